@@ -1,0 +1,3 @@
+"""ROC curves averaged over folds."""
+
+__all__ = []

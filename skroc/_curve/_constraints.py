@@ -1,0 +1,143 @@
+"""Limits on a threshold's rates, met on the sample or with stated confidence."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import betaincinv
+
+from .._inputs import Array, check_share
+from ._operating import Cuts
+
+CONSTRAINT_NAMES = ("min_tpr", "max_fpr", "min_precision", "max_positive_rate")
+
+# A rate that misses its limit only by rounding meets it.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """The limits that the user set, by name."""
+
+    limits: dict[str, float]
+    confidence_level: float | None
+
+    @classmethod
+    def checked(cls, confidence_level: Any = None, **options: Any) -> "Constraints":
+        """Check the four limits and the confidence level."""
+        limits = {
+            name: check_share(name, options[name], "[0, 1]")
+            for name in CONSTRAINT_NAMES
+            if options.get(name) is not None
+        }
+        if confidence_level is not None:
+            confidence_level = check_share("confidence_level", confidence_level)
+            if not limits:
+                raise ValueError(
+                    "confidence_level says how surely a constraint must hold, so it "
+                    f"needs one of {', '.join(CONSTRAINT_NAMES)}."
+                )
+        return cls(limits, confidence_level)
+
+    def allowed(self, cuts: Cuts) -> Array:
+        """Mark the cuts that meet every limit, or raise if none does."""
+        rates = {name: self._rate(name, cuts) for name in self.limits}
+        meets = {
+            name: _direction(name) * (rates[name] - limit) >= -_ROUNDING * limit
+            for name, limit in self.limits.items()
+        }
+        allowed = _all_of(list(meets.values()), len(cuts.fp))
+        if not allowed.any():
+            raise ValueError(self._explain_failure(cuts, rates, meets))
+        return allowed
+
+    @property
+    def _risk(self) -> float:
+        """The chance that each limit may fail: an equal part of the whole."""
+        return (1 - (self.confidence_level or 0)) / len(self.limits)
+
+    def _rate(self, name: str, cuts: Cuts) -> Array:
+        """Return the rate that `name` limits, or its cautious bound."""
+        if self.confidence_level is None:
+            return cuts.rate(name[4:])
+        fp, tp, n_negative, n_positive, _ = cuts
+        if name == "min_tpr":
+            return _least_share(tp, n_positive, self._risk)
+        if name == "max_fpr":
+            return _greatest_share(fp, n_negative, self._risk)
+        if name == "min_precision":
+            # Precision is not monotone, so many cuts get a chance to pass by luck.
+            # Halving the risk makes up for that in simulation.
+            share = _least_share(tp, tp + fp, self._risk / 2)
+            bound = cuts._replace(fp=(tp + fp) * (1 - share), tp=(tp + fp) * share)
+            return bound.rate("precision")
+        if cuts.deployed_prevalence is None:
+            return _greatest_share(fp + tp, n_negative + n_positive, self._risk)
+        return cuts._replace(
+            fp=n_negative * _greatest_share(fp, n_negative, self._risk / 2),
+            tp=n_positive * _greatest_share(tp, n_positive, self._risk / 2),
+        ).rate("positive_rate")
+
+    def _explain_failure(
+        self, cuts: Cuts, rates: dict[str, Array], meets: dict[str, Array]
+    ) -> str:
+        asked = " and ".join(f"{name}={limit:g}" for name, limit in self.limits.items())
+        sure = f" at confidence_level={self.confidence_level}"
+        sure = sure if self.confidence_level else ""
+        ways = []
+        for name, rate in rates.items():
+            others = [met for other, met in meets.items() if other != name]
+            reachable = rate[_all_of(others, len(rate)) & ~np.isnan(rate)]
+            if len(reachable):
+                sign = _direction(name)
+                # Rounded to the safe side, so that the value named does work.
+                best = (sign * reachable).max()
+                ways.append(f"{name}={abs(math.floor(best * 1e4 + 1e-8)) / 1e4:g}")
+        nearest = (
+            f"The nearest that can be met, changing one limit, is {' or '.join(ways)}."
+            if ways
+            else "Loosen more than one of them."
+        )
+        return (
+            f"No threshold meets {asked}{sure}, on {cuts.n_positive:g} positives and "
+            f"{cuts.n_negative:g} negatives. {nearest}{self._rows_needed(cuts)}"
+        )
+
+    def _rows_needed(self, cuts: Cuts) -> str:
+        """Say how many rows an order statistic needs, where there are fewer."""
+        if self.confidence_level is None:
+            return ""
+        for name, share, held, rows in [
+            ("min_tpr", self.limits.get("min_tpr", 0), cuts.n_positive, "positives"),
+            (
+                "max_fpr",
+                1 - self.limits.get("max_fpr", 1),
+                cuts.n_negative,
+                "negatives",
+            ),
+        ]:
+            if 0 < share < 1 and held < (needed := math.log(self._risk, share)):
+                return f" This {name} needs at least {math.ceil(needed)} {rows}."
+        return ""
+
+
+def _direction(name: str) -> int:
+    return 1 if name.startswith("min") else -1
+
+
+def _all_of(masks: list[Array], length: int) -> Array:
+    return np.logical_and.reduce([np.ones(length, dtype=bool), *masks])
+
+
+def _least_share(count: Array, total: Any, risk: float) -> Array:
+    """Return the one-sided Clopper-Pearson bound on a share.
+
+    For a rate at an order statistic this is the cut of Tong, Feng and Li.
+    """
+    bound = betaincinv(np.maximum(count, 1e-9), total - count + 1, risk)
+    return np.where(count > 0, bound, 0.0)
+
+
+def _greatest_share(count: Array, total: Any, risk: float) -> Array:
+    return 1 - _least_share(total - count, total, risk)

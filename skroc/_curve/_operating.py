@@ -1,0 +1,123 @@
+"""What happens at a threshold, and which threshold is cheapest."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._inputs import Array, Costs
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """The outcome of flagging every row with ``score >= threshold``.
+
+    Attributes
+    ----------
+    threshold : float
+        ``inf`` flags nobody, and ``-inf`` everybody.
+    tp, fp, tn, fn : float
+        The rows of each outcome, or their total weight. `prevalence` leaves these
+        as they were counted.
+    tpr, fpr : float
+        True positive rate (sensitivity, recall) and false positive rate (1 less
+        the specificity).
+    precision : float
+        The share of flagged rows that are positive. NaN if nobody is flagged.
+    positive_rate : float
+        The share of all rows that are flagged.
+    cost : float
+        The mean cost per row.
+    """
+
+    threshold: float
+    tp: float
+    fp: float
+    tn: float
+    fn: float
+    tpr: float
+    fpr: float
+    precision: float
+    positive_rate: float
+    cost: float
+
+    @property
+    def total_cost(self) -> float:
+        """The mean cost times the number of rows."""
+        return self.cost * (self.tp + self.fp + self.tn + self.fn)
+
+    def __repr__(self) -> str:
+        counts = ("tp", "fp", "tn", "fn")
+        shown = (
+            f"{name}={float(value):.{10 if name in counts else 4}g}"
+            for name, value in asdict(self).items()
+        )
+        return f"OperatingPoint({', '.join(shown)})"
+
+
+class Cuts(NamedTuple):
+    """False and true positives at some cuts, and the class balance to judge them at."""
+
+    fp: Any
+    tp: Any
+    n_negative: float
+    n_positive: float
+    deployed_prevalence: float | None
+
+    @property
+    def prevalence(self) -> float:
+        """The share of positives where the cuts will be used."""
+        own = self.n_positive / (self.n_positive + self.n_negative)
+        return self.deployed_prevalence or own
+
+    def shares(self, negatives: Any, positives: Any) -> tuple[Any, Any]:
+        """Turn counts of the two classes into shares of all rows in deployment."""
+        if (p := self.deployed_prevalence) is None:
+            total = self.n_negative + self.n_positive
+            return negatives / total, positives / total
+        return (1 - p) * (negatives / self.n_negative), p * (
+            positives / self.n_positive
+        )
+
+    def rate(self, name: str) -> Any:
+        """Return 'tpr', 'fpr', 'precision' or 'positive_rate' at each cut."""
+        with np.errstate(invalid="ignore"):
+            if name == "tpr":
+                return np.divide(self.tp, self.n_positive)
+            if name == "fpr":
+                return np.divide(self.fp, self.n_negative)
+            false, true = self.shares(self.fp, self.tp)
+            return (
+                np.divide(true, true + false) if name == "precision" else true + false
+            )
+
+    def mean_cost(self, costs: Costs) -> Any:
+        """Return the mean cost per row at each cut."""
+        fp, tp = self.shares(self.fp, self.tp)
+        tn, fn = self.shares(self.n_negative - self.fp, self.n_positive - self.tp)
+        errors = fp * costs.fp_cost + fn * costs.fn_cost
+        return errors + tp * costs.tp_cost + tn * costs.tn_cost
+
+    def point(self, index: int, threshold: float, costs: Costs) -> OperatingPoint:
+        """Describe one of the cuts."""
+        cut = self._replace(fp=self.fp[index], tp=self.tp[index])
+        return OperatingPoint(
+            threshold,
+            tp=float(cut.tp),
+            fp=float(cut.fp),
+            tn=float(self.n_negative - cut.fp),
+            fn=float(self.n_positive - cut.tp),
+            tpr=float(cut.rate("tpr")),
+            fpr=float(cut.rate("fpr")),
+            precision=float(cut.rate("precision")),
+            positive_rate=float(cut.rate("positive_rate")),
+            cost=float(cut.mean_cost(costs)),
+        )
+
+    def cheapest(self, costs: Costs, allowed: Array | None = None) -> int:
+        """Return the index of the cheapest cut; of equals, the one that flags least."""
+        extra = self.mean_cost(Costs(costs.false_alarm, costs.miss))
+        if allowed is not None:
+            extra = np.where(allowed, extra, np.inf)
+        # Costs that differ only by rounding are equal.
+        return int(np.argmax(extra <= extra.min() * (1 + 1e-12)))

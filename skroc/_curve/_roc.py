@@ -1,0 +1,439 @@
+"""The public ROC curve."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._inputs import (
+    Array,
+    check_count,
+    check_fixed_costs,
+    check_prevalence,
+    counted,
+    is_dask,
+    is_number,
+    positive_class,
+    require_whole_weights,
+    tame_weights,
+    warn_if_assumed,
+)
+from ._areas import kappa_terms
+from ._constraints import Constraints
+from ._hull import hull_starts
+from ._merging import Shard, count_shard, merge_shards, thin
+from ._metric import Metric
+from ._operating import Cuts, OperatingPoint
+from ._streaming import count_chunks, count_on_workers
+from ._tally import Tally, running_share, running_total
+
+_PICKLE_FORMAT = 1
+
+
+class ROCCurve:
+    """The false and true positives at every distinct score.
+
+    Build one with :meth:`from_predictions`, :meth:`from_chunks` or :meth:`merge`.
+    A row is flagged when ``score >= threshold``. The arrays run from flagging
+    nobody, at (0, 0), to flagging everybody, at (1, 1). A curve is immutable.
+
+    Examples
+    --------
+    >>> from skroc import ROCCurve
+    >>> curve = ROCCurve.from_predictions([0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8])
+    >>> curve
+    ROCCurve(2 positives, 2 negatives, 5 points, AUC 0.75)
+    >>> curve.tpr
+    array([0. , 0.5, 0.5, 1. , 1. ])
+    >>> curve.best(fp_cost=1, fn_cost=2).threshold
+    0.3
+    """
+
+    _shard: Shard
+
+    def __init__(self, shard: Shard) -> None:
+        if not isinstance(shard, Shard):
+            raise TypeError("Build a curve with ROCCurve.from_predictions.")
+        with np.errstate(over="ignore"):
+            total = shard.tally.negatives.sum() + shard.tally.positives.sum()
+        if total == 0:
+            raise ValueError("The input is empty: 0 rows have a weight above zero.")
+        if total == np.inf:
+            raise ValueError("sample_weight sums to infinity. Divide it by a constant.")
+        for column in shard.tally:
+            _read_only(column)
+        self.__dict__["_shard"] = shard
+
+    @classmethod
+    def from_predictions(
+        cls,
+        y_true: ArrayLike,
+        y_score: ArrayLike,
+        *,
+        pos_label: Any = None,
+        sample_weight: ArrayLike | None = None,
+        max_points: int | None = None,
+    ) -> "ROCCurve":
+        """Count labelled scores.
+
+        Dask arrays and series are counted on the workers, and only counts travel.
+
+        Parameters
+        ----------
+        y_true : array-like of shape (n_samples,)
+            Labels of two classes. One class is allowed, for :meth:`merge`.
+        y_score : array-like of shape (n_samples,)
+            Scores that are higher for the positive class.
+        pos_label : label, optional
+            The positive class. By default, the greater label.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights of 0 or more.
+        max_points : int, optional
+            Coarsen as :meth:`from_chunks` does. By default the curve is exact.
+
+        Returns
+        -------
+        ROCCurve
+        """
+        _check_max_points(max_points)
+        columns = {"y_true": y_true, "y_score": y_score}
+        if sample_weight is not None:
+            columns["sample_weight"] = sample_weight
+        if any(map(is_dask, columns.values())):
+            shard = count_on_workers(columns, pos_label, max_points)
+        else:
+            shard = count_shard(
+                **columns, pos_label=pos_label, max_points=max_points, partial=False
+            )
+        return cls(shard._replace(tally=thin(shard.tally, max_points)))
+
+    @classmethod
+    def from_chunks(
+        cls,
+        pairs: Iterable[Any],
+        *,
+        max_points: int = 65536,
+        pos_label: Any = None,
+        verbose: int = 0,
+    ) -> "ROCCurve":
+        """Count rows that do not fit in memory, a chunk at a time.
+
+        The curve is exact while the distinct scores fit in `max_points`. Beyond
+        that, neighbouring scores are pooled in a way that does not depend on the
+        order of the chunks. Every point kept lies on the exact curve, and
+        :attr:`auc_bounds` holds the exact AUC.
+
+        Parameters
+        ----------
+        pairs : iterable of tuples
+            ``(y_true, y_score)`` or ``(y_true, y_score, sample_weight)``. A chunk
+            may hold one class, or no rows.
+        max_points : int, default=65536
+            The size of the curve, which also bounds the memory used.
+        pos_label : label, optional
+            The positive class. By default, the greater label in all the chunks.
+        verbose : int, default=0
+            Show a progress bar if above 0.
+
+        Returns
+        -------
+        ROCCurve
+        """
+        _check_max_points(max_points)
+        shard = count_chunks(pairs, pos_label, max_points, verbose)
+        return cls(shard._replace(tally=thin(shard.tally, max_points)))
+
+    @classmethod
+    def merge(cls, curves: Iterable["ROCCurve"]) -> "ROCCurve":
+        """Return the curve of all the rows behind several curves.
+
+        Parameters
+        ----------
+        curves : iterable of ROCCurve
+            Curves of separate rows. Any of them may hold one class.
+
+        Returns
+        -------
+        ROCCurve
+            Exact, unless one of `curves` was coarsened.
+        """
+        curves = list(curves) if isinstance(curves, Iterable) else []
+        if not curves or not all(isinstance(curve, ROCCurve) for curve in curves):
+            raise ValueError("curves must be a list of one or more ROCCurve objects.")
+        return cls(merge_shards([curve._shard for curve in curves]))
+
+    @cached_property
+    def thresholds(self) -> Array:
+        """Infinity, then each distinct score in falling order."""
+        return _read_only(np.concatenate([[np.inf], self._tally.scores]))
+
+    @cached_property
+    def fp(self) -> Array:
+        """The negatives flagged at each threshold, or their weight."""
+        return _read_only(running_total(self._tally.negatives))
+
+    @cached_property
+    def tp(self) -> Array:
+        """The positives flagged at each threshold, or their weight."""
+        return _read_only(running_total(self._tally.positives))
+
+    @cached_property
+    def fpr(self) -> Array:
+        """The false positive rate at each threshold. NaN without negatives."""
+        return _read_only(running_share(self._tally.negatives))
+
+    @cached_property
+    def tpr(self) -> Array:
+        """The true positive rate at each threshold. NaN without positives."""
+        return _read_only(running_share(self._tally.positives))
+
+    @cached_property
+    def kappa(self) -> Array:
+        """Cohen's kappa at each threshold."""
+        return _read_only(np.divide(*kappa_terms(self.fpr, self.tpr, self.prevalence)))
+
+    @property
+    def prevalence(self) -> float:
+        """The share of positives."""
+        return float(self.tp[-1] / (self.tp[-1] + self.fp[-1]))
+
+    @property
+    def pos_label(self) -> Any:
+        """The label of the positive class."""
+        return positive_class(self._shard.classes, self._shard.pos_label)
+
+    @property
+    def auc_bounds(self) -> tuple[float, float]:
+        """Limits that hold the exact AUC. They are equal unless rows were pooled."""
+        area = self.auc()
+        is_pooled = self._tally.scores != self._tally.ceilings
+        # Only the order within a pooled step is unknown. Its pairs were counted
+        # half, and may truly be all right or all wrong.
+        slack = np.diff(self.fpr)[is_pooled] @ np.diff(self.tpr)[is_pooled] / 2
+        slack += 1e-12 * is_pooled.any()  # room for rounding
+        low, high = np.clip([area - slack, area + slack], 0, 1).tolist()
+        return low, high
+
+    def auc(self, *, max_fpr: float | None = None) -> float:
+        """Return the area under the curve. See :func:`roc_auc_score`."""
+        return self._evaluate(Metric.checked("auc", max_fpr=max_fpr))
+
+    def auk(self, *, normalize: bool = False, prevalence: float | None = None) -> float:
+        """Return the area under Cohen's kappa. See :func:`auk_score`."""
+        metric = Metric.checked("auk", normalize=normalize, prevalence=prevalence)
+        self._warn_if_assumed()
+        return self._evaluate(metric)
+
+    def h_measure(
+        self,
+        *,
+        severity_ratio: float | None = None,
+        cost_prior: str | tuple[float, float] | None = None,
+        prevalence: float | None = None,
+    ) -> float:
+        """Return Hand's H-measure. See :func:`h_measure_score`."""
+        metric = Metric.checked(
+            "h_measure",
+            severity_ratio=severity_ratio,
+            cost_prior=cost_prior,
+            prevalence=prevalence,
+        )
+        self._warn_if_assumed()
+        return self._evaluate(metric)
+
+    def convex_hull(self) -> "ROCCurve":
+        """Return the curve of only those thresholds that are best for some costs."""
+        hull = self._tally.pooled(hull_starts(*self._steps))
+        return ROCCurve(self._shard._replace(tally=hull))
+
+    def summary(self) -> dict[str, float]:
+        """Return the headline figures.
+
+        Returns
+        -------
+        dict
+            ``auc``; ``gini``, which is 2 AUC - 1; ``hull_auc``; ``ks``, the
+            greatest TPR - FPR, which is 0 for an inverted ranking; ``auk``; and
+            ``h_measure`` under its default prior.
+        """
+        names = ("auc", "gini", "hull_auc", "ks", "auk", "h_measure")
+        if math.isnan(area := self.auc()):
+            return dict.fromkeys(names, area)
+        self._warn_if_assumed()
+        values = (
+            area,
+            2 * area - 1,
+            self.convex_hull().auc(),
+            float((self.tpr - self.fpr).max()),
+            self._evaluate(Metric("auk")),
+            self._evaluate(Metric("h_measure")),
+        )
+        return dict(zip(names, values, strict=True))
+
+    def to_dict(self) -> dict[str, Array]:
+        """Return a copy of the curve's arrays, as columns for pandas or polars."""
+        names = ("thresholds", "fp", "tp", "fpr", "tpr", "kappa")
+        return {name: getattr(self, name).copy() for name in names}
+
+    def at(
+        self,
+        threshold: float,
+        *,
+        fp_cost: float = 1.0,
+        fn_cost: float = 1.0,
+        tp_cost: float = 0.0,
+        tn_cost: float = 0.0,
+        prevalence: float | None = None,
+    ) -> OperatingPoint:
+        """Describe the outcome of flagging ``score >= threshold``.
+
+        Parameters
+        ----------
+        threshold : float
+            Any number. If it falls among the scores that a coarsened curve has
+            pooled, it moves up to the next threshold kept, and the result says so.
+        fp_cost, fn_cost, tp_cost, tn_cost : float
+            The cost of each outcome. By default, `cost` is the error rate.
+        prevalence : float, optional
+            The share of positives in use, for precision, flagged share and cost.
+
+        Returns
+        -------
+        OperatingPoint
+        """
+        if not is_number(threshold) or math.isnan(threshold):
+            raise ValueError(f"threshold must be a number; got {threshold!r}.")
+        costs = check_fixed_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        cuts = self._cuts(check_prevalence(prevalence))
+        if not costs.is_symmetric or prevalence is not None:
+            self._warn_if_assumed()
+        # NumPy compares here as it does in the user's own `y_score >= threshold`.
+        with np.errstate(over="ignore"):
+            index = int(np.count_nonzero(self._tally.scores >= threshold))
+            if np.count_nonzero(self._tally.ceilings >= threshold) > index:
+                threshold = self.thresholds.item(index)
+        return cuts.point(index, threshold, costs)
+
+    def best(
+        self,
+        *,
+        fp_cost: float = 1.0,
+        fn_cost: float = 1.0,
+        tp_cost: float = 0.0,
+        tn_cost: float = 0.0,
+        prevalence: float | None = None,
+        min_tpr: float | None = None,
+        max_fpr: float | None = None,
+        min_precision: float | None = None,
+        max_positive_rate: float | None = None,
+        confidence_level: float | None = None,
+    ) -> OperatingPoint:
+        """Return the cheapest of :attr:`thresholds` that meets the constraints.
+
+        Of thresholds that cost the same, the highest is taken.
+
+        Parameters
+        ----------
+        fp_cost, fn_cost, tp_cost, tn_cost : float
+            The cost of each outcome.
+        prevalence : float, optional
+            The share of positives in use, if it differs from the curve's.
+        min_tpr, max_fpr, min_precision, max_positive_rate : float, optional
+            Limits on the rates at the threshold.
+        confidence_level : float, optional
+            The probability that all the limits hold on new data. Weights must then
+            be whole numbers, and are read as counts of rows.
+
+        Returns
+        -------
+        OperatingPoint
+        """
+        costs = check_fixed_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        constraints = Constraints.checked(
+            min_tpr=min_tpr,
+            max_fpr=max_fpr,
+            min_precision=min_precision,
+            max_positive_rate=max_positive_rate,
+            confidence_level=confidence_level,
+        )
+        self._require_both_classes("Choosing a threshold")
+        if confidence_level is not None:
+            require_whole_weights(np.append(self.fp, self.tp), "confidence_level")
+        cuts = self._cuts(check_prevalence(prevalence))
+        if not costs.is_symmetric or constraints.limits or prevalence is not None:
+            self._warn_if_assumed()
+        index = cuts.cheapest(costs, constraints.allowed(cuts))
+        return cuts.point(index, self.thresholds.item(index), costs)
+
+    @property
+    def _tally(self) -> Tally:
+        return self._shard.tally
+
+    @property
+    def _steps(self) -> Array:
+        """The negatives and the positives of each step, at a scale safe to multiply."""
+        return tame_weights(np.stack([self._tally.negatives, self._tally.positives]))
+
+    def _evaluate(self, metric: Metric) -> float:
+        return metric.of_curve(*self._steps)
+
+    def _cuts(self, prevalence: float | None) -> Cuts:
+        if prevalence is not None:
+            self._require_both_classes("prevalence")
+        return Cuts(self.fp, self.tp, self.fp[-1], self.tp[-1], prevalence)
+
+    def _warn_if_assumed(self) -> None:
+        warn_if_assumed(self._shard.classes, self._shard.pos_label)
+
+    def _require_both_classes(self, purpose: str) -> None:
+        if not (self.fp[-1] and self.tp[-1]):
+            raise ValueError(
+                f"{purpose} needs both classes, but the curve has one class: "
+                f"{self._describe_counts()}."
+            )
+
+    def _describe_counts(self) -> str:
+        return f"{counted(self.tp[-1], 'positive')}, {counted(self.fp[-1], 'negative')}"
+
+    def __repr__(self) -> str:
+        area = f", AUC {self.auc():.4g}" if self.fp[-1] and self.tp[-1] else ""
+        points = counted(len(self.fp), "point")
+        return f"ROCCurve({self._describe_counts()}, {points}{area})"
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"A ROCCurve is immutable: {name} cannot be set.")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"A ROCCurve is immutable: {name} cannot be deleted.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Only arrays and built-in types, so that our own can change under a pickle.
+        tally, classes, pos_label = self._shard
+        is_exact = np.array_equal(tally.scores, tally.ceilings)
+        return {
+            **tally._asdict(),
+            "ceilings": None if is_exact else tally.ceilings,
+            "classes": classes,
+            "pos_label": pos_label,
+            "format": _PICKLE_FORMAT,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > _PICKLE_FORMAT:
+            raise ValueError("This curve was stored by a newer skroc. Upgrade to it.")
+        ceilings = state["scores"] if state["ceilings"] is None else state["ceilings"]
+        tally = Tally(state["scores"], ceilings, state["negatives"], state["positives"])
+        ROCCurve.__init__(self, Shard(tally, state["classes"], state["pos_label"]))
+
+
+def _read_only(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+def _check_max_points(max_points: int | None) -> None:
+    if max_points is not None:
+        check_count("max_points", max_points, 2)

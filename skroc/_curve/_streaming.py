@@ -1,0 +1,76 @@
+"""Counting rows that arrive in chunks, or that lie on a Dask cluster."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from .._inputs import check_length, check_verbose, is_dask
+from ._merging import Shard, count_shard, merge_shards
+
+# Shards merged by one task of the tree reduction.
+_FAN_IN = 4
+
+
+def count_chunks(
+    chunks: Iterable[Any], pos_label: Any, max_points: int | None, verbose: int
+) -> Shard:
+    """Fold chunks into one shard, holding one chunk at a time."""
+    total = count_shard([], [], pos_label=pos_label)
+    with tqdm(unit=" rows", unit_scale=True, disable=not check_verbose(verbose)) as bar:
+        for number, chunk in enumerate(chunks):
+            if not isinstance(chunk, tuple | list) or len(chunk) not in (2, 3):
+                raise ValueError(
+                    "Each chunk must be a tuple (y_true, y_score) or (y_true, y_score, "
+                    f"sample_weight), but chunk {number} is {chunk!r:.60}."
+                )
+            try:
+                shard = count_shard(*chunk, pos_label=pos_label, max_points=max_points)
+                total = merge_shards([total, shard], max_points)
+            except ValueError as error:
+                raise ValueError(f"In chunk {number}: {error}") from error
+            bar.update(len(chunk[0]))
+    return total
+
+
+def count_on_workers(
+    columns: dict[str, Any], pos_label: Any, max_points: int | None
+) -> Shard:
+    """Count each partition where it lies, and merge the counts in a tree."""
+    from dask import delayed
+
+    count = partial(count_shard, pos_label=pos_label, max_points=max_points)
+    layer = [delayed(count)(*part) for part in zip(*_partitions(columns), strict=True)]
+    while len(layer) > 1:
+        layer = [
+            delayed(merge_shards)(layer[start : start + _FAN_IN], max_points)
+            for start in range(0, len(layer), _FAN_IN)
+        ]
+    return layer[0].compute()
+
+
+def _partitions(columns: dict[str, Any]) -> list[list[Any]]:
+    """Return each column's partitions, cut at the same rows."""
+    for name, column in columns.items():
+        if not is_dask(column):
+            raise ValueError(
+                f"{name} is not a Dask collection, but another column is. Pass all of "
+                "them as Dask arrays or series, or compute them all."
+            )
+    arrays = {name: _with_known_lengths(column) for name, column in columns.items()}
+    row_chunks = arrays["y_true"].chunks[0]
+    for name, array in arrays.items():
+        check_length(name, len(array), sum(row_chunks))
+    return [
+        list(array.rechunk((row_chunks, *array.shape[1:])).to_delayed().ravel())
+        for array in arrays.values()
+    ]
+
+
+def _with_known_lengths(column: Any) -> Any:
+    if hasattr(column, "to_dask_array"):
+        return column.to_dask_array(lengths=True)
+    is_unknown = math.isnan(column.shape[0])
+    return column.copy().compute_chunk_sizes() if is_unknown else column

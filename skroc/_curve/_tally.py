@@ -1,0 +1,119 @@
+"""The one table under everything: negatives and positives at each distinct score."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._inputs import Array
+from ._sorting import sort_with_labels
+
+
+class Tally(NamedTuple):
+    """The steps of a ROC curve, from the highest score to the lowest.
+
+    A step holds the scores from `scores` up to `ceilings`. The two are equal
+    unless the table was coarsened.
+    """
+
+    scores: Array
+    ceilings: Array
+    negatives: Array
+    positives: Array
+
+    def pooled(self, starts: Array) -> "Tally":
+        """Join each run of steps, from one of `starts` to the next, into one."""
+        ends = np.append(starts[1:], len(self.scores)) - 1
+        return Tally(
+            self.scores[ends],
+            self.ceilings[starts],
+            np.add.reduceat(self.negatives, starts),
+            np.add.reduceat(self.positives, starts),
+        )
+
+
+def count_scores(positive: Array, scores: Array, weights: Array | None = None) -> Tally:
+    """Sort once, and add up the weight of each class at each distinct score."""
+    if weights is not None and not weights.all():
+        kept = weights > 0
+        positive, scores, weights = positive[kept], scores[kept], weights[kept]
+    packed = sort_with_labels(scores, positive) if weights is None else None
+    if packed is not None:
+        ordered, is_positive = packed.scores()[::-1], packed.labels()[::-1]
+    else:
+        order = np.argsort(scores)[::-1]
+        ordered, is_positive = scores[order], positive[order]
+        weights = None if weights is None else weights[order]
+    if weights is None:
+        positives = is_positive.astype(np.float64)
+        negatives = 1 - positives
+    else:
+        positives = weights * is_positive
+        negatives = weights - positives
+    is_first = first_of_run(ordered)
+    if is_first.all():
+        return Tally(ordered, ordered, negatives, positives)
+    with np.errstate(over="ignore"):  # ROCCurve refuses totals that overflow
+        return Tally(ordered, ordered, negatives, positives).pooled(
+            np.flatnonzero(is_first)
+        )
+
+
+def first_of_run(values: Array) -> Array:
+    """Mark each value that differs from the one before it."""
+    is_first = np.ones(len(values), dtype=bool)
+    is_first[1:] = values[1:] != values[:-1]
+    return is_first
+
+
+def starts_a_side(negatives: Array, positives: Array) -> Array:
+    """Mark the steps that do not just prolong a flat or upright side of the curve."""
+    flat, upright = positives == 0, negatives == 0
+    is_start = np.ones(len(flat), dtype=bool)
+    is_start[1:] = ~((flat[1:] & flat[:-1]) | (upright[1:] & upright[:-1]))
+    return is_start
+
+
+def running_total(steps: Array) -> Array:
+    """Add up along the last axis, starting from 0."""
+    totals = np.zeros((*steps.shape[:-1], steps.shape[-1] + 1))
+    np.cumsum(steps, axis=-1, out=totals[..., 1:])
+    return totals
+
+
+def running_share(steps: Array) -> Array:
+    """Rise from exactly 0 to exactly 1, or be NaN if there is nothing to add up."""
+    totals = running_total(steps)
+    with np.errstate(invalid="ignore"):
+        totals /= totals[..., -1:].copy()
+    return totals
+
+
+class RankedRows(NamedTuple):
+    """Rows with their place on the curve, so that they can be reweighted unsorted."""
+
+    steps: Array  # for each row, the step of the curve that it lies on
+    negatives: Array
+    positives: Array
+
+
+def rank_rows(positive: Array, scores: Array, weights: Array | None) -> RankedRows:
+    """Sort once, and number the straight sides of the curve."""
+    order = np.argsort(scores)[::-1]
+    is_first = first_of_run(scores[order])
+    is_positive = positive[order]
+    if is_first.all():
+        ordered_steps = np.cumsum(first_of_run(is_positive)) - 1
+    else:
+        ties = np.cumsum(is_first) - 1
+        sides = starts_a_side(
+            np.bincount(ties, ~is_positive), np.bincount(ties, is_positive)
+        )
+        ordered_steps = (np.cumsum(sides) - 1)[ties]
+    steps = np.empty(len(order), dtype=np.intp)
+    steps[order] = ordered_steps
+    counts = np.bincount(
+        2 * ordered_steps + is_positive,
+        None if weights is None else weights[order],
+        minlength=2 * ordered_steps[-1] + 2,
+    ).astype(np.float64, copy=False)
+    return RankedRows(steps, counts[::2], counts[1::2])

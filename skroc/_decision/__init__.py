@@ -1,0 +1,3 @@
+"""From scores and costs to decisions."""
+
+__all__ = []

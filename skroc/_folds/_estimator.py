@@ -1,0 +1,86 @@
+"""What the two estimators have in common."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter
+
+from .._inputs import Array, Target, check_verbose, encode_groups
+from ._loop import Fold, score_folds
+from ._routing import Routed, make_router
+from ._splits import Splits, make_splits, make_splitter
+
+_PICKLE_FORMAT = 1
+
+
+class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """An estimator that learns from a wrapped model's out-of-fold scores."""
+
+    estimator: Any
+    cv: Any
+    n_jobs: int | None
+    verbose: int
+
+    # Weights always count here. Groups are the splitter's to ask for.
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": False}
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Describe how metadata reaches the wrapped model and the splitter.
+
+        Returns
+        -------
+        MetadataRouter
+        """
+        return make_router(self)
+
+    def _split(
+        self, X: Any, target: Target, routed: Routed, seed: int | None
+    ) -> Splits:
+        if grouped := "groups" in routed.split:
+            encode_groups(routed.split["groups"], "groups", len(target.codes), "y")
+        splitter = make_splitter(self.cv, grouped=grouped, seed=seed)
+        return make_splits(splitter, X, target.labels, routed.split)
+
+    def _score_folds(
+        self,
+        X: Any,
+        target: Target,
+        splits: Splits,
+        routed: Routed,
+        read: Callable[[Any, Any], Array],
+        keep_models: bool = False,
+    ) -> list[Fold]:
+        return score_folds(
+            self.estimator,
+            X,
+            target.labels,
+            splits,
+            routed.fit,
+            read,
+            n_jobs=self.n_jobs,
+            verbose=check_verbose(self.verbose),
+            keep_models=keep_models,
+        )
+
+    def _adopt(self, fitted: dict[str, Any]) -> Self:
+        """Swap in a whole fit at once, so that a failure cannot leave half of one."""
+        kept = {
+            name: value for name, value in vars(self).items() if not name.endswith("_")
+        }
+        self.__dict__ = {**kept, **fitted, "_format_": _PICKLE_FORMAT}
+        return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.get("_format_", 0) > _PICKLE_FORMAT:
+            raise ValueError("This model was stored by a newer skroc. Upgrade to it.")
+        super().__setstate__(state)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            # X goes to the wrapped model as it came.
+            tags.input_tags = get_tags(self.estimator).input_tags
+        return tags

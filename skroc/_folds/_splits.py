@@ -1,0 +1,103 @@
+"""From `cv` to train and test rows, within limits that keep memory finite."""
+
+from collections.abc import Iterable, Iterator
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import (
+    GroupShuffleSplit,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+)
+
+from .._inputs import (
+    MAX_HELD_INDICES,
+    MAX_SPLITS,
+    Array,
+    check_count,
+    check_share,
+    is_number,
+)
+
+
+class Splits(NamedTuple):
+    """Pairs of train and test rows, made as they are needed."""
+
+    pairs: Iterator[tuple[Array, Array]]
+    n_splits: int
+
+
+def make_splitter(cv: Any, *, grouped: bool, seed: int | None) -> Any:
+    """Turn a number into a stratified splitter, which shuffles if given a seed."""
+    if cv is None or isinstance(cv, Integral):
+        n_splits = 5 if cv is None else check_count("cv", cv, 2, MAX_SPLITS)
+        kind = StratifiedGroupKFold if grouped else StratifiedKFold
+        return kind(n_splits, shuffle=seed is not None, random_state=seed)
+    if is_number(cv) and seed is not None:
+        kind = GroupShuffleSplit if grouped else StratifiedShuffleSplit
+        return kind(1, test_size=check_share("A fractional cv", cv), random_state=seed)
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        hint = " For a fitted model, use FrozenEstimator." if cv == "prefit" else ""
+        raise ValueError(
+            "cv must be a number of folds, a splitter, or a list of (train, test) "
+            f"pairs; got {cv!r}.{hint}"
+        )
+    return cv
+
+
+def make_splits(splitter: Any, X: Any, y: Array, params: dict[str, Any]) -> Splits:
+    """Count the splits before anything is fitted."""
+    if not hasattr(splitter, "split"):
+        return _held_splits(splitter, len(y))
+    if not hasattr(splitter, "get_n_splits"):
+        return _held_splits(splitter.split(X, y, **params), len(y))
+    n_splits = splitter.get_n_splits(X, y, **params)
+    _check_size(n_splits, 0)
+
+    def pairs() -> Iterator[tuple[Array, Array]]:
+        for train, test in splitter.split(X, y, **params):
+            _check_size(n_splits, n_splits * len(test))
+            yield _check_rows(train, len(y)), _check_rows(test, len(y))
+
+    return Splits(pairs(), n_splits)
+
+
+def _held_splits(pairs: Iterable[Any], n_rows: int) -> Splits:
+    held, n_indices = [], 0
+    for train, test in pairs:
+        held.append((_check_rows(train, n_rows), _check_rows(test, n_rows)))
+        n_indices += len(train) + len(test)
+        _check_size(len(held), n_indices)
+    _check_size(len(held), n_indices)
+    return Splits(iter(held), len(held))
+
+
+def _check_rows(rows: Any, n_rows: int) -> Array:
+    """Return positions, from positions or a mask."""
+    rows = np.asarray(rows)
+    if rows.dtype == bool and rows.shape == (n_rows,):
+        rows = np.flatnonzero(rows)
+    is_positions = rows.ndim == 1 and rows.size and rows.dtype.kind in "iu"
+    if not (is_positions and rows.min() >= 0 and rows.max() < n_rows):
+        raise ValueError(
+            "Each part of a split in cv must hold one or more row positions from 0 to "
+            f"{n_rows - 1}; got {rows!r:.80}. Index labels are not positions."
+        )
+    return rows
+
+
+def _check_size(n_splits: int, n_indices: int) -> None:
+    if n_splits < 1:
+        raise ValueError("cv gives no splits. A generator can be used only once.")
+    if n_splits > MAX_SPLITS:
+        raise ValueError(
+            f"cv gives more splits than the limit of {MAX_SPLITS:,}. Use k-fold or "
+            "repeated k-fold splits."
+        )
+    if n_indices > MAX_HELD_INDICES:
+        raise ValueError(
+            f"cv would hold more rows, over all its splits, than the limit of "
+            f"{MAX_HELD_INDICES:,}. Use fewer splits."
+        )

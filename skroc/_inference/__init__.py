@@ -1,0 +1,3 @@
+"""Intervals, paired tests and bands."""
+
+__all__ = []

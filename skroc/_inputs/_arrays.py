@@ -1,0 +1,192 @@
+"""Columns of any make, as checked NumPy arrays of scores, weights and amounts."""
+
+from numbers import Complex, Integral, Number, Real
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from ._messages import counted
+
+Array: TypeAlias = NDArray[Any]
+Weights = TypeVar("Weights", bound=Array | None)
+
+# float64 holds every whole number up to this one.
+_LAST_EXACT_INTEGER = 2**53
+
+
+def as_array(values: Any, name: str) -> Array:
+    """Convert without losing a mask, or turning a NaN among text into 'nan'."""
+    if issparse(values):
+        raise ValueError(f"{name} is a sparse matrix. Pass {name}.toarray().")
+    if np.ma.isMaskedArray(values):
+        refuse_missing(name, np.ma.getmaskarray(values).sum())
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"The rows of {name} differ in length.") from error
+    if array.ndim == 0:
+        raise ValueError(
+            f"{name} must hold one value per row, as a list, array or series; "
+            f"got {type(values).__name__}."
+        )
+    if array.dtype.kind in "US" and isinstance(values, list | tuple):
+        return np.asarray(values, dtype=object)
+    return array
+
+
+def as_column(values: Any, name: str) -> Array:
+    """Return a vector, from a vector or a table with one column."""
+    array = as_array(values, name)
+    if array.ndim == 2 and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be one column; got shape {array.shape}.")
+    return array
+
+
+def is_missing(value: Any) -> bool:
+    """Recognise None, NaN, NaT and pandas' NA, which is not even unequal to itself."""
+    same = value == value
+    return value is None or not (isinstance(same, bool | np.bool_) and same)
+
+
+def refuse_missing(name: str, count: Any, what: str = "missing") -> None:
+    """Raise if any row is missing, since dropping it would change the result."""
+    if count:
+        raise ValueError(
+            f"{name} is {what} in {counted(count)}. No row is dropped for you: "
+            "mend or remove them first."
+        )
+
+
+def check_length(name: str, length: int, n_rows: int, other: str = "y_true") -> None:
+    """Refuse two columns of unequal length."""
+    if length != n_rows:
+        raise ValueError(
+            f"{name} has {counted(length)}, but {other} has {counted(n_rows)}. "
+            "They are matched by position, and must be equally long."
+        )
+
+
+def refuse_empty(name: str, n_rows: int) -> None:
+    """Refuse input without rows."""
+    if n_rows == 0:
+        raise ValueError(f"{name} is empty: it has 0 rows, and at least 1 is needed.")
+
+
+def count_rows(X: Any) -> int:
+    """Return the length of features of any kind."""
+    shape = getattr(X, "shape", None)
+    if not shape and not hasattr(X, "__len__"):
+        return len(as_array(X, "X"))
+    return int(shape[0]) if shape else len(X)
+
+
+def check_numbers(array: Array, name: str) -> Array:
+    """Return finite numbers, in a type in which no two of them become equal."""
+    if array.dtype.kind == "O":
+        return _numbers_from_objects(array, name)
+    if array.dtype.kind not in "biuf":
+        example = f" such as {array.flat[0]!s:.30}" if array.size else ""
+        kind = "text" if array.dtype.kind in "UST" else f"{array.dtype} values"
+        raise ValueError(f"{name} must be numbers; got {kind}{example}.")
+    if array.dtype.kind == "f":
+        if not np.isfinite(array).all():
+            bad_rows = ~np.isfinite(array).reshape(len(array), -1).all(axis=1)
+            refuse_missing(name, bad_rows.sum(), "missing (NaN) or infinite")
+        return array.astype(np.promote_types(array.dtype, np.float32), copy=False)
+    if array.size and max(-int(array.min()), int(array.max())) > _LAST_EXACT_INTEGER:
+        return array.astype(object)
+    return array.astype(np.float64)
+
+
+def _numbers_from_objects(array: Array, name: str) -> Array:
+    values = array.ravel().tolist()
+    kinds = set(map(type, values))
+    if not all(map(_is_real_type, kinds)):
+        refuse_missing(name, sum(map(is_missing, values)), "missing (NaN)")
+        odd = next(value for value in values if not _is_real_type(type(value)))
+        kind = "text" if isinstance(odd, str) else type(odd).__name__
+        raise ValueError(
+            f"{name} must be numbers; got {kind} such as {odd!r}. Convert the column."
+        )
+    floats = check_numbers(array.astype(np.float64), name)
+    if all(issubclass(kind, float) for kind in kinds):
+        return floats
+    has_large_integers = (
+        any(issubclass(kind, Integral) for kind in kinds)
+        and np.abs(floats).max() >= _LAST_EXACT_INTEGER
+    )
+    if has_large_integers or len(np.unique(floats)) < len(set(values)):
+        return array  # slow to sort, but Python compares its numbers exactly
+    return floats
+
+
+def _is_real_type(kind: type) -> bool:
+    # Decimal, which databases deliver, is a Number but neither Real nor Complex.
+    return issubclass(kind, Real | np.bool_) or (
+        issubclass(kind, Number) and not issubclass(kind, Complex)
+    )
+
+
+def check_scores(y_score: Any, n_rows: int, name: str = "y_score") -> Array:
+    """Return one finite score per row."""
+    array = as_array(y_score, name)
+    if array.ndim == 2 and array.shape[1] == 2:
+        raise ValueError(
+            f"{name} has shape {array.shape}, like all of predict_proba. For two "
+            f"classes pass the positive class's column, such as {name}[:, 1]."
+        )
+    column = as_column(array, name)
+    check_length(name, len(column), n_rows)
+    return check_numbers(column, name)
+
+
+def check_amounts(values: Any, name: str, n_rows: int, other: str) -> Array:
+    """Return one finite float64 per row."""
+    column = as_column(values, name)
+    check_length(name, len(column), n_rows, other)
+    return check_numbers(column, name).astype(np.float64, copy=False)
+
+
+def check_weights(
+    sample_weight: Any, n_rows: int, other: str = "y_true", *, partial: bool = False
+) -> Array | None:
+    """Return float64 weights. In a `partial` batch of rows they may all be zero."""
+    if sample_weight is None:
+        return None
+    weights = check_amounts(sample_weight, "sample_weight", n_rows, other)
+    if n_negative := np.count_nonzero(weights < 0):
+        raise ValueError(
+            f"sample_weight is negative in {counted(n_negative)}. Weights must be 0 "
+            "or more."
+        )
+    if not partial and not weights.any():
+        raise ValueError(
+            "sample_weight is zero in all rows. At least one weight must be above zero."
+        )
+    return weights
+
+
+def tame_weights(weights: Weights) -> Weights:
+    """Rescale by a power of two, which is exact, where sums could leave the range."""
+    if weights is None or 1e-100 < (largest := weights.max()) < 1e100:
+        return weights
+    return np.ldexp(weights, -np.frexp(largest)[1])
+
+
+def require_whole_weights(weights: Array | None, purpose: str) -> None:
+    """Refuse weights that do not say how many rows were observed."""
+    if weights is not None and (weights != np.floor(weights)).any():
+        raise ValueError(
+            f"{purpose} depends on how many rows were observed, so sample_weight must "
+            "hold whole numbers that count identical rows; got fractions. Leave the "
+            "weights out. To correct for class balance, use prevalence."
+        )
+
+
+def is_dask(values: Any) -> bool:
+    """Recognise a Dask collection without importing Dask."""
+    return hasattr(values, "__dask_graph__")

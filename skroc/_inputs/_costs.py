@@ -1,0 +1,222 @@
+"""Costs as users give them: numbers, columns, functions, arrays or a matrix."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ._arrays import Array, as_array, check_amounts, check_numbers, count_rows
+from ._messages import counted, listed
+from ._options import is_number, refuse_together
+
+CostSource: TypeAlias = float | str | Callable[[Any], Any]
+
+DEFAULT_COSTS = {"fp_cost": 1.0, "fn_cost": 1.0, "tp_cost": 0.0, "tn_cost": 0.0}
+_RIGHT_ANSWER = {"fp_cost": "tn_cost", "fn_cost": "tp_cost"}
+
+
+class Costs(NamedTuple):
+    """The cost of each outcome: a number, or an array with one per row."""
+
+    fp_cost: Any = 1.0
+    fn_cost: Any = 1.0
+    tp_cost: Any = 0.0
+    tn_cost: Any = 0.0
+
+    @property
+    def false_alarm(self) -> Any:
+        """What flagging a negative adds to the cost."""
+        return self.fp_cost - self.tn_cost
+
+    @property
+    def miss(self) -> Any:
+        """What missing a positive adds to the cost."""
+        return self.fn_cost - self.tp_cost
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether it makes no difference which class is positive."""
+        return bool(
+            np.all(self.fp_cost == self.fn_cost)
+            and np.all(self.tp_cost == self.tn_cost)
+        )
+
+
+def is_fixed(cost: Any) -> bool:
+    """Tell one cost for all rows from a cost per row."""
+    return is_number(cost) or isinstance(cost, Decimal)
+
+
+def check_cost_sources(sources: Mapping[str, Any], cost_matrix: Any = None) -> None:
+    """Check costs that are set before any rows are seen."""
+    for name, source in sources.items():
+        if is_fixed(source) or isinstance(source, str) or callable(source):
+            continue
+        if hasattr(source, "__len__"):
+            raise ValueError(
+                f"{name} is an array, which cannot follow its rows into folds or new "
+                f"data. Give the name of a column of X, or a function of X, or pass "
+                f"the array to fit, predict and score as {name}=..."
+            )
+        raise ValueError(
+            f"{name} must be a number, the name of a column of X, or a function of X; "
+            f"got {source!r}."
+        )
+    _check_fixed({name: cost for name, cost in sources.items() if is_fixed(cost)})
+    refuse_costs_beside_matrix(sources, cost_matrix)
+
+
+def refuse_costs_beside_matrix(sources: Mapping[str, Any], cost_matrix: Any) -> None:
+    """Refuse a cost that `cost_matrix` would override."""
+    for name, source in sources.items():
+        is_default = is_fixed(source) and source == DEFAULT_COSTS[name]
+        if cost_matrix is not None and not is_default:
+            raise refuse_together(name, "cost_matrix", "the matrix holds every cost")
+
+
+def _check_fixed(fixed: Mapping[str, Any]) -> None:
+    for name, cost in fixed.items():
+        if not math.isfinite(cost):
+            raise ValueError(
+                f"{name} must be finite; got {cost}. To rule an error out, use a "
+                "constraint such as min_tpr or max_fpr."
+            )
+    pairs = [pair for pair in _RIGHT_ANSWER.items() if set(pair) <= set(fixed)]
+    for wrong, right in pairs:
+        if fixed[wrong] < fixed[right]:
+            raise ValueError(
+                f"{wrong}={fixed[wrong]} is below {right}={fixed[right]}, so an error "
+                "is cheaper than the right answer. Losses are positive costs, and "
+                "gains negative ones."
+            )
+    if len(pairs) == 2 and all(fixed[wrong] == fixed[right] for wrong, right in pairs):
+        raise ValueError(
+            "fp_cost equals tn_cost and fn_cost equals tp_cost, so all decisions cost "
+            "the same. Make at least one error dearer than the right answer."
+        )
+
+
+def check_fixed_costs(*values: Any) -> Costs:
+    """Return the four costs, in the order of `Costs`, each a single number."""
+    for name, cost in zip(DEFAULT_COSTS, values, strict=True):
+        if not is_fixed(cost):
+            raise ValueError(
+                f"{name} must be a single number here; got {type(cost).__name__}. For "
+                "a cost per row, use CostSensitiveThresholdClassifier or cost_loss."
+            )
+    return check_costs(dict(zip(DEFAULT_COSTS, values, strict=True)), 0)
+
+
+def check_costs(costs: Mapping[str, Any], n_rows: int, other: str = "y_true") -> Costs:
+    """Return the four costs, each a number or an array."""
+    fixed = {name: float(cost) for name, cost in costs.items() if is_fixed(cost)}
+    _check_fixed(fixed)
+    return Costs(
+        **{
+            name: fixed[name]
+            if name in fixed
+            else check_amounts(cost, name, n_rows, other)
+            for name, cost in costs.items()
+        }
+    )
+
+
+def read_costs(sources: Mapping[str, Any], X: Any) -> Costs:
+    """Look up columns and call functions, to get the costs of the rows of X."""
+    n_rows = count_rows(X)
+    costs = dict(sources)
+    for name, source in sources.items():
+        if isinstance(source, str) or callable(source):
+            values = source(X) if callable(source) else _column(X, source, name)
+            costs[name] = (
+                values if is_fixed(values) else check_amounts(values, name, n_rows, "X")
+            )
+            if name in _RIGHT_ANSWER and (n_below := np.count_nonzero(costs[name] < 0)):
+                raise ValueError(
+                    f"{name}, read from X, is negative in {counted(n_below)}. An "
+                    "earlier pipeline step may have scaled the column: wrap the whole "
+                    "pipeline in the classifier, so that it sees the raw values."
+                )
+    return check_costs(costs, n_rows, "X")
+
+
+def _column(X: Any, column: str, name: str) -> Any:
+    names = list(getattr(X, "column_names", getattr(X, "columns", ())))
+    if column not in names:
+        found = f"has the columns {listed(names)}" if names else "has no column names"
+        raise ValueError(
+            f"{name}={column!r} names a column, but X {found}. Pass a data frame that "
+            "holds it. If an earlier pipeline step drops or renames it, wrap the whole "
+            "pipeline in the classifier."
+        )
+    return X[column]
+
+
+def matrix_labels(cost_matrix: Any) -> list[Any] | None:
+    """Return the true classes that a labelled matrix names, or None for an array."""
+    if isinstance(cost_matrix, Mapping):
+        return list(cost_matrix)
+    if not hasattr(cost_matrix, "columns"):
+        return None
+    if not hasattr(cost_matrix, "index"):
+        raise ValueError(
+            "cost_matrix is a table without row labels. Pass a pandas DataFrame, a "
+            "nested mapping {true: {predicted: cost}}, or an array in class order."
+        )
+    return cost_matrix.index.tolist()
+
+
+def check_cost_matrix(cost_matrix: Any, classes: Sequence[Any]) -> Array:
+    """Return the matrix in the order of `classes`: rows true, columns predicted."""
+    if (labels := matrix_labels(cost_matrix)) is not None:
+        _match_labels("its rows", labels, classes)
+        is_mapping = isinstance(cost_matrix, Mapping)
+        rows = cost_matrix if is_mapping else dict(cost_matrix.iterrows())
+        for true in classes:
+            keys: Any = getattr(rows[true], "keys", list)()
+            _match_labels(f"the columns of its row {true!r}", list(keys), classes)
+        by_label = {true: dict(rows[true].items()) for true in classes}
+        cost_matrix = [[by_label[true][c] for c in classes] for true in classes]
+    matrix = check_numbers(as_array(cost_matrix, "cost_matrix"), "cost_matrix")
+    if matrix.shape != (len(classes), len(classes)):
+        raise ValueError(
+            f"cost_matrix has shape {matrix.shape}, but needs a row and a column for "
+            f"each of the {len(classes)} classes {listed(classes)}."
+        )
+    matrix = matrix.astype(np.float64)
+    extra = matrix - np.diag(matrix)[:, None]
+    if (extra < 0).any():
+        true, predicted = (classes[index] for index in np.argwhere(extra < 0)[0])
+        raise ValueError(
+            f"In cost_matrix, predicting {predicted!r} for a true {true!r} is cheaper "
+            "than the right answer. Rows are true classes, columns are predictions, "
+            "and gains are negative costs."
+        )
+    if not extra.any():
+        raise ValueError(
+            "In cost_matrix all decisions cost the same. Make at least one error "
+            "dearer than the right answer."
+        )
+    return matrix
+
+
+def _match_labels(place: str, labels: list[Any], classes: Sequence[Any]) -> None:
+    if len(labels) != len(classes) or set(labels) != set(classes):
+        raise ValueError(
+            f"cost_matrix is matched by label, but {place} are {listed(labels)} and "
+            f"the classes are {listed(classes)}. Name each class once."
+        )
+
+
+def costs_from_matrix(matrix: Array, positive: int) -> Costs:
+    """Read the four costs off a 2 x 2 matrix, given the positive class's position."""
+    (tn, fp), (fn, tp) = (matrix if positive else matrix[::-1, ::-1]).tolist()
+    return Costs(fp, fn, tp, tn)
+
+
+def given_costs(*values: Any) -> dict[str, Any]:
+    """Name the four costs, in the order of `Costs`, leaving out those that are None."""
+    named = zip(DEFAULT_COSTS, values, strict=True)
+    return {name: cost for name, cost in named if cost is not None}

@@ -1,0 +1,41 @@
+"""The wording that warnings and refusals share."""
+
+import inspect
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from sklearn.exceptions import UndefinedMetricWarning
+
+_PACKAGE_FOLDER = str(Path(__file__).parent.parent / "_")
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn, pointing at the caller's line and not at ours."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def warn_one_class(metric: str) -> float:
+    """Warn that `metric` is undefined, and return the NaN that stands for it."""
+    warn(
+        f"Only one class is present in y_true, so {metric} is undefined and NaN is "
+        "returned. In cross-validation, use stratified folds.",
+        UndefinedMetricWarning,
+    )
+    return float("nan")
+
+
+def listed(values: Iterable[Any], most: int = 8) -> str:
+    """Return the first few values as they would be typed."""
+    shown = [repr(value) for value in values]
+    rest = [f"... {len(shown) - most} more"] if len(shown) > most else []
+    return f"[{', '.join(shown[:most] + rest)}]"
+
+
+def counted(count: Any, noun: str = "row") -> str:
+    """Return '1 row' or '2 rows'."""
+    return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"

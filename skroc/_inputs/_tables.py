@@ -1,0 +1,88 @@
+"""Scores with a column per class, reduced to one yes-or-no column each."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._arrays import (
+    Array,
+    as_array,
+    as_column,
+    check_length,
+    check_numbers,
+    check_weights,
+    refuse_empty,
+)
+from ._labels import check_class_order, distinct_values, encode_labels, find_classes
+from ._messages import listed
+
+
+class ScoreTable(NamedTuple):
+    """Checked rows with several classes or several labels."""
+
+    members: Array  # True where the row belongs to the column's class
+    scores: Array
+    weights: Array | None
+    classes: list[Any]
+
+
+def is_table(array: Any, least_columns: int = 2) -> bool:
+    """Tell a table from a vector or a single column."""
+    return len(array.shape) == 2 and array.shape[1] >= least_columns
+
+
+def check_multiclass(
+    y_true: Any, y_score: Any, labels: Any = None, sample_weight: Any = None
+) -> ScoreTable:
+    """Check one label per row, against scores with a column per class."""
+    column = as_column(y_true, "y_true")
+    refuse_empty("y_true", len(column))
+    classes = find_classes(column) if labels is None else check_class_order(labels)
+    scores = as_array(y_score, "y_score")
+    if scores.ndim != 2 or scores.shape[1] != len(classes):
+        raise ValueError(
+            f"y_score has shape {scores.shape}, but needs a column for each of the "
+            f"{len(classes)} classes {listed(classes)}. If y_true lacks a class, name "
+            "the columns' classes in labels."
+        )
+    check_length("y_score", len(scores), len(column))
+    _refuse_misordered_columns(y_score, classes)
+    members = encode_labels(column, classes, "y_true")[:, None] == np.arange(
+        len(classes)
+    )
+    weights = check_weights(sample_weight, len(column))
+    return ScoreTable(members, check_numbers(scores, "y_score"), weights, classes)
+
+
+def _refuse_misordered_columns(y_score: Any, classes: list[Any]) -> None:
+    names = list(getattr(y_score, "columns", ()))
+    is_named = all(isinstance(name, str) for name in names)
+    if is_named and names != classes and set(names) == set(classes):
+        raise ValueError(
+            f"The columns of y_score are named {listed(names)}, but would be read as "
+            f"{listed(classes)}. Reorder them, or pass their order in labels."
+        )
+
+
+def check_multilabel(y_true: Array, y_score: Any, sample_weight: Any) -> ScoreTable:
+    """Check a table of 0 and 1, against scores of the same shape."""
+    refuse_empty("y_true", len(y_true))
+    values = distinct_values(y_true, "y_true")
+    if not (set(values) <= {0, 1} or set(values) <= {-1, 1}):
+        raise ValueError(
+            f"y_true has several columns, so it must hold only 0 and 1; got "
+            f"{listed(values, 4)}. If it looks continuous, are y_true and y_score "
+            "swapped?"
+        )
+    scores = as_array(y_score, "y_score")
+    if scores.shape != y_true.shape:
+        raise ValueError(
+            f"y_score has shape {scores.shape}, but y_true has shape {y_true.shape}. "
+            "With several labels per row they must be equal."
+        )
+    return ScoreTable(
+        y_true == 1,
+        check_numbers(scores, "y_score"),
+        check_weights(sample_weight, len(y_true)),
+        list(range(y_true.shape[1])),
+    )

@@ -1,0 +1,214 @@
+"""The public makers of scorers. Each checks its options before any search starts."""
+
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
+
+from .._curve import Metric
+from .._folds import PROBABILITIES_FIRST
+from .._inputs import (
+    Costs,
+    CostSource,
+    check_choice,
+    check_cost_sources,
+    check_prevalence,
+    is_number,
+)
+from ._cost import cost_loss
+from ._ranking import auk_score, h_measure_score, roc_auc_score
+from ._reduction import check_reduction
+from ._scorer import CostScorer, RankingScorer, Scorer
+
+
+def make_auc_scorer(
+    *,
+    max_fpr: float | None = None,
+    multi_class: str = "raise",
+    average: str = "macro",
+    pos_label: Any = None,
+    response_method: str = "auto",
+) -> RankingScorer:
+    """Make a scorer for :func:`roc_auc_score`.
+
+    Parameters
+    ----------
+    max_fpr, multi_class, average, pos_label
+        As in :func:`roc_auc_score`.
+    response_method : {"auto", "decision_function", "predict_proba"}, default="auto"
+        Where the scores come from. ``"auto"`` prefers margins for two classes, since
+        probabilities saturate into ties, and probabilities for more.
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y_true, sample_weight=None)``, for any `scoring`
+        argument. It has ``set_score_request``, for metadata routing.
+
+    Examples
+    --------
+    >>> from skroc import make_auc_scorer
+    >>> make_auc_scorer(max_fpr=0.1)
+    make_auc_scorer(max_fpr=0.1)
+    """
+    options = dict(locals())
+    metric = Metric.checked("auc", max_fpr=max_fpr)
+    return _ranking_scorer(make_auc_scorer, roc_auc_score, metric, options)
+
+
+def make_auk_scorer(
+    *,
+    normalize: bool = False,
+    prevalence: float | None = None,
+    multi_class: str = "raise",
+    average: str = "macro",
+    pos_label: Any = None,
+    response_method: str = "auto",
+) -> RankingScorer:
+    """Make a scorer for :func:`auk_score`.
+
+    Parameters
+    ----------
+    normalize, prevalence, multi_class, average, pos_label
+        As in :func:`auk_score`.
+    response_method : str, default="auto"
+        As in :func:`make_auc_scorer`.
+
+    Returns
+    -------
+    callable
+    """
+    options = dict(locals())
+    metric = Metric.checked("auk", normalize=normalize, prevalence=prevalence)
+    return _ranking_scorer(make_auk_scorer, auk_score, metric, options)
+
+
+def make_h_measure_scorer(
+    *,
+    severity_ratio: float | None = None,
+    cost_prior: str | tuple[float, float] | None = None,
+    prevalence: float | None = None,
+    multi_class: str = "raise",
+    average: str = "macro",
+    pos_label: Any = None,
+    response_method: str = "auto",
+) -> RankingScorer:
+    """Make a scorer for :func:`h_measure_score`.
+
+    Parameters
+    ----------
+    severity_ratio, cost_prior, prevalence, multi_class, average, pos_label
+        As in :func:`h_measure_score`.
+    response_method : str, default="auto"
+        As in :func:`make_auc_scorer`.
+
+    Returns
+    -------
+    callable
+    """
+    options = dict(locals())
+    metric = Metric.checked(
+        "h_measure",
+        severity_ratio=severity_ratio,
+        cost_prior=cost_prior,
+        prevalence=prevalence,
+    )
+    return _ranking_scorer(make_h_measure_scorer, h_measure_score, metric, options)
+
+
+def make_roc_scorers(
+    *,
+    multi_class: str = "raise",
+    average: str = "macro",
+    pos_label: Any = None,
+    response_method: str = "auto",
+) -> dict[str, RankingScorer]:
+    """Make a scoring dict with the keys ``auc``, ``auk`` and ``h_measure``.
+
+    Parameters
+    ----------
+    multi_class, average, pos_label, response_method
+        Given to each of the three scorers.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> from skroc import make_roc_scorers
+    >>> make_roc_scorers(pos_label="fraud")["auk"]
+    make_auk_scorer(pos_label='fraud')
+    """
+    options = dict(locals())
+    return {
+        "auc": make_auc_scorer(**options),
+        "auk": make_auk_scorer(**options),
+        "h_measure": make_h_measure_scorer(**options),
+    }
+
+
+def make_cost_scorer(
+    *,
+    fp_cost: CostSource = 1.0,
+    fn_cost: CostSource = 1.0,
+    tp_cost: CostSource = 0.0,
+    tn_cost: CostSource = 0.0,
+    cost_matrix: Any = None,
+    prevalence: float | None = None,
+    pos_label: Any = None,
+) -> CostScorer:
+    """Make a scorer for minus :func:`cost_loss`, so that higher is better.
+
+    With metadata routing on, the scorer also takes arrays named ``fp_cost``,
+    ``fn_cost``, ``tp_cost`` and ``tn_cost``. It hands them on to the ``predict`` of a
+    :class:`CostSensitiveThresholdClassifier` that was fitted with such arrays.
+
+    Parameters
+    ----------
+    fp_cost, fn_cost, tp_cost, tn_cost : float, str or callable
+        A number, the name of a column of X, or a function of X.
+    cost_matrix, prevalence, pos_label
+        As in :func:`cost_loss`. An array is in the order of the model's `classes_`.
+
+    Returns
+    -------
+    callable
+
+    Examples
+    --------
+    >>> from skroc import make_cost_scorer
+    >>> make_cost_scorer(fp_cost=200, fn_cost="amount")
+    make_cost_scorer(fp_cost=200, fn_cost='amount')
+    """
+    options = _changed(make_cost_scorer, dict(locals()))
+    check_cost_sources(Costs(fp_cost, fn_cost, tp_cost, tn_cost)._asdict(), cost_matrix)
+    check_prevalence(prevalence)
+    return CostScorer("make_cost_scorer", cost_loss, options)
+
+
+def _ranking_scorer(
+    factory: Callable[..., Scorer],
+    score: Callable[..., Any],
+    metric: Metric,
+    options: dict[str, Any],
+) -> RankingScorer:
+    check_reduction(metric, options["multi_class"], options["average"])
+    check_choice(
+        "response_method", options["response_method"], ("auto", *PROBABILITIES_FIRST)
+    )
+    if options["average"] is None:
+        raise ValueError("A scorer gives one number, so average cannot be None.")
+    return RankingScorer(factory.__name__, score, _changed(factory, options))
+
+
+def _changed(factory: Callable[..., Scorer], options: dict[str, Any]) -> dict[str, Any]:
+    """Keep the options that differ from their defaults, for a short repr."""
+    defaults = {name: p.default for name, p in signature(factory).parameters.items()}
+    return {
+        name: value
+        for name, value in options.items()
+        if value is not defaults[name]
+        and not (
+            (is_number(value) or isinstance(value, str)) and value == defaults[name]
+        )
+    }

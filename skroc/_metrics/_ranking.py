@@ -1,0 +1,191 @@
+"""How good a ranking is: AUC, AUK and the H-measure."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from .._curve import Metric
+from ._reduction import evaluate
+
+
+def roc_auc_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    average: str | None = "macro",
+    sample_weight: ArrayLike | None = None,
+    max_fpr: float | None = None,
+    multi_class: str = "raise",
+    labels: ArrayLike | None = None,
+    pos_label: Any = None,
+) -> Any:
+    """Compute the area under the ROC curve, in place of scikit-learn's function.
+
+    The AUC is the chance that a positive outscores a negative, a tie counting half.
+    It runs from 0 to 1, higher is better, and guessing gives 1/2.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+        Class labels, or a table of 0 and 1 for several labels per row.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Scores that are higher for the positive class, or a column per class.
+    average : {"macro", "weighted", "micro", "samples", None}, default="macro"
+        How several columns are combined: equally, by class size, as one pool, or
+        row by row (multilabel only). None returns a value per column.
+    sample_weight : array-like of shape (n_samples,), optional
+        Weights of 0 or more.
+    max_fpr : float, optional
+        Return the area A up to this false positive rate m, standardised as McClish
+        does: (1 + (A - m²/2) / (m - m²/2)) / 2.
+    multi_class : {"raise", "ovr", "ovo"}, default="raise"
+        Each class against the rest (Provost and Domingos, when weighted), or every
+        pair of classes (Hand and Till).
+    labels : array-like, optional
+        The class of each column of `y_score`. By default, the sorted labels.
+    pos_label : label, optional
+        The positive one of two classes. By default, the greater label.
+
+    Returns
+    -------
+    float or ndarray
+        NaN, with a warning, if only one class is present.
+
+    Examples
+    --------
+    >>> from skroc import roc_auc_score
+    >>> roc_auc_score([0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8])
+    0.75
+    """
+    return evaluate(
+        Metric.checked("auc", max_fpr=max_fpr),
+        y_true,
+        y_score,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        multi_class=multi_class,
+        average=average,
+        labels=labels,
+    )
+
+
+def auk_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    normalize: bool = False,
+    prevalence: float | None = None,
+    multi_class: str = "raise",
+    average: str | None = "macro",
+    labels: ArrayLike | None = None,
+) -> Any:
+    """Compute the area under the kappa curve (Kaymak, Ben-David and Potharst).
+
+    The AUK is the exact integral of Cohen's kappa over the false positive rate f.
+    With true positive rate t, prevalence p and q = 1 - p, kappa is
+    2pq(t - f) / (p + (1 - 2p)(pt + qf)). Higher is better, and guessing gives 0. A
+    perfect ranking gives -2p(ln 2p + 1 - 2p) / (1 - 2p)², which is 1/2 at p = 1/2,
+    so raw values do not compare across prevalences.
+
+    Parameters
+    ----------
+    y_true, y_score, pos_label, sample_weight, labels
+        As in :func:`roc_auc_score`.
+    normalize : bool, default=False
+        Divide by the value of a perfect ranking. This is skroc's own addition.
+    prevalence : float, optional
+        The share of positives in use. By default, the share in `y_true`.
+    multi_class : {"raise", "ovr"}, default="raise"
+        With ``"ovr"``, score each class against the rest.
+    average : {"macro", "weighted", "micro", None}, default="macro"
+        How the classes are combined.
+
+    Returns
+    -------
+    float or ndarray
+        NaN, with a warning, if only one class is present.
+
+    Examples
+    --------
+    >>> from skroc import auk_score
+    >>> auk_score([0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8])
+    0.25
+    >>> round(auk_score([0] * 9 + [1], range(10)), 6)
+    0.252949
+    """
+    return evaluate(
+        Metric.checked("auk", normalize=normalize, prevalence=prevalence),
+        y_true,
+        y_score,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        multi_class=multi_class,
+        average=average,
+        labels=labels,
+    )
+
+
+def h_measure_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    severity_ratio: float | None = None,
+    cost_prior: str | tuple[float, float] | None = None,
+    prevalence: float | None = None,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    multi_class: str = "raise",
+    average: str | None = "macro",
+    labels: ArrayLike | None = None,
+) -> Any:
+    """Compute Hand's H-measure.
+
+    Let c be the false positive's share of the two error costs, drawn from a
+    Beta(a, b) prior. H = 1 - L / L0, where L is the mean over c of the least loss
+    c q FPR + (1 - c) p (1 - TPR) on the curve, and L0 is that of min(c q, (1 - c) p).
+    It runs from 0, for no use at any cost, to 1. Higher is better. Scores are never
+    turned round, so a fully inverted ranking has H = 0.
+
+    Parameters
+    ----------
+    y_true, y_score, pos_label, sample_weight, labels
+        As in :func:`roc_auc_score`.
+    severity_ratio : float, optional
+        The likeliest ``fp_cost / fn_cost``, r. The prior is Beta(2, 1 + 1/r). With
+        neither this nor `cost_prior`, r = p/q, as in R's hmeasure.
+    cost_prior : {"hand2009", "hand2014"} or (a, b), optional
+        Beta(2, 2); Hand and Anagnostopoulos' Beta(1 + p, 1 + q); or your own.
+    prevalence : float, optional
+        The share p of positives in use. By default, the share in `y_true`.
+    multi_class, average
+        As in :func:`auk_score`.
+
+    Returns
+    -------
+    float or ndarray
+        NaN, with a warning, if only one class is present.
+
+    Examples
+    --------
+    >>> from skroc import h_measure_score
+    >>> round(h_measure_score([1, 1, 0, 0, 0, 1], [1, 2, 3, 4, 5, 6]), 4)
+    0.2064
+    """
+    metric = Metric.checked(
+        "h_measure",
+        severity_ratio=severity_ratio,
+        cost_prior=cost_prior,
+        prevalence=prevalence,
+    )
+    return evaluate(
+        metric,
+        y_true,
+        y_score,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        multi_class=multi_class,
+        average=average,
+        labels=labels,
+    )

@@ -1,0 +1,159 @@
+"""Callables that score a fitted model, as scikit-learn's searches expect.
+
+They are not made with `make_scorer`. Those scorers share cached predictions within
+a scoring dict without regard to `pos_label`, so that one can turn another's scores
+round. They also cannot pass costs on to `predict`.
+"""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.utils.validation import check_is_fitted
+
+from .._folds import (
+    MARGINS_FIRST,
+    PROBABILITIES_FIRST,
+    choose_response,
+    last_step,
+    model_classes,
+    read_scores,
+    routing_is_on,
+)
+from .._inputs import (
+    DEFAULT_COSTS,
+    as_array,
+    given_costs,
+    is_table,
+    listed,
+    positive_class,
+    read_costs,
+)
+
+
+class Scorer:
+    """A metric with its options, and its requests for metadata."""
+
+    def __init__(
+        self,
+        name: str,
+        metric: Callable[..., Any],
+        options: dict[str, Any],
+        sign: int = 1,
+    ) -> None:
+        self._name = name
+        # Named as scikit-learn names them, which lets its own tuner use a cost scorer.
+        self._score_func, self._kwargs, self._sign = metric, options, sign
+        self._requests: dict[str, Any] = {"sample_weight": None}
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Ask for metadata: True, False, or the name under which it will arrive."""
+        if not routing_is_on():
+            raise RuntimeError(
+                "set_score_request is only available when metadata routing is enabled: "
+                "call sklearn.set_config(enable_metadata_routing=True)."
+            )
+        if unknown := set(requests) - set(self._requests):
+            raise ValueError(
+                f"{self!r} cannot use {listed(unknown)}, only {listed(self._requests)}."
+            )
+        self._requests = {**self._requests, **requests}
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Return what this scorer asks for."""
+        request = MetadataRequest(owner=repr(self))
+        for name, alias in self._requests.items():
+            request.score.add_request(param=name, alias=alias)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """Answer a search, which asks this when routing is off."""
+        return True
+
+    def __repr__(self) -> str:
+        options = (f"{name}={value!r}" for name, value in self._kwargs.items())
+        return f"{self._name}({', '.join(options)})"
+
+
+class RankingScorer(Scorer):
+    """Scores a model's ranking of the rows."""
+
+    def __call__(
+        self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None
+    ) -> float:
+        """Return the metric of the model's scores for X."""
+        check_is_fitted(estimator)
+        options = {**self._kwargs, "sample_weight": sample_weight}
+        response = options.pop("response_method", "auto")
+        y_true = as_array(y_true, "y_true")
+        if is_table(y_true):
+            method = choose_response(estimator, response, MARGINS_FIRST)
+            scores = getattr(estimator, method)(X)
+            if isinstance(scores, list):  # a table of probabilities for each label
+                scores = np.column_stack([table[:, -1] for table in scores])
+            return self._score_func(y_true, scores, **options)
+        classes = model_classes(estimator)
+        positive = None
+        if len(classes) > 2:
+            method = choose_response(estimator, response, PROBABILITIES_FIRST)
+        else:
+            method = choose_response(estimator, response, MARGINS_FIRST)
+            positive = _positive_position(classes, options.get("pos_label"))
+        scores = read_scores(estimator, X, method, classes, positive)
+        return self._score_func(y_true, scores, labels=classes, **options)
+
+
+def _positive_position(classes: list[Any], pos_label: Any) -> int:
+    if len(classes) < 2:
+        raise ValueError(
+            f"The model was fitted on one class, {listed(classes)}. In "
+            "cross-validation, use stratified folds."
+        )
+    return classes.index(positive_class(sorted(classes), pos_label))
+
+
+class CostScorer(Scorer):
+    """Scores a model's decisions by minus their mean cost."""
+
+    def __init__(
+        self, name: str, metric: Callable[..., Any], options: dict[str, Any]
+    ) -> None:
+        super().__init__(name, metric, options, sign=-1)
+        # An array must be asked for before it may override a cost that was set.
+        self._requests |= {
+            cost: None if cost in options or "cost_matrix" in options else True
+            for cost in DEFAULT_COSTS
+        }
+
+    def __call__(
+        self,
+        estimator: Any,
+        X: Any,
+        y_true: Any,
+        sample_weight: Any = None,
+        *,
+        fp_cost: Any = None,
+        fn_cost: Any = None,
+        tp_cost: Any = None,
+        tn_cost: Any = None,
+    ) -> float:
+        """Return minus the mean cost of the model's decisions for X."""
+        arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        options = {**DEFAULT_COSTS, **self._kwargs, **arrays}
+        costs = read_costs({name: options[name] for name in DEFAULT_COSTS}, X)
+        # The model is judged as it will be used: with the arrays it was fitted for.
+        decider = last_step(estimator)
+        wanted = getattr(decider, "array_costs_", ())
+        passed = {name: arrays[name] for name in wanted if name in arrays}
+        model = getattr(estimator, "best_estimator_", estimator)
+        y_pred = model.predict(X, **passed)
+        classes = model_classes(model) if hasattr(model, "classes_") else []
+        return -self._score_func(
+            y_true,
+            y_pred,
+            **{**options, **costs._asdict()},
+            labels=classes if len(classes) > 1 else None,
+            sample_weight=sample_weight,
+        )

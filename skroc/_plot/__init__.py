@@ -1,0 +1,3 @@
+"""Displays. Matplotlib is imported only when something is drawn."""
+
+__all__ = []
