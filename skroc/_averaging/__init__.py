@@ -1,3 +1,6 @@
 """ROC curves averaged over folds."""
 
-__all__ = []
+from ._aggregator import ROCAggregator
+from ._display import AveragedROCDisplay
+
+__all__ = ["AveragedROCDisplay", "ROCAggregator"]

@@ -16,8 +16,9 @@ from .._inputs import (
     counted,
     is_dask,
     is_number,
+    is_whole,
     positive_class,
-    require_whole_weights,
+    require_counts,
     tame_weights,
     warn_if_assumed,
 )
@@ -28,7 +29,7 @@ from ._merging import Shard, count_shard, merge_shards, thin
 from ._metric import Metric
 from ._operating import Cuts, OperatingPoint
 from ._streaming import count_chunks, count_on_workers
-from ._tally import Tally, running_share, running_total
+from ._tally import Tally, count_scores, running_share, running_total
 
 _PICKLE_FORMAT = 1
 
@@ -361,7 +362,7 @@ class ROCCurve:
         )
         self._require_both_classes("Choosing a threshold")
         if confidence_level is not None:
-            require_whole_weights(np.append(self.fp, self.tp), "confidence_level")
+            require_counts(is_whole(self.fp) and is_whole(self.tp), "confidence_level")
         cuts = self._cuts(check_prevalence(prevalence))
         if not costs.is_symmetric or constraints.limits or prevalence is not None:
             self._warn_if_assumed()
@@ -377,6 +378,10 @@ class ROCCurve:
         """The negatives and the positives of each step, at a scale safe to multiply."""
         return tame_weights(np.stack([self._tally.negatives, self._tally.positives]))
 
+    @property
+    def _has_both_classes(self) -> bool:
+        return bool(self._tally.negatives.any() and self._tally.positives.any())
+
     def _evaluate(self, metric: Metric) -> float:
         return metric.of_curve(*self._steps)
 
@@ -389,7 +394,7 @@ class ROCCurve:
         warn_if_assumed(self._shard.classes, self._shard.pos_label)
 
     def _require_both_classes(self, purpose: str) -> None:
-        if not (self.fp[-1] and self.tp[-1]):
+        if not self._has_both_classes:
             raise ValueError(
                 f"{purpose} needs both classes, but the curve has one class: "
                 f"{self._describe_counts()}."
@@ -399,7 +404,7 @@ class ROCCurve:
         return f"{counted(self.tp[-1], 'positive')}, {counted(self.fp[-1], 'negative')}"
 
     def __repr__(self) -> str:
-        area = f", AUC {self.auc():.4g}" if self.fp[-1] and self.tp[-1] else ""
+        area = f", AUC {self.auc():.4g}" if self._has_both_classes else ""
         points = counted(len(self.fp), "point")
         return f"ROCCurve({self._describe_counts()}, {points}{area})"
 
@@ -427,6 +432,24 @@ class ROCCurve:
         ceilings = state["scores"] if state["ceilings"] is None else state["ceilings"]
         tally = Tally(state["scores"], ceilings, state["negatives"], state["positives"])
         ROCCurve.__init__(self, Shard(tally, state["classes"], state["pos_label"]))
+
+
+def curve_from_rows(
+    positive: Array,
+    scores: Array,
+    weights: Array | None,
+    *,
+    classes: tuple[Any, ...],
+    pos_label: Any,
+    repeats: float = 1.0,
+) -> ROCCurve:
+    """Count checked rows, each of which appears `repeats` times on average."""
+    tally = count_scores(positive, scores, weights)
+    if repeats != 1:
+        tally = tally._replace(
+            negatives=tally.negatives / repeats, positives=tally.positives / repeats
+        )
+    return ROCCurve(Shard(tally, classes, pos_label))
 
 
 def _read_only(array: Array) -> Array:

@@ -1,3 +1,5 @@
 """From scores and costs to decisions."""
 
-__all__ = []
+from ._classifier import CostSensitiveThresholdClassifier
+
+__all__ = ["CostSensitiveThresholdClassifier"]

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 
-from .._inputs import Array, Target, check_verbose, encode_groups
+from .._inputs import Array, Target, check_verbose
 from ._loop import Fold, score_folds
 from ._routing import Routed, make_router
 from ._splits import Splits, make_splits, make_splitter
@@ -38,9 +38,7 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def _split(
         self, X: Any, target: Target, routed: Routed, seed: int | None
     ) -> Splits:
-        if grouped := "groups" in routed.split:
-            encode_groups(routed.split["groups"], "groups", len(target.codes), "y")
-        splitter = make_splitter(self.cv, grouped=grouped, seed=seed)
+        splitter = make_splitter(self.cv, grouped="groups" in routed.split, seed=seed)
         return make_splits(splitter, X, target.labels, routed.split)
 
     def _score_folds(

@@ -47,16 +47,19 @@ def make_router(owner: Any) -> MetadataRouter:
 
 
 def route(
-    owner: Any, weights: Array | None, groups: Any, params: dict[str, Any]
+    owner: Any, weights: Array | None, groups: Any, params: dict[str, Any], **own: Any
 ) -> Routed:
-    """Share out the keywords of `owner.fit`, leaving none unused without a word."""
+    """Share out the keywords of `owner.fit`, leaving none unused without a word.
+
+    The owner uses `own` itself, and the model gets them only if it asks.
+    """
     split = {} if groups is None else {"groups": groups}
     own_names = _keywords(owner.fit)
     if routing_is_on():
         unused = set(params) - owner.get_metadata_routing().consumes("fit", params)
         _refuse_misspelt(unused, own_names)
         weighted = {} if weights is None else {"sample_weight": weights}
-        routed = process_routing(owner, "fit", **weighted, **split, **params)
+        routed = process_routing(owner, "fit", **weighted, **split, **params, **own)
         return Routed(dict(routed.estimator.fit), {**split, **routed.splitter.split})
     _check_fit_keywords(owner.estimator, params, own_names)
     if weights is None or isinstance(owner.estimator, FrozenEstimator):

@@ -177,9 +177,14 @@ def tame_weights(weights: Weights) -> Weights:
     return np.ldexp(weights, -np.frexp(largest)[1])
 
 
-def require_whole_weights(weights: Array | None, purpose: str) -> None:
+def is_whole(weights: Array | None) -> bool:
+    """Tell whether weights can be read as counts of identical rows."""
+    return weights is None or bool((weights == np.floor(weights)).all())
+
+
+def require_counts(counts_rows: bool, purpose: str) -> None:
     """Refuse weights that do not say how many rows were observed."""
-    if weights is not None and (weights != np.floor(weights)).any():
+    if not counts_rows:
         raise ValueError(
             f"{purpose} depends on how many rows were observed, so sample_weight must "
             "hold whole numbers that count identical rows; got fractions. Leave the "

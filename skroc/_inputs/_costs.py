@@ -1,7 +1,7 @@
 """Costs as users give them: numbers, columns, functions, arrays or a matrix."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
 
@@ -49,8 +49,16 @@ def is_fixed(cost: Any) -> bool:
     return is_number(cost) or isinstance(cost, Decimal)
 
 
-def check_cost_sources(sources: Mapping[str, Any], cost_matrix: Any = None) -> None:
-    """Check costs that are set before any rows are seen."""
+def is_default_cost(name: str, source: Any) -> bool:
+    """Tell whether the user left this cost alone."""
+    return is_fixed(source) and source == DEFAULT_COSTS[name]
+
+
+def check_cost_sources(
+    sources: Mapping[str, Any], cost_matrix: Any, replaced: Collection[str] = ()
+) -> None:
+    """Check costs that are set before any rows are seen, but for those `replaced`."""
+    sources = {name: cost for name, cost in sources.items() if name not in replaced}
     for name, source in sources.items():
         if is_fixed(source) or isinstance(source, str) or callable(source):
             continue
@@ -71,8 +79,7 @@ def check_cost_sources(sources: Mapping[str, Any], cost_matrix: Any = None) -> N
 def refuse_costs_beside_matrix(sources: Mapping[str, Any], cost_matrix: Any) -> None:
     """Refuse a cost that `cost_matrix` would override."""
     for name, source in sources.items():
-        is_default = is_fixed(source) and source == DEFAULT_COSTS[name]
-        if cost_matrix is not None and not is_default:
+        if cost_matrix is not None and not is_default_cost(name, source):
             raise refuse_together(name, "cost_matrix", "the matrix holds every cost")
 
 

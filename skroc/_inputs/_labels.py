@@ -88,6 +88,7 @@ class Target(NamedTuple):
     classes: Array
     codes: Array  # each row's position in `classes`
     weights: Array | None
+    groups: Array | None  # numbered from 0
 
     @property
     def labels(self) -> Array:
@@ -95,27 +96,30 @@ class Target(NamedTuple):
         return self.classes[self.codes]
 
 
-def check_target(X: Any, y: Any, sample_weight: Any) -> Target:
+def check_target(
+    X: Any, y: Any, sample_weight: Any, groups: Any, name: str = "y"
+) -> Target:
     """Check that there is a label for each row of X, and two classes or more."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
-    labels = as_column(y, "y")
-    refuse_empty("y", len(labels))
-    check_length("y", len(labels), count_rows(X), "X")
-    classes = find_classes(labels, "y")
-    weights = check_weights(sample_weight, len(labels), "y")
+    labels = as_column(y, name)
+    refuse_empty(name, len(labels))
+    check_length(name, len(labels), count_rows(X), "X")
+    classes = find_classes(labels, name)
+    weights = check_weights(sample_weight, len(labels), name)
     kept = labels if weights is None else labels[weights > 0]
-    if len(present := distinct_values(kept, "y")) < 2:
+    if len(present := distinct_values(kept, name)) < 2:
         raise ValueError(
-            f"y has only one class: {counted(len(kept))} of {present[0]!r} and 0 of "
-            "any other, rows of zero weight aside. Rows of two classes are needed."
+            f"{name} has only one class: {counted(len(kept))} of {present[0]!r} and "
+            "0 of any other, rows of zero weight aside. Two classes are needed."
         )
     # Estimators refuse numbers that are held as objects.
     is_boxed = labels.dtype == object and isinstance(classes[0], Number)
     return Target(
         np.array(classes, dtype=None if is_boxed else labels.dtype),
-        encode_labels(labels, classes, "y"),
+        encode_labels(labels, classes, name),
         weights,
+        check_groups(groups, len(labels), name),
     )
 
 
@@ -170,13 +174,17 @@ def encode_groups(values: Any, name: str, n_rows: int, other: str) -> Array:
     """Number the distinct values of a column of group or fold names from 0."""
     column = as_column(values, name)
     check_length(name, len(column), n_rows, other)
-    return np.searchsorted(_sorted_distinct(column, name), column)
+    if column.dtype.kind in "iu" and 0 <= column.min() <= column.max() < len(column):
+        # Small whole numbers, the usual case, are numbered without sorting.
+        column = column.astype(np.intp, copy=False)
+        return (np.cumsum(np.bincount(column) > 0) - 1)[column]
+    distinct = np.fromiter(distinct_values(column, name), dtype=column.dtype)
+    return np.searchsorted(distinct, column)
 
 
-def _sorted_distinct(column: Array, name: str) -> Array:
-    if column.dtype.kind in "iu":
-        return np.unique(column)
-    return np.fromiter(distinct_values(column, name), dtype=column.dtype)
+def check_groups(groups: Any, n_rows: int, other: str = "y_true") -> Array | None:
+    """Return each row's group number, if the user gave groups."""
+    return None if groups is None else encode_groups(groups, "groups", n_rows, other)
 
 
 class BinaryRows(NamedTuple):

@@ -1,0 +1,481 @@
+"""The estimator that averages ROC curves over cross-validation folds."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.utils import indexable
+from sklearn.utils.validation import check_is_fitted
+
+from .._curve import Metric, ROCCurve
+from .._folds import (
+    MARGINS_FIRST,
+    PROBABILITIES_FIRST,
+    CrossValidated,
+    Fold,
+    choose_response,
+    make_splits,
+    route,
+    score_fitted,
+)
+from .._inference import (
+    Band,
+    Comparison,
+    Interval,
+    band_across_folds,
+    compare_across_folds,
+    interval_across_folds,
+)
+from .._inputs import (
+    Target,
+    check_choice,
+    check_share,
+    check_target,
+    listed,
+    refuse_together,
+    warn,
+    warn_if_assumed,
+)
+from ._display import AveragedROCDisplay
+from ._methods import (
+    METHODS,
+    SHARED_THRESHOLD_METHODS,
+    average,
+    average_classes,
+    fold_aucs,
+)
+from ._predictions import Predictions, collect, make_reader, split_stored
+
+
+class ROCAggregator(CrossValidated):
+    """The average of a model's ROC curves over cross-validation folds.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        The model to cross-validate. Only :meth:`fit` needs it.
+    method : {"vertical", "threshold", "pooled", "diagonal"}, default="vertical"
+        ``"vertical"`` averages the TPR at each FPR, as if each fold's model had its
+        own threshold. ``"threshold"`` averages both rates at each shared threshold.
+        ``"pooled"`` makes one curve of all rows, and suits tiny folds. ``"diagonal"``
+        averages at each FPR + TPR, and so treats both classes alike.
+    cv : int, splitter or iterable, default=5
+        The same folds as in ``cross_validate(cv=cv)``: a number of them is stratified
+        and not shuffled. Unlike there, a number keeps `groups` together.
+    pos_label : label, optional
+        The positive one of two classes. By default, the greater label.
+    response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
+        ``"auto"`` prefers margins, as the scorers do. It prefers probabilities where
+        scores are compared across folds or classes: for ``"threshold"``,
+        ``"pooled"``, and more than two classes.
+    n_jobs : int, optional
+        Folds to fit at once, through joblib.
+    verbose : int, default=0
+        Show a progress bar over the folds if above 0.
+
+    Attributes
+    ----------
+    fpr_, tpr_ : ndarray
+        The averaged curve. With more than two classes, the macro average.
+    fpr_std_, tpr_std_ : ndarray
+        The folds' standard deviation at each point. This is their spread, and no
+        confidence band: see :meth:`band`.
+    thresholds_ : ndarray or None
+        The threshold at each point, for two classes and ``"threshold"`` or
+        ``"pooled"``.
+    auc_ : float
+        The area under (`fpr_`, `tpr_`).
+    fold_aucs_ : ndarray of shape (n_folds,)
+        Each fold's AUC, or its macro average. NaN where a fold lacks a class.
+    curves_ : list of ROCCurve, or None
+        Each fold's curve. With more than two classes they are in `per_class_`.
+    per_class_ : dict or None
+        With more than two classes, a fitted aggregator for each against the rest.
+    classes_ : ndarray
+        The sorted labels.
+    n_features_in_, feature_names_in_
+        Those of the wrapped model, if it has them.
+
+    Examples
+    --------
+    >>> from skroc import ROCAggregator
+    >>> y = [1, 0, 1, 0, 1, 1, 0, 0]
+    >>> scores = [0.9, 0.8, 0.7, 0.6, 0.4, 0.3, 0.2, 0.1]
+    >>> folds = [0, 0, 0, 0, 1, 1, 1, 1]
+    >>> ROCAggregator.from_predictions(y, scores, folds=folds).auc_
+    0.875
+    >>> ROCAggregator.from_predictions(y, scores, folds=folds, method="pooled").auc_
+    0.6875
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        method: str = "vertical",
+        cv: Any = 5,
+        pos_label: Any = None,
+        response_method: str = "auto",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.cv = cv
+        self.pos_label = pos_label
+        self.response_method = response_method
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
+        """Cross-validate the model, and average its curves.
+
+        Parameters
+        ----------
+        X : array-like of length n_samples
+            Passed to the wrapped model as it is.
+        y : array-like of shape (n_samples,)
+            Class labels.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weighs the curves, and the model if it takes weights.
+        groups : array-like of shape (n_samples,), optional
+            Rows that belong together, for the folds and for the intervals.
+        **params
+            Passed to the wrapped model's ``fit``, or routed if routing is on.
+
+        Returns
+        -------
+        self
+        """
+        target = check_target(X, y, sample_weight, groups)
+        read = self._reader(self.estimator, target)
+        routed = route(self, target.weights, groups, params)
+        splits = self._split(X, target, routed, seed=None)
+        return self._aggregate(
+            target, self._score_folds(X, target, splits, routed, read)
+        )
+
+    @classmethod
+    def from_cv_results(
+        cls,
+        cv_results: Mapping[str, Any],
+        X: Any,
+        y: ArrayLike,
+        *,
+        method: str = "vertical",
+        pos_label: Any = None,
+        response_method: str = "auto",
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Average the models that ``cross_validate`` has fitted already.
+
+        Parameters
+        ----------
+        cv_results : dict
+            From ``cross_validate(..., return_estimator=True, return_indices=True)``.
+        X, y, sample_weight, groups
+            The data that it was given.
+        method, pos_label, response_method
+            As in the constructor.
+
+        Returns
+        -------
+        ROCAggregator
+        """
+        if not (
+            isinstance(cv_results, Mapping)
+            and {"estimator", "indices"} <= set(cv_results)
+        ):
+            raise ValueError(
+                "cv_results needs the keys 'estimator' and 'indices'. Call "
+                "cross_validate with return_estimator=True and return_indices=True."
+            )
+        self = cls(method=method, pos_label=pos_label, response_method=response_method)
+        target = check_target(X, y, sample_weight, groups)
+        models, indices = cv_results["estimator"], cv_results["indices"]
+        read = self._reader(models[0], target)
+        pairs = zip(indices["train"], indices["test"], strict=True)
+        splits = make_splits(pairs, X, target.codes, {})
+        (X,) = indexable(X)
+        folds = [
+            score_fitted(model, X, train, test, read)
+            for model, (train, test) in zip(models, splits.pairs, strict=True)
+        ]
+        return self._aggregate(target, folds)
+
+    @classmethod
+    def from_predictions(
+        cls,
+        y_true: ArrayLike,
+        y_score: ArrayLike,
+        *,
+        folds: ArrayLike,
+        method: str = "vertical",
+        pos_label: Any = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Average stored out-of-fold predictions.
+
+        Parameters
+        ----------
+        y_true : array-like of shape (n_samples,)
+            Class labels.
+        y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
+            The positive class's scores, or a column for each sorted class.
+        folds : array-like of shape (n_samples,)
+            A fold label for each row. The folds are taken in sorted order.
+        method, pos_label
+            As in the constructor.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights of 0 or more.
+        groups : array-like of shape (n_samples,), optional
+            The patient or case behind each row. **If the predictions come from
+            repeated splits, pass each row's identity here**, or the intervals will
+            count the repeats as new data.
+
+        Returns
+        -------
+        ROCAggregator
+        """
+        check_choice("method", method, METHODS)
+        stored = split_stored(y_true, y_score, folds, sample_weight, groups)
+        return cls(method=method, pos_label=pos_label)._aggregate(*stored)
+
+    def confidence_interval(
+        self,
+        metric: str = "auc",
+        confidence_level: float = 0.95,
+        *,
+        method: str = "auto",
+        max_fpr: float | None = None,
+        normalize: bool = False,
+        severity_ratio: float | None = None,
+        cost_prior: str | tuple[float, float] | None = None,
+        prevalence: float | None = None,
+    ) -> Interval:
+        """Say how sure the mean of the folds' values is.
+
+        The interval is for the mean true metric of the folds' fitted models, whatever
+        the method of averaging. Repeats of the same rows do not narrow it. Weights
+        must be whole numbers, and are read as counts of rows.
+
+        Parameters
+        ----------
+        metric, confidence_level
+            As in :func:`confidence_interval`.
+        method : {"auto", "influence"}, default="auto"
+            ``"influence"`` is the symmetric interval of R's cvAUC, for the full AUC.
+            ``"auto"`` covers better: it takes the larger of that variance and the
+            one between folds, and works on the logit scale.
+        max_fpr, normalize, severity_ratio, cost_prior, prevalence
+            The metric's options.
+
+        Returns
+        -------
+        Interval
+        """
+        measure = self._metric(
+            metric, max_fpr, normalize, severity_ratio, cost_prior, prevalence
+        )
+        check_choice("method", method, ("auto", "influence"))
+        if method == "influence" and not measure.is_full_auc:
+            raise refuse_together(
+                "method='influence'", "this metric", "it is for the full AUC"
+            )
+        level = check_share("confidence_level", confidence_level)
+        return interval_across_folds(
+            measure, self._predictions.for_inference(), method, level
+        )
+
+    def compare(
+        self,
+        other: "ROCAggregator",
+        metric: str = "auc",
+        confidence_level: float = 0.95,
+        *,
+        max_fpr: float | None = None,
+        normalize: bool = False,
+        severity_ratio: float | None = None,
+        cost_prior: str | tuple[float, float] | None = None,
+        prevalence: float | None = None,
+    ) -> Comparison:
+        """Test whether this model beats another on the same folds.
+
+        Parameters
+        ----------
+        other : ROCAggregator
+            Fitted on the same rows, with the same splits.
+        metric, confidence_level
+            As in :func:`confidence_interval`.
+        max_fpr, normalize, severity_ratio, cost_prior, prevalence
+            The metric's options.
+
+        Returns
+        -------
+        Comparison
+            For this model less the other.
+        """
+        if not isinstance(other, ROCAggregator):
+            raise ValueError(
+                f"other must be a ROCAggregator; got {type(other).__name__}."
+            )
+        if difference := self._predictions.first_difference(other._predictions):
+            raise ValueError(
+                f"The two aggregators were fitted with different {difference}, so they "
+                "cannot be paired. Fit both on the same data and the same splits, with "
+                "a fixed random_state in the splitter."
+            )
+        return compare_across_folds(
+            self._metric(
+                metric, max_fpr, normalize, severity_ratio, cost_prior, prevalence
+            ),
+            self._predictions.for_inference(),
+            other._predictions.for_inference(),
+            check_share("confidence_level", confidence_level),
+        )
+
+    def band(
+        self, confidence_level: float = 0.95, *, simultaneous: bool = True
+    ) -> Band:
+        """Bound the mean true curve of the folds' models.
+
+        Parameters
+        ----------
+        confidence_level, simultaneous
+            As in :func:`band`.
+
+        Returns
+        -------
+        Band
+        """
+        predictions = self._predictions
+        if predictions.positive is None:
+            raise ValueError(
+                "A band is for one class against the rest. Use "
+                f"per_class_[label].band(), with one of {listed(predictions.classes)}."
+            )
+        # Small folds flatten the ends of their average, which the pool does not.
+        pooled = ROCCurve.merge(self.curves_)
+        curves = [(self.fpr_, self.tpr_), (pooled.fpr, pooled.tpr)]
+        return band_across_folds(
+            curves, predictions.for_inference(), confidence_level, simultaneous
+        )
+
+    def plot(
+        self,
+        *,
+        ax: Any = None,
+        name: str | None = None,
+        color: Any = None,
+        band: Band | bool | None = None,
+        show_folds: bool = True,
+    ) -> AveragedROCDisplay:
+        """Draw the averaged curve, over its spread or a band.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. Several models can share one.
+        name, color, band, show_folds
+            As in :class:`AveragedROCDisplay`.
+
+        Returns
+        -------
+        AveragedROCDisplay
+        """
+        return AveragedROCDisplay(
+            self, name=name, color=color, band=band, show_folds=show_folds
+        ).plot(ax)
+
+    def _reader(self, model: Any, target: Target) -> Any:
+        check_choice("method", self.method, METHODS)
+        is_shared = self.method in SHARED_THRESHOLD_METHODS or len(target.classes) > 2
+        preferred = PROBABILITIES_FIRST if is_shared else MARGINS_FIRST
+        response = choose_response(model, self.response_method, preferred)
+        return make_reader(target, self.pos_label, response)
+
+    def _aggregate(self, target: Target, folds: Sequence[Fold]) -> Self:
+        predictions = collect(target, self.pos_label, folds)
+        fitted = self._describe(predictions)
+        if n_lacking := int(np.isnan(fitted["fold_aucs_"]).sum()):
+            _warn_of_lacking_folds(n_lacking, len(predictions.rows), self.method)
+        return self._adopt(fitted | folds[0].features | {"classes_": target.classes})
+
+    def _describe(self, predictions: Predictions) -> dict[str, Any]:
+        """Return the fitted attributes that follow from the predictions."""
+        curves = per_class = None
+        if predictions.positive is None:
+            per_class = {
+                label: copy.copy(self)._adopt(
+                    self._describe(predictions.against_rest(code))
+                )
+                for code, label in enumerate(predictions.classes)
+            }
+            parts = per_class.values()
+            mean = average_classes(
+                [(p.fpr_, p.tpr_) for p in parts], [p.curves_ for p in parts]
+            )
+            aucs = np.mean([part.fold_aucs_ for part in parts], axis=0)
+        else:
+            curves = predictions.curves()
+            mean, aucs = average(curves, self.method), fold_aucs(curves)
+        return {f"{name}_": value for name, value in mean._asdict().items()} | {
+            "auc_": float(np.trapezoid(mean.tpr, mean.fpr)),
+            "fold_aucs_": aucs,
+            "curves_": curves,
+            "per_class_": per_class,
+            "_predictions_": predictions._asdict(),
+        }
+
+    @property
+    def _predictions(self) -> Predictions:
+        check_is_fitted(self)
+        return Predictions(**self._predictions_)
+
+    def _metric(
+        self,
+        name: str,
+        max_fpr: Any,
+        normalize: Any,
+        severity_ratio: Any,
+        cost_prior: Any,
+        prevalence: Any,
+    ) -> Metric:
+        predictions = self._predictions
+        if prevalence is not None and predictions.positive is None:
+            raise refuse_together(
+                "prevalence", "several classes", "each has its own share"
+            )
+        if name in ("auk", "h_measure"):
+            warn_if_assumed(predictions.classes, self.pos_label)
+        return Metric.checked(
+            name,
+            max_fpr=max_fpr,
+            normalize=normalize,
+            severity_ratio=severity_ratio,
+            cost_prior=cost_prior,
+            prevalence=prevalence,
+        )
+
+
+def _warn_of_lacking_folds(n_lacking: int, n_folds: int, method: str) -> None:
+    fate = "still count in the rates that they have"
+    if method not in SHARED_THRESHOLD_METHODS:
+        fate = "are left out of the average"
+    warn(
+        f"{n_lacking} of {n_folds} folds hold only one class of a curve's two. They "
+        f"are NaN in fold_aucs_, and {fate}. Stratified folds avoid this.",
+        UndefinedMetricWarning,
+    )

@@ -1,0 +1,168 @@
+"""The picture of an averaged ROC curve."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from .._inference import Band
+from .._inputs import Array, check_flag, counted
+from .._plot import (
+    INK,
+    Display,
+    along,
+    draw_band,
+    model_style,
+    named,
+    roc_axes,
+    roc_legend,
+)
+
+if TYPE_CHECKING:
+    from ._aggregator import ROCAggregator
+
+
+class AveragedROCDisplay(Display):
+    """An averaged ROC curve, over the folds' spread or a confidence band.
+
+    Parameters
+    ----------
+    aggregator : ROCAggregator
+        A fitted aggregator.
+    name : str, optional
+        The legend's name for the model.
+    color : color, optional
+        By default, the next one not used on the axes.
+    band : Band or True, optional
+        Shade this band, or the aggregator's default one, in place of the spread.
+    show_folds : bool, default=True
+        Draw each fold's curve faintly or, with several classes, each class's average.
+
+    Attributes
+    ----------
+    ax_, figure_
+        Where it was drawn.
+    """
+
+    def __init__(
+        self,
+        aggregator: "ROCAggregator",
+        *,
+        name: str | None = None,
+        color: Any = None,
+        band: Band | bool | None = None,
+        show_folds: bool = True,
+    ) -> None:
+        check_is_fitted(aggregator)
+        check_flag("show_folds", show_folds)
+        self.aggregator = aggregator
+        self.name = name
+        self.color = color
+        self.band = (
+            aggregator.band() if band is True else None if band is False else band
+        )
+        self.show_folds = show_folds
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: ArrayLike,
+        *,
+        cv: Any = 5,
+        method: str = "vertical",
+        pos_label: Any = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        ax: Any = None,
+        **options: Any,
+    ) -> Self:
+        """Cross-validate as :class:`ROCAggregator` does, and draw with `options`."""
+        from ._aggregator import ROCAggregator  # which imports this module
+
+        aggregator = ROCAggregator(estimator, cv=cv, method=method, pos_label=pos_label)
+        return cls(aggregator.fit(X, y, sample_weight, groups), **options).plot(ax)
+
+    @classmethod
+    def from_predictions(
+        cls,
+        y_true: ArrayLike,
+        y_score: ArrayLike,
+        *,
+        folds: ArrayLike,
+        method: str = "vertical",
+        pos_label: Any = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        ax: Any = None,
+        **options: Any,
+    ) -> Self:
+        """Average as :meth:`ROCAggregator.from_predictions` does, and draw."""
+        from ._aggregator import ROCAggregator  # which imports this module
+
+        aggregator = ROCAggregator.from_predictions(
+            y_true,
+            y_score,
+            folds=folds,
+            method=method,
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+            groups=groups,
+        )
+        return cls(aggregator, **options).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        mean, classes = self.aggregator, self.aggregator.per_class_
+        roc_axes(ax, None if classes else mean.curves_[0].pos_label)
+        style = model_style(ax, self.color)
+        if classes and self.show_folds:
+            for label, part in classes.items():
+                own = model_style(ax) | {"linewidth": 1.2}
+                ax.plot(
+                    *_line(part.fpr_, part.tpr_).T,
+                    label=named(label, f"AUC {part.auc_:.3f}"),
+                    **own,
+                )
+            style |= {"color": self.color or INK, "linewidth": 2.4}
+        kind = "macro" if classes else mean.method
+        kind += "" if kind == "pooled" else " average"
+        label = named(self.name, f"{kind}, AUC {mean.auc_:.3f}")
+        ax.plot(*_line(mean.fpr_, mean.tpr_).T, label=label, zorder=3, **style)
+        if self.band is not None:
+            draw_band(ax, self.band, style["color"])
+        else:
+            self._draw_spread(ax, style["color"])
+        if self.show_folds and not classes:
+            self._draw_folds(ax, style["color"])
+        roc_legend(ax, mean.auc_)
+
+    def _draw_spread(self, ax: Any, color: Any) -> None:
+        mean = self.aggregator
+        shown = along(mean.fpr_ + mean.tpr_)
+        centre = np.column_stack([mean.fpr_, mean.tpr_])[shown]
+        reach = np.column_stack([-mean.fpr_std_, mean.tpr_std_])[shown]
+        outline = np.vstack([centre + reach, (centre - reach)[::-1]]).clip(0, 1)
+        n_folds = len(mean.fold_aucs_)
+        if mean.thresholds_ is None:
+            n_folds = int(np.isfinite(mean.fold_aucs_).sum())
+        label = f"spread of {counted(n_folds, 'fold')} (±1 SD)"
+        ax.fill(*outline.T, color=color, alpha=0.18, linewidth=0, label=label)
+
+    def _draw_folds(self, ax: Any, color: Any) -> None:
+        from matplotlib.collections import LineCollection
+
+        curves = [curve for curve in self.aggregator.curves_ if curve._has_both_classes]
+        if curves:
+            lines = [_line(curve.fpr, curve.tpr, 400) for curve in curves]
+            # The more folds, the fainter each, so that together they stay a haze.
+            alpha = float(np.clip(2.5 / len(lines), 0.06, 0.35))
+            ax.add_collection(
+                LineCollection(lines, colors=color, alpha=alpha, linewidths=0.7)
+            )
+
+
+def _line(fpr: Array, tpr: Array, most: int = 2000) -> Array:
+    shown = along(fpr + tpr, most)
+    return np.column_stack([fpr[shown], tpr[shown]])

@@ -1,0 +1,118 @@
+"""Probabilities from scores of any kind, learnt on held-out rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import isotonic_regression, minimize
+from scipy.special import expit, log_softmax, ndtri, softmax
+
+from .._curve import Tally
+from .._inputs import Array
+
+# The bends that the log odds may take, as (size, length along the normal scores):
+# from almost none to sharp. Each is weighed by how well it explains the labels.
+_BENDS = ((0.1, 1.0), (0.3, 1.0), (1.0, 1.0), (0.5, 0.5), (2.0, 0.25))
+_MOST_BINS = 256
+
+
+def calibrate(tally: Tally) -> tuple[Array, Array]:
+    """Return rising scores, and the probability of a positive at each.
+
+    The log odds are a straight line in the normal scores of the ranks, plus smooth
+    bends where the data call for them. Only ranks enter, so margins, probabilities
+    and the saturated output of naive Bayes are all treated alike.
+    """
+    scores = tally.scores[::-1].astype(np.float64)
+    negatives, positives = tally.negatives[::-1], tally.positives[::-1]
+    last_negative = np.flatnonzero(negatives)[-1]
+    if not positives[: last_negative + 1].any():
+        # A smooth fit on ranks would blur a clean gap between the classes.
+        return scores[last_negative : last_negative + 2], np.array([0.0, 1.0])
+    sizes = negatives + positives
+    ranks = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
+    z = ndtri(ranks.clip(1e-9, 1 - 1e-9))
+    starts = np.unique(np.searchsorted(z, np.linspace(z[0], z[-1], _MOST_BINS)))
+    rows, hits = np.add.reduceat(sizes, starts), np.add.reduceat(positives, starts)
+    centres = np.add.reduceat(sizes * z, starts) / rows
+    fits = [_fit_log_odds(centres, hits, rows, z[starts], *bend) for bend in _BENDS]
+    probabilities = softmax([fit.log_evidence for fit in fits]) @ [
+        fit.probabilities for fit in fits
+    ]
+    return scores[starts], isotonic_regression(probabilities, weights=rows).x
+
+
+class _Fit(NamedTuple):
+    probabilities: Array
+    log_evidence: float
+
+
+def _fit_log_odds(
+    z: Array, hits: Array, rows: Array, wanted: Array, size: float, length: float
+) -> _Fit:
+    """Fit a logistic model with standard normal priors, by Newton's method."""
+    peaks = np.arange(wanted[0] - length, wanted[-1] + 1.5 * length, length / 1.5)
+
+    def features(z: Array) -> Array:
+        bumps = np.exp(-(((z[:, None] - peaks) / length) ** 2))
+        bumps *= size / np.linalg.norm(bumps, axis=1, keepdims=True)
+        # The factors are the prior spreads of the intercept and the slope.
+        return np.column_stack([np.full(len(z), 30.0), 3 * z, bumps])
+
+    def loss(beta: Array) -> float:
+        log_odds = X @ beta
+        return rows @ np.logaddexp(0, log_odds) - hits @ log_odds + beta @ beta / 2
+
+    X = features(z)
+    beta = np.zeros(X.shape[1])
+    for _ in range(100):
+        p = expit(X @ beta)
+        hessian = (X.T * (rows * p * (1 - p))) @ X + np.eye(len(beta))
+        gradient = X.T @ (rows * p - hits) + beta
+        step = np.linalg.solve(hessian, gradient)
+        if gradient @ step < 1e-8:
+            break
+        before = loss(beta)
+        while loss(beta - step) > before:  # a full step overshoots near separation
+            step /= 2
+        beta -= step
+    # Laplace's approximation of the marginal likelihood.
+    log_evidence = -loss(beta) - np.linalg.slogdet(hessian)[1] / 2
+    return _Fit(expit(features(wanted) @ beta), log_evidence)
+
+
+def class_logits(scores: Array, response_method: str) -> Array:
+    """Return logits from a column of scores per class."""
+    scores = scores.astype(np.float64)
+    if response_method == "decision_function":
+        return scores
+    # A forest's 0 means "no tree voted for it", which is not "impossible".
+    return np.log(scores + 1e-3)
+
+
+def calibrate_classes(
+    logits: Array, codes: Array, shares: Array, n_rows: float
+) -> Array:
+    """Return a shared slope, then an offset per class, that calibrate the logits."""
+    spread = np.sqrt(np.average(logits.var(axis=1), weights=shares)) or 1.0
+    logits = (logits - logits.mean(axis=1, keepdims=True)) / spread
+    truth = codes[:, None] == np.arange(logits.shape[1])
+    # A weak normal prior keeps the fit finite for separable or absent classes.
+    penalty = 0.01 / n_rows
+
+    def loss(parameters: Array) -> tuple[float, Array]:
+        log_p = log_softmax(parameters[0] * logits + parameters[1:], axis=1)
+        error = shares[:, None] * (np.exp(log_p) - truth)
+        gradient = np.append((error * logits).sum(), error.sum(axis=0))
+        value = penalty * parameters @ parameters / 2 - shares @ log_p[truth]
+        return value, gradient + penalty * parameters
+
+    start = np.append(1.0, np.zeros(logits.shape[1]))
+    bounds = [(0, None)] + [(None, None)] * logits.shape[1]  # never turn scores round
+    options = {"ftol": 1e-14, "gtol": 1e-9}
+    fitted = minimize(loss, start, jac=True, bounds=bounds, options=options).x
+    return np.append(fitted[0] / spread, fitted[1:])
+
+
+def class_probabilities(logits: Array, calibration: Array) -> Array:
+    """Apply the result of `calibrate_classes`."""
+    return softmax(calibration[0] * logits + calibration[1:], axis=1)

@@ -1,0 +1,537 @@
+"""The meta-estimator that turns a model's scores into the cheapest decisions."""
+
+import copy
+from collections.abc import Collection
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, clone
+from sklearn.exceptions import DataConversionWarning
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._folds import (
+    PROBABILITIES_FIRST,
+    CrossValidated,
+    Fold,
+    Routed,
+    choose_response,
+    feature_attributes,
+    read_scores,
+    route,
+)
+from .._inputs import (
+    DEFAULT_COSTS,
+    Array,
+    Costs,
+    CostSource,
+    Target,
+    check_flag,
+    check_seed,
+    check_target,
+    given_costs,
+    is_fixed,
+    listed,
+    read_costs,
+    refuse_costs_beside_matrix,
+    refuse_together,
+    warn,
+    warn_if_assumed,
+)
+from .._metrics import cost_loss
+from .._plot import DecisionDisplay
+from ._evidence import Evidence, gather_evidence
+from ._policy import POLICY_PARAMETERS, Policy, check_policy
+from ._rule import Rule, make_rule, require_probabilities
+from ._thresholds import signed_margin
+
+_COST_REQUESTS = dict.fromkeys(DEFAULT_COSTS, True)
+
+
+def _model_has(name: str) -> Any:
+    return available_if(
+        lambda self: hasattr(getattr(self, "estimator_", self.estimator), name)
+    )
+
+
+def _has_one_threshold(self: "CostSensitiveThresholdClassifier") -> bool:
+    if hasattr(self, "threshold_"):
+        return self.threshold_ is not None
+    n_classes = len(self.cost_matrix) if hasattr(self.cost_matrix, "__len__") else 2
+    return n_classes == 2 and all(is_fixed(getattr(self, n)) for n in DEFAULT_COSTS)
+
+
+class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
+    """A classifier that makes the cheapest decisions its scores allow.
+
+    The wrapped model is scored out of fold, a threshold is chosen on those scores,
+    and the model is refitted on all rows. With costs per row or more than two
+    classes, each row gets the action with the least expected cost.
+
+    Parameters
+    ----------
+    estimator : classifier
+        A model or pipeline with ``predict_proba`` or ``decision_function``. A
+        ``FrozenEstimator`` is never refitted, and all rows tune its threshold.
+    fp_cost, fn_cost, tp_cost, tn_cost : float, str or callable
+        The cost of each outcome: a number, the name of a column of X, or a function
+        of X. A gain is a negative `tp_cost` or `tn_cost`. As a pipeline's last step
+        the classifier sees scaled columns, so wrap the pipeline to read raw ones.
+    cost_matrix : array-like, DataFrame or nested mapping, optional
+        Costs for any number of classes: rows true, columns predicted. An array is in
+        the order of `classes_`. The other two are matched by label.
+    prevalence : float, optional
+        The share of positives where the model will be used, if y's differs.
+    min_tpr, max_fpr, min_precision, max_positive_rate : float, optional
+        Limits that the threshold must meet on the held-out rows.
+    confidence_level : float, optional
+        The probability that all the limits hold on new data.
+    method : {"auto", "smoothed", "calibrated", "empirical", "bayes"}, default="auto"
+        ``"empirical"`` is the exact optimum of the held-out rows, which is noisy.
+        ``"calibrated"`` applies Elkan's rule to probabilities calibrated on them.
+        ``"smoothed"`` blends that with the optimum's mean over bootstrap draws.
+        ``"bayes"`` applies Elkan's rule to the model's own probabilities, with no
+        folds. ``"auto"`` is smoothed if there is one threshold, else calibrated.
+    pos_label : label, optional
+        The class that is flagged. By default, the greater label.
+    response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
+        Where the scores come from. ``"auto"`` prefers probabilities.
+    cv : int, float, splitter or iterable, default=5
+        A number of stratified, shuffled folds, grouped if `groups` is given; the
+        share of rows to hold out once; or any scikit-learn splitter.
+    refit : bool, default=True
+        Whether to refit on all rows. False keeps the model of a single split.
+    store_curve : bool, default=True
+        False makes the pickle small, and gives up :meth:`retune` and :meth:`plot`.
+    random_state : int, RandomState, Generator or None, default=0
+        Seeds the shuffling and the smoothing.
+    n_jobs : int, optional
+        Folds to fit at once, through joblib.
+    verbose : int, default=0
+        Show a progress bar over the folds if above 0.
+
+    Attributes
+    ----------
+    threshold_ : float or None
+        Rows are flagged when the positive class's score is at least this. ``inf``
+        flags nobody and ``-inf`` everybody. None if there is no single threshold.
+    operating_point_ : OperatingPoint or None
+        Counts, rates and cost at the threshold, on the held-out rows that chose it.
+    curve_ : ROCCurve or None
+        The pooled held-out curve. Repeated splits count each row once on average.
+    estimator_ : classifier
+        The fitted model.
+    classes_ : ndarray
+        The sorted labels.
+    method_, response_method_ : str
+        What ``"auto"`` came to.
+    array_costs_ : tuple of str
+        The costs that were passed to `fit` as arrays, which `predict` needs too.
+    n_features_in_, feature_names_in_
+        Those of the wrapped model, if it has them.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skroc import CostSensitiveThresholdClassifier
+    >>> X, y = make_classification(2000, class_sep=0.5, random_state=0)
+    >>> model = CostSensitiveThresholdClassifier(LogisticRegression(), fn_cost=4)
+    >>> point = model.fit(X, y).operating_point_
+    >>> model.threshold_ < 0.5 and point.cost < model.curve_.at(0.5, fn_cost=4).cost
+    True
+    >>> model.retune(min_tpr=0.99).operating_point_.tpr >= 0.99
+    True
+    """
+
+    # Arrays under these names can only be meant for this classifier.
+    __metadata_request__fit: ClassVar = _COST_REQUESTS
+    __metadata_request__predict: ClassVar = _COST_REQUESTS
+    __metadata_request__score: ClassVar = _COST_REQUESTS
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        fp_cost: CostSource = 1.0,
+        fn_cost: CostSource = 1.0,
+        tp_cost: CostSource = 0.0,
+        tn_cost: CostSource = 0.0,
+        cost_matrix: Any = None,
+        prevalence: float | None = None,
+        min_tpr: float | None = None,
+        max_fpr: float | None = None,
+        min_precision: float | None = None,
+        max_positive_rate: float | None = None,
+        confidence_level: float | None = None,
+        method: str = "auto",
+        pos_label: Any = None,
+        response_method: str = "auto",
+        cv: Any = 5,
+        refit: bool = True,
+        store_curve: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.fp_cost = fp_cost
+        self.fn_cost = fn_cost
+        self.tp_cost = tp_cost
+        self.tn_cost = tn_cost
+        self.cost_matrix = cost_matrix
+        self.prevalence = prevalence
+        self.min_tpr = min_tpr
+        self.max_fpr = max_fpr
+        self.min_precision = min_precision
+        self.max_positive_rate = max_positive_rate
+        self.confidence_level = confidence_level
+        self.method = method
+        self.pos_label = pos_label
+        self.response_method = response_method
+        self.cv = cv
+        self.refit = refit
+        self.store_curve = store_curve
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        fp_cost: ArrayLike | None = None,
+        fn_cost: ArrayLike | None = None,
+        tp_cost: ArrayLike | None = None,
+        tn_cost: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
+        """Choose the rule on held-out scores, then fit the model on all rows.
+
+        Parameters
+        ----------
+        X : array-like of length n_samples
+            Passed to the wrapped model as it is.
+        y : array-like of shape (n_samples,)
+            Class labels.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weighs the threshold, and the model if it takes weights.
+        groups : array-like of shape (n_samples,), optional
+            Rows that must stay in the same fold.
+        fp_cost, fn_cost, tp_cost, tn_cost : array-like of shape (n_samples,), optional
+            A cost per row, which :meth:`predict` will then need too.
+        **params
+            Passed to the wrapped model's ``fit``, or routed if routing is on.
+
+        Returns
+        -------
+        self
+        """
+        arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        target = check_target(X, y, sample_weight, groups)
+        _warn_if_column(y)
+        policy = self._check_policy(target.classes, arrays, X)
+        response = choose_response(
+            self.estimator, self.response_method, PROBABILITIES_FIRST
+        )
+        require_probabilities(policy, response)
+        routed = route(self, target.weights, groups, params, **arrays)
+        seed = check_seed(self.random_state)
+
+        folds = self._hold_out(X, target, routed, policy, response, seed)
+        evidence = gather_evidence(folds, target, policy.positive, response, seed)
+        decided = self._decide(policy, evidence, arrays)
+        if self.refit:
+            model = clone(self.estimator).fit(X, target.labels, **routed.fit)
+        else:
+            model = folds[0].model
+        fitted = {"estimator_": model, "classes_": target.classes}
+        return self._adopt(fitted | feature_attributes(model) | decided)
+
+    def retune(self, **params: Any) -> Self:
+        """Return a fitted copy under other costs or constraints, without training.
+
+        Parameters
+        ----------
+        **params
+            New costs, `cost_matrix`, `prevalence`, constraints, `confidence_level`,
+            `method` or `store_curve`. The rest stay as they are.
+
+        Returns
+        -------
+        CostSensitiveThresholdClassifier
+            Equal to a fresh fit with those parameters. It shares `estimator_` with
+            the original, which does not change.
+        """
+        check_is_fitted(self)
+        if others := set(params) - {*POLICY_PARAMETERS, "store_curve"}:
+            raise ValueError(
+                f"retune cannot change {listed(sorted(others))}, only "
+                f"{', '.join(POLICY_PARAMETERS)} and store_curve. For the rest, use "
+                "set_params and fit."
+            )
+        if self._evidence_ is None:
+            raise ValueError("retune needs a model fitted with store_curve=True.")
+        tuned = copy.copy(self).set_params(estimator=clone(self.estimator), **params)
+        arrays = dict.fromkeys(name for name in self.array_costs_ if name not in params)
+        policy = tuned._check_policy(self.classes_, arrays)
+        if policy.positive != self._rule.positive:
+            raise ValueError("pos_label was changed after fit. Fit again.")
+        decided = tuned._decide(policy, Evidence(**self._evidence_), arrays)
+        return tuned._adopt(vars(tuned) | decided)
+
+    def predict(
+        self,
+        X: Any,
+        *,
+        fp_cost: ArrayLike | None = None,
+        fn_cost: ArrayLike | None = None,
+        tp_cost: ArrayLike | None = None,
+        tn_cost: ArrayLike | None = None,
+    ) -> Array:
+        """Return the cheapest label for each row.
+
+        Parameters
+        ----------
+        X : array-like of length n_samples
+            Passed to the wrapped model as it is.
+        fp_cost, fn_cost, tp_cost, tn_cost : array-like of shape (n_samples,), optional
+            These rows' costs, for a model with costs per row.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        rule, arrays = self._rule, given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        if arrays and not self._has_row_costs:
+            raise ValueError(
+                f"predict got {', '.join(arrays)}, but the model was fitted with fixed "
+                "costs. Pass arrays to fit as well, or use retune for new fixed costs."
+            )
+        scores = self._scores(X)
+        if rule.positive is None:
+            return self.classes_[rule.cheapest_classes(scores, self.response_method_)]
+        if self.threshold_ is None:
+            flagged = rule.flags(scores, self._costs(X, arrays))
+        else:
+            flagged = scores >= self.threshold_
+        return self.classes_[np.where(flagged, rule.positive, 1 - rule.positive)]
+
+    @_model_has("predict_proba")  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        """Return the wrapped model's probabilities for X, unchanged."""
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(X)
+
+    @available_if(_has_one_threshold)  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Array:
+        """Return the score less the threshold, above 0 for ``classes_[1]``.
+
+        It exists only with a single threshold. If that is infinite, the values are
+        finite stand-ins with the same order and sign.
+        """
+        scores = self._scores(X)
+        margin = signed_margin(scores, self.threshold_)
+        is_second = scores >= self.threshold_
+        if self._rule.positive == 0:
+            margin, is_second = -margin, ~is_second
+        tiny = np.finfo(np.float64).tiny  # for a score right on the threshold
+        return np.where(is_second, np.maximum(margin, tiny), np.minimum(margin, 0))
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        fp_cost: ArrayLike | None = None,
+        fn_cost: ArrayLike | None = None,
+        tp_cost: ArrayLike | None = None,
+        tn_cost: ArrayLike | None = None,
+    ) -> float:
+        """Return minus the mean cost per row, at `prevalence` if that is set.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in :meth:`fit`.
+        fp_cost, fn_cost, tp_cost, tn_cost : array-like of shape (n_samples,), optional
+            These rows' costs, in place of the model's own.
+
+        Returns
+        -------
+        float
+        """
+        rule, arrays = self._rule, given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        y_pred = self.predict(X, **(arrays if self._has_row_costs else {}))
+        if rule.positive is None:
+            refuse_costs_beside_matrix(arrays, rule.matrix)
+            prices: dict[str, Any] = {"cost_matrix": rule.matrix}
+        else:
+            prices = self._costs(X, arrays)._asdict()
+            prices.update(
+                pos_label=self.classes_[rule.positive], prevalence=rule.prevalence
+            )
+        options: Any = {
+            "labels": self.classes_,
+            "sample_weight": sample_weight,
+            **prices,
+        }
+        return -cost_loss(y, y_pred, **options)
+
+    def plot(self, *, ax: Any = None) -> DecisionDisplay:
+        """Draw the held-out scores, the ROC and the cost of each threshold.
+
+        Parameters
+        ----------
+        ax : sequence of three matplotlib Axes, optional
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        DecisionDisplay
+        """
+        rule = self._rule
+        if self.threshold_ is None or self.curve_ is None:
+            raise ValueError(
+                "plot shows one threshold on held-out scores, so it needs two classes, "
+                "fixed costs, store_curve=True and a method other than 'bayes'. With "
+                "costs per row, try ROCDisplay.from_curve(model.curve_)."
+            )
+        return DecisionDisplay.from_curve(
+            self.curve_,
+            threshold=self.threshold_,
+            prevalence=rule.prevalence,
+            ax=ax,
+            **rule.costs,
+        )
+
+    def _check_policy(
+        self, classes: Array, arrays: dict[str, Any], X: Any = None
+    ) -> Policy:
+        """Check the parameters, and the costs of the rows of X if it is given."""
+        check_flag("refit", self.refit)
+        check_flag("store_curve", self.store_curve)
+        policy = check_policy(self.get_params(deep=False), classes.tolist(), arrays)
+        if X is not None and (fixed := [n for n in arrays if is_fixed(arrays[n])]):
+            raise ValueError(
+                f"fit takes {fixed[0]} as an array. Give one number to the constructor."
+            )
+        costs = Costs(**policy.costs)
+        if X is not None and policy.per_row:
+            costs = read_costs(policy.costs | arrays, X)
+        has_sides = policy.matrix is None and not costs.is_symmetric
+        if has_sides or policy.prevalence or policy.constraints.limits:
+            warn_if_assumed(classes.tolist(), self.pos_label)
+        return policy
+
+    def _hold_out(
+        self,
+        X: Any,
+        target: Target,
+        routed: Routed,
+        policy: Policy,
+        response: str,
+        seed: int,
+    ) -> list[Fold]:
+        """Return scores of rows that the scoring model has not seen."""
+        read = partial(
+            read_scores,
+            method=response,
+            classes=target.classes.tolist(),
+            positive=policy.positive,
+        )
+        if isinstance(self.estimator, FrozenEstimator):
+            check_is_fitted(self.estimator.estimator)
+            rows = np.arange(len(target.codes))
+            return [Fold(rows, read(self.estimator, X), {}, self.estimator)]
+        if policy.method == "bayes":
+            if not self.refit:
+                raise refuse_together(
+                    "refit=False", "method='bayes'", "it makes no split"
+                )
+            return []
+        splits = self._split(X, target, routed, seed)
+        if not self.refit and splits.n_splits > 1:
+            raise refuse_together(
+                "refit=False",
+                f"a cv of {splits.n_splits} splits",
+                "only a single split, such as cv=0.25, has one model to keep",
+            )
+        return self._score_folds(X, target, splits, routed, read, not self.refit)
+
+    def _decide(
+        self, policy: Policy, evidence: Evidence, arrays: Collection[str]
+    ) -> dict[str, Any]:
+        """Return the fitted attributes that follow from a policy."""
+        rule = make_rule(policy, evidence)
+        return {
+            "threshold_": rule.threshold,
+            "operating_point_": rule.operating_point(evidence.curve),
+            "curve_": evidence.curve if self.store_curve else None,
+            "method_": policy.method,
+            "response_method_": evidence.response_method,
+            "array_costs_": tuple(arrays),
+            "_rule_": rule._asdict(),
+            "_evidence_": evidence._asdict() if self.store_curve else None,
+        }
+
+    def _display_options(self) -> dict[str, Any]:
+        """Tell a display's `from_estimator` how this model decides."""
+        rule = self._rule
+        options = {"pos_label": self.classes_.tolist()[rule.positive or 0]}
+        if self.threshold_ is None:
+            return options
+        # Without probabilities a display reads our margins, which are centred.
+        is_margin = self.response_method_ == "decision_function"
+        threshold = 0.0 if is_margin else self.threshold_
+        return (
+            options
+            | rule.costs
+            | {"threshold": threshold, "prevalence": rule.prevalence}
+        )
+
+    @property
+    def _rule(self) -> Rule:
+        check_is_fitted(self)
+        return Rule(**self._rule_)
+
+    @property
+    def _has_row_costs(self) -> bool:
+        return self._rule.positive is not None and self.threshold_ is None
+
+    def _scores(self, X: Any) -> Array:
+        positive, classes = self._rule.positive, self.classes_.tolist()
+        return read_scores(self.estimator_, X, self.response_method_, classes, positive)
+
+    def _costs(self, X: Any, arrays: dict[str, Any]) -> Costs:
+        if missing := [name for name in self.array_costs_ if name not in arrays]:
+            raise ValueError(
+                f"The model was fitted with an array for {', '.join(missing)}, so it "
+                f"needs these rows' costs too: pass {missing[0]}=... In a search or "
+                "cross_validate, that takes "
+                "sklearn.set_config(enable_metadata_routing=True)."
+            )
+        return read_costs(self._rule.costs | arrays, X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self.cost_matrix is not None
+        return tags
+
+
+def _warn_if_column(y: Any) -> None:
+    """Warn as scikit-learn's conventions demand. The result is the same."""
+    if len(getattr(y, "shape", None) or np.asarray(y, dtype=object).shape) == 2:
+        warn(
+            "A column-vector y was passed when a 1d array was expected. It is read as "
+            "one label per row.",
+            DataConversionWarning,
+        )

@@ -1,0 +1,94 @@
+"""What the held-out scores say, kept so that new costs need no training."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._curve import ROCCurve, curve_from_rows
+from .._folds import Fold
+from .._inputs import Array, Target, counted, is_whole, tame_weights
+from ._calibration import calibrate_classes, class_logits
+
+
+class Evidence(NamedTuple):
+    """All that a rule needs. Fitted models store it as a dict of these fields."""
+
+    response_method: str
+    seed: int
+    prevalence: float | None  # in the rows that the model was trained on
+    curve: ROCCurve | None = None
+    class_calibration: Array | None = None
+    n_effective: float = 0.0
+    counts_rows: bool = True  # whether the weights are whole numbers
+    has_groups: bool = False
+
+
+def gather_evidence(
+    folds: Sequence[Fold],
+    target: Target,
+    positive: int | None,
+    response_method: str,
+    seed: int,
+) -> Evidence:
+    """Pool the folds' scores, if there are any."""
+    weights = tame_weights(target.weights)
+    totals = np.bincount(target.codes, weights, minlength=len(target.classes))
+    prevalence = None if positive is None else float(totals[positive] / totals.sum())
+    evidence = Evidence(response_method, seed, prevalence)
+    if not folds:
+        return evidence
+    rows = np.concatenate([fold.rows for fold in folds])
+    scores = np.concatenate([fold.scores for fold in folds])
+    codes, pooled = (
+        target.codes[rows],
+        np.ones(len(rows)) if weights is None else weights[rows],
+    )
+    _require_two_classes(target.classes, codes, pooled)
+    is_tested = np.bincount(rows, minlength=len(target.codes)) > 0
+    n_effective = _effective_size(target.weights, is_tested)
+    if positive is None:
+        logits = class_logits(scores, response_method)
+        calibration = calibrate_classes(
+            logits, codes, pooled / pooled.sum(), n_effective
+        )
+        return evidence._replace(class_calibration=calibration)
+    # A row that is tested again is not new data, so the counts are per pass.
+    distinct = is_tested.sum() if weights is None else weights[is_tested].sum()
+    curve = curve_from_rows(
+        codes == positive,
+        scores,
+        None if target.weights is None else target.weights[rows],
+        classes=tuple(target.classes.tolist()),
+        pos_label=target.classes.tolist()[positive],
+        repeats=1.0 if len(rows) == is_tested.sum() else pooled.sum() / distinct,
+    )
+    return evidence._replace(
+        curve=curve,
+        n_effective=n_effective,
+        counts_rows=is_whole(target.weights),
+        has_groups=target.groups is not None
+        and bool(np.bincount(target.groups).max() > 1),
+    )
+
+
+def _effective_size(weights: Array | None, is_tested: Array) -> float:
+    """Return the sum of the weights, or Kish's size where they are only shares."""
+    if weights is None:
+        return float(is_tested.sum())
+    largest = float(weights[is_tested].max())
+    shares = weights[is_tested] / largest
+    return max(
+        float(shares.sum()) * largest, float(shares.sum() ** 2 / (shares @ shares))
+    )
+
+
+def _require_two_classes(classes: Array, codes: Array, weights: Array) -> None:
+    counts = np.bincount(codes[weights > 0], minlength=len(classes))
+    if np.count_nonzero(counts) < 2:
+        found = zip(counts, classes.tolist(), strict=True)
+        raise ValueError(
+            "The test rows of cv hold fewer than two classes: "
+            f"{', '.join(f'{counted(n)} of {label!r}' for n, label in found)}. Use "
+            "stratified folds."
+        )

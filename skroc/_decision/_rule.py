@@ -1,0 +1,112 @@
+"""The fitted rule: made from a policy and evidence, and applied to new scores."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._curve import OperatingPoint, ROCCurve
+from .._inputs import Array, Costs, check_costs, require_counts, warn
+from ._calibration import calibrate, class_logits, class_probabilities
+from ._evidence import Evidence
+from ._policy import Policy
+from ._thresholds import as_rows, at_prevalence, choose_threshold
+
+
+class Rule(NamedTuple):
+    """All that a decision needs. Fitted models store it as a dict of these fields."""
+
+    positive: int | None
+    costs: dict[str, Any]
+    matrix: Array | None
+    trained_prevalence: float | None
+    prevalence: float | None
+    threshold: float | None = None
+    calibration: Any = None  # None trusts the model's own probabilities
+
+    def cheapest_classes(self, scores: Array, response_method: str) -> Array:
+        """Return the class with the least expected cost, for each row."""
+        if self.calibration is not None:
+            logits = class_logits(scores, response_method)
+            scores = class_probabilities(logits, self.calibration)
+        return np.argmin(scores @ self.matrix, axis=1)
+
+    def flags(self, scores: Array, costs: Costs) -> Array:
+        """Mark the rows for which flagging is expected to cost no more than passing."""
+        risk = scores.astype(np.float64)
+        if self.calibration is not None:
+            risk = np.interp(risk, *self.calibration)
+        # No risk is quite certain, so an action that cannot lose always wins.
+        risk = risk.clip(1e-300, 1 - 1e-16)
+        errors = at_prevalence(costs, self.trained_prevalence, self.prevalence)
+        can_pay = (errors.miss > 0) | (errors.false_alarm < 0)
+        return can_pay & (risk * errors.miss >= (1 - risk) * errors.false_alarm)
+
+    def operating_point(self, curve: ROCCurve | None) -> OperatingPoint | None:
+        """Describe the threshold on the held-out rows."""
+        if curve is None or self.threshold is None:
+            return None
+        return curve.at(self.threshold, **self.costs, prevalence=self.prevalence)
+
+
+def make_rule(policy: Policy, evidence: Evidence) -> Rule:
+    """Turn costs and constraints into a threshold, or into calibrated risks."""
+    rule = Rule(
+        policy.positive,
+        policy.costs,
+        policy.matrix,
+        evidence.prevalence,
+        policy.prevalence,
+    )
+    require_probabilities(policy, evidence.response_method)
+    if policy.method == "bayes":
+        return rule._replace(threshold=_elkan(rule)) if policy.has_threshold else rule
+    if evidence.class_calibration is not None:
+        return rule._replace(calibration=evidence.class_calibration)
+    if evidence.curve is None:
+        raise ValueError(
+            f"method={policy.method!r} needs held-out scores, which a fit with "
+            "method='bayes' does not make. Fit again with the new method."
+        )
+    if policy.per_row:
+        tally = as_rows(evidence.curve, evidence.n_effective)
+        return rule._replace(calibration=calibrate(tally))
+    if policy.constraints.confidence_level is not None:
+        _check_independence(evidence)
+    threshold = choose_threshold(
+        evidence.curve,
+        policy.method,
+        check_costs(policy.costs, 0),
+        policy.prevalence,
+        policy.constraints,
+        evidence.n_effective,
+        evidence.seed,
+    )
+    return rule._replace(threshold=threshold)
+
+
+def require_probabilities(policy: Policy, response_method: str) -> None:
+    """Refuse to read margins as probabilities."""
+    if policy.method == "bayes" and response_method != "predict_proba":
+        raise ValueError(
+            "method='bayes' needs predict_proba, but the scores come from "
+            f"{response_method}. Use method='calibrated', or another response_method."
+        )
+
+
+def _elkan(rule: Rule) -> float:
+    costs = check_costs(rule.costs, 0)
+    errors = at_prevalence(costs, rule.trained_prevalence, rule.prevalence)
+    if errors.miss == 0:
+        return math.inf
+    return float(errors.false_alarm / (errors.false_alarm + errors.miss))
+
+
+def _check_independence(evidence: Evidence) -> None:
+    require_counts(evidence.counts_rows, "confidence_level")
+    if evidence.has_groups:
+        warn(
+            "confidence_level assumes independent rows, but groups holds several rows "
+            "per group, so the constraint may fail more often than stated. For the "
+            "guarantee, keep one row per group."
+        )

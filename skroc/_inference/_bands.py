@@ -1,0 +1,158 @@
+"""Confidence bands on a ROC curve, without assumptions about the scores."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import brentq
+from scipy.special import betaincinv, ndtr
+
+from .._curve import Metric, running_share, tpr_at
+from .._inputs import Array, check_flag, check_share
+from ._influence import delong_variance, row_effects
+from ._limits import critical_value
+from ._results import Band
+from ._sample import check_sample, groups_per_class
+
+# Points near both ends, where a ROC curve bends most, and evenly between them.
+_ENDS = np.geomspace(1e-6, 0.02, 50)
+_GRID = np.unique(np.concatenate([np.linspace(0, 1, 501), _ENDS, 1 - _ENDS]))
+_ANGLES = np.linspace(0, np.pi / 2, 9)[:, None]
+
+
+def band(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    confidence_level: float = 0.95,
+    simultaneous: bool = True,
+    groups: ArrayLike | None = None,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+) -> Band:
+    """Bound a model's true ROC curve, from one test set.
+
+    Both rates at a threshold are binomial shares, so each point of the curve has an
+    oval of plausible places. The band is the outline of all the ovals. It uses no
+    resampling, and depends on the scores only through their order.
+
+    Parameters
+    ----------
+    y_true, y_score, confidence_level, groups, pos_label, sample_weight
+        As in :func:`confidence_interval`.
+    simultaneous : bool, default=True
+        Whether the band holds the whole curve at once. A pointwise band is narrower,
+        and valid for one false positive rate that was chosen beforehand.
+
+    Returns
+    -------
+    Band
+
+    Examples
+    --------
+    >>> from skroc import band
+    >>> band([0, 0, 1, 0, 1, 1], range(6))
+    Band(95% simultaneous, ... points)
+    """
+    sample = check_sample(
+        y_true, {"y_score": y_score}, pos_label, sample_weight, groups
+    )
+    (ranked,) = sample.models
+    positive, weights = sample.positive, sample.weights
+    sizes = ranked.negatives.sum(), ranked.positives.sum()
+    if sample.groups is not None:
+        effects = row_effects(Metric("auc"), ranked, positive)
+        sizes = effective_sizes(
+            sizes,
+            groups_per_class(positive, sample.groups),
+            delong_variance(effects, positive, weights, sample.groups),
+            delong_variance(effects, positive, weights, None),
+        )
+    curve = running_share(ranked.negatives), running_share(ranked.positives)
+    return band_around([curve], *sizes, confidence_level, simultaneous)
+
+
+def effective_sizes(
+    rows: tuple[float, float],
+    groups: tuple[float, float],
+    grouped: float,
+    ungrouped: float,
+) -> tuple[float, float]:
+    """Discount each class's rows by as much as grouping raises the AUC's variance."""
+    worth = min(ungrouped / grouped, 1.0) if grouped else 0.0
+    return max(rows[0] * worth, groups[0]), max(rows[1] * worth, groups[1])
+
+
+def band_around(
+    curves: Sequence[tuple[Array, Array]],
+    n_negative: float,
+    n_positive: float,
+    confidence_level: float,
+    simultaneous: bool,
+) -> Band:
+    """Return the band of the first curve, widened to take in those of the others."""
+    level = check_share("confidence_level", confidence_level)
+    check_flag("simultaneous", simultaneous)
+    radius = critical_value(level)
+    if simultaneous:
+        radius = max(radius, _simultaneous_radius(level, n_negative, n_positive))
+    lows, highs = [], []
+    for fpr, tpr in curves:
+        # Points along the path, so that a block of ties has its share of them.
+        path = fpr + tpr
+        stops = np.concatenate([2 * _GRID, path if len(path) < len(_GRID) else []])
+        f, t = (np.interp(np.unique(stops), path, rate) for rate in (fpr, tpr))
+        highs.append(_outline(f, t, n_negative, n_positive, radius, _GRID))
+        # The lower edge is the upper edge of the curve turned by half a circle.
+        turned = 1 - f[::-1], 1 - t[::-1], n_negative, n_positive
+        lows.append(1 - _outline(*turned, radius, 1 - _GRID))
+    centre = tpr_at(_GRID, *curves[0])
+    low, high = np.min([centre, *lows], axis=0), np.max([centre, *highs], axis=0)
+    low[-1] = 1.0  # every curve ends there
+    return Band(_GRID.copy(), centre, low, high, level, bool(simultaneous))
+
+
+def _outline(
+    fpr: Array,
+    tpr: Array,
+    n_negative: float,
+    n_positive: float,
+    radius: float,
+    grid: Array,
+) -> Array:
+    """Return the upper edge of the ovals around the points, at each of `grid`."""
+    left = 1 - _upper_limit(1 - fpr, n_negative, radius * np.cos(_ANGLES))
+    up = _upper_limit(tpr, n_positive, radius * np.sin(_ANGLES))
+    shifted = zip(np.maximum.accumulate(left, axis=1), up, strict=True)
+    return np.max([tpr_at(grid, f, t) for f, t in shifted], axis=0)
+
+
+def _upper_limit(rate: Array, n_rows: float, z: Array) -> Array:
+    """Return a binomial share's upper limit, z standard errors out."""
+    hits = rate.clip(0, 1) * n_rows
+    return betaincinv(
+        hits + KA,
+        np.maximum(n_rows - hits + 1 - KA, 1e-9)
+        * np.minimum((n_rows - hits) * KB, 1).clip(1e-9),
+        ndtr(z),
+    )
+
+
+KA, KB, LK = 1.0, 1e9, 1.0
+
+
+def _simultaneous_radius(level: float, n_negative: float, n_positive: float) -> float:
+    """Return the level that the largest standardised error stays below.
+
+    This is Miller and Siegmund's approximation for a standardised Brownian bridge,
+    taken from the first row to the last.
+    """
+    span = LK * 2 * math.log(1 + math.sqrt(n_negative * n_positive))
+
+    def excess(z: float) -> float:
+        density = math.exp(-z * z / 2) / math.sqrt(2 * math.pi)
+        return density * ((z - 1 / z) * span + 4 / z) - (1 - level)
+
+    return float(brentq(excess, 1.0, 40)) if excess(1.0) > 0 else 1.5

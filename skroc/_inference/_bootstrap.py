@@ -1,0 +1,123 @@
+"""A stratified, paired bootstrap that sorts once and then only reweights."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+from tqdm.auto import tqdm
+
+from .._curve import Metric, RankedRows
+from .._inputs import Array
+
+# Counts held by one batch of draws: enough to vectorise, and few enough for the cache.
+_BATCH_CELLS = 1 << 17
+
+
+class Resampling(NamedTuple):
+    """How many draws to make, and how."""
+
+    n_resamples: int
+    seed: int
+    n_jobs: int | None
+    verbose: bool
+
+
+class _Units(NamedTuple):
+    """What is drawn, and where each draw lands on each model's curve."""
+
+    strata: list[Array]  # how often each unit was observed, a stratum at a time
+    unit_of_row: Array | None  # None if the units are the rows
+    row_weights: Array | None
+    slots: list[Array]  # for each model and row: its step, after all others if positive
+
+
+def bootstrap(
+    metric: Metric,
+    models: Sequence[RankedRows],
+    positive: Array,
+    weights: Array | None,
+    groups: Array | None,
+    plan: Resampling,
+) -> Array:
+    """Return each model's metric on each draw, with shape (n_models, n_resamples)."""
+    slots = [model.steps + positive * len(model.negatives) for model in models]
+    if groups is None:
+        units = _distinct_rows(slots, positive, weights)
+    else:
+        units = _whole_groups(slots, positive, weights, groups)
+    # Batches and their seeds depend on the data alone, and so not on n_jobs.
+    size = max(_BATCH_CELLS // len(units.slots[0]), 1)
+    starts = range(0, plan.n_resamples, size)
+    widths = [len(model.negatives) for model in models]
+    # The draws estimate the error at a fixed class balance.
+    p = metric.prevalence_of(models[0].negatives, models[0].positives)
+    with tqdm(
+        total=plan.n_resamples, desc="Bootstrap", unit="draw", disable=not plan.verbose
+    ) as bar:
+
+        def draw_batch(start: int) -> Array:
+            rng = np.random.default_rng([plan.seed, start])
+            counts = _draw(units, rng, min(size, plan.n_resamples - start))
+            values = [
+                metric.of_steps(*_count_steps(counts, slot, width), p)
+                for slot, width in zip(units.slots, widths, strict=True)
+            ]
+            bar.update(len(counts))
+            return np.array(values)
+
+        # NumPy releases the GIL, and threads need no copies of the data.
+        batches = Parallel(plan.n_jobs, require="sharedmem")(
+            map(delayed(draw_batch), starts)
+        )
+    return np.concatenate(batches, axis=1)
+
+
+def _distinct_rows(
+    slots: list[Array], positive: Array, weights: Array | None
+) -> _Units:
+    """Pool rows that no model tells apart, so that order and repeats do not matter."""
+    key = slots[0] if len(slots) == 1 else slots[0] * (slots[1].max() + 1) + slots[1]
+    _, first, inverse = np.unique(key, return_index=True, return_inverse=True)
+    counts = np.bincount(inverse, weights).astype(np.int64)
+    strata = np.split(counts, [np.count_nonzero(~positive[first])])
+    return _Units(strata, None, None, [slot[first] for slot in slots])
+
+
+def _whole_groups(
+    slots: list[Array], positive: Array, weights: Array | None, groups: Array
+) -> _Units:
+    """Draw negative, positive and mixed groups apart, so that no draw lacks a class."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    kind = (np.bincount(groups, ~positive) > 0) + 2 * (
+        np.bincount(groups, positive) > 0
+    )
+    place = np.argsort(np.argsort(kind, kind="stable"))
+    strata = [np.ones(n, dtype=np.int64) for n in np.bincount(kind) if n]
+    return _Units(strata, place[groups], weights, slots)
+
+
+def _draw(units: _Units, rng: np.random.Generator, n_draws: int) -> Array:
+    """Return the weight of each row in each draw."""
+    counts = np.hstack([_resample(stratum, rng, n_draws) for stratum in units.strata])
+    if units.unit_of_row is not None:
+        counts = counts[:, units.unit_of_row]
+    return counts if units.row_weights is None else counts * units.row_weights
+
+
+def _resample(observed: Array, rng: np.random.Generator, n_draws: int) -> Array:
+    total, n_units = int(observed.sum()), len(observed)
+    if total > 8 * n_units:  # a multinomial costs about 8 plain picks a unit
+        return rng.multinomial(total, observed / total, n_draws)
+    picks = np.repeat(np.arange(n_units), observed).take(
+        rng.integers(total, size=(n_draws, total))
+    )
+    picks += n_units * np.arange(n_draws)[:, None]
+    return np.bincount(picks.ravel(), minlength=n_draws * n_units).reshape(n_draws, -1)
+
+
+def _count_steps(counts: Array, slots: Array, n_steps: int) -> tuple[Array, Array]:
+    places = slots + 2 * n_steps * np.arange(len(counts))[:, None]
+    totals = np.bincount(places.ravel(), counts.ravel(), 2 * n_steps * len(counts))
+    totals = totals.reshape(len(counts), 2, n_steps)
+    return totals[:, 0], totals[:, 1]

@@ -1,0 +1,136 @@
+"""From an estimate and its variance to confidence limits and p-values."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit, ndtr, ndtri
+
+from .._curve import Metric, perfect_auk
+from ._results import Comparison, Interval
+
+# A small sample often lacks the rare, badly ranked rows that make up most of the
+# variance. This is the variance added for them, in units of 1 / size².
+_UNSEEN_VARIANCE = 0.07
+_INVERTED = np.array([1.0, 0.0]), np.array([0.0, 1.0])  # the negatives come first
+
+
+class Spread(NamedTuple):
+    """What is known about the error of an estimate."""
+
+    variance: float  # with the size of each class held fixed
+    n_negative: float  # independent units: rows, or else groups
+    n_positive: float
+    prevalence: float
+    prevalence_variance: float = 0.0  # what the sample's class balance adds to it
+
+    @property
+    def size(self) -> float:
+        """The size that governs a comparison of two classes: near the smaller one."""
+        return 1 / (1 / self.n_negative + 1 / self.n_positive)
+
+    @property
+    def std_error(self) -> float:
+        """The standard error from both sources."""
+        return math.sqrt(self.variance + self.prevalence_variance)
+
+
+def critical_value(confidence_level: float) -> float:
+    """Return the two-sided normal quantile."""
+    return float(ndtri((1 + confidence_level) / 2))
+
+
+def plain_interval(
+    estimate: float, variance: float, confidence_level: float
+) -> Interval:
+    """Return the symmetric interval of an AUC, cut off at 0 and 1."""
+    std_error = math.sqrt(variance)
+    reach = critical_value(confidence_level) * std_error
+    return Interval(
+        estimate, max(estimate - reach, 0.0), min(estimate + reach, 1.0), std_error
+    )
+
+
+def _range(metric: Metric, spread: Spread) -> tuple[float, float]:
+    """Return the values of the worst and of the best ranking."""
+    if metric.name == "auk":
+        p = metric.prevalence or spread.prevalence
+        best = float(perfect_auk(p))
+        worst = float(metric.of_steps(*_INVERTED, p))
+        return worst, 1.0 if metric.normalize else best
+    return (1 - 1 / (2 - metric.max_fpr) if metric.max_fpr else 0.0), 1.0
+
+
+def guarded_interval(
+    metric: Metric,
+    estimate: float,
+    spread: Spread,
+    confidence_level: float,
+    optimism: float = 0.0,
+) -> Interval:
+    """Return an interval on the logit scale that keeps a width at a perfect ranking.
+
+    The estimate is treated as a share of `trials` independent trials, as many as
+    would give its variance. `optimism` is how far it is expected to be too high.
+    """
+    worst, best = _range(metric, spread)
+    share = min(max((estimate - worst) / (best - worst), 0.0), 1.0)
+    variance = spread.variance / (best - worst) ** 2
+    # An area over the whole curve is worth about 3 trials a row. H and a partial
+    # area hang on a few cuts, and are worth 1, like a plain rate.
+    per_row = 3 if metric.is_full_auc or metric.name == "auk" else 1
+    unseen = _UNSEEN_VARIANCE * (3 / per_row) ** 2 / spread.size**2
+    trials = (share * (1 - share) + unseen * per_row * spread.size) / (
+        variance + unseen
+    )
+    if variance > 0 and 0 < share < 1:
+        trials = min(trials, share * (1 - share) / variance)
+    share = min(max(share, 0.5 / (trials + 1)), 1 - 0.5 / (trials + 1))
+    z = critical_value(confidence_level)
+    reach = z / math.sqrt(trials * share * (1 - share))
+    low, high = (
+        worst + (best - worst) * expit(logit(share) + r) for r in (-reach, reach)
+    )
+    # The two sources of error are independent, so their margins add as squares.
+    balance = z * math.sqrt(spread.prevalence_variance)
+    low = estimate - math.hypot(max(estimate - low, 0), balance) - LOWK * optimism
+    high = estimate + max(
+        math.hypot(max(high - estimate, 0), balance) - HIGHK * optimism, 0
+    )
+    if metric.name != "auk":
+        low, high = max(low, worst), min(high, best)
+    elif metric.normalize:
+        high = min(high, 1.0)
+    return Interval(
+        estimate,
+        float(min(low, estimate)),
+        float(max(high, estimate)),
+        spread.std_error,
+    )
+
+
+LOWK, HIGHK = 1.5, 0.5
+
+
+def paired_test(
+    difference: float,
+    std_error: float,
+    confidence_level: float,
+    optimism: float = 0.0,
+) -> Comparison:
+    """Test a difference against 0. `optimism` is its expected bias."""
+    # The bias is known only roughly, so it may weaken the evidence but not add to it.
+    ends = sorted([difference, difference - optimism])
+    evidence = min(max(0.0, ends[0]), ends[1])
+    if std_error > 0:
+        statistic = evidence / std_error
+    else:
+        statistic = math.copysign(math.inf, evidence) if evidence else 0.0
+    reach = critical_value(confidence_level) * std_error
+    pvalue = float(2 * ndtr(-abs(statistic)))
+    return Comparison(difference, ends[0] - reach, ends[1] + reach, statistic, pvalue)
+
+
+def unseen_variance(spread: Spread) -> float:
+    """Return the variance of rows that a sample this small may have missed."""
+    return _UNSEEN_VARIANCE / spread.size**2

@@ -1,0 +1,89 @@
+"""What the functions on uncertainty return."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from .._inputs import Array
+
+
+def _short_repr(result: Any) -> str:
+    shown = (f"{name}={value:.4g}" for name, value in result._asdict().items())
+    return f"{type(result).__name__}({', '.join(shown)})"
+
+
+class Interval(NamedTuple):
+    """An estimate with its confidence interval.
+
+    Attributes
+    ----------
+    estimate : float
+        The metric on the data.
+    low, high : float
+        The limits. They are seldom symmetric about the estimate.
+    std_error : float
+        The estimate's standard error.
+    """
+
+    estimate: float
+    low: float
+    high: float
+    std_error: float
+
+    def __repr__(self) -> str:
+        return _short_repr(self)
+
+
+class Comparison(NamedTuple):
+    """A paired test of two models.
+
+    Attributes
+    ----------
+    difference : float
+        The first model's metric less the second's.
+    low, high : float
+        The confidence limits of the difference.
+    statistic : float
+        The difference over its standard error.
+    pvalue : float
+        Two-sided, against the hypothesis of no difference.
+    """
+
+    difference: float
+    low: float
+    high: float
+    statistic: float
+    pvalue: float
+
+    def __repr__(self) -> str:
+        return _short_repr(self)
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """Confidence limits on the true positive rate, along a ROC curve.
+
+    Attributes
+    ----------
+    fpr : ndarray
+        Rising false positive rates, from 0 to 1.
+    tpr, low, high : ndarray
+        The curve and its limits at each.
+    confidence_level : float
+        The probability that the band holds the true curve.
+    simultaneous : bool
+        Whether that is for the whole curve at once, or for each point alone.
+    """
+
+    fpr: Array
+    tpr: Array
+    low: Array
+    high: Array
+    confidence_level: float
+    simultaneous: bool
+
+    def __repr__(self) -> str:
+        return f"Band({self._describe()}, {len(self.fpr)} points)"
+
+    def _describe(self) -> str:
+        kind = "simultaneous" if self.simultaneous else "pointwise"
+        return f"{100 * self.confidence_level:g}% {kind}"

@@ -1,0 +1,253 @@
+"""Intervals and paired tests on one test set."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._curve import Metric
+from .._inputs import (
+    MAX_RESAMPLES,
+    check_choice,
+    check_count,
+    check_seed,
+    check_share,
+    check_verbose,
+    refuse_together,
+    warn_if_assumed,
+)
+from ._bootstrap import Resampling, bootstrap
+from ._influence import delong_variance, prevalence_slope, row_effects
+from ._limits import guarded_interval, paired_test, plain_interval, unseen_variance
+from ._results import Comparison, Interval
+from ._sample import Sample, check_sample
+
+# Resampling sees only part of the hull's optimism, since a draw repeats the sample's
+# own lucky corners. In simulation the whole is about this many times as large.
+_OPTIMISM_FACTOR = 1.5
+
+
+def confidence_interval(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    metric: str = "auc",
+    method: str = "auto",
+    confidence_level: float = 0.95,
+    n_resamples: int = 2000,
+    groups: ArrayLike | None = None,
+    random_state: Any = None,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    max_fpr: float | None = None,
+    normalize: bool = False,
+    severity_ratio: float | None = None,
+    cost_prior: str | tuple[float, float] | None = None,
+    prevalence: float | None = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+) -> Interval:
+    """Say how sure a metric is, from one test set.
+
+    The interval is for this fitted model's metric on the population that the test
+    rows were drawn from. For cross-validation, use :class:`ROCAggregator`.
+
+    Parameters
+    ----------
+    y_true, y_score : array-like of shape (n_samples,)
+        Labels of two classes, and scores that are higher for the positive one.
+    metric : {"auc", "auk", "h_measure"}, default="auc"
+        With `max_fpr`, ``"auc"`` is the standardised partial AUC.
+    method : {"auto", "delong", "bootstrap"}, default="auto"
+        ``"delong"`` is pROC's symmetric interval, for the full AUC. ``"bootstrap"``
+        is the stratified percentile interval, moved down for H, which is optimistic.
+        ``"auto"`` covers best: it works on the logit scale, allows for small samples
+        and for the error in the prevalence, and takes its variance from DeLong for
+        the full AUC and from the bootstrap otherwise.
+    confidence_level : float, default=0.95
+        The probability that the interval holds the true value.
+    n_resamples : int, default=2000
+        Bootstrap draws, at most 10,000,000.
+    groups : array-like of shape (n_samples,), optional
+        The patient, customer or other unit behind each row, if one has several.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the bootstrap. The result does not depend on `n_jobs`.
+    pos_label : label, optional
+        The positive class. By default, the greater label.
+    sample_weight : array-like of shape (n_samples,), optional
+        Whole numbers, read as **counts of identical, independent rows**. Do not pass
+        amounts such as loan sizes. Fractions are refused.
+    max_fpr, normalize, severity_ratio, cost_prior, prevalence
+        The metric's options, as in :func:`roc_auc_score`, :func:`auk_score` and
+        :func:`h_measure_score`.
+    n_jobs : int, optional
+        Threads for the bootstrap.
+    verbose : int, default=0
+        Show a progress bar over the draws if above 0.
+
+    Returns
+    -------
+    Interval
+
+    Examples
+    --------
+    >>> from skroc import confidence_interval
+    >>> y = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> confidence_interval(y, range(10), method="delong")
+    Interval(estimate=0.92, low=0.7361, high=1, std_error=0.09381)
+    """
+    measure = Metric.checked(
+        metric,
+        max_fpr=max_fpr,
+        normalize=normalize,
+        severity_ratio=severity_ratio,
+        cost_prior=cost_prior,
+        prevalence=prevalence,
+    )
+    level = check_share("confidence_level", confidence_level)
+    plan = _check_plan(measure, method, n_resamples, random_state, n_jobs, verbose)
+    sample = check_sample(
+        y_true, {"y_score": y_score}, pos_label, sample_weight, groups
+    )
+    estimate, variance, draws, slope = _measure(measure, sample, plan, pos_label)
+    optimism = _optimism(measure, estimate, draws)
+    if method == "delong":
+        return plain_interval(estimate, variance, level)
+    if method == "auto":
+        spread = sample.spread(variance, slope)
+        return guarded_interval(measure, estimate, spread, level, max(optimism, 0))
+    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]).tolist()
+    if optimism > 0:
+        # The draws lie above the estimate, which in turn lies above the truth.
+        shift = optimism / _OPTIMISM_FACTOR
+        low, high = max(low - shift - optimism, 0.0), max(high - shift, estimate)
+    return Interval(estimate, low, high, math.sqrt(variance))
+
+
+def compare(
+    y_true: ArrayLike,
+    y_score_a: ArrayLike,
+    y_score_b: ArrayLike,
+    *,
+    metric: str = "auc",
+    method: str = "auto",
+    confidence_level: float = 0.95,
+    n_resamples: int = 2000,
+    groups: ArrayLike | None = None,
+    random_state: Any = None,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    max_fpr: float | None = None,
+    normalize: bool = False,
+    severity_ratio: float | None = None,
+    cost_prior: str | tuple[float, float] | None = None,
+    prevalence: float | None = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+) -> Comparison:
+    """Test whether one fitted model beats another on the same test set.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        Labels of two classes.
+    y_score_a, y_score_b : array-like of shape (n_samples,)
+        The two models' scores for those rows.
+    method : {"auto", "delong", "bootstrap"}, default="auto"
+        The source of the standard error: DeLong's paired test, as in pROC, or a
+        paired, stratified bootstrap. ``"auto"`` is DeLong for the full AUC and the
+        bootstrap otherwise.
+    metric, confidence_level, n_resamples, groups, random_state, pos_label
+        As in :func:`confidence_interval`.
+    sample_weight, max_fpr, normalize, severity_ratio, cost_prior, prevalence
+        As in :func:`confidence_interval`.
+    n_jobs, verbose
+        As in :func:`confidence_interval`.
+
+    Returns
+    -------
+    Comparison
+        For model a less model b.
+
+    Examples
+    --------
+    >>> from skroc import compare
+    >>> y = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> result = compare(y, range(10), [3, 1, 4, 1, 5, 9, 2, 6, 5, 0])
+    >>> round(result.difference, 2), result.pvalue < 0.05
+    (0.12, False)
+    """
+    measure = Metric.checked(
+        metric,
+        max_fpr=max_fpr,
+        normalize=normalize,
+        severity_ratio=severity_ratio,
+        cost_prior=cost_prior,
+        prevalence=prevalence,
+    )
+    level = check_share("confidence_level", confidence_level)
+    plan = _check_plan(measure, method, n_resamples, random_state, n_jobs, verbose)
+    scores = {"y_score_a": y_score_a, "y_score_b": y_score_b}
+    sample = check_sample(y_true, scores, pos_label, sample_weight, groups)
+    difference, variance, draws, slope = _measure(measure, sample, plan, pos_label)
+    if method == "auto":
+        spread = sample.spread(variance, slope)
+        # A sample without spread, such as two perfect rankings, proves no certainty.
+        variance = spread.std_error**2 if variance > 1e-30 else unseen_variance(spread)
+    optimism = _optimism(measure, difference, draws)
+    return paired_test(difference, math.sqrt(variance), level, optimism)
+
+
+def _check_plan(
+    metric: Metric,
+    method: str,
+    n_resamples: int,
+    seed: Any,
+    n_jobs: int | None,
+    verbose: int,
+) -> Resampling | None:
+    """Return how to resample, or None for DeLong's formula."""
+    check_choice("method", method, ("auto", "delong", "bootstrap"))
+    n_resamples = check_count("n_resamples", n_resamples, 2, MAX_RESAMPLES)
+    plan = Resampling(n_resamples, check_seed(seed), n_jobs, check_verbose(verbose))
+    if method == "delong" and not metric.is_full_auc:
+        other = "max_fpr" if metric.max_fpr else f"metric={metric.name!r}"
+        raise refuse_together(
+            "method='delong'", other, "it is for the full AUC. Use 'auto'"
+        )
+    return None if metric.is_full_auc and method != "bootstrap" else plan
+
+
+def _measure(
+    metric: Metric, sample: Sample, plan: Resampling | None, pos_label: Any
+) -> tuple[float, float, Any, float]:
+    """Return the estimate, its variance, its draws and its slope in the prevalence.
+
+    With two models, each is that of the first less the second.
+    """
+
+    def contrast(values: Any) -> Any:
+        return values[0] - values[1] if len(values) == 2 else values[0]
+
+    if metric.name != "auc":
+        warn_if_assumed(sample.classes, pos_label)
+    positive, weights, groups, models, _ = sample
+    estimate = contrast([metric.of_curve(m.negatives, m.positives) for m in models])
+    slope = contrast([prevalence_slope(metric, model) for model in models])
+    if plan is None:
+        effects = contrast([row_effects(metric, model, positive) for model in models])
+        return (
+            estimate,
+            delong_variance(effects, positive, weights, groups),
+            None,
+            slope,
+        )
+    draws = contrast(bootstrap(metric, models, positive, weights, groups, plan))
+    return estimate, float(draws.var(ddof=1)), draws, slope
+
+
+def _optimism(metric: Metric, estimate: float, draws: Any) -> float:
+    if metric.name != "h_measure":
+        return 0.0
+    return _OPTIMISM_FACTOR * float(draws.mean() - estimate)

@@ -1,0 +1,129 @@
+"""Figures, colours, legends and text, as every display uses them."""
+
+from typing import Any
+
+import numpy as np
+
+from .._inputs import Array
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
+ORANGE, SKY, INK, GREY = "#E69F00", "#56B4E9", "#222222", "#8C8C8C"
+_PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK)
+_DASHES = ("-", "--", ":", "-.")
+
+MODEL_LINE = "skroc-model"
+_MOST_POINTS = 2000
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+def new_axes(
+    n_panels: int = 1, size: tuple[float, float] = (5.8, 5.0), **options: Any
+) -> Any:
+    """Open a figure, or say how to get matplotlib."""
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError(
+            "Plots need matplotlib. Install skroc with its 'plot' extra, skroc[plot]."
+        ) from error
+    return pyplot.subplots(1, n_panels, figsize=size, layout="constrained", **options)[
+        1
+    ]
+
+
+def artists(ax: Any, gid: str) -> list[Any]:
+    """Return what earlier displays have drawn on these axes under this name."""
+    return [artist for artist in ax.get_children() if artist.get_gid() == gid]
+
+
+def model_style(ax: Any, color: Any = None) -> dict[str, Any]:
+    """Return a look that no model on these axes has yet."""
+    lap, place = divmod(len(artists(ax, MODEL_LINE)), len(_PALETTE))
+    return {
+        "color": _PALETTE[place] if color is None else color,
+        "linestyle": _DASHES[lap % len(_DASHES)],
+        "linewidth": 1.8,
+        "gid": MODEL_LINE,
+    }
+
+
+def plain(text: Any) -> str:
+    """Keep matplotlib from reading a `$` as maths or a leading `_` as hidden."""
+    text = str(text)
+    if "$" in text or text.startswith("_"):
+        return _ZERO_WIDTH_SPACE + text.replace("$", r"\$")
+    return text
+
+
+def named(name: Any, detail: str) -> str:
+    """Return a legend entry such as 'forest (AUC 0.85)'."""
+    return plain(detail if name is None else f"{name} ({detail})")
+
+
+def draw_legend(ax: Any, loc: str, **options: Any) -> Any:
+    """Draw the legend anew, with the user's names exactly as they were typed."""
+    legend = ax.legend(
+        loc=loc, fontsize="small", framealpha=0.9, edgecolor="0.85", **options
+    )
+    for text in legend.get_texts():
+        if text.get_text().startswith(_ZERO_WIDTH_SPACE):
+            text.set(text=text.get_text()[1:].replace(r"\$", "$"), parse_math=False)
+    return legend
+
+
+def legend_on_top(ax: Any, low: float, high: float, n_columns: int = 1) -> None:
+    """Show the data from `low` to `high`, with clear room above for the legend."""
+    legend = draw_legend(ax, "upper center", ncols=n_columns)
+    share = legend.get_window_extent().height / ax.get_window_extent().height
+    ax.set_ylim(low, low + (high - low) / max(0.95 - share, 0.3))
+
+
+def label_axes(ax: Any, x: str, y: str) -> None:
+    """Name the axes, and leave out the frame's two idle sides."""
+    ax.set(xlabel=x, ylabel=y)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def roc_axes(ax: Any, pos_label: Any = None, margin: float = 0.02) -> None:
+    """Lay out ROC space, with one chance line however many models share it."""
+    if not artists(ax, "skroc-chance"):
+        ax.plot(
+            [0, 1], [0, 1], ":", color=GREY, linewidth=1, gid="skroc-chance", zorder=1
+        )
+        ax.set(xlim=(0, 1), ylim=(0, 1))
+    margin = max(margin, -ax.get_xlim()[0])
+    ax.set(xlim=(-margin, 1 + margin), ylim=(-margin, 1 + margin), aspect="equal")
+    which = "" if pos_label in (None, 1) else f" (positive: {pos_label})"
+    label_axes(ax, "False positive rate", plain(f"True positive rate{which}"))
+
+
+def roc_legend(ax: Any, auc: float) -> Any:
+    """Put the legend in the corner that the curve leaves empty."""
+    return draw_legend(ax, "lower right" if auc >= 0.5 else "upper left")
+
+
+def along(progress: Array, most: int = _MOST_POINTS) -> Array:
+    """Pick enough indices to draw a line, evenly along a rising measure of it."""
+    if len(progress) <= most:
+        return np.arange(len(progress))
+    stops = np.searchsorted(progress, np.linspace(progress[0], progress[-1], most // 2))
+    # Both ends of each step are kept, so that a long, straight side stays in place.
+    return np.unique(
+        np.r_[stops - 1, stops, len(progress) - 1].clip(0, len(progress) - 1)
+    )
+
+
+def describe_threshold(threshold: float) -> str:
+    """Return a legend entry for a threshold."""
+    if np.isinf(float(threshold)):
+        return "flag nobody" if threshold > 0 else "flag everybody"
+    return f"threshold {short(threshold)}"
+
+
+def short(number: float, digits: int = 3) -> str:
+    """Round for a label, without making a probability near 1 look like 1."""
+    number = float(number)
+    while f"{number:.{digits}g}" == "1" and number != 1 and digits < 17:
+        digits += 1
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e9 else f"{number:.{digits}g}"

@@ -1,0 +1,200 @@
+"""Views over all costs at once, for when ROC curves cross."""
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.special import betainc
+
+from .._curve import (
+    Metric,
+    ROCCurve,
+    beta_parameters,
+    cheapest_ranges,
+    cost_curve,
+    hull_sides,
+)
+from ._canvas import (
+    GREY,
+    along,
+    artists,
+    label_axes,
+    legend_on_top,
+    model_style,
+    named,
+)
+from ._display import CurveDisplay
+
+_COST_AXIS = "False positive's share of the cost, fp_cost / (fp_cost + fn_cost)"
+_KINDS = {
+    "optimal": ("optimal", "-"),
+    "rate_driven": ("rate-driven", "--"),
+    "brier": ("Brier", ":"),
+}
+# The display behind each cost curve drawn, so that a later one can be set against it.
+_DRAWN: "WeakKeyDictionary[Any, tuple[ROCCurve, str, Any, float | None]]" = (
+    WeakKeyDictionary()
+)
+
+
+class CostCurveDisplay(CurveDisplay):
+    """A model's loss at every ratio of costs.
+
+    When several models share the axes, a strip along the bottom takes the colour of
+    the cheapest, and is grey where they tie. :func:`cheapest_ranges` has its data.
+
+    Parameters
+    ----------
+    curve : ROCCurve
+        The curve.
+    kind, prevalence
+        As in :func:`cost_curve`.
+    name : str, optional
+        The legend's name for the model. Kinds under one name share a colour.
+    color : color, optional
+        By default, the next one not used on the axes.
+
+    Attributes
+    ----------
+    ax_, figure_
+        Where it was drawn.
+    """
+
+    def __init__(
+        self,
+        curve: ROCCurve,
+        *,
+        kind: str = "optimal",
+        prevalence: float | None = None,
+        name: str | None = None,
+        color: Any = None,
+    ) -> None:
+        super().__init__(curve)
+        self.kind = kind
+        self.prevalence = prevalence
+        self.name = name
+        self.color = color
+
+    def _draw(self, ax: Any) -> None:
+        loss = cost_curve(self.curve, kind=self.kind, prevalence=self.prevalence)
+        edges = loss.x[along(loss.x)]
+        x = np.unique(np.r_[edges, np.nextafter(edges, 0), np.linspace(0, 1, 401)])
+        title, dashes = _KINDS[self.kind]
+        style = model_style(ax, self.color) | {"linestyle": dashes}
+        for line in ax.lines:
+            if (
+                line in _DRAWN
+                and self.name is not None
+                and _DRAWN[line][2] == self.name
+            ):
+                style |= {"color": self.color or line.get_color(), "gid": None}
+        detail = f"{title}, mean {loss.integrate(0, 1):.3f}"
+        (line,) = ax.plot(x, loss(x), label=named(self.name, detail), **style)
+        _DRAWN[line] = self.curve, self.kind, self.name, self.prevalence
+        top = max(line.get_ydata().max() for line in ax.lines if line in _DRAWN) or 1
+        has_strip = self._draw_strip(ax, top)
+        ax.set_xlim(0, 1)
+        label_axes(ax, _COST_AXIS, "Loss")
+        legend_on_top(ax, -0.09 * top if has_strip else -0.01 * top, top)
+
+    def _draw_strip(self, ax: Any, top: float) -> bool:
+        """Colour the range where each model drawn this way is the cheapest."""
+        for artist in artists(ax, "skroc-strip"):
+            artist.remove()
+        rivals = {
+            line: _DRAWN[line][0]
+            for line in ax.lines
+            if line in _DRAWN and _DRAWN[line][1::2] == (self.kind, self.prevalence)
+        }
+        if len(rivals) < 2:
+            return False
+        ranges = cheapest_ranges(rivals, kind=self.kind, prevalence=self.prevalence)
+        winners: list[Any] = [span.models for span in ranges]
+        ax.broken_barh(
+            [(span.low, span.high - span.low) for span in ranges],
+            (-0.07 * top, 0.045 * top),
+            facecolors=[
+                won[0].get_color() if len(won) == 1 else "0.85" for won in winners
+            ],
+            gid="skroc-strip",
+        )
+        title = f"strip: the cheapest {_KINDS[self.kind][0]} curve"
+        ax.fill([], [], color="0.85", label=title, gid="skroc-strip")
+        return True
+
+
+class CostWeightDisplay(CurveDisplay):
+    """The weight that a model's AUC gives to each cost, beside the H-measure's prior.
+
+    The AUC averages a model's least loss over costs whose weights depend on that
+    model. This is Hand's objection to it. The H-measure's weights are fixed.
+
+    Parameters
+    ----------
+    curve : ROCCurve
+        The curve.
+    severity_ratio, cost_prior, prevalence
+        As in :func:`h_measure_score`.
+    name : str, optional
+        The legend's name for the model.
+    color : color, optional
+        By default, the next one not used on the axes.
+
+    Attributes
+    ----------
+    ax_, figure_
+        Where it was drawn.
+    """
+
+    def __init__(
+        self,
+        curve: ROCCurve,
+        *,
+        severity_ratio: float | None = None,
+        cost_prior: str | tuple[float, float] | None = None,
+        prevalence: float | None = None,
+        name: str | None = None,
+        color: Any = None,
+    ) -> None:
+        super().__init__(curve)
+        self.severity_ratio = severity_ratio
+        self.cost_prior = cost_prior
+        self.prevalence = prevalence
+        self.name = name
+        self.color = color
+
+    def _draw(self, ax: Any) -> None:
+        metric = Metric.checked(
+            "h_measure",
+            severity_ratio=self.severity_ratio,
+            cost_prior=self.cost_prior,
+            prevalence=self.prevalence,
+        )
+        self.curve._warn_if_assumed()
+        p = metric.prevalence or self.curve.prevalence
+        a, b = beta_parameters(metric.prior, p)
+        prior = f"H-measure: Beta({a:.3g}, {b:.3g}), per tenth"
+        if prior not in [artist.get_label() for artist in ax.patches]:
+            tenths = np.linspace(0, 1, 11)
+            ax.stairs(
+                np.diff(betainc(a, b, tenths)),
+                tenths,
+                fill=True,
+                color=GREY,
+                alpha=0.3,
+                label=prior,
+            )
+        costs, weights = hull_sides(self.curve.convex_hull(), p)
+        style = model_style(ax, self.color) | {"linestyle": "none"}
+        ax.vlines(costs, 0, weights, color=style["color"], linewidth=1.4)
+        ax.plot(
+            costs,
+            weights,
+            marker="o",
+            markersize=5,
+            label=named(self.name, "implied by the AUC"),
+            **style,
+        )
+        ax.set_xlim(-0.02, 1.02)
+        label_axes(ax, _COST_AXIS, "Share of the weight")
+        legend_on_top(ax, 0, 1.03 * ax.dataLim.y1)

@@ -1,0 +1,165 @@
+"""The ROC curve, with what each of its points costs."""
+
+from typing import Any
+
+import numpy as np
+
+from .._curve import ROCCurve
+from .._inference import Band
+from .._inputs import check_count, check_flag
+from ._canvas import (
+    INK,
+    along,
+    artists,
+    describe_threshold,
+    model_style,
+    named,
+    plain,
+    roc_axes,
+    roc_legend,
+)
+from ._display import ThresholdDisplay
+from ._labels import label_points, threshold_texts
+
+_MOST_MARKERS = 400
+
+
+def draw_band(ax: Any, band: Band, color: Any) -> None:
+    """Shade a band, and say in the legend that it is one."""
+    if not isinstance(band, Band):
+        raise ValueError(f"band must be a result of band(); got {band!r:.60}.")
+    label = f"{band._describe()} band"
+    ax.fill_between(
+        band.fpr, band.low, band.high, color=color, alpha=0.18, linewidth=0, label=label
+    )
+
+
+class ROCDisplay(ThresholdDisplay):
+    """The ROC curve and the chance line.
+
+    Given a cost or a threshold, it also colours the points by cost, writes their
+    thresholds beside them, and draws dashed lines to the chosen point.
+
+    Parameters
+    ----------
+    curve : ROCCurve
+        The curve.
+    threshold : float, optional
+        The point to single out. By default, the cheapest.
+    fp_cost, fn_cost, tp_cost, tn_cost, prevalence : float, optional
+        As in :meth:`ROCCurve.best`.
+    name : str, optional
+        The legend's name for the model.
+    color : color, optional
+        By default, the next one not used on the axes.
+    max_labels : int, optional
+        The most thresholds to write. By default 12 with costs, else none.
+    show_hull : bool, default=False
+        Draw the convex hull.
+    band : Band, optional
+        A result of :func:`band` to shade.
+
+    Attributes
+    ----------
+    ax_, figure_
+        Where it was drawn.
+    """
+
+    def __init__(
+        self,
+        curve: ROCCurve,
+        *,
+        threshold: float | None = None,
+        fp_cost: float | None = None,
+        fn_cost: float | None = None,
+        tp_cost: float | None = None,
+        tn_cost: float | None = None,
+        prevalence: float | None = None,
+        name: str | None = None,
+        color: Any = None,
+        max_labels: int | None = None,
+        show_hull: bool = False,
+        band: Band | None = None,
+    ) -> None:
+        super().__init__(
+            curve,
+            threshold=threshold,
+            fp_cost=fp_cost,
+            fn_cost=fn_cost,
+            tp_cost=tp_cost,
+            tn_cost=tn_cost,
+            prevalence=prevalence,
+        )
+        check_flag("show_hull", show_hull)
+        self.name = name
+        self.color = color
+        self.max_labels = max_labels
+        self.show_hull = show_hull
+        self.band = band
+
+    def _draw(self, ax: Any) -> None:
+        curve, style = self.curve, model_style(ax, self.color)
+        has_costs = bool(self.costs) or (self.threshold, self.prevalence) != (
+            None,
+            None,
+        )
+        n_labels = 12 * has_costs if self.max_labels is None else self.max_labels
+        check_count("max_labels", n_labels, 0)
+        roc_axes(ax, curve.pos_label, margin=0.08 if n_labels else 0.02)
+        shown = along(curve.fpr + curve.tpr)
+        label = named(self.name, f"AUC {curve.auc():.3f}")
+        ax.plot(curve.fpr[shown], curve.tpr[shown], label=label, **style)
+        if self.band is not None:
+            draw_band(ax, self.band, style["color"])
+        if self.show_hull:
+            hull = curve.convex_hull()
+            label = f"hull (AUC {hull.auc():.3f})"
+            ax.plot(
+                hull.fpr, hull.tpr, "-.", color=style["color"], linewidth=1, label=label
+            )
+        if has_costs:
+            self._draw_choice(ax, style["color"] if self.name else INK)
+            self._draw_costs(ax)
+        roc_legend(ax, curve.auc())
+        if n_labels:
+            self._write_thresholds(ax, n_labels)
+
+    def _draw_choice(self, ax: Any, color: Any) -> None:
+        point = self._point()
+        f, t, edge = point.fpr, point.tpr, ax.get_xlim()[0]
+        ax.plot([edge, f, f], [t, t, edge], "--", color=color, linewidth=1)
+        label = f"{describe_threshold(point.threshold)}\nTPR {t:.2f}, FPR {f:.2f}"
+        style = {"markersize": 12, "fillstyle": "none", "markeredgewidth": 1.6}
+        ax.plot(f, t, "o", color=color, zorder=4, label=plain(label), **style)
+
+    def _draw_costs(self, ax: Any) -> None:
+        curve, costs = self.curve, self._mean_costs()
+        shown = along(curve.fpr + curve.tpr, _MOST_MARKERS)
+        earlier = artists(ax, "skroc-costs")
+        dots = ax.scatter(
+            curve.fpr[shown],
+            curve.tpr[shown],
+            s=np.clip(1500 / len(shown), 14, 50),
+            c=costs[shown],
+            cmap="viridis_r",
+            linewidths=0,
+            zorder=3,
+            gid="skroc-costs",
+        )
+        if earlier:  # models on one axes share one scale of colour
+            norm = earlier[0].norm
+            norm.autoscale([norm.vmin, norm.vmax, costs.min(), costs.max()])
+            dots.set_norm(norm)
+        else:
+            bar = ax.inset_axes([1.03, 0, 0.04, 1])
+            ax.figure.colorbar(dots, cax=bar, label="Mean cost per row")
+
+    def _write_thresholds(self, ax: Any, most: int) -> None:
+        curve = self.curve
+        path = curve.fpr + curve.tpr
+        chosen = np.arange(len(path))
+        if len(path) > most:
+            stops = np.linspace(0, 2, most + 2)[1:-1]
+            chosen = np.unique(np.searchsorted(path, stops))
+        points = np.column_stack([curve.fpr[chosen], curve.tpr[chosen]])
+        label_points(ax, points, threshold_texts(curve.thresholds[chosen].tolist()))

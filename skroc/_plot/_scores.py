@@ -1,0 +1,114 @@
+"""The scores of each class, and what a threshold makes of them."""
+
+from typing import Any
+
+import numpy as np
+
+from .._curve import OperatingPoint, ROCCurve, running_share
+from .._inputs import Array, is_whole
+from ._canvas import (
+    BLUE,
+    INK,
+    ORANGE,
+    SKY,
+    VERMILION,
+    describe_threshold,
+    label_axes,
+    legend_on_top,
+    plain,
+    short,
+)
+from ._display import ThresholdDisplay
+
+_MOST_DOTS = 1500
+_LOOKS = {
+    "tp": (BLUE, "o"),
+    "fn": (ORANGE, "X"),
+    "fp": (VERMILION, "X"),
+    "tn": (SKY, "o"),
+}
+
+
+def score_range(curve: ROCCurve, threshold: float) -> tuple[float, float, float]:
+    """Return the ends of a score axis, and where on it to draw the threshold."""
+    seen = [float(curve.thresholds[1]), float(curve.thresholds[-1]), float(threshold)]
+    finite = [score for score in seen if np.isfinite(score)]
+    low, high = min(finite), max(finite)
+    pad = 0.06 * (high - low if high - low > 1e-12 * abs(high) else abs(high) or 1)
+    place = float(np.clip(float(threshold), low - pad / 2, high + pad / 2))
+    return low - pad, high + pad, place
+
+
+class ScoreDisplay(ThresholdDisplay):
+    """Scores by true class, jittered and coloured by outcome, with the threshold.
+
+    A class with more than 1,500 rows is drawn by that many evenly spaced quantiles.
+    The legend's counts are those of all rows.
+
+    Parameters
+    ----------
+    curve : ROCCurve
+        The scores.
+    threshold : float, optional
+        By default, the cheapest one.
+    fp_cost, fn_cost, tp_cost, tn_cost, prevalence : float, optional
+        As in :meth:`ROCCurve.best`.
+
+    Attributes
+    ----------
+    ax_, figure_
+        Where it was drawn.
+    """
+
+    def _draw(self, ax: Any) -> None:
+        point, tally = self._point(), self.curve._tally
+        rng = np.random.default_rng(0)
+        dots = (
+            _dots(tally.scores, tally.negatives),
+            _dots(tally.scores, tally.positives),
+        )
+        size = float(np.clip(5000 / sum(map(len, dots)), 7, 45))
+        for height, outcomes in [(1, ("tp", "fn")), (0, ("fp", "tn"))]:
+            flagged = dots[height] >= point.threshold
+            heights = height + rng.uniform(-0.33, 0.33, len(flagged))
+            for outcome, rows in zip(outcomes, (flagged, ~flagged), strict=True):
+                color, marker = _LOOKS[outcome]
+                style = {"color": color, "marker": marker, "linewidths": 0}
+                ax.scatter(
+                    dots[height][rows].astype(float),
+                    heights[rows],
+                    size,
+                    alpha=0.8,
+                    **style,
+                )
+                ax.scatter([], [], 35, label=_count_label(point, outcome), **style)
+        low, high, place = score_range(self.curve, point.threshold)
+        ax.plot(
+            [place] * 2,
+            [-0.45, 1.45],
+            "--",
+            color=INK,
+            linewidth=1.2,
+            label=describe_threshold(point.threshold),
+        )
+        ax.set_xlim(low, high)
+        ax.set_yticks([0, 1], self._class_names(), rotation=90, va="center")
+        label_axes(ax, "Score", "True class")
+        legend_on_top(ax, -0.45, 1.45, n_columns=3)
+
+    def _class_names(self) -> list[str]:
+        positive = self.curve.pos_label
+        labels = sorted(self.curve._shard.classes, key=lambda label: label == positive)
+        return [plain(label) for label in labels]
+
+
+def _count_label(point: OperatingPoint, outcome: str) -> str:
+    return f"{outcome.upper()} {short(getattr(point, outcome))}"
+
+
+def _dots(scores: Array, weights: Array) -> Array:
+    """Return a class's own scores, or as many quantiles as can be seen."""
+    n_rows = weights.sum() if is_whole(weights) else np.count_nonzero(weights)
+    n_dots = int(min(n_rows, _MOST_DOTS))
+    shares = (np.arange(n_dots) + 0.5) / n_dots
+    return scores[np.searchsorted(running_share(weights)[1:], shares)]
