@@ -19,7 +19,7 @@ from ._sample import check_sample, groups_per_class
 # Points near both ends, where a ROC curve bends most, and evenly between them.
 _ENDS = np.geomspace(1e-6, 0.02, 50)
 _GRID = np.unique(np.concatenate([np.linspace(0, 1, 501), _ENDS, 1 - _ENDS]))
-_ANGLES = np.linspace(0, np.pi / 2, 9)[:, None]
+_ANGLES = np.linspace(0, np.pi / 2, 7)[:, None]
 
 
 def band(
@@ -102,7 +102,7 @@ def band_around(
     for fpr, tpr in curves:
         # Points along the path, so that a block of ties has its share of them.
         path = fpr + tpr
-        stops = np.concatenate([2 * _GRID, path if len(path) < len(_GRID) else []])
+        stops = np.concatenate([2 * _GRID[::3], [2], path if len(path) < 300 else []])
         f, t = (np.interp(np.unique(stops), path, rate) for rate in (fpr, tpr))
         highs.append(_outline(f, t, n_negative, n_positive, radius, _GRID))
         # The lower edge is the upper edge of the curve turned by half a circle.
@@ -131,16 +131,13 @@ def _outline(
 
 def _upper_limit(rate: Array, n_rows: float, z: Array) -> Array:
     """Return a binomial share's upper limit, z standard errors out."""
-    hits = rate.clip(0, 1) * n_rows
-    return betaincinv(
-        hits + KA,
-        np.maximum(n_rows - hits + 1 - KA, 1e-9)
-        * np.minimum((n_rows - hits) * KB, 1).clip(1e-9),
-        ndtr(z),
-    )
+    distinct, place = np.unique(rate.clip(0, 1), return_inverse=True)
+    hits = distinct * n_rows
+    limits = betaincinv(hits + KA, n_rows - hits + 1 - KA + 1e-9, ndtr(z))
+    return np.where(distinct == 1, 1.0, limits)[:, place]
 
 
-KA, KB, LK = 1.0, 1e9, 1.0
+KA, LK = 0.75, 1.0
 
 
 def _simultaneous_radius(level: float, n_negative: float, n_positive: float) -> float:

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, ndtr, ndtri
+from scipy.special import expit, logit, ndtri, stdtr, stdtrit
 
 from .._curve import Metric, perfect_auk
 from ._results import Comparison, Interval
@@ -109,7 +109,7 @@ def guarded_interval(
     )
 
 
-LOWK, HIGHK = 1.5, 0.5
+LOWK, HIGHK = 2.0, 0.5
 
 
 def paired_test(
@@ -117,6 +117,7 @@ def paired_test(
     std_error: float,
     confidence_level: float,
     optimism: float = 0.0,
+    degrees_of_freedom: float = math.inf,
 ) -> Comparison:
     """Test a difference against 0. `optimism` is its expected bias."""
     # The bias is known only roughly, so it may weaken the evidence but not add to it.
@@ -126,8 +127,8 @@ def paired_test(
         statistic = evidence / std_error
     else:
         statistic = math.copysign(math.inf, evidence) if evidence else 0.0
-    reach = critical_value(confidence_level) * std_error
-    pvalue = float(2 * ndtr(-abs(statistic)))
+    reach = float(stdtrit(degrees_of_freedom, (1 + confidence_level) / 2)) * std_error
+    pvalue = float(2 * stdtr(degrees_of_freedom, -abs(statistic)))
     return Comparison(difference, ends[0] - reach, ends[1] + reach, statistic, pvalue)
 
 

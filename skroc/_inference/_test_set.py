@@ -191,12 +191,17 @@ def compare(
     scores = {"y_score_a": y_score_a, "y_score_b": y_score_b}
     sample = check_sample(y_true, scores, pos_label, sample_weight, groups)
     difference, variance, draws, slope = _measure(measure, sample, plan, pos_label)
+    freedom = math.inf
     if method == "auto":
         spread = sample.spread(variance, slope)
+        if (
+            draws is not None
+        ):  # the bootstrap's variance is only as good as the rarer class
+            freedom = min(spread.n_negative, spread.n_positive) - 1
         # A sample without spread, such as two perfect rankings, proves no certainty.
         variance = spread.std_error**2 if variance > 1e-30 else unseen_variance(spread)
     optimism = _optimism(measure, difference, draws)
-    return paired_test(difference, math.sqrt(variance), level, optimism)
+    return paired_test(difference, math.sqrt(variance), level, optimism, freedom)
 
 
 def _check_plan(

@@ -18,7 +18,7 @@ _ZERO_WIDTH_SPACE = "\u200b"
 
 
 def new_axes(
-    n_panels: int = 1, size: tuple[float, float] = (5.8, 5.0), **options: Any
+    n_panels: int = 1, size: tuple[float, float] = (6.2, 5.0), **options: Any
 ) -> Any:
     """Open a figure, or say how to get matplotlib."""
     try:
@@ -82,6 +82,7 @@ def legend_on_top(ax: Any, low: float, high: float, n_columns: int = 1) -> None:
 def label_axes(ax: Any, x: str, y: str) -> None:
     """Name the axes, and leave out the frame's two idle sides."""
     ax.set(xlabel=x, ylabel=y)
+    ax.locator_params(axis="x", nbins=6)  # leaves room for long numbers
     ax.spines[["top", "right"]].set_visible(False)
 
 
@@ -126,4 +127,8 @@ def short(number: float, digits: int = 3) -> str:
     number = float(number)
     while f"{number:.{digits}g}" == "1" and number != 1 and digits < 17:
         digits += 1
-    return f"{number:,.0f}" if 1000 <= abs(number) < 1e9 else f"{number:.{digits}g}"
+    return (
+        f"{number:,.0f}"
+        if 10**digits - 0.5 <= abs(number) < 1e9
+        else f"{number:.{digits}g}"
+    )

@@ -118,7 +118,7 @@ class CostCurveDisplay(CurveDisplay):
             ],
             gid="skroc-strip",
         )
-        title = f"strip: the cheapest {_KINDS[self.kind][0]} curve"
+        title = "strip: the cheapest model (grey: a tie)"
         ax.fill([], [], color="0.85", label=title, gid="skroc-strip")
         return True
 

@@ -35,7 +35,9 @@ class DecisionDisplay(ThresholdDisplay):
         """Draw on three axes, or on a new figure, and set `ax_` and `figure_`."""
         threshold = self._point().threshold
         if ax is None:
-            ax = new_axes(3, (14.5, 4.6), width_ratios=[1, 1.12, 1])
+            ax = new_axes(
+                3, (14.5, 4.6), width_ratios=[1, 1.15, 1], gridspec_kw={"wspace": 0.05}
+            )
         if len(axes := np.ravel(ax)) != 3:
             raise ValueError(
                 f"ax must hold three axes, one per panel; got {len(axes)}."

@@ -10,8 +10,8 @@ from ._canvas import INK, short
 
 # A rising curve never enters the quadrants below right and above left of its points.
 _PLACES = (
-    {"xytext": (5, -4), "ha": "left", "va": "top"},
-    {"xytext": (-5, 4), "ha": "right", "va": "bottom"},
+    {"xytext": (7, -5), "ha": "left", "va": "top"},
+    {"xytext": (-7, 5), "ha": "right", "va": "bottom"},
 )
 
 
@@ -24,12 +24,16 @@ def threshold_texts(thresholds: Sequence[Any]) -> list[str]:
     return texts
 
 
-def label_points(ax: Any, points: Array, texts: Sequence[str]) -> None:
-    """Label the points in order, leaving out those for which there is no room."""
+def label_points(ax: Any, points: Array, texts: Sequence[str]) -> Array:
+    """Label the points in order, leaving out those for which there is no room.
+
+    Return the points that got a label.
+    """
     ax.figure.draw_without_rendering()  # settles the layout, so that sizes are final
     frame = ax.get_window_extent()
     taken = [artist.get_window_extent() for artist in (ax.get_legend(), *ax.texts)]
     lines = [line.get_path().transformed(line.get_transform()) for line in ax.lines]
+    labelled = []
     for point, text in zip(points, texts, strict=True):
         candidates = []
         for place in _PLACES:
@@ -48,3 +52,5 @@ def label_points(ax: Any, points: Array, texts: Sequence[str]) -> None:
             label.set_bbox({"facecolor": "white", "linewidth": 0, "pad": 0.6})
             ax.add_artist(label).set_in_layout(False)
             taken.append(box)
+            labelled.append(point)
+    return np.reshape(labelled, (-1, 2))

@@ -97,13 +97,13 @@ class ROCDisplay(ThresholdDisplay):
         self.show_hull = show_hull
         self.band = band
 
+    @property
+    def _has_costs(self) -> bool:
+        return bool(self.costs) or (self.threshold, self.prevalence) != (None, None)
+
     def _draw(self, ax: Any) -> None:
         curve, style = self.curve, model_style(ax, self.color)
-        has_costs = bool(self.costs) or (self.threshold, self.prevalence) != (
-            None,
-            None,
-        )
-        n_labels = 12 * has_costs if self.max_labels is None else self.max_labels
+        n_labels = 12 * self._has_costs if self.max_labels is None else self.max_labels
         check_count("max_labels", n_labels, 0)
         roc_axes(ax, curve.pos_label, margin=0.08 if n_labels else 0.02)
         shown = along(curve.fpr + curve.tpr)
@@ -117,7 +117,7 @@ class ROCDisplay(ThresholdDisplay):
             ax.plot(
                 hull.fpr, hull.tpr, "-.", color=style["color"], linewidth=1, label=label
             )
-        if has_costs:
+        if self._has_costs:
             self._draw_choice(ax, style["color"] if self.name else INK)
             self._draw_costs(ax)
         roc_legend(ax, curve.auc())
@@ -158,8 +158,15 @@ class ROCDisplay(ThresholdDisplay):
         curve = self.curve
         path = curve.fpr + curve.tpr
         chosen = np.arange(len(path))
-        if len(path) > most:
-            stops = np.linspace(0, 2, most + 2)[1:-1]
-            chosen = np.unique(np.searchsorted(path, stops))
+        if is_sampled := len(path) > most:
+            chosen = np.unique(np.searchsorted(path, np.linspace(0, 2, most + 2)[1:-1]))
+            if self._has_costs:
+                # A label close to the ringed point would be read as that point's own.
+                point = self._point()
+                chosen = chosen[np.abs(path[chosen] - point.fpr - point.tpr) > 0.06]
         points = np.column_stack([curve.fpr[chosen], curve.tpr[chosen]])
-        label_points(ax, points, threshold_texts(curve.thresholds[chosen].tolist()))
+        points = label_points(
+            ax, points, threshold_texts(curve.thresholds[chosen].tolist())
+        )
+        if is_sampled or not self._has_costs:
+            ax.plot(*points.T, "o", color=INK, markersize=2.5, zorder=4)
