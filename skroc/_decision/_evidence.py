@@ -76,11 +76,10 @@ def _effective_size(weights: Array | None, is_tested: Array) -> float:
     """Return the sum of the weights, or Kish's size where they are only shares."""
     if weights is None:
         return float(is_tested.sum())
-    largest = float(weights[is_tested].max())
-    shares = weights[is_tested] / largest
-    return max(
-        float(shares.sum()) * largest, float(shares.sum() ** 2 / (shares @ shares))
-    )
+    tested = weights[is_tested]
+    shares = tested / tested.max()
+    with np.errstate(over="ignore"):
+        return float(max(tested.sum(), shares.sum() ** 2 / (shares @ shares)))
 
 
 def _require_two_classes(classes: Array, codes: Array, weights: Array) -> None:

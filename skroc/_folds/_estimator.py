@@ -78,7 +78,7 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        if hasattr(self.estimator, "__sklearn_tags__"):
+        if isinstance(self.estimator, BaseEstimator):
             # X goes to the wrapped model as it came.
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags

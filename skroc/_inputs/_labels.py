@@ -24,6 +24,8 @@ def distinct_values(column: Array, name: str) -> list[Any]:
     """Return the sorted distinct values as Python objects, refusing missing ones."""
     if column.size == 0:
         return []
+    if column.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold labels.")
     if column.dtype.kind in "biuf":
         # Two classes, the usual case, are found without sorting.
         low, high = column.min().item(), column.max().item()
@@ -62,8 +64,6 @@ def find_classes(labels: Array, name: str = "y_true") -> list[Any]:
     """Return the sorted classes, refusing what looks like scores."""
     classes = distinct_values(labels, name)
     numbers: list[Any] = [label for label in classes if isinstance(label, Number)]
-    if any(isinstance(label, complex) for label in numbers):
-        raise ValueError(f"Complex data not supported: {name} must hold class labels.")
     if any(label % 1 for label in numbers):
         raise ValueError(
             f"{name} looks continuous, with values {listed(classes, 4)}, where class "

@@ -145,7 +145,7 @@ def test_a_matrix_with_true_and_with_distorted_probabilities():
     frozen = FrozenEstimator(Probabilities().fit(None, y))
     bayes = Classifier(frozen, cost_matrix=MATRIX, method="bayes").fit(truth, y)
     assert np.array_equal(bayes.predict(truth), best)
-    distorted = softmax(logits / 2 + [1, 0, -1], axis=1)
+    distorted = softmax(logits / 2 + [-1, 0, 1], axis=1)
     calibrated = Classifier(frozen, cost_matrix=MATRIX).fit(distorted, y)
     assert np.mean(calibrated.predict(distorted) == best) > 0.96
     assert np.mean(bayes.predict(distorted) == best) < 0.8
