@@ -1,6 +1,7 @@
 """Counting rows that arrive in chunks, or that lie on a Dask cluster."""
 
 import math
+import warnings
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -71,6 +72,9 @@ def _partitions(columns: dict[str, Any]) -> list[list[Any]]:
 
 def _with_known_lengths(column: Any) -> Any:
     if hasattr(column, "to_dask_array"):
-        return column.to_dask_array(lengths=True)
+        with warnings.catch_warnings():
+            # Text and nullable columns become objects, which the checks then read.
+            warnings.filterwarnings("ignore", ".*pandas extension dtypes")
+            return column.to_dask_array(lengths=True)
     is_unknown = math.isnan(column.shape[0])
     return column.copy().compute_chunk_sizes() if is_unknown else column

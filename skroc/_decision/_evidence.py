@@ -40,10 +40,9 @@ def gather_evidence(
         return evidence
     rows = np.concatenate([fold.rows for fold in folds])
     scores = np.concatenate([fold.scores for fold in folds])
-    codes, pooled = (
-        target.codes[rows],
-        np.ones(len(rows)) if weights is None else weights[rows],
-    )
+    _require_float_precision(scores)
+    codes = target.codes[rows]
+    pooled = np.ones(len(rows)) if weights is None else weights[rows]
     _require_two_classes(target.classes, codes, pooled)
     is_tested = np.bincount(rows, minlength=len(target.codes)) > 0
     n_effective = _effective_size(target.weights, is_tested)
@@ -80,6 +79,14 @@ def _effective_size(weights: Array | None, is_tested: Array) -> float:
     shares = tested / tested.max()
     with np.errstate(over="ignore"):
         return float(max(tested.sum(), shares.sum() ** 2 / (shares @ shares)))
+
+
+def _require_float_precision(scores: Array) -> None:
+    if not np.can_cast(scores.dtype, float) and (scores.astype(float) != scores).any():
+        raise ValueError(
+            "The model's scores have more digits than a float threshold can tell "
+            "apart. Have it return float64, or ranks."
+        )
 
 
 def _require_two_classes(classes: Array, codes: Array, weights: Array) -> None:

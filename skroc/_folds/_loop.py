@@ -1,9 +1,12 @@
 """The one fold loop: fit on each split's training rows, and score its test rows."""
 
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib.parallel import get_active_backend
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.parallel import Parallel, delayed
@@ -11,6 +14,8 @@ from tqdm.auto import tqdm
 
 from .._inputs import Array, count_rows
 from ._splits import Splits
+
+_MOST_ATTEMPTS = 4
 
 
 class Fold(NamedTuple):
@@ -42,11 +47,37 @@ def score_folds(
         )
         for train, test in splits.pairs
     )
-    # Not every joblib backend can stream results, and only the bar needs it.
-    results = Parallel(n_jobs, return_as="generator" if verbose else "list")(tasks)
-    if verbose:
-        results = tqdm(results, total=splits.n_splits, desc="Folds", unit="fold")
-    return list(results)
+    folds = _run_in_order(tasks, n_jobs)
+    return list(
+        tqdm(folds, "Folds", splits.n_splits, unit="fold") if verbose else folds
+    )
+
+
+def _run_in_order(tasks: Iterator[Any], n_jobs: int | None) -> Iterator[Fold]:
+    """Yield the tasks' results, sending unfinished ones again if a worker is lost.
+
+    joblib hands the data to Dask's workers directly. Dask cannot restore what a lost
+    worker held, and cancels the tasks that needed it.
+    """
+    unfinished: deque[Any] = deque()
+
+    def remaining() -> Iterator[Any]:
+        yield from list(unfinished)
+        for task in tasks:
+            unfinished.append(task)
+            yield task
+
+    can_stream = get_active_backend()[0].supports_return_generator
+    for attempts_left in reversed(range(_MOST_ATTEMPTS)):
+        parallel = Parallel(n_jobs, return_as="generator" if can_stream else "list")
+        try:
+            for fold in parallel(remaining()):
+                unfinished.popleft()
+                yield fold
+            return
+        except CancelledError:
+            if not attempts_left:
+                raise
 
 
 def _fit_and_score(

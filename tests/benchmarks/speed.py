@@ -1,0 +1,212 @@
+"""Time skroc beside one `np.sort` and beside its peers.
+
+    python tests/benchmarks/speed.py [auc] [jobs] [memory] [stream]
+
+Each time is the best of several runs, which take turns with their rivals. Results
+are checked to agree before they are timed. Run it on an idle machine.
+"""
+
+import argparse
+import resource
+import sys
+import time
+import tracemalloc
+import warnings
+from functools import partial
+
+import numpy as np
+from reporting import print_table
+from scipy.special import expit, ndtr
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold
+
+import skroc
+
+MILLION = 1_000_000
+SHAPES = {
+    "probabilities": expit,
+    "margins": lambda margins: margins,
+    "float32 probabilities": lambda margins: expit(margins).astype(np.float32),
+    "100 distinct scores": lambda margins: expit(margins).round(2),
+}
+
+
+def draw(n, prevalence=0.4, shape="probabilities", seed=0):
+    rng = np.random.default_rng(seed)
+    y = (rng.random(n) < prevalence).astype(int)
+    return y, SHAPES[shape](rng.normal(size=n) + 1.2 * y - 0.6)
+
+
+def race(*jobs, rounds=7, calls=1):
+    """Return each job's best time in seconds."""
+    best = np.full(len(jobs), np.inf)
+    for _ in range(rounds):
+        for place, job in enumerate(jobs):
+            start = time.perf_counter()
+            for _ in range(calls):
+                job()
+            best[place] = min(best[place], (time.perf_counter() - start) / calls)
+    return best
+
+
+def peak_bytes(job):
+    tracemalloc.start()
+    job()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def ms(seconds):
+    return f"{1000 * seconds:,.0f} ms" if seconds >= 0.1 else f"{1000 * seconds:.3g} ms"
+
+
+def auc():
+    from rapidstats.metrics import roc_auc
+
+    settings = [(MILLION, p, s) for s in list(SHAPES)[:2] for p in (0.4, 0.03)]
+    settings += [(MILLION, 0.4, shape) for shape in list(SHAPES)[2:]]
+    settings += [(10 * MILLION, 0.4, shape) for shape in list(SHAPES)[:2]]
+    for n, prevalence, shape in settings:
+        y, scores = draw(n, prevalence, shape)
+        tools = skroc.roc_auc_score, metrics.roc_auc_score, roc_auc
+        jobs = [partial(tool, y, scores) for tool in tools]
+        assert np.ptp([job() for job in jobs]) < 1e-9
+        sort, ours, scikit, rapid = race(
+            partial(np.sort, scores), *jobs, rounds=7 if n == MILLION else 2
+        )
+        yield {
+            "rows": f"{n:,}",
+            "scores": shape,
+            "prevalence": prevalence,
+            "skroc": ms(ours),
+            "time ÷ `np.sort`": f"{ours / sort:.1f}",
+            "scikit-learn ÷ time": f"{scikit / ours:.0f}",
+            "rapidstats ÷ time": f"{rapid / ours:.1f}",
+        }
+
+
+def versus(job, rival, ours, theirs, agree=True, **options):
+    if agree:
+        assert abs(ours() - theirs()) < 1e-6, job
+    ours, theirs = race(ours, theirs, **{"rounds": 5} | options)
+    return {
+        "job": job,
+        "skroc": ms(ours),
+        "rival": rival,
+        "its time": ms(theirs),
+        "rival ÷ skroc": f"{theirs / ours:.3g}",
+    }
+
+
+def six_fits(X, y):
+    for train, test in StratifiedKFold(shuffle=True, random_state=0).split(X, y):
+        LogisticRegression().fit(X[train], y[train]).predict_proba(X[test])
+    LogisticRegression().fit(X, y)
+
+
+def jobs():
+    from hmeasure import h_score
+    from MLstatkit import Delong_test
+    from rapidstats import Bootstrap
+
+    warnings.filterwarnings("ignore", module="hmeasure")
+    rng = np.random.default_rng(1)
+    y, scores = draw(MILLION)
+    both = skroc.roc_auc_score, metrics.roc_auc_score
+    small = (partial(tool, *draw(200)) for tool in both)
+    yield versus("AUC, 200 rows", "scikit-learn", *small, calls=200)
+    weights = rng.random(MILLION)
+    weighted = (partial(tool, y, scores, sample_weight=weights) for tool in both)
+    yield versus("weighted AUC", "scikit-learn", *weighted)
+    measures = (partial(tool, y, scores) for tool in (skroc.h_measure_score, h_score))
+    yield versus("H-measure", "hmeasure", *measures)
+    areas = (partial(tool, y, scores) for tool in (skroc.auk_score, both[1]))
+    yield versus("AUK", "scikit-learn's AUC", *areas, agree=False)
+    other = scores + rng.normal(0, 0.001, MILLION)
+    yield versus(
+        "paired DeLong",
+        "MLstatkit",
+        lambda: skroc.compare(y, scores, other, method="delong").pvalue,
+        lambda: Delong_test(y, scores, other)[1],
+        rounds=3,
+    )
+    rows = draw(20_000)
+    yield versus(
+        "1,000 bootstrap draws, 20,000 rows",
+        "rapidstats",
+        partial(skroc.confidence_interval, *rows, method="bootstrap", n_resamples=1000),
+        partial(Bootstrap(iterations=1000).roc_auc, *rows),
+        agree=False,
+        rounds=3,
+    )
+    labels = y[:200_000]
+    X = rng.normal(size=(len(labels), 20)) + 0.27 * labels[:, None]
+    model = skroc.CostSensitiveThresholdClassifier(LogisticRegression(), fn_cost=3)
+    yield versus(
+        "the classifier's `fit`, 200,000 rows, 20 features",
+        "its six fits and predictions",
+        partial(model.fit, X, labels),
+        partial(six_fits, X, labels),
+        agree=False,
+        rounds=9,
+    )
+    folds = list(zip(y.reshape(100, -1), scores.reshape(100, -1), strict=True))
+    for method, job in averages().items():
+        yield versus(
+            f"{method} average, 100 folds of 10,000 rows",
+            "`roc_curve` on each fold",
+            job,
+            lambda: [metrics.roc_curve(*fold) for fold in folds],
+            agree=False,
+        )
+
+
+def averages():
+    folds = np.arange(MILLION) // 10_000
+    job = partial(skroc.ROCAggregator.from_predictions, *draw(MILLION), folds=folds)
+    methods = ("vertical", "diagonal", "threshold", "pooled")
+    return {method: partial(job, method=method) for method in methods}
+
+
+def memory():
+    for shape in list(SHAPES)[:2]:
+        peak = peak_bytes(partial(skroc.roc_auc_score, *draw(10 * MILLION, 0.4, shape)))
+        yield {"job": f"AUC, 10,000,000 {shape}", "extra": f"{peak / 1e7:.0f} B a row"}
+    for method, job in averages().items():
+        name = f"{method} average, 100 folds of 10,000 rows"
+        yield {"job": name, "extra": f"{peak_bytes(job) / 1e6:.0f} MB"}
+
+
+def stream():
+    """Runs first, so that the process's peak is this job's and no other's."""
+    shapes = {
+        "margins": lambda margins: margins,
+        "probabilities crowded near 1": lambda margins: expit(margins + 14),
+    }
+    for name, shape in shapes.items():
+        chunks = (draw(MILLION, 0.4, "margins", seed) for seed in range(100))
+        start = time.perf_counter()
+        curve = skroc.ROCCurve.from_chunks(
+            ((y, shape(margins)) for y, margins in chunks), verbose=sys.stderr.isatty()
+        )
+        low, high = curve.auc_bounds
+        assert abs(low - ndtr(1.2 / np.sqrt(2))) < 3e-4  # the population's AUC
+        unit = 1 if sys.platform == "darwin" else 1024
+        peak = unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        yield {
+            "100,000,000 rows": name,
+            "time, with drawing them": f"{time.perf_counter() - start:.0f} s",
+            "peak of the process": f"{peak / 1e6:.0f} MB",
+            "width of `auc_bounds`": f"{high - low:.1e}",
+        }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*")
+    chosen = parser.parse_args().parts
+    for part in (stream, auc, jobs, memory):
+        if part.__name__ in chosen or not chosen:
+            print_table(part.__name__, list(part()))

@@ -1,0 +1,80 @@
+"""Programs keep running, and stored models keep deciding as they did."""
+
+import json
+import pickle
+import pickletools
+
+import joblib
+import pytest
+
+from tests.helpers import exactly
+from tests.promises import records
+
+RELEASED = json.loads(records.API.read_text())
+PICKLES = sorted(records.STORED.glob("*.joblib"))
+
+
+def breaks(old, new):
+    """Tell whether some call that fitted the old parameters now means another thing."""
+    if old is None or new is None:
+        return old != new
+    positional = [p for p in old if p[1] == "POSITIONAL_OR_KEYWORD"]
+    if [p[:2] for p in new[: len(positional)]] != [p[:2] for p in positional]:
+        return True
+    defaults = {name: default for name, _, default in new}
+    for name, _, default in old:
+        if name not in defaults or default not in (None, defaults.pop(name)):
+            return True
+    return any(
+        defaults.get(name, "") is None and "VAR" not in kind for name, kind, _ in new
+    )
+
+
+@pytest.mark.parametrize(
+    ("new", "is_break"),
+    [
+        (lambda a, b=1, *, c=2, d=3: 0, False),
+        (lambda a=0, b=1, c=2, **rest: 0, False),
+        (lambda a, b=1: 0, True),
+        (lambda a, *, b=1, c=2: 0, True),
+        (lambda a, b=5, *, c=2: 0, True),
+        (lambda a, b=1, *, c: 0, True),
+        (lambda a, b=1, *, c=2, d: 0, True),
+        (lambda z, b=1, *, c=2: 0, True),
+    ],
+)
+def test_what_counts_as_a_break(new, is_break):
+    old = records.parameters(lambda a, b=1, *, c=2: 0)
+    assert breaks(old, records.parameters(new)) == is_break
+
+
+def test_no_public_name_is_removed_narrowed_or_left_unrecorded():
+    current = records.public_api()
+    assert set(RELEASED) <= set(current)
+    assert [name for name in RELEASED if breaks(RELEASED[name], current[name])] == []
+    assert current == RELEASED, "Record the additions: python -m tests.promises.records"
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: path.stem)
+def test_a_stored_object_gives_the_results_it_gave(path):
+    thing, results = joblib.load(path)
+    assert records.results(thing) == exactly(results)
+
+
+def test_every_kind_is_stored_and_holds_no_private_class():
+    for name, thing in records.make_objects().items():
+        assert records.STORED / f"format{records.FORMAT}_{name}.joblib" in PICKLES
+        operations = pickletools.genops(pickle.dumps(thing, protocol=2))
+        ours = {
+            target.split()[1]
+            for operation, target, _ in operations
+            if operation.name == "GLOBAL" and target.startswith("skroc")
+        }
+        assert ours <= {*RELEASED, "RankingScorer", "CostScorer"}
+
+
+def test_a_newer_format_is_refused():
+    objects = records.make_objects()
+    for thing, key in [(objects["curve"], "format"), (objects["smoothed"], "_format_")]:
+        with pytest.raises(ValueError, match="newer skroc"):
+            thing.__setstate__(thing.__getstate__() | {key: records.FORMAT + 1})
