@@ -277,8 +277,9 @@ class ROCAggregator(CrossValidated):
             As in :func:`confidence_interval`.
         method : {"auto", "influence"}, default="auto"
             ``"influence"`` is the symmetric interval of R's cvAUC, for the full AUC.
-            ``"auto"`` covers better: it takes the larger of that variance and the
-            one between folds, and works on the logit scale.
+            ``"auto"`` covers better: it corrects that variance for small and
+            overlapping folds, takes the one between folds where that is larger, and
+            works on the logit scale.
         max_fpr, normalize, severity_ratio, cost_prior, prevalence
             The metric's options.
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from .._curve import Metric, rank_rows
 from .._inputs import Array, is_whole, require_counts
@@ -19,10 +20,13 @@ from ._limits import (
 from ._results import Band, Comparison, Interval
 from ._sample import require_two_of_each
 
-# Each fold's model was trained on the other folds' test rows. That ties the folds
-# together, which neither estimate of the variance sees.
-_OVERLAP_FACTOR = 1.1
-_PAIRED_OVERLAP_FACTOR = 1.3
+# The squared t statistic at which a model is taken to be half noise: see `_overlap`.
+# A difference needs more, since the two models' own noise is all that it is made of.
+_HALF_NOISE = 4.0
+_PAIRED_HALF_NOISE = 10.0
+# The hull flatters H on the pool of all rows too, by this share of the further gain
+# that it shows on the smaller folds.
+_POOL_OPTIMISM = 0.25
 
 
 class ScoredFold(NamedTuple):
@@ -71,23 +75,26 @@ class _Measured(NamedTuple):
     values: Array  # one per fold
     influences: list[Array]  # one per row of each fold
     slopes: Array  # in the prevalence, one per column
+    aucs: list[float]  # the mean AUC of each model that the values come from
 
 
 def _measure(metric: Metric, folds: Sequence[ScoredFold], shares: Array) -> _Measured:
     """Evaluate each fold, averaging over its columns."""
-    values, slopes = np.empty((2, len(folds), len(shares)))
+    values, slopes, aucs = np.empty((3, len(folds), len(shares)))
     influences = [np.zeros(len(fold.units)) for fold in folds]
     for k, fold in enumerate(folds):
         for j, share in enumerate(shares):
             positive = fold.members[:, j]
             ranked = rank_rows(positive, fold.scores[:, j], fold.weights)
             values[k, j] = metric.of_curve(ranked.negatives, ranked.positives)
+            aucs[k, j] = Metric("auc").of_curve(ranked.negatives, ranked.positives)
             slopes[k, j] = prevalence_slope(metric, ranked)
             effects = row_effects(metric, ranked, positive)
             influences[k] += (
                 effects / np.where(positive, share, 1 - share) / len(shares)
             )
-    return _Measured(values.mean(axis=1), influences, slopes.mean(axis=0) / len(shares))
+    mean_slopes = slopes.mean(axis=0) / len(shares)
+    return _Measured(values.mean(axis=1), influences, mean_slopes, [float(aucs.mean())])
 
 
 def _variance(folds: Sequence[ScoredFold], influences: Sequence[Array]) -> float:
@@ -121,23 +128,38 @@ def _shares(folds: Sequence[ScoredFold]) -> Array:
     )
 
 
-def _spread(folds: Sequence[ScoredFold], measured: _Measured, factor: float) -> Spread:
+def _overlap(aucs: Sequence[float], size: float, half_noise: float) -> float:
+    """Return the variance that overlapping folds add, as a share of the rest.
+
+    Each fold's model was trained on the other folds' test rows, so a chance pattern
+    counts twice: once as it is learnt, and once as it is tested. That doubles the
+    variance of a model that is all noise, and fades as the classes stand out.
+    """
+    t_squared = 2 * ndtri(np.clip(aucs, 0.5, 1)) ** 2 * size
+    return float(np.mean(half_noise / (half_noise + t_squared)))
+
+
+def _spread(
+    folds: Sequence[ScoredFold], measured: _Measured, half_noise: float
+) -> Spread:
     """Take the larger of the variances within and between the folds."""
     negatives, positives = _class_sizes(folds)
-    shares = _shares(folds)
-    within = _variance(folds, measured.influences)
-    between = (
-        _share_tested(folds) * measured.values.var(ddof=1) if len(folds) > 1 else 0
-    )
-    balance = [(fold.members - shares) @ measured.slopes for fold in folds]
     rarest = np.argmin(np.minimum(negatives, positives))
-    return Spread(
-        factor * max(within, float(between)),
+    shares, tested = _shares(folds), _share_tested(folds)
+    balance = [(fold.members - shares) @ measured.slopes for fold in folds]
+    spread = Spread(
+        _variance(folds, measured.influences),
         negatives[rarest],
         positives[rarest],
         shares.max() if len(shares) > 1 else shares[0],
         _variance(folds, balance),
     )
+    # Bessel's correction, since influences are centred on their own small fold.
+    per_fold = max(tested * min(spread.n_negative, spread.n_positive), 2)
+    within = spread.variance * per_fold / (per_fold - 1)
+    within *= 1 + _overlap(measured.aucs, spread.size, half_noise)
+    between = tested * measured.values.var(ddof=1) if len(folds) > 1 else 0
+    return spread._replace(variance=float(max(within, between)))
 
 
 def _usable(folds: Sequence[ScoredFold]) -> list[ScoredFold]:
@@ -164,7 +186,7 @@ def interval_across_folds(
     usable = _usable(folds)
     measured = _measure(metric, usable, _shares(usable))
     estimate = float(measured.values.mean())
-    spread = _spread(usable, measured, _OVERLAP_FACTOR)
+    spread = _spread(usable, measured, _HALF_NOISE)
     if method == "influence":
         return plain_interval(estimate, _variance(usable, measured.influences), level)
     interval = guarded_interval(metric, estimate, spread, level)
@@ -173,15 +195,13 @@ def interval_across_folds(
     # Only the full AUC is unbiased on a small fold. The pool of all rows shows how
     # far another metric moves with size, so the interval takes in the pool's too.
     pooled = _pooled_value(metric, folds)
-    optimism = max(estimate - pooled, 0) * OPT if metric.name == "h_measure" else 0.0
+    gain = max(estimate - pooled, 0) if metric.name == "h_measure" else 0.0
+    optimism = _POOL_OPTIMISM * gain
     around_pool = guarded_interval(metric, pooled, spread, level, optimism)
     return interval._replace(
         low=min(interval.low, around_pool.low),
         high=max(interval.high, around_pool.high),
     )
-
-
-OPT = 0.25
 
 
 def compare_across_folds(
@@ -195,8 +215,10 @@ def compare_across_folds(
     shares = _shares(usable)
     a, b = _measure(metric, usable, shares), _measure(metric, _usable(second), shares)
     influences = [x - y for x, y in zip(a.influences, b.influences, strict=True)]
-    measured = _Measured(a.values - b.values, influences, a.slopes - b.slopes)
-    spread = _spread(usable, measured, _PAIRED_OVERLAP_FACTOR)
+    measured = _Measured(
+        a.values - b.values, influences, a.slopes - b.slopes, a.aucs + b.aucs
+    )
+    spread = _spread(usable, measured, _PAIRED_HALF_NOISE)
     std_error = (
         spread.std_error if spread.variance > 1e-30 else unseen_variance(spread) ** 0.5
     )

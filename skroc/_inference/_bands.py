@@ -130,14 +130,11 @@ def _outline(
 
 
 def _upper_limit(rate: Array, n_rows: float, z: Array) -> Array:
-    """Return a binomial share's upper limit, z standard errors out."""
+    """Return Jeffreys's upper limit of a binomial share, z standard errors out."""
     distinct, place = np.unique(rate.clip(0, 1), return_inverse=True)
     hits = distinct * n_rows
-    limits = betaincinv(hits + KA, n_rows - hits + 1 - KA + 1e-9, ndtr(z))
+    limits = betaincinv(hits + 0.5, n_rows - hits + 0.5, ndtr(z))
     return np.where(distinct == 1, 1.0, limits)[:, place]
-
-
-KA, LK = 0.75, 1.0
 
 
 def _simultaneous_radius(level: float, n_negative: float, n_positive: float) -> float:
@@ -146,7 +143,7 @@ def _simultaneous_radius(level: float, n_negative: float, n_positive: float) -> 
     This is Miller and Siegmund's approximation for a standardised Brownian bridge,
     taken from the first row to the last.
     """
-    span = LK * 2 * math.log(1 + math.sqrt(n_negative * n_positive))
+    span = 2 * math.log(1 + math.sqrt(n_negative * n_positive))
 
     def excess(z: float) -> float:
         density = math.exp(-z * z / 2) / math.sqrt(2 * math.pi)

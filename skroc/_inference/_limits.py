@@ -12,6 +12,9 @@ from ._results import Comparison, Interval
 # A small sample often lacks the rare, badly ranked rows that make up most of the
 # variance. This is the variance added for them, in units of 1 / size².
 _UNSEEN_VARIANCE = 0.07
+# The optimism is itself a rough estimate, so each limit moves down by the multiple
+# of it that errs on the wide side.
+_MOST_OPTIMISM, _LEAST_OPTIMISM = 2.0, 0.5
 _INVERTED = np.array([1.0, 0.0]), np.array([0.0, 1.0])  # the negatives come first
 
 
@@ -93,10 +96,9 @@ def guarded_interval(
     )
     # The two sources of error are independent, so their margins add as squares.
     balance = z * math.sqrt(spread.prevalence_variance)
-    low = estimate - math.hypot(max(estimate - low, 0), balance) - LOWK * optimism
-    high = estimate + max(
-        math.hypot(max(high - estimate, 0), balance) - HIGHK * optimism, 0
-    )
+    below = math.hypot(max(estimate - low, 0), balance) + _MOST_OPTIMISM * optimism
+    above = math.hypot(max(high - estimate, 0), balance) - _LEAST_OPTIMISM * optimism
+    low, high = estimate - below, estimate + max(above, 0)
     if metric.name != "auk":
         low, high = max(low, worst), min(high, best)
     elif metric.normalize:
@@ -107,9 +109,6 @@ def guarded_interval(
         float(max(high, estimate)),
         spread.std_error,
     )
-
-
-LOWK, HIGHK = 2.0, 0.5
 
 
 def paired_test(
