@@ -17,8 +17,9 @@ from ._tally import running_share
 def auc(negatives: Array, positives: Array) -> Any:
     """Return the share of pairs in the right order, ties counting half."""
     tied = np.vecdot(negatives, positives) / 2
-    right = np.vecdot(negatives, np.cumsum(positives, axis=-1)) - tied
-    wrong = np.vecdot(positives, np.cumsum(negatives, axis=-1)) - tied
+    reached = np.cumsum(positives, axis=-1)
+    right = np.vecdot(negatives, reached) - tied
+    wrong = np.vecdot(negatives, reached[..., -1:] - reached) + tied
     return right / (right + wrong)  # exactly 1 if no pair is wrong
 
 

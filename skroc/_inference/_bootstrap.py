@@ -11,7 +11,7 @@ from .._curve import Metric, RankedRows
 from .._inputs import Array
 
 # Counts held by one batch of draws: enough to vectorise, and few enough for the cache.
-_BATCH_CELLS = 1 << 17
+_BATCH_CELLS = 1 << 15
 
 
 class Resampling(NamedTuple):
@@ -23,10 +23,30 @@ class Resampling(NamedTuple):
     verbose: bool
 
 
+class _Stratum:
+    """Units that are drawn together, and how often each one was observed."""
+
+    def __init__(self, observed: Array) -> None:
+        self.observed, self.total = observed, int(observed.sum())
+        # A multinomial costs about 8 plain picks a unit, so it serves heavy units.
+        is_light = self.total <= 8 * len(observed)
+        self.urn = np.repeat(np.arange(len(observed)), observed) if is_light else None
+
+    def resample(self, rng: np.random.Generator, n_draws: int) -> Array:
+        """Return how often each unit comes up in each draw."""
+        if self.urn is None:
+            return rng.multinomial(self.total, self.observed / self.total, n_draws)
+        n_units = len(self.observed)
+        picks = self.urn[rng.integers(self.total, size=(n_draws, self.total))]
+        picks[1:] += n_units * np.arange(1, n_draws)[:, None]
+        counts = np.bincount(picks.ravel(), minlength=n_draws * n_units)
+        return counts.reshape(n_draws, n_units)
+
+
 class _Units(NamedTuple):
     """What is drawn, and where each draw lands on each model's curve."""
 
-    strata: list[Array]  # how often each unit was observed, a stratum at a time
+    strata: list[_Stratum]
     unit_of_row: Array | None  # None if the units are the rows
     row_weights: Array | None
     slots: list[Array]  # for each model and row: its step, after all others if positive
@@ -81,7 +101,9 @@ def _distinct_rows(
     _, first, inverse = np.unique(key, return_index=True, return_inverse=True)
     counts = np.bincount(inverse, weights).astype(np.int64)
     strata = np.split(counts, [np.count_nonzero(~positive[first])])
-    return _Units(strata, None, None, [slot[first] for slot in slots])
+    return _Units(
+        list(map(_Stratum, strata)), None, None, [slot[first] for slot in slots]
+    )
 
 
 def _whole_groups(
@@ -93,27 +115,16 @@ def _whole_groups(
         np.bincount(groups, positive) > 0
     )
     place = np.argsort(np.argsort(kind, kind="stable"))
-    strata = [np.ones(n, dtype=np.int64) for n in np.bincount(kind) if n]
+    strata = [_Stratum(np.ones(n, dtype=np.int64)) for n in np.bincount(kind) if n]
     return _Units(strata, place[groups], weights, slots)
 
 
 def _draw(units: _Units, rng: np.random.Generator, n_draws: int) -> Array:
     """Return the weight of each row in each draw."""
-    counts = np.hstack([_resample(stratum, rng, n_draws) for stratum in units.strata])
+    counts = np.hstack([stratum.resample(rng, n_draws) for stratum in units.strata])
     if units.unit_of_row is not None:
         counts = counts[:, units.unit_of_row]
     return counts if units.row_weights is None else counts * units.row_weights
-
-
-def _resample(observed: Array, rng: np.random.Generator, n_draws: int) -> Array:
-    total, n_units = int(observed.sum()), len(observed)
-    if total > 8 * n_units:  # a multinomial costs about 8 plain picks a unit
-        return rng.multinomial(total, observed / total, n_draws)
-    picks = np.repeat(np.arange(n_units), observed).take(
-        rng.integers(total, size=(n_draws, total))
-    )
-    picks += n_units * np.arange(n_draws)[:, None]
-    return np.bincount(picks.ravel(), minlength=n_draws * n_units).reshape(n_draws, -1)
 
 
 def _count_steps(counts: Array, slots: Array, n_steps: int) -> tuple[Array, Array]:
