@@ -194,9 +194,8 @@ def compare(
     freedom = math.inf
     if method == "auto":
         spread = sample.spread(variance, slope)
-        if (
-            draws is not None
-        ):  # the bootstrap's variance is only as good as the rarer class
+        if draws is not None:
+            # The bootstrap's variance is only as good as the rarer class.
             freedom = min(spread.n_negative, spread.n_positive) - 1
         # A sample without spread, such as two perfect rankings, proves no certainty.
         variance = spread.std_error**2 if variance > 1e-30 else unseen_variance(spread)
