@@ -1,5 +1,7 @@
 """The estimator that averages ROC curves over cross-validation folds."""
 
+from __future__ import annotations  # keeps ArrayLike short in help()
+
 import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -30,6 +32,7 @@ from .._inference import (
     interval_across_folds,
 )
 from .._inputs import (
+    Array,
     Target,
     check_choice,
     check_share,
@@ -207,6 +210,7 @@ class ROCAggregator(CrossValidated):
         read = self._reader(models[0], target)
         pairs = zip(indices["train"], indices["test"], strict=True)
         splits = make_splits(pairs, X, target.codes, {})
+        _warn_of_unused_rows([*indices["train"], *indices["test"]], len(target.codes))
         (X,) = indexable(X)
         folds = [
             score_fitted(model, X, train, test, read)
@@ -302,7 +306,7 @@ class ROCAggregator(CrossValidated):
 
     def compare(
         self,
-        other: "ROCAggregator",
+        other: ROCAggregator,
         metric: str = "auc",
         confidence_level: float = 0.95,
         *,
@@ -380,6 +384,7 @@ class ROCAggregator(CrossValidated):
         ax: Any = None,
         name: str | None = None,
         color: Any = None,
+        linestyle: Any = None,
         band: Band | bool | None = None,
         show_folds: bool = True,
     ) -> AveragedROCDisplay:
@@ -389,7 +394,7 @@ class ROCAggregator(CrossValidated):
         ----------
         ax : matplotlib Axes, optional
             Where to draw. Several models can share one.
-        name, color, band, show_folds
+        name, color, linestyle, band, show_folds
             As in :class:`AveragedROCDisplay`.
 
         Returns
@@ -397,30 +402,37 @@ class ROCAggregator(CrossValidated):
         AveragedROCDisplay
         """
         return AveragedROCDisplay(
-            self, name=name, color=color, band=band, show_folds=show_folds
+            self,
+            name=name,
+            color=color,
+            linestyle=linestyle,
+            band=band,
+            show_folds=show_folds,
         ).plot(ax)
 
     def _reader(self, model: Any, target: Target) -> Any:
         check_choice("method", self.method, METHODS)
         is_shared = self.method in SHARED_THRESHOLD_METHODS or len(target.classes) > 2
-        preferred = PROBABILITIES_FIRST if is_shared else MARGINS_FIRST
+        preferred: Sequence[str] = PROBABILITIES_FIRST if is_shared else MARGINS_FIRST
         response = choose_response(model, self.response_method, preferred)
-        return make_reader(target, self.pos_label, response)
+        # A shared threshold needs the same kind of score from every fold.
+        preferred = [response] if is_shared else preferred
+        return make_reader(target, self.pos_label, self.response_method, preferred)
 
     def _aggregate(self, target: Target, folds: Sequence[Fold]) -> Self:
         predictions = collect(target, self.pos_label, folds)
-        fitted = self._describe(predictions)
+        fitted = self._describe(predictions, target.classes)
         if n_lacking := int(np.isnan(fitted["fold_aucs_"]).sum()):
             _warn_of_lacking_folds(n_lacking, len(predictions.rows), self.method)
-        return self._adopt(fitted | folds[0].features | {"classes_": target.classes})
+        return self._adopt(fitted | folds[0].features)
 
-    def _describe(self, predictions: Predictions) -> dict[str, Any]:
+    def _describe(self, predictions: Predictions, classes: Array) -> dict[str, Any]:
         """Return the fitted attributes that follow from the predictions."""
         curves = per_class = None
         if predictions.positive is None:
             per_class = {
                 label: copy.copy(self)._adopt(
-                    self._describe(predictions.against_rest(code))
+                    self._describe(predictions.against_rest(code), classes)
                 )
                 for code, label in enumerate(predictions.classes)
             }
@@ -430,13 +442,14 @@ class ROCAggregator(CrossValidated):
             )
             aucs = np.mean([part.fold_aucs_ for part in parts], axis=0)
         else:
-            curves = predictions.curves()
+            curves = predictions.curves(self.pos_label)
             mean, aucs = average(curves, self.method), fold_aucs(curves)
         return {f"{name}_": value for name, value in mean._asdict().items()} | {
             "auc_": float(np.trapezoid(mean.tpr, mean.fpr)),
             "fold_aucs_": aucs,
             "curves_": curves,
             "per_class_": per_class,
+            "classes_": classes,
             "_predictions_": predictions._asdict(),
         }
 
@@ -459,7 +472,7 @@ class ROCAggregator(CrossValidated):
             raise refuse_together(
                 "prevalence", "several classes", "each has its own share"
             )
-        if name in ("auk", "h_measure"):
+        if name in ("auk", "h_measure") or max_fpr is not None:
             warn_if_assumed(predictions.classes, self.pos_label)
         return Metric.checked(
             name,
@@ -468,6 +481,15 @@ class ROCAggregator(CrossValidated):
             severity_ratio=severity_ratio,
             cost_prior=cost_prior,
             prevalence=prevalence,
+        )
+
+
+def _warn_of_unused_rows(parts: Sequence[Any], n_rows: int) -> None:
+    used = np.bincount(np.concatenate(parts))
+    if used.all() and len(used) < n_rows:
+        warn(
+            f"cv_results covers only the first {len(used):,} of the {n_rows:,} rows. "
+            "Pass the very X and y that cross_validate was given."
         )
 
 

@@ -1,5 +1,7 @@
 """The picture of an averaged ROC curve."""
 
+from __future__ import annotations  # keeps ArrayLike short in help()
+
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -17,6 +19,7 @@ from .._plot import (
     named,
     roc_axes,
     roc_legend,
+    shade,
 )
 
 if TYPE_CHECKING:
@@ -31,11 +34,12 @@ class AveragedROCDisplay(Display):
     aggregator : ROCAggregator
         A fitted aggregator.
     name : str, optional
-        The legend's name for the model.
-    color : color, optional
-        By default, the next one not used on the axes.
-    band : Band or True, optional
-        Shade this band, or the aggregator's default one, in place of the spread.
+        The legend's name for the model. By default, the method of averaging.
+    color, linestyle : optional
+        By default, a look that is not yet used on the axes.
+    band : Band or bool, optional
+        What to shade in place of the folds' spread: this band, the aggregator's
+        default one if True, or nothing if False.
     show_folds : bool, default=True
         Draw each fold's curve faintly or, with several classes, each class's average.
 
@@ -47,10 +51,11 @@ class AveragedROCDisplay(Display):
 
     def __init__(
         self,
-        aggregator: "ROCAggregator",
+        aggregator: ROCAggregator,
         *,
         name: str | None = None,
         color: Any = None,
+        linestyle: Any = None,
         band: Band | bool | None = None,
         show_folds: bool = True,
     ) -> None:
@@ -59,9 +64,8 @@ class AveragedROCDisplay(Display):
         self.aggregator = aggregator
         self.name = name
         self.color = color
-        self.band = (
-            aggregator.band() if band is True else None if band is False else band
-        )
+        self.linestyle = linestyle
+        self.band = aggregator.band() if band is True else band
         self.show_folds = show_folds
 
     @classmethod
@@ -116,7 +120,7 @@ class AveragedROCDisplay(Display):
     def _draw(self, ax: Any) -> None:
         mean, classes = self.aggregator, self.aggregator.per_class_
         roc_axes(ax, None if classes else mean.curves_[0].pos_label)
-        style = model_style(ax, self.color)
+        style = model_style(ax, self.color, self.linestyle)
         if classes and self.show_folds:
             for label, part in classes.items():
                 own = model_style(ax) | {"linewidth": 1.2}
@@ -128,12 +132,15 @@ class AveragedROCDisplay(Display):
             style |= {"color": self.color or INK, "linewidth": 2.4}
         kind = "macro" if classes else mean.method
         kind += "" if kind == "pooled" else " average"
-        label = named(self.name, f"{kind}, AUC {mean.auc_:.3f}")
+        name = kind if self.name is None else self.name
+        label = named(
+            name, f"{'macro ' if classes and self.name else ''}AUC {mean.auc_:.3f}"
+        )
         ax.plot(*_line(mean.fpr_, mean.tpr_).T, label=label, zorder=3, **style)
-        if self.band is not None:
-            draw_band(ax, self.band, style["color"])
-        else:
+        if self.band is None:
             self._draw_spread(ax, style["color"])
+        elif self.band is not False:
+            draw_band(ax, self.band, style["color"])
         if self.show_folds and not classes:
             self._draw_folds(ax, style["color"])
         roc_legend(ax, mean.auc_)
@@ -148,7 +155,7 @@ class AveragedROCDisplay(Display):
         if mean.thresholds_ is None:
             n_folds = int(np.isfinite(mean.fold_aucs_).sum())
         label = f"spread of {counted(n_folds, 'fold')} (±1 SD)"
-        ax.fill(*outline.T, color=color, alpha=0.18, linewidth=0, label=label)
+        shade(ax, outline[:, 0], outline[:, 1], color, label)
 
     def _draw_folds(self, ax: Any, color: Any) -> None:
         from matplotlib.collections import LineCollection

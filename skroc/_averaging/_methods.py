@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._curve import ROCCurve, first_of_run, running_share, starts_a_side, tpr_at
+from .._curve import ROCCurve, first_of_run, interpolate, running_share, starts_a_side
 from .._inputs import Array
 
 METHODS = ("vertical", "threshold", "pooled", "diagonal")
@@ -60,8 +60,8 @@ def average_classes(
     for fold in zip(*curves, strict=True):
         if all(curve._has_both_classes for curve in fold):
             own = _vertical([_corners(curve) for curve in fold])
-            top = tpr_at(macro.fpr, own.fpr, own.tpr)
-            bottom = -tpr_at(-macro.fpr, -own.fpr[::-1], -own.tpr[::-1])
+            top = interpolate(macro.fpr, own.fpr, own.tpr)
+            bottom = -interpolate(-macro.fpr, -own.fpr[::-1], -own.tpr[::-1])
             moments.add(np.where(is_bottom, bottom, top))
     std = moments.result()[1] if moments.count else np.full(len(macro.fpr), np.nan)
     return macro._replace(tpr_std=std)

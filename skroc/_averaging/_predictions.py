@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._curve import ROCCurve, curve_from_rows
-from .._folds import Fold, read_scores
+from .._folds import Fold, choose_response, read_scores
 from .._inference import ScoredFold
 from .._inputs import (
     Array,
@@ -40,21 +40,21 @@ class Predictions(NamedTuple):
         """Keep one class's column."""
         return self._replace(positive=code, scores=[s[:, code] for s in self.scores])
 
-    def curves(self) -> list[ROCCurve]:
-        """Return each fold's curve."""
+    def curves(self, pos_label: Any) -> list[ROCCurve]:
+        """Return each fold's curve, given the user's own `pos_label`."""
         assert self.positive is not None
-        label = self.classes[self.positive]
         classes = tuple(self.classes)
         if len(classes) > 2:
+            label = classes[self.positive]
             # The rest need a name that sorts beside the label, for ROCCurve.merge.
-            classes, label = (str(label), f"not {label}"), str(label)
+            classes, pos_label = (str(label), f"not {label}"), str(label)
         return [
             curve_from_rows(
                 self.codes[rows] == self.positive,
                 scores,
                 None if self.weights is None else self.weights[rows],
                 classes=classes,
-                pos_label=label,
+                pos_label=pos_label,
             )
             for rows, scores in zip(self.rows, self.scores, strict=True)
         ]
@@ -105,11 +105,23 @@ def choose_positive(classes: Sequence[Any], pos_label: Any) -> int | None:
     return None
 
 
-def make_reader(target: Target, pos_label: Any, method: str) -> Any:
+def make_reader(
+    target: Target, pos_label: Any, response_method: str, preferred: Sequence[str]
+) -> Any:
     """Return the function that takes the scores off a fold's model."""
     classes = target.classes.tolist()
     positive = choose_positive(classes, pos_label)
-    return partial(read_scores, method=method, classes=classes, positive=positive)
+    return partial(
+        _read, response_method, preferred, classes=classes, positive=positive
+    )
+
+
+def _read(
+    response_method: str, preferred: Sequence[str], model: Any, X: Any, **wanted: Any
+) -> Array:
+    # Only a fitted model knows whether its margins are rounded probabilities.
+    method = choose_response(model, response_method, preferred)
+    return read_scores(model, X, method, **wanted)
 
 
 def collect(target: Target, pos_label: Any, folds: Sequence[Fold]) -> Predictions:

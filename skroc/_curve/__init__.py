@@ -17,11 +17,11 @@ from ._tally import (
     RankedRows,
     Tally,
     first_of_run,
+    interpolate,
     rank_rows,
     running_share,
     running_total,
     starts_a_side,
-    tpr_at,
 )
 
 __all__ = [
@@ -41,6 +41,7 @@ __all__ = [
     "first_of_run",
     "hull_sides",
     "hull_starts",
+    "interpolate",
     "kappa_terms",
     "least_loss",
     "losses_per_row",
@@ -49,5 +50,4 @@ __all__ = [
     "running_share",
     "running_total",
     "starts_a_side",
-    "tpr_at",
 ]

@@ -33,12 +33,23 @@ class Constraints:
         }
         if confidence_level is not None:
             confidence_level = check_share("confidence_level", confidence_level)
+            if confidence_level < 0.5:
+                raise ValueError(
+                    f"confidence_level={confidence_level:g} would let the limits fail "
+                    f"more often than not. Did you mean {1 - confidence_level:g}?"
+                )
             if not limits:
                 raise ValueError(
                     "confidence_level says how surely a constraint must hold, so it "
                     f"needs one of {', '.join(CONSTRAINT_NAMES)}."
                 )
         return cls(limits, confidence_level)
+
+    @property
+    def options(self) -> dict[str, float]:
+        """The keywords that `checked` would take."""
+        level = self.confidence_level
+        return self.limits | ({} if level is None else {"confidence_level": level})
 
     def allowed(self, cuts: Cuts) -> Array:
         """Mark the cuts that meet every limit, or raise if none does."""

@@ -15,7 +15,7 @@ class OperatingPoint:
     Attributes
     ----------
     threshold : float
-        ``inf`` flags nobody, and ``-inf`` everybody.
+        ``inf`` flags nobody, and ``-inf`` everybody. NaN if each row has its own.
     tp, fp, tn, fn : float
         The rows of each outcome, or their total weight. `prevalence` leaves these
         as they were counted.
@@ -40,6 +40,11 @@ class OperatingPoint:
     precision: float
     positive_rate: float
     cost: float
+
+    @property
+    def specificity(self) -> float:
+        """The share of negatives that are not flagged."""
+        return 1 - self.fpr
 
     @property
     def total_cost(self) -> float:

@@ -1,5 +1,7 @@
 """The public ROC curve."""
 
+from __future__ import annotations  # keeps ArrayLike short in help()
+
 import math
 from collections.abc import Iterable
 from functools import cached_property
@@ -77,7 +79,7 @@ class ROCCurve:
         pos_label: Any = None,
         sample_weight: ArrayLike | None = None,
         max_points: int | None = None,
-    ) -> "ROCCurve":
+    ) -> ROCCurve:
         """Count labelled scores.
 
         Dask arrays and series are counted on the workers, and only counts travel.
@@ -119,7 +121,7 @@ class ROCCurve:
         max_points: int = 65536,
         pos_label: Any = None,
         verbose: int = 0,
-    ) -> "ROCCurve":
+    ) -> ROCCurve:
         """Count rows that do not fit in memory, a chunk at a time.
 
         The curve is exact while the distinct scores fit in `max_points`. Beyond
@@ -148,7 +150,7 @@ class ROCCurve:
         return cls(shard._replace(tally=thin(shard.tally, max_points)))
 
     @classmethod
-    def merge(cls, curves: Iterable["ROCCurve"]) -> "ROCCurve":
+    def merge(cls, curves: Iterable[ROCCurve]) -> ROCCurve:
         """Return the curve of all the rows behind several curves.
 
         Parameters
@@ -245,7 +247,7 @@ class ROCCurve:
         self._warn_if_assumed()
         return self._evaluate(metric)
 
-    def convex_hull(self) -> "ROCCurve":
+    def convex_hull(self) -> ROCCurve:
         """Return the curve of only those thresholds that are best for some costs."""
         hull = self._tally.pooled(hull_starts(*self._steps))
         return ROCCurve(self._shard._replace(tally=hull))
@@ -362,7 +364,7 @@ class ROCCurve:
         )
         self._require_both_classes("Choosing a threshold")
         if confidence_level is not None:
-            require_counts(is_whole(self.fp) and is_whole(self.tp), "confidence_level")
+            self._require_counts("confidence_level")
         cuts = self._cuts(check_prevalence(prevalence))
         if not costs.is_symmetric or constraints.limits or prevalence is not None:
             self._warn_if_assumed()
@@ -389,6 +391,14 @@ class ROCCurve:
         if prevalence is not None:
             self._require_both_classes("prevalence")
         return Cuts(self.fp, self.tp, self.fp[-1], self.tp[-1], prevalence)
+
+    def _with_pos_label(self, pos_label: Any) -> ROCCurve:
+        """Return the same curve, whose positive class counts as assumed if None."""
+        return ROCCurve(self._shard._replace(pos_label=pos_label))
+
+    def _require_counts(self, purpose: str) -> None:
+        pooled = " A curve pooled over repeated splits has such weights of its own."
+        require_counts(is_whole(self.fp) and is_whole(self.tp), purpose, pooled)
 
     def _warn_if_assumed(self) -> None:
         warn_if_assumed(self._shard.classes, self._shard.pos_label)

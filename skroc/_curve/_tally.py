@@ -119,11 +119,9 @@ def rank_rows(positive: Array, scores: Array, weights: Array | None) -> RankedRo
     return RankedRows(steps, counts[::2], counts[1::2])
 
 
-def tpr_at(grid: Array, fpr: Array, tpr: Array) -> Array:
-    """Follow a curve's straight sides, taking the top of an upright one."""
-    after = np.searchsorted(fpr, grid, "right").clip(1, len(fpr) - 1)
-    width = fpr[after] - fpr[after - 1]
-    way = np.divide(
-        grid - fpr[after - 1], width, out=np.ones(len(grid)), where=width > 0
-    )
-    return tpr[after - 1] + way.clip(0, 1) * (tpr[after] - tpr[after - 1])
+def interpolate(grid: Array, x: Array, y: Array) -> Array:
+    """Follow a rising curve's straight sides, taking the top of an upright one."""
+    after = np.searchsorted(x, grid, "right").clip(1, len(x) - 1)
+    width = x[after] - x[after - 1]
+    way = np.divide(grid - x[after - 1], width, out=np.ones(len(grid)), where=width > 0)
+    return y[after - 1] + way.clip(0, 1) * (y[after] - y[after - 1])

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression, minimize
 from scipy.special import expit, log_softmax, ndtri, softmax
 
-from .._curve import Tally
+from .._curve import Tally, interpolate
 from .._inputs import Array
 
 # The bends that the log odds may take, as (size, length along the normal scores):
@@ -39,6 +39,13 @@ def calibrate(tally: Tally) -> tuple[Array, Array]:
         fit.probabilities for fit in fits
     ]
     return scores[starts], isotonic_regression(probabilities, weights=rows).x
+
+
+def calibrated_risk(scores: Array, knots: Array, probabilities: Array) -> Array:
+    """Apply the result of `calibrate`."""
+    # The slopes of np.interp overflow between scores such as 0 and 1e-320.
+    inside = scores.astype(np.float64).clip(knots[0], knots[-1])
+    return interpolate(inside, knots, probabilities)
 
 
 class _Fit(NamedTuple):

@@ -1,7 +1,10 @@
 """The meta-estimator that turns a model's scores into the cheapest decisions."""
 
+from __future__ import annotations  # keeps ArrayLike short in help()
+
 import copy
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -14,6 +17,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._curve import OperatingPoint, ROCCurve
 from .._folds import (
     PROBABILITIES_FIRST,
     CrossValidated,
@@ -38,6 +42,7 @@ from .._inputs import (
     listed,
     read_costs,
     refuse_costs_beside_matrix,
+    refuse_many_classes,
     refuse_together,
     warn,
     warn_if_assumed,
@@ -58,7 +63,7 @@ def _model_has(name: str) -> Any:
     )
 
 
-def _has_one_threshold(self: "CostSensitiveThresholdClassifier") -> bool:
+def _has_one_threshold(self: CostSensitiveThresholdClassifier) -> bool:
     if hasattr(self, "threshold_"):
         return self.threshold_ is not None
     n_classes = len(self.cost_matrix) if hasattr(self.cost_matrix, "__len__") else 2
@@ -89,7 +94,9 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
     min_tpr, max_fpr, min_precision, max_positive_rate : float, optional
         Limits that the threshold must meet on the held-out rows.
     confidence_level : float, optional
-        The probability that all the limits hold on new data.
+        The probability that all the limits hold on new data. This is a guarantee
+        only for a ``FrozenEstimator`` or ``refit=False``. A refit can move the
+        scores, most of all those of a strongly regularised model.
     method : {"auto", "smoothed", "calibrated", "empirical", "bayes"}, default="auto"
         ``"empirical"`` is the exact optimum of the held-out rows, which is noisy.
         ``"calibrated"`` applies Elkan's rule to probabilities calibrated on them.
@@ -246,7 +253,9 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         seed = check_seed(self.random_state)
 
         folds = self._hold_out(X, target, routed, policy, response, seed)
-        evidence = gather_evidence(folds, target, policy.positive, response, seed)
+        evidence = gather_evidence(
+            folds, target, policy.positive, response, seed, not routed.drops_weights
+        )
         decided = self._decide(policy, evidence, arrays)
         if self.refit:
             model = clone(self.estimator).fit(X, target.labels, **routed.fit)
@@ -369,22 +378,41 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         -------
         float
         """
+        arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        return -self._decisions_and_cost(X, y, sample_weight, arrays)[1]
+
+    def evaluate(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        fp_cost: ArrayLike | None = None,
+        fn_cost: ArrayLike | None = None,
+        tp_cost: ArrayLike | None = None,
+        tn_cost: ArrayLike | None = None,
+    ) -> OperatingPoint:
+        """Return the counts, rates and cost of the decisions on a test set.
+
+        Parameters
+        ----------
+        X, y, sample_weight, fp_cost, fn_cost, tp_cost, tn_cost
+            As in :meth:`score`. There must be two classes.
+
+        Returns
+        -------
+        OperatingPoint
+        """
         rule, arrays = self._rule, given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        y_pred = self.predict(X, **(arrays if self._has_row_costs else {}))
-        if rule.positive is None:
-            refuse_costs_beside_matrix(arrays, rule.matrix)
-            prices: dict[str, Any] = {"cost_matrix": rule.matrix}
-        else:
-            prices = self._costs(X, arrays)._asdict()
-            prices.update(
-                pos_label=self.classes_[rule.positive], prevalence=rule.prevalence
-            )
-        options: Any = {
-            "labels": self.classes_,
-            "sample_weight": sample_weight,
-            **prices,
-        }
-        return -cost_loss(y, y_pred, **options)
+        refuse_many_classes(self.classes_.tolist(), "The model", ", or use score")
+        y_pred, cost = self._decisions_and_cost(X, y, sample_weight, arrays)
+        label = self.classes_.tolist()[rule.positive or 0]
+        decisions = ROCCurve.from_predictions(
+            y, y_pred == label, pos_label=label, sample_weight=sample_weight
+        )
+        point = decisions.at(1, prevalence=rule.prevalence)
+        threshold = np.nan if self.threshold_ is None else self.threshold_
+        return replace(point, threshold=threshold, cost=cost)
 
     def plot(self, *, ax: Any = None) -> DecisionDisplay:
         """Draw the held-out scores, the ROC and the cost of each threshold.
@@ -409,6 +437,7 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
             self.curve_,
             threshold=self.threshold_,
             prevalence=rule.prevalence,
+            constraints=rule.constraints,
             ax=ax,
             **rule.costs,
         )
@@ -424,6 +453,9 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
             raise ValueError(
                 f"fit takes {fixed[0]} as an array. Give one number to the constructor."
             )
+        is_frozen = isinstance(self.estimator, FrozenEstimator)
+        if policy.method == "bayes" and not (self.refit or is_frozen):
+            raise refuse_together("refit=False", "method='bayes'", "it makes no split")
         costs = Costs(**policy.costs)
         if X is not None and policy.per_row:
             costs = read_costs(policy.costs | arrays, X)
@@ -453,10 +485,6 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
             rows = np.arange(len(target.codes))
             return [Fold(rows, read(self.estimator, X), {}, self.estimator)]
         if policy.method == "bayes":
-            if not self.refit:
-                raise refuse_together(
-                    "refit=False", "method='bayes'", "it makes no split"
-                )
             return []
         splits = self._split(X, target, routed, seed)
         if not self.refit and splits.n_splits > 1:
@@ -471,11 +499,17 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         self, policy: Policy, evidence: Evidence, arrays: Collection[str]
     ) -> dict[str, Any]:
         """Return the fitted attributes that follow from a policy."""
-        rule = make_rule(policy, evidence)
+        rule, curve = make_rule(policy, evidence), evidence.curve
+        if (
+            curve is not None
+            and rule.pos_label is None
+            and isinstance(curve.pos_label, str | bytes)
+        ):
+            curve = curve._with_pos_label(None)  # so that it warns when that matters
         return {
             "threshold_": rule.threshold,
             "operating_point_": rule.operating_point(evidence.curve),
-            "curve_": evidence.curve if self.store_curve else None,
+            "curve_": curve if self.store_curve else None,
             "method_": policy.method,
             "response_method_": evidence.response_method,
             "array_costs_": tuple(arrays),
@@ -486,17 +520,27 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
     def _display_options(self) -> dict[str, Any]:
         """Tell a display's `from_estimator` how this model decides."""
         rule = self._rule
-        options = {"pos_label": self.classes_.tolist()[rule.positive or 0]}
-        if self.threshold_ is None:
-            return options
-        # Without probabilities a display reads our margins, which are centred.
-        is_margin = self.response_method_ == "decision_function"
-        threshold = 0.0 if is_margin else self.threshold_
-        return (
-            options
-            | rule.costs
-            | {"threshold": threshold, "prevalence": rule.prevalence}
+        options = {"pos_label": rule.pos_label}
+        if self.threshold_ is not None:
+            options |= rule.costs
+            options |= {"threshold": self.threshold_, "prevalence": rule.prevalence}
+        return options
+
+    def _decisions_and_cost(
+        self, X: Any, y: ArrayLike, weights: ArrayLike | None, arrays: dict[str, Any]
+    ) -> tuple[Array, float]:
+        rule = self._rule
+        y_pred = self.predict(X, **(arrays if self._has_row_costs else {}))
+        if rule.positive is None:
+            refuse_costs_beside_matrix(arrays, rule.matrix)
+            prices: dict[str, Any] = {"cost_matrix": rule.matrix}
+        else:
+            prices = self._costs(X, arrays)._asdict()
+            prices.update(pos_label=rule.pos_label, prevalence=rule.prevalence)
+        cost = cost_loss(
+            y, y_pred, labels=self.classes_, sample_weight=weights, **prices
         )
+        return y_pred, cost
 
     @property
     def _rule(self) -> Rule:

@@ -16,7 +16,9 @@ class Evidence(NamedTuple):
 
     response_method: str
     seed: int
-    prevalence: float | None  # in the rows that the model was trained on
+    trained_prevalence: (
+        float | None
+    )  # as the model saw it, or as a frozen one is given it
     curve: ROCCurve | None = None
     class_calibration: Array | None = None
     n_effective: float = 0.0
@@ -30,10 +32,11 @@ def gather_evidence(
     positive: int | None,
     response_method: str,
     seed: int,
+    trained_with_weights: bool,
 ) -> Evidence:
     """Pool the folds' scores, if there are any."""
     weights = tame_weights(target.weights)
-    totals = np.bincount(target.codes, weights, minlength=len(target.classes))
+    totals = np.bincount(target.codes, weights if trained_with_weights else None)
     prevalence = None if positive is None else float(totals[positive] / totals.sum())
     evidence = Evidence(response_method, seed, prevalence)
     if not folds:

@@ -7,6 +7,7 @@ from typing import Any
 from .._curve import CONSTRAINT_NAMES, Constraints
 from .._inputs import (
     DEFAULT_COSTS,
+    Costs,
     check_choice,
     check_cost_matrix,
     check_cost_sources,
@@ -42,6 +43,7 @@ class Policy:
     matrix: Any
     prevalence: float | None
     constraints: Constraints
+    pos_label: Any  # None while nothing depends on it, unless the user gave it
 
     @property
     def has_threshold(self) -> bool:
@@ -83,7 +85,17 @@ def check_policy(
             costs = costs_from_matrix(matrix, positive)._asdict()
     method = _resolve_method(params["method"], constraints, obstacle)
     prevalence = check_prevalence(params["prevalence"])
-    return Policy(method, positive, costs, per_row, matrix, prevalence, constraints)
+    takes_sides = (
+        per_row or prevalence or constraints.limits or not Costs(**costs).is_symmetric
+    )
+    label = (
+        classes[positive]
+        if takes_sides and positive is not None
+        else params["pos_label"]
+    )
+    return Policy(
+        method, positive, costs, per_row, matrix, prevalence, constraints, label
+    )
 
 
 def _refuse_costs_given_twice(

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._curve import OperatingPoint, ROCCurve
 from .._inputs import Array, Costs, check_costs, require_counts, warn
-from ._calibration import calibrate, class_logits, class_probabilities
+from ._calibration import calibrate, calibrated_risk, class_logits, class_probabilities
 from ._evidence import Evidence
 from ._policy import Policy
 from ._thresholds import as_rows, at_prevalence, choose_threshold
@@ -19,8 +19,10 @@ class Rule(NamedTuple):
     positive: int | None
     costs: dict[str, Any]
     matrix: Array | None
-    trained_prevalence: float | None
+    base_rate: float | None  # the prevalence at which the risks are right
     prevalence: float | None
+    constraints: dict[str, float]  # as the options of ROCCurve.best
+    pos_label: Any  # None if the user has neither chosen it nor been warned of it
     threshold: float | None = None
     calibration: Any = None  # None trusts the model's own probabilities
 
@@ -35,10 +37,10 @@ class Rule(NamedTuple):
         """Mark the rows for which flagging is expected to cost no more than passing."""
         risk = scores.astype(np.float64)
         if self.calibration is not None:
-            risk = np.interp(risk, *self.calibration)
+            risk = calibrated_risk(scores, *self.calibration)
         # No risk is quite certain, so an action that cannot lose always wins.
         risk = risk.clip(1e-300, 1 - 1e-16)
-        errors = at_prevalence(costs, self.trained_prevalence, self.prevalence)
+        errors = at_prevalence(costs, self.base_rate, self.prevalence)
         can_pay = (errors.miss > 0) | (errors.false_alarm < 0)
         return can_pay & (risk * errors.miss >= (1 - risk) * errors.false_alarm)
 
@@ -55,11 +57,14 @@ def make_rule(policy: Policy, evidence: Evidence) -> Rule:
         policy.positive,
         policy.costs,
         policy.matrix,
-        evidence.prevalence,
+        evidence.trained_prevalence,
         policy.prevalence,
+        policy.constraints.options,
+        policy.pos_label,
     )
     require_probabilities(policy, evidence.response_method)
     if policy.method == "bayes":
+        _check_base_rate(rule, evidence)
         return rule._replace(threshold=_elkan(rule)) if policy.has_threshold else rule
     if evidence.class_calibration is not None:
         return rule._replace(calibration=evidence.class_calibration)
@@ -70,7 +75,9 @@ def make_rule(policy: Policy, evidence: Evidence) -> Rule:
         )
     if policy.per_row:
         tally = as_rows(evidence.curve, evidence.n_effective)
-        return rule._replace(calibration=calibrate(tally))
+        return rule._replace(
+            calibration=calibrate(tally), base_rate=evidence.curve.prevalence
+        )
     if policy.constraints.confidence_level is not None:
         _check_independence(evidence)
     threshold = choose_threshold(
@@ -96,10 +103,29 @@ def require_probabilities(policy: Policy, response_method: str) -> None:
 
 def _elkan(rule: Rule) -> float:
     costs = check_costs(rule.costs, 0)
-    errors = at_prevalence(costs, rule.trained_prevalence, rule.prevalence)
+    errors = at_prevalence(costs, rule.base_rate, rule.prevalence)
     if errors.miss == 0:
         return math.inf
     return float(errors.false_alarm / (errors.false_alarm + errors.miss))
+
+
+def _check_base_rate(rule: Rule, evidence: Evidence) -> None:
+    """Warn if the probabilities plainly belong to another class balance than y's."""
+    if rule.prevalence is None or evidence.curve is None:
+        return
+    tally, actual = (
+        as_rows(evidence.curve, evidence.n_effective),
+        evidence.curve.prevalence,
+    )
+    mean = np.average(tally.scores, weights=tally.negatives + tally.positives)
+    std_error = math.sqrt(actual * (1 - actual) / evidence.n_effective)
+    if abs(mean - actual) > 4 * std_error + min(actual, 1 - actual) / 4:
+        warn(
+            "method='bayes' moves the model's probabilities from y's prevalence, "
+            f"{actual:.3g}, to prevalence={rule.prevalence:g}. But they average "
+            f"{mean:.3g}, so the model was made for another class balance. Use "
+            "method='calibrated'."
+        )
 
 
 def _check_independence(evidence: Evidence) -> None:

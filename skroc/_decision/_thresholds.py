@@ -6,7 +6,7 @@ import numpy as np
 
 from .._curve import Constraints, ROCCurve, Tally, running_total
 from .._inputs import Array, Costs
-from ._calibration import calibrate
+from ._calibration import calibrate, calibrated_risk
 
 _N_DRAWS = 200
 # Beyond this many rows nothing is left to smooth, and the fits lose precision.
@@ -52,12 +52,12 @@ def choose_threshold(
     tally = as_rows(curve, n_effective)
     errors = at_prevalence(costs, curve.prevalence, prevalence)
     ranks = running_total(tally.negatives + tally.positives)
-    index = _calibrated_cut(tally, errors)
+    rank = ranks[_calibrated_cut(tally, errors)]
     if method == "smoothed":
         drawn = ranks[_bootstrap_cuts(tally, errors, cuts.cheapest(costs), seed)]
         # The draws keep the smooth fit from straying where the data are decisive.
-        fitted = np.clip(ranks[index], *np.quantile(drawn, [0.025, 0.975]))
-        index = _nearest(ranks, (drawn.mean() + fitted) / 2, _corners(tally))
+        rank = (drawn.mean() + np.clip(rank, *np.quantile(drawn, [0.025, 0.975]))) / 2
+    index = _nearest(ranks, rank, _corners(tally))
     nearest = _nearest(ranks, ranks[index], allowed)
     if allowed[index] or constraints.confidence_level is None:
         return _between_scores(curve, index if allowed[index] else nearest)
@@ -67,7 +67,7 @@ def choose_threshold(
 
 def _calibrated_cut(tally: Tally, errors: Costs) -> int:
     """Return the cut that flags the rows whose calibrated risk is worth it."""
-    risk = np.interp(tally.scores.astype(np.float64), *calibrate(tally))
+    risk = calibrated_risk(tally.scores, *calibrate(tally))
     return int(np.count_nonzero(risk * errors.miss > (1 - risk) * errors.false_alarm))
 
 

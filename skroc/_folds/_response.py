@@ -32,6 +32,18 @@ def last_step(model: Any) -> Any:
     return model
 
 
+def input_of_last_step(model: Any, X: Any) -> Any:
+    """Return X as `last_step(model)` would receive it."""
+    if isinstance(model, FrozenEstimator):
+        return input_of_last_step(model.estimator, X)
+    if isinstance(model, Pipeline):
+        X = model[:-1].transform(X) if len(model) > 1 else X
+        return input_of_last_step(model.steps[-1][1], X)
+    if hasattr(model, "best_estimator_"):
+        return input_of_last_step(model.best_estimator_, X)
+    return X
+
+
 def choose_response(model: Any, response_method: str, preferred: Sequence[str]) -> str:
     """Return the name of the method that will give the scores."""
     check_choice("response_method", response_method, ("auto", *PROBABILITIES_FIRST))

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from sklearn import get_config
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
@@ -24,6 +25,7 @@ class Routed(NamedTuple):
 
     fit: dict[str, Any]
     split: dict[str, Any]
+    drops_weights: bool = False  # whether the model is trained without them
 
 
 def routing_is_on() -> bool:
@@ -55,23 +57,30 @@ def route(
     """
     split = {} if groups is None else {"groups": groups}
     own_names = _keywords(owner.fit)
+    trains_on_weights = weights is not None and not isinstance(
+        owner.estimator, FrozenEstimator
+    )
+    keyword = _weight_keyword(owner.estimator) if trains_on_weights else None
     if routing_is_on():
         unused = set(params) - owner.get_metadata_routing().consumes("fit", params)
         _refuse_misspelt(unused, own_names)
         weighted = {} if weights is None else {"sample_weight": weights}
         routed = process_routing(owner, "fit", **weighted, **split, **params, **own)
-        return Routed(dict(routed.estimator.fit), {**split, **routed.splitter.split})
-    _check_fit_keywords(owner.estimator, params, own_names)
-    if weights is None or isinstance(owner.estimator, FrozenEstimator):
-        return Routed(params, split)
-    if (keyword := _weight_keyword(owner.estimator)) is None:
+        fit, split = dict(routed.estimator.fit), {**split, **routed.splitter.split}
+    else:
+        _check_fit_keywords(owner.estimator, params, own_names)
+        fit = params if keyword is None else {keyword: weights, **params}
+    drops_weights = trains_on_weights and not any(
+        n.endswith("sample_weight") for n in fit
+    )
+    # A model that could take them has turned them down, at the user's request.
+    if drops_weights and keyword is None:
         warn(
             f"{type(owner.estimator).__name__}.fit does not take sample_weight, so the "
-            "model is trained without weights. They still weigh the curve and the "
-            "threshold."
+            "model is trained without weights. They still weigh the held-out rows, "
+            "and a threshold that is chosen on those."
         )
-        return Routed(params, split)
-    return Routed({keyword: weights, **params}, split)
+    return Routed(fit, split, drops_weights)
 
 
 def _keywords(method: Any) -> list[str]:
@@ -90,7 +99,11 @@ def _weight_keyword(model: Any) -> str | None:
         return keyword and f"{name}__{keyword}"
     if isinstance(model, GridSearchCV | RandomizedSearchCV):
         return _weight_keyword(model.estimator)
-    return "sample_weight" if "sample_weight" in _keywords(model.fit) else None
+    takes_weights = "sample_weight" in _keywords(model.fit)
+    if isinstance(model, VotingClassifier | StackingClassifier):
+        members = [member for _, member in model.estimators if member != "drop"]
+        takes_weights = all(_weight_keyword(m) == "sample_weight" for m in members)
+    return "sample_weight" if takes_weights else None
 
 
 def _check_fit_keywords(

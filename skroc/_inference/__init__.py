@@ -6,7 +6,7 @@ from ._across_folds import (
     compare_across_folds,
     interval_across_folds,
 )
-from ._bands import band
+from ._bands import band, band_of_curve
 from ._results import Band, Comparison, Interval
 from ._test_set import compare, confidence_interval
 
@@ -17,6 +17,7 @@ __all__ = [
     "ScoredFold",
     "band",
     "band_across_folds",
+    "band_of_curve",
     "compare",
     "compare_across_folds",
     "confidence_interval",

@@ -1,5 +1,7 @@
 """Confidence bands on a ROC curve, without assumptions about the scores."""
 
+from __future__ import annotations  # keeps ArrayLike short in help()
+
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -9,12 +11,12 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import betaincinv, ndtr
 
-from .._curve import Metric, running_share, tpr_at
+from .._curve import Metric, ROCCurve, interpolate, running_share
 from .._inputs import Array, check_flag, check_share
 from ._influence import delong_variance, row_effects
 from ._limits import critical_value
 from ._results import Band
-from ._sample import check_sample, groups_per_class
+from ._sample import check_sample, groups_per_class, require_two_of_each
 
 # Points near both ends, where a ROC curve bends most, and evenly between them.
 _ENDS = np.geomspace(1e-6, 0.02, 50)
@@ -74,6 +76,13 @@ def band(
     return band_around([curve], *sizes, confidence_level, simultaneous)
 
 
+def band_of_curve(curve: ROCCurve) -> Band:
+    """Return the default band of a curve whose rows are independent."""
+    curve._require_counts("A band")
+    require_two_of_each(curve.fp[-1], curve.tp[-1], "row")
+    return band_around([(curve.fpr, curve.tpr)], curve.fp[-1], curve.tp[-1], 0.95, True)
+
+
 def effective_sizes(
     rows: tuple[float, float],
     groups: tuple[float, float],
@@ -108,7 +117,7 @@ def band_around(
         # The lower edge is the upper edge of the curve turned by half a circle.
         turned = 1 - f[::-1], 1 - t[::-1], n_negative, n_positive
         lows.append(1 - _outline(*turned, radius, 1 - _GRID))
-    centre = tpr_at(_GRID, *curves[0])
+    centre = interpolate(_GRID, *curves[0])
     low, high = np.min([centre, *lows], axis=0), np.max([centre, *highs], axis=0)
     low[-1] = 1.0  # every curve ends there
     return Band(_GRID.copy(), centre, low, high, level, bool(simultaneous))
@@ -126,7 +135,7 @@ def _outline(
     left = 1 - _upper_limit(1 - fpr, n_negative, radius * np.cos(_ANGLES))
     up = _upper_limit(tpr, n_positive, radius * np.sin(_ANGLES))
     shifted = zip(np.maximum.accumulate(left, axis=1), up, strict=True)
-    return np.max([tpr_at(grid, f, t) for f, t in shifted], axis=0)
+    return np.max([interpolate(grid, f, t) for f, t in shifted], axis=0)
 
 
 def _upper_limit(rate: Array, n_rows: float, z: Array) -> Array:

@@ -43,7 +43,8 @@ class Comparison(NamedTuple):
     low, high : float
         The confidence limits of the difference.
     statistic : float
-        The difference over its standard error.
+        The difference over its standard error. For H, the difference is first
+        lessened by any part of it that may be optimism.
     pvalue : float
         Two-sided, against the hypothesis of no difference.
     """

@@ -1,5 +1,7 @@
 """Intervals and paired tests on one test set."""
 
+from __future__ import annotations  # keeps ArrayLike short in help()
+
 import math
 from typing import Any
 

@@ -182,13 +182,13 @@ def is_whole(weights: Array | None) -> bool:
     return weights is None or bool((weights == np.floor(weights)).all())
 
 
-def require_counts(counts_rows: bool, purpose: str) -> None:
+def require_counts(counts_rows: bool, purpose: str, note: str = "") -> None:
     """Refuse weights that do not say how many rows were observed."""
     if not counts_rows:
         raise ValueError(
             f"{purpose} depends on how many rows were observed, so sample_weight must "
             "hold whole numbers that count identical rows; got fractions. Leave the "
-            "weights out. To correct for class balance, use prevalence."
+            f"weights out. To correct for class balance, use prevalence.{note}"
         )
 
 

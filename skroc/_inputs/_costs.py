@@ -144,7 +144,8 @@ def read_costs(sources: Mapping[str, Any], X: Any) -> Costs:
                 raise ValueError(
                     f"{name}, read from X, is negative in {counted(n_below)}. An "
                     "earlier pipeline step may have scaled the column: wrap the whole "
-                    "pipeline in the classifier, so that it sees the raw values."
+                    "pipeline in the classifier, so that it sees the raw values. If "
+                    "they are raw already, pass a function that clips them at 0."
                 )
     return check_costs(costs, n_rows, "X")
 

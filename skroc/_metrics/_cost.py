@@ -1,5 +1,7 @@
 """What decisions cost, and what they save."""
 
+from __future__ import annotations  # keeps ArrayLike short in help()
+
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

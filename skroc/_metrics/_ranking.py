@@ -1,5 +1,7 @@
 """How good a ranking is: AUC, AUK and the H-measure."""
 
+from __future__ import annotations  # keeps ArrayLike short in help()
+
 from typing import Any
 
 from numpy.typing import ArrayLike

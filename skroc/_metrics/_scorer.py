@@ -29,6 +29,8 @@ from .._inputs import (
     listed,
     positive_class,
     read_costs,
+    warn,
+    warn_if_assumed,
 )
 
 
@@ -68,6 +70,9 @@ class Scorer:
             request.score.add_request(param=name, alias=alias)
         return request
 
+    # The name by which the tuner of scikit-learn 1.7 asks.
+    _get_metadata_request = get_metadata_routing
+
     def _accept_sample_weight(self) -> bool:
         """Answer a search, which asks this when routing is off."""
         return True
@@ -101,8 +106,25 @@ class RankingScorer(Scorer):
         else:
             method = choose_response(estimator, response, MARGINS_FIRST)
             positive = _positive_position(classes, options.get("pos_label"))
+            if self._name != "make_auc_scorer" or "max_fpr" in options:
+                options = _settle_pos_label(options, estimator)
         scores = read_scores(estimator, X, method, classes, positive)
         return self._score_func(y_true, scores, labels=classes, **options)
+
+
+def _settle_pos_label(options: dict[str, Any], estimator: Any) -> dict[str, Any]:
+    """Name the positive class of a result that depends on it, warning of a doubt."""
+    classes = sorted(model_classes(estimator))
+    if "pos_label" in options or len(classes) != 2:
+        return options
+    models_own = getattr(last_step(estimator), "pos_label", None)
+    if models_own not in (None, classes[1]):
+        warn(
+            f"The model has pos_label={models_own!r}, but the scorer has none, and so "
+            f"takes {classes[1]!r} as the positive class. Pass pos_label to the scorer."
+        )
+    warn_if_assumed(classes, models_own)
+    return options | {"pos_label": classes[1]}
 
 
 def _positive_position(classes: list[Any], pos_label: Any) -> int:
@@ -150,6 +172,8 @@ class CostScorer(Scorer):
         model = getattr(estimator, "best_estimator_", estimator)
         y_pred = model.predict(X, **passed)
         classes = model_classes(model) if hasattr(model, "classes_") else []
+        if classes and ("prevalence" in options or not costs.is_symmetric):
+            options = _settle_pos_label(options, model)
         return -self._score_func(
             y_true,
             y_pred,

@@ -1,6 +1,6 @@
 """Displays. Matplotlib is imported only when something is drawn."""
 
-from ._canvas import INK, along, model_style, named, roc_axes, roc_legend
+from ._canvas import INK, along, model_style, named, roc_axes, roc_legend, shade
 from ._cost_space import CostCurveDisplay, CostWeightDisplay
 from ._decision import DecisionDisplay
 from ._display import Display
@@ -25,4 +25,5 @@ __all__ = [
     "named",
     "roc_axes",
     "roc_legend",
+    "shade",
 ]

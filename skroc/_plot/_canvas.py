@@ -37,12 +37,12 @@ def artists(ax: Any, gid: str) -> list[Any]:
     return [artist for artist in ax.get_children() if artist.get_gid() == gid]
 
 
-def model_style(ax: Any, color: Any = None) -> dict[str, Any]:
+def model_style(ax: Any, color: Any = None, linestyle: Any = None) -> dict[str, Any]:
     """Return a look that no model on these axes has yet."""
     lap, place = divmod(len(artists(ax, MODEL_LINE)), len(_PALETTE))
     return {
         "color": _PALETTE[place] if color is None else color,
-        "linestyle": _DASHES[lap % len(_DASHES)],
+        "linestyle": linestyle or _DASHES[lap % len(_DASHES)],
         "linewidth": 1.8,
         "gid": MODEL_LINE,
     }
@@ -63,9 +63,8 @@ def named(name: Any, detail: str) -> str:
 
 def draw_legend(ax: Any, loc: str, **options: Any) -> Any:
     """Draw the legend anew, with the user's names exactly as they were typed."""
-    legend = ax.legend(
-        loc=loc, fontsize="small", framealpha=0.9, edgecolor="0.85", **options
-    )
+    style = {"fontsize": "small", "framealpha": 0.9, "edgecolor": "0.85"}
+    legend = ax.legend(loc=loc, **style | options)
     for text in legend.get_texts():
         if text.get_text().startswith(_ZERO_WIDTH_SPACE):
             text.set(text=text.get_text()[1:].replace(r"\$", "$"), parse_math=False)
@@ -101,7 +100,23 @@ def roc_axes(ax: Any, pos_label: Any = None, margin: float = 0.02) -> None:
 
 def roc_legend(ax: Any, auc: float) -> Any:
     """Put the legend in the corner that the curve leaves empty."""
-    return draw_legend(ax, "lower right" if auc >= 0.5 else "upper left")
+    corner = "lower right" if auc >= 0.5 else "upper left"
+    legend = draw_legend(ax, corner)
+    excess = legend.get_window_extent().width / (0.9 * ax.get_window_extent().width)
+    if excess > 1:  # as in a figure for a journal's column
+        size = legend.get_texts()[0].get_fontsize()
+        legend = draw_legend(ax, corner, fontsize=max(size / excess, 6))
+    return legend
+
+
+def shade(ax: Any, x: Array, y: Array, color: Any, label: str) -> None:
+    """Fill an outline. Models that are shaded alike share one entry in the legend."""
+    style = {"alpha": 0.18, "linewidth": 0}
+    earlier = [area for area in ax.patches if area.get_label() == label]
+    ax.fill(x, y, color=color, label=None if earlier else label, **style)
+    for area in earlier:
+        area.set_label(None)
+        ax.fill([], [], color=INK, label=label, **style)
 
 
 def along(progress: Array, most: int = _MOST_POINTS) -> Array:

@@ -1,6 +1,6 @@
 """Views over all costs at once, for when ROC curves cross."""
 
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -31,10 +31,14 @@ _KINDS = {
     "rate_driven": ("rate-driven", "--"),
     "brier": ("Brier", ":"),
 }
-# The display behind each cost curve drawn, so that a later one can be set against it.
-_DRAWN: "WeakKeyDictionary[Any, tuple[ROCCurve, str, Any, float | None]]" = (
-    WeakKeyDictionary()
-)
+# What lies behind each cost curve drawn, so that a later one can be set against it.
+_DRAWN: "WeakKeyDictionary[Any, _Drawn]" = WeakKeyDictionary()
+
+
+class _Drawn(NamedTuple):
+    curve: ROCCurve
+    name: str | None
+    view: tuple[str, float | None]  # the kind and the prevalence
 
 
 class CostCurveDisplay(CurveDisplay):
@@ -85,12 +89,12 @@ class CostCurveDisplay(CurveDisplay):
             if (
                 line in _DRAWN
                 and self.name is not None
-                and _DRAWN[line][2] == self.name
+                and _DRAWN[line].name == self.name
             ):
                 style |= {"color": self.color or line.get_color(), "gid": None}
         detail = f"{title}, mean {loss.integrate(0, 1):.3f}"
         (line,) = ax.plot(x, loss(x), label=named(self.name, detail), **style)
-        _DRAWN[line] = self.curve, self.kind, self.name, self.prevalence
+        _DRAWN[line] = _Drawn(self.curve, self.name, (self.kind, self.prevalence))
         top = max(line.get_ydata().max() for line in ax.lines if line in _DRAWN) or 1
         has_strip = self._draw_strip(ax, top)
         ax.set_xlim(0, 1)
@@ -102,9 +106,9 @@ class CostCurveDisplay(CurveDisplay):
         for artist in artists(ax, "skroc-strip"):
             artist.remove()
         rivals = {
-            line: _DRAWN[line][0]
+            line: _DRAWN[line].curve
             for line in ax.lines
-            if line in _DRAWN and _DRAWN[line][1::2] == (self.kind, self.prevalence)
+            if line in _DRAWN and _DRAWN[line].view == (self.kind, self.prevalence)
         }
         if len(rivals) < 2:
             return False

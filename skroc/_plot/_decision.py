@@ -1,13 +1,16 @@
 """One decision, seen three ways."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 
+from .._curve import CONSTRAINT_NAMES, Constraints, ROCCurve
+from .._inputs import check_choice, given_costs
 from ._canvas import new_axes
 from ._display import ThresholdDisplay
 from ._roc import ROCDisplay
-from ._scores import ScoreDisplay
+from ._scores import ScoreDisplay, score_range
 from ._threshold_cost import ThresholdCostDisplay
 
 
@@ -19,9 +22,12 @@ class DecisionDisplay(ThresholdDisplay):
     curve : ROCCurve
         The scores.
     threshold : float, optional
-        By default, the cheapest one.
+        By default, the cheapest one that meets the constraints.
     fp_cost, fn_cost, tp_cost, tn_cost, prevalence : float, optional
         As in :meth:`ROCCurve.best`.
+    constraints : dict, optional
+        The limits that `threshold` had to meet, such as ``{"min_tpr": 0.9}``, by
+        the names of :meth:`ROCCurve.best`. The thresholds that miss them are shaded.
 
     Attributes
     ----------
@@ -31,9 +37,32 @@ class DecisionDisplay(ThresholdDisplay):
         The figure.
     """
 
+    def __init__(
+        self,
+        curve: ROCCurve,
+        *,
+        threshold: float | None = None,
+        fp_cost: float | None = None,
+        fn_cost: float | None = None,
+        tp_cost: float | None = None,
+        tn_cost: float | None = None,
+        prevalence: float | None = None,
+        constraints: Mapping[str, float] | None = None,
+    ) -> None:
+        costs = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        super().__init__(curve, threshold=threshold, prevalence=prevalence, **costs)
+        self.constraints = dict(constraints or {})
+        for name in self.constraints:
+            check_choice(
+                "Each of constraints", name, (*CONSTRAINT_NAMES, "confidence_level")
+            )
+
     def plot(self, ax: Any = None) -> Self:
         """Draw on three axes, or on a new figure, and set `ax_` and `figure_`."""
-        threshold = self._point().threshold
+        curve = self.curve
+        options: dict[str, Any] = {"prevalence": self.prevalence, **self.costs}
+        if (threshold := self.threshold) is None:
+            threshold = curve.best(**options, **self.constraints).threshold
         if ax is None:
             ax = new_axes(
                 3, (14.5, 4.6), width_ratios=[1, 1.15, 1], gridspec_kw={"wspace": 0.05}
@@ -42,11 +71,30 @@ class DecisionDisplay(ThresholdDisplay):
             raise ValueError(
                 f"ax must hold three axes, one per panel; got {len(axes)}."
             )
-        curve = self.curve
-        options: dict[str, Any] = {"prevalence": self.prevalence, **self.costs}
         ScoreDisplay(curve, threshold=threshold, **options).plot(axes[0])
-        ThresholdCostDisplay(curve, threshold=self.threshold, **options).plot(axes[2])
+        if self.constraints:
+            self._shade_ruled_out(axes[2], threshold)
+        marked = threshold if self.constraints else self.threshold
+        ThresholdCostDisplay(curve, threshold=marked, **options).plot(axes[2])
         # The ROC comes last, since its labels need the figure's final layout.
         ROCDisplay(curve, threshold=threshold, **options).plot(axes[1])
         self.ax_, self.figure_ = axes, axes[0].figure
         return self
+
+    def _shade_ruled_out(self, ax: Any, threshold: float) -> None:
+        limits = Constraints.checked(**self.constraints)
+        allowed = limits.allowed(self.curve._cuts(self.prevalence))[::-1]
+        low, high, _ = score_range(self.curve, threshold)
+        edges = np.r_[low, self.curve.thresholds[:0:-1].astype(float), high]
+        starts, stops = (
+            np.flatnonzero(np.diff(np.r_[True, allowed, True])).reshape(-1, 2).T
+        )
+        level = limits.confidence_level
+        asked = ", ".join(f"{name}={limit:g}" for name, limit in limits.limits.items())
+        ax.broken_barh(
+            np.c_[edges[starts], edges[stops] - edges[starts]],
+            (0, 1),
+            transform=ax.get_xaxis_transform(),
+            facecolors="0.9",
+            label=f"misses {asked}" + (f" at {100 * level:g}%" if level else ""),
+        )

@@ -1,5 +1,7 @@
 """The ways to build a display, which all displays of one curve share."""
 
+from __future__ import annotations  # keeps ArrayLike short in help()
+
 import inspect
 from typing import Any, Self
 
@@ -10,6 +12,7 @@ from .._curve import OperatingPoint, ROCCurve, check_curve
 from .._folds import (
     PROBABILITIES_FIRST,
     choose_response,
+    input_of_last_step,
     last_step,
     model_classes,
     read_scores,
@@ -44,6 +47,8 @@ class Display:
 
 class CurveDisplay(Display):
     """A display of one `ROCCurve`."""
+
+    _needs_threshold = False
 
     def __init__(self, curve: ROCCurve) -> None:
         self.curve = check_curve(curve, type(self).__name__)
@@ -93,14 +98,23 @@ class CurveDisplay(Display):
         refuse_many_classes(classes, "The model")
         if hasattr(decider := last_step(estimator), "_display_options"):
             own = decider._display_options()
-            if pos_label not in (None, own["pos_label"]) or response_method != "auto":
+            label = positive_class(classes, own["pos_label"])
+            if pos_label not in (None, label) or response_method != "auto":
                 raise ValueError(
                     "The model decides by its own pos_label and response_method, so "
                     "leave both out. To draw other scores, pass model.estimator_."
                 )
-            pos_label, response_method = own["pos_label"], decider.response_method_
+            pos_label = own["pos_label"] if pos_label is None else pos_label
             accepted = inspect.signature(cls).parameters
             options = {name: own[name] for name in own if name in accepted} | options
+            if cls._needs_threshold and not {"threshold", *DEFAULT_COSTS} & {*options}:
+                raise ValueError(
+                    f"{cls.__name__} shows one threshold, but with costs per row each "
+                    "row has its own. Use ROCDisplay, or the model's evaluate."
+                )
+            # The wrapped model's own scores are the ones that `threshold_` cuts.
+            X, estimator = input_of_last_step(estimator, X), decider.estimator_
+            response_method = decider.response_method_
         method = choose_response(estimator, response_method, PROBABILITIES_FIRST)
         positive = classes.index(positive_class(sorted(classes), pos_label))
         scores = read_scores(estimator, X, method, classes, positive)
@@ -113,6 +127,8 @@ class CurveDisplay(Display):
 
 class ThresholdDisplay(CurveDisplay):
     """A display of a curve under costs, with one threshold singled out."""
+
+    _needs_threshold = True
 
     def __init__(
         self,

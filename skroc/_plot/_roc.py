@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from .._curve import ROCCurve
-from .._inference import Band
-from .._inputs import check_count, check_flag
+from .._inference import Band, band_of_curve
+from .._inputs import check_count, check_flag, given_costs
 from ._canvas import (
+    GREY,
     INK,
     along,
     artists,
@@ -17,6 +18,7 @@ from ._canvas import (
     plain,
     roc_axes,
     roc_legend,
+    shade,
 )
 from ._display import ThresholdDisplay
 from ._labels import label_points, threshold_texts
@@ -24,14 +26,13 @@ from ._labels import label_points, threshold_texts
 _MOST_MARKERS = 400
 
 
-def draw_band(ax: Any, band: Band, color: Any) -> None:
+def draw_band(ax: Any, band: Any, color: Any) -> None:
     """Shade a band, and say in the legend that it is one."""
     if not isinstance(band, Band):
         raise ValueError(f"band must be a result of band(); got {band!r:.60}.")
     label = f"{band._describe()} band"
-    ax.fill_between(
-        band.fpr, band.low, band.high, color=color, alpha=0.18, linewidth=0, label=label
-    )
+    outline = np.r_[band.fpr, band.fpr[::-1]], np.r_[band.high, band.low[::-1]]
+    shade(ax, *outline, color, label)
 
 
 class ROCDisplay(ThresholdDisplay):
@@ -50,20 +51,23 @@ class ROCDisplay(ThresholdDisplay):
         As in :meth:`ROCCurve.best`.
     name : str, optional
         The legend's name for the model.
-    color : color, optional
-        By default, the next one not used on the axes.
+    color, linestyle : optional
+        By default, a look that is not yet used on the axes.
     max_labels : int, optional
         The most thresholds to write. By default 12 with costs, else none.
     show_hull : bool, default=False
         Draw the convex hull.
-    band : Band, optional
-        A result of :func:`band` to shade.
+    band : Band or bool, default=False
+        A result of :func:`band` to shade. True gives the default one, which takes
+        the rows to be independent.
 
     Attributes
     ----------
     ax_, figure_
         Where it was drawn.
     """
+
+    _needs_threshold = False
 
     def __init__(
         self,
@@ -77,39 +81,36 @@ class ROCDisplay(ThresholdDisplay):
         prevalence: float | None = None,
         name: str | None = None,
         color: Any = None,
+        linestyle: Any = None,
         max_labels: int | None = None,
         show_hull: bool = False,
-        band: Band | None = None,
+        band: Band | bool | None = False,
     ) -> None:
-        super().__init__(
-            curve,
-            threshold=threshold,
-            fp_cost=fp_cost,
-            fn_cost=fn_cost,
-            tp_cost=tp_cost,
-            tn_cost=tn_cost,
-            prevalence=prevalence,
-        )
+        costs = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        super().__init__(curve, threshold=threshold, prevalence=prevalence, **costs)
         check_flag("show_hull", show_hull)
         self.name = name
         self.color = color
+        self.linestyle = linestyle
         self.max_labels = max_labels
         self.show_hull = show_hull
-        self.band = band
+        self.band = band_of_curve(curve) if band is True else band
 
     @property
     def _has_costs(self) -> bool:
         return bool(self.costs) or (self.threshold, self.prevalence) != (None, None)
 
     def _draw(self, ax: Any) -> None:
-        curve, style = self.curve, model_style(ax, self.color)
+        curve, style = self.curve, model_style(ax, self.color, self.linestyle)
+        if self._has_costs and (self.name, self.color) == (None, None):
+            style["color"] = GREY  # the colour is the cost's
         n_labels = 12 * self._has_costs if self.max_labels is None else self.max_labels
         check_count("max_labels", n_labels, 0)
         roc_axes(ax, curve.pos_label, margin=0.08 if n_labels else 0.02)
         shown = along(curve.fpr + curve.tpr)
         label = named(self.name, f"AUC {curve.auc():.3f}")
         ax.plot(curve.fpr[shown], curve.tpr[shown], label=label, **style)
-        if self.band is not None:
+        if self.band is not None and self.band is not False:
             draw_band(ax, self.band, style["color"])
         if self.show_hull:
             hull = curve.convex_hull()

@@ -21,11 +21,12 @@ from ._canvas import (
 from ._display import ThresholdDisplay
 
 _MOST_DOTS = 1500
+_NEVER_THINNED = 100
 _LOOKS = {
-    "tp": (BLUE, "o"),
-    "fn": (ORANGE, "X"),
-    "fp": (VERMILION, "X"),
-    "tn": (SKY, "o"),
+    "tp": (1, BLUE, "o"),
+    "fn": (1, ORANGE, "X"),
+    "fp": (0, VERMILION, "X"),
+    "tn": (0, SKY, "o"),
 }
 
 
@@ -42,8 +43,9 @@ def score_range(curve: ROCCurve, threshold: float) -> tuple[float, float, float]
 class ScoreDisplay(ThresholdDisplay):
     """Scores by true class, jittered and coloured by outcome, with the threshold.
 
-    A class with more than 1,500 rows is drawn by that many evenly spaced quantiles.
-    The legend's counts are those of all rows.
+    A class with more than 1,500 rows is drawn by about that many evenly spaced
+    quantiles, but an outcome's first 100 rows are never thinned. The legend's counts
+    are those of all rows.
 
     Parameters
     ----------
@@ -63,25 +65,19 @@ class ScoreDisplay(ThresholdDisplay):
     def _draw(self, ax: Any) -> None:
         point, tally = self._point(), self.curve._tally
         rng = np.random.default_rng(0)
-        dots = (
-            _dots(tally.scores, tally.negatives),
-            _dots(tally.scores, tally.positives),
-        )
-        size = float(np.clip(5000 / sum(map(len, dots)), 7, 45))
-        for height, outcomes in [(1, ("tp", "fn")), (0, ("fp", "tn"))]:
-            flagged = dots[height] >= point.threshold
-            heights = height + rng.uniform(-0.33, 0.33, len(flagged))
-            for outcome, rows in zip(outcomes, (flagged, ~flagged), strict=True):
-                color, marker = _LOOKS[outcome]
-                style = {"color": color, "marker": marker, "linewidths": 0}
-                ax.scatter(
-                    dots[height][rows].astype(float),
-                    heights[rows],
-                    size,
-                    alpha=0.8,
-                    **style,
-                )
-                ax.scatter([], [], 35, label=_count_label(point, outcome), **style)
+        flagged = tally.scores >= point.threshold
+        dots = {
+            "tp": _dots(tally.scores, tally.positives, flagged),
+            "fn": _dots(tally.scores, tally.positives, ~flagged),
+            "fp": _dots(tally.scores, tally.negatives, flagged),
+            "tn": _dots(tally.scores, tally.negatives, ~flagged),
+        }
+        size = float(np.clip(5000 / sum(map(len, dots.values())), 7, 45))
+        for outcome, (height, color, marker) in _LOOKS.items():
+            heights = height + rng.uniform(-0.33, 0.33, len(dots[outcome]))
+            style = {"color": color, "marker": marker, "linewidths": 0}
+            ax.scatter(dots[outcome], heights, size, alpha=0.8, **style)
+            ax.scatter([], [], 35, label=_count_label(point, outcome), **style)
         low, high, place = score_range(self.curve, point.threshold)
         ax.plot(
             [place] * 2,
@@ -106,9 +102,13 @@ def _count_label(point: OperatingPoint, outcome: str) -> str:
     return f"{outcome.upper()} {short(getattr(point, outcome))}"
 
 
-def _dots(scores: Array, weights: Array) -> Array:
-    """Return a class's own scores, or as many quantiles as can be seen."""
-    n_rows = weights.sum() if is_whole(weights) else np.count_nonzero(weights)
-    n_dots = int(min(n_rows, _MOST_DOTS))
+def _dots(scores: Array, weights: Array, side: Array) -> Array:
+    """Return a class's scores on one side of the cut, or as many as can be seen."""
+    own = weights * side
+    n_rows = own.sum() if is_whole(weights) else np.count_nonzero(own)
+    if not n_rows:
+        return np.empty(0)
+    room = max(round(_MOST_DOTS * (own.sum() / weights.sum())), _NEVER_THINNED)
+    n_dots = int(min(n_rows, room))
     shares = (np.arange(n_dots) + 0.5) / n_dots
-    return scores[np.searchsorted(running_share(weights)[1:], shares)]
+    return scores[np.searchsorted(running_share(own)[1:], shares)].astype(float)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._curve import OperatingPoint, ROCCurve
+from .._inputs import given_costs
 from ._canvas import (
     along,
     describe_threshold,
@@ -53,15 +54,8 @@ class ThresholdCostDisplay(ThresholdDisplay):
         name: str | None = None,
         color: Any = None,
     ) -> None:
-        super().__init__(
-            curve,
-            threshold=threshold,
-            fp_cost=fp_cost,
-            fn_cost=fn_cost,
-            tp_cost=tp_cost,
-            tn_cost=tn_cost,
-            prevalence=prevalence,
-        )
+        costs = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        super().__init__(curve, threshold=threshold, prevalence=prevalence, **costs)
         self.name = name
         self.color = color
 
@@ -85,10 +79,7 @@ class ThresholdCostDisplay(ThresholdDisplay):
             color=style["color"],
             markeredgecolor="white",
             markersize=9,
-            label=named(
-                self.name,
-                _describe("minimum", best),
-            ),
+            label=named(self.name, _describe("minimum", best)),
         )
         if self.threshold is not None:
             ax.plot(
@@ -97,10 +88,7 @@ class ThresholdCostDisplay(ThresholdDisplay):
                 "--",
                 color=style["color"] if self.name else "0.15",
                 linewidth=1.2,
-                label=named(
-                    self.name,
-                    _describe("chosen", point),
-                ),
+                label=named(self.name, _describe("chosen", point)),
             )
         label_axes(ax, "Threshold", "Mean cost per row")
         bottom, top = ax.dataLim.intervaly

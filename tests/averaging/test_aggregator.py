@@ -6,9 +6,18 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score, cross_validate
 from sklearn.svm import LinearSVC
 
-from skroc import ROCAggregator, ROCCurve
+from skroc import CostSensitiveThresholdClassifier, ROCAggregator, ROCCurve
 from tests import oracles
-from tests.helpers import REFERENCE, S, Y, binormal, exactly, random_rows
+from tests.helpers import (
+    REFERENCE,
+    Probabilities,
+    S,
+    Y,
+    binormal,
+    column,
+    exactly,
+    random_rows,
+)
 
 METHODS = ["vertical", "threshold", "pooled", "diagonal"]
 
@@ -196,3 +205,28 @@ def test_refusals(data):
         ROCAggregator.from_predictions(Y, S, folds=[0, 1])
     with pytest.raises(NotFittedError):
         ROCAggregator().band()
+
+
+def test_our_classifiers_tiny_probabilities_are_not_rounded_into_ties():
+    y = np.tile([0, 1, 0, 1], 10)
+    X = column(np.tile([1e-30, 1e-20, 0.4, 0.8], 10))
+    model = CostSensitiveThresholdClassifier(Probabilities(), fp_cost=3)
+    assert ROCAggregator(model).fit(X, y).auc_ == exactly(0.75)
+    assert ROCAggregator(model.set_params(fp_cost=1)).fit(
+        X, y, fn_cost=1 + y
+    ).auc_ == exactly(0.75)
+
+
+def test_results_for_fewer_rows_are_noticed(data):
+    X, y = data
+    options = {"return_estimator": True, "return_indices": True}
+    results = cross_validate(LogisticRegression(), X[:200], y[:200], **options)
+    with pytest.warns(UserWarning, match="first 200 of the 300 rows"):
+        ROCAggregator.from_cv_results(results, X, y)
+
+
+def test_an_assumed_class_is_named_once_it_matters(data):
+    roc = ROCAggregator(LogisticRegression()).fit(data[0], np.where(data[1], "a", "b"))
+    for use in (roc.curves_[0].auk, lambda: roc.confidence_interval(max_fpr=0.1)):
+        with pytest.warns(UserWarning, match="'b'.* is taken as the positive"):
+            use()

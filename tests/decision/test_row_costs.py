@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from scipy.special import expit, softmax
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -73,6 +74,8 @@ def test_an_action_that_cannot_lose_is_taken(method):
 def test_arrays_follow_their_rows_through_a_search(
     loans, routing, in_pipeline, scoring
 ):
+    if in_pipeline and scoring is None and sklearn.__version__.startswith("1.7."):
+        pytest.skip("scikit-learn 1.7 routes nothing to a pipeline's own score")
     X, y = loans
     amount, model = X["amount"].to_numpy(), Classifier(LogisticRegression(), fp_cost=2)
     model = make_pipeline(StandardScaler(), model) if in_pipeline else model
@@ -188,3 +191,31 @@ def test_options_for_two_classes_are_refused_with_three(three_classes, options):
         Classifier(LogisticRegression(), cost_matrix=MATRIX, **options).fit(
             *three_classes
         )
+
+
+def test_prevalence_corrects_from_the_rows_that_were_held_out():
+    parts = binormal(0, 4000, 0.5, 1.5), binormal(1, 4000, 0.05, 1.5)
+    y, scores = map(np.concatenate, zip(*parts, strict=True))
+    cv = [(np.arange(4000), np.arange(4000, 8000))]
+    model = Classifier(Margins(), prevalence=0.05, cv=cv)
+    model.fit(column(scores), y, fn_cost=np.full(8000, 10))
+    best = 0.75 + np.log(0.95 / 0.05 / 10) / 1.5  # where the true costs break even
+    near = column([best - 0.2, best + 0.2])
+    assert model.predict(near, fn_cost=[10, 10]).tolist() == [0, 1]
+
+
+def test_scores_that_underflow_stay_the_safest():
+    scores = np.r_[np.zeros(50), np.full(50, 2e-322), np.linspace(0.1, 1, 100)]
+    y = np.r_[np.zeros(99), 1, np.arange(100) % 4 > 0]
+    model = Classifier(Probabilities()).fit(column(scores), y, fn_cost=np.ones(200))
+    assert model.predict(column([5e-324, 1.0]), fn_cost=[1, 1]).tolist() == [0, 1]
+
+
+def test_evaluate_counts_each_rows_own_decision(loans):
+    X, y = loans
+    model = Classifier(LogisticRegression(), fn_cost="amount", pos_label=0).fit(X, y)
+    point, flagged = model.evaluate(X, y), model.predict(X) == 0
+    missed, alarms = ~flagged & (y == 0), flagged & (y == 1)
+    assert (point.fn, point.fp) == (missed.sum(), alarms.sum())
+    assert point.total_cost == exactly(X["amount"] @ missed + alarms.sum())
+    assert np.isnan(point.threshold)

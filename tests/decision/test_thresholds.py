@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import RepeatedStratifiedKFold
+from sklearn.neighbors import KNeighborsClassifier
 
 from skroc import CostSensitiveThresholdClassifier as Classifier
 from tests import oracles
@@ -201,3 +202,38 @@ def test_confidence_needs_independent_counted_rows(data):
         model.fit(X, y, sample_weight=y + 0.5)
     with pytest.warns(UserWarning, match="independent rows"):
         model.fit(X, y, groups=np.arange(300) // 3)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_no_method_cuts_between_two_best_cuts(method):
+    assert tune(Y, [1, 2, 3, 4], method=method).threshold_ in (1.5, 3.5)
+
+
+def test_bayes_corrects_from_the_balance_that_the_model_was_trained_at():
+    y = np.arange(200) % 2
+    model = Classifier(
+        KNeighborsClassifier(), fn_cost=10, prevalence=0.05, method="bayes"
+    )
+    with pytest.warns(UserWarning, match="trained without weights"):
+        model.fit(column(np.arange(200)), y, np.where(y, 1, 19))
+    assert model.threshold_ == exactly(0.95 / (0.95 + 0.05 * 10))
+
+
+def test_bayes_warns_of_a_frozen_model_from_another_balance():
+    y, scores = binormal(0, 2000, 0.05)
+    log_odds = 1.2 * scores - 0.72  # the truth at equal classes
+    options = {"method": "bayes", "prevalence": 0.02}
+    with pytest.warns(UserWarning, match="another class balance"):
+        tune(y, expit(log_odds), Probabilities, **options)
+    tune(y, expit(log_odds - np.log(19)), Probabilities, **options)
+
+
+def test_an_error_rate_given_as_confidence_is_refused():
+    with pytest.raises(ValueError, match="Did you mean 0.95"):
+        tune(Y, S, min_tpr=0.5, confidence_level=0.05)
+
+
+def test_retune_refuses_what_a_fresh_fit_would(data):
+    model = Classifier(LogisticRegression(), cv=0.3, refit=False).fit(*data)
+    with pytest.raises(ValueError, match="refit=False"):
+        model.retune(method="bayes")

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn.ensemble import VotingClassifier
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -265,3 +266,19 @@ def test_an_interrupted_fit_leaves_the_earlier_one_whole(
     with pytest.raises(KeyboardInterrupt):
         model.fit(X[:, :2], 1 - y)
     assert pickle.dumps(model) == stored
+
+
+def test_weights_reach_the_members_of_a_vote(data):
+    weights = 1 + 4 * data[1]
+    vote = VotingClassifier([("only", LogisticRegression())], voting="soft")
+    (member,) = (
+        CostSensitiveThresholdClassifier(vote)
+        .fit(*data, weights)
+        .estimator_.estimators_
+    )
+    assert member.coef_ == exactly(LogisticRegression().fit(*data, weights).coef_)
+
+
+def test_weights_that_cannot_be_routed_to_the_model_bring_a_warning(data, routing):
+    with pytest.warns(UserWarning, match="trained without weights"):
+        CostSensitiveThresholdClassifier(KNeighborsClassifier()).fit(*data, 1 + data[1])

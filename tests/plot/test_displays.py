@@ -200,7 +200,7 @@ def test_a_test_sets_band_and_several_classes(three_classes):
     ax = AveragedROCDisplay.from_predictions(
         *TEN, folds=[0, 1] * 5, method="pooled"
     ).ax_
-    assert legend(ax)[0] == "pooled, AUC 0.920"
+    assert legend(ax)[0] == "pooled (AUC 0.920)"
 
 
 @pytest.mark.parametrize(
@@ -208,7 +208,7 @@ def test_a_test_sets_band_and_several_classes(three_classes):
     [
         (lambda: ROCDisplay.from_curve([0, 1]), "needs a ROCCurve"),
         (lambda: ROCDisplay.from_predictions([1, 1], [0, 1]), "one class"),
-        (lambda: ROCDisplay.from_predictions(Y, S, band=True), r"result of band\(\)"),
+        (lambda: ROCDisplay.from_predictions(Y, S, band="yes"), r"result of band\(\)"),
         (lambda: ROCDisplay.from_predictions(Y, S, fn_cost=-1), "fn_cost"),
         (lambda: DecisionDisplay.from_predictions(Y, S, ax=plt.gca()), "three axes"),
         (lambda: tune(Y, S, store_curve=False).plot(), "store_curve=True"),
@@ -221,3 +221,72 @@ def test_a_test_sets_band_and_several_classes(three_classes):
 def test_refusals(draw, message):
     with pytest.raises(ValueError, match=message):
         draw()
+
+
+@pytest.mark.parametrize(
+    "display", [ScoreDisplay, ThresholdCostDisplay, DecisionDisplay]
+)
+def test_costs_per_row_are_not_drawn_as_one_threshold(display, data):
+    X, y = data
+    model = CostSensitiveThresholdClassifier(LinearSVC()).fit(X, y, fn_cost=1 + y)
+    with pytest.raises(ValueError, match="each row has its own"):
+        display.from_estimator(model, X, y)
+    auc = oracles.auc(y, model.estimator_.decision_function(X))
+    assert legend(ROCDisplay.from_estimator(model, X, y).ax_) == [f"AUC {auc:.3f}"]
+
+
+@pytest.mark.parametrize("pos_label", [0, 1])
+def test_margins_are_drawn_on_the_scale_of_the_threshold(data, pos_label):
+    X, y = data
+    last = CostSensitiveThresholdClassifier(LinearSVC(), fn_cost=8, pos_label=pos_label)
+    model = make_pipeline(StandardScaler(), last).fit(X, y)
+    alarms = np.sum((model.predict(X) == pos_label) & (y != pos_label))
+    for options in ({}, {"threshold": last.threshold_}):
+        texts = legend(ScoreDisplay.from_estimator(model, X, y, **options).ax_)
+        assert {f"FP {alarms}", f"threshold {last.threshold_:.3g}"} < set(texts)
+
+
+def test_a_rare_outcome_keeps_all_its_dots():
+    y, scores = binormal(0, 20_000)
+    ax = ScoreDisplay.from_predictions(y, scores, threshold=3).ax_
+    dots = np.concatenate([drawn.get_offsets() for drawn in ax.collections])
+    alarms = dots[(dots[:, 0] >= 3) & (dots[:, 1] < 0.5), 0]
+    assert sorted(alarms) == sorted(scores[(scores >= 3) & (y == 0)])
+    assert len(dots) < 3200
+
+
+def test_thresholds_that_miss_a_constraint_are_shaded():
+    display = tune(Y, S, min_tpr=1, fp_cost=3).plot()
+    (span,) = display.ax_[2].collections[0].get_paths()
+    assert span.vertices[:, 0].min() == 0.3  # the lowest positive
+    assert span.vertices[:, 0].max() > max(S)
+    assert legend(display.ax_[2])[0] == "misses min_tpr=1"
+    assert_tidy(display.figure_)
+    chosen = DecisionDisplay.from_predictions(
+        Y, S, fp_cost=3, constraints={"min_tpr": 1}
+    )
+    assert "threshold 0.3" in legend(chosen.ax_[0])
+    with pytest.raises(ValueError, match="min_recall"):
+        DecisionDisplay.from_predictions(Y, S, constraints={"min_recall": 1})
+
+
+def test_two_models_fit_a_journals_column(data):
+    figure, ax = plt.subplots(figsize=(3.5, 3.5), layout="constrained")
+    for name, dashes in [
+        ("Logistic regression", "-"),
+        ("Support vector machine", "--"),
+    ]:
+        roc = ROCAggregator(LinearSVC()).fit(*data)
+        roc.plot(ax=ax, name=name, band=True, color="black", linestyle=dashes)
+    assert legend(ax)[2:] == ["95% simultaneous band"]
+    assert ax.lines[-1].get_linestyle() == "--"
+    assert_tidy(figure)
+    assert ax.bbox.contains(*ax.get_legend().get_window_extent().min)
+    assert len(legend(roc.plot(band=False).ax_)) == 1
+
+
+def test_band_true_is_the_default_band():
+    drawn = ROCDisplay.from_predictions(*TEN, band=True).band
+    assert drawn.low == exactly(skroc.band(*TEN).low)
+    with pytest.raises(ValueError, match="whole numbers"):
+        ROCDisplay.from_predictions(Y, S, sample_weight=[0.5] * 4, band=True)
