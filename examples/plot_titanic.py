@@ -56,8 +56,8 @@ KappaDisplay.from_curve(curve).figure_.savefig("figures/titanic_kappa.png")
 # %%
 # The batches' curves
 # -------------------
-# Ten rows make a very rough curve, and some batches hold only one class, of which the
-# aggregator warns. Pooling suits such tiny folds.
+# Ten rows make a very rough curve, and a batch may even hold only one class. Pooling
+# suits such tiny folds.
 
 aggregator = ROCAggregator(model, method="pooled", cv=batches, pos_label="survived")
 aggregator.fit(X, y).plot().figure_.savefig("figures/titanic_folds.png")

@@ -7,9 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import make_scorer, roc_auc_score
 from sklearn.model_selection import TunedThresholdClassifierCV
 
@@ -46,8 +44,7 @@ def test_every_example_has_a_test():
 
 
 def test_titanic(example):
-    with pytest.warns(UndefinedMetricWarning, match="folds hold only one class"):
-        run = example()
+    run = example()
     assert len(run.y) == 1046
     assert (run.curve.auc(), run.aggregator.auc_) == exactly((0.842, 0.842), 0.002)
     assert run.classifier.threshold_ == exactly(0.39, 0.01)
@@ -70,25 +67,43 @@ def test_model_selection(example):
     assert run.aggregator.auc_ == exactly(run.results["test_auc"].mean())
 
 
-def test_cost_per_loan(example):
-    run = example()
-    model, is_bad = clone(run.best.estimator), run.y == "bad"
-    loss, mean_loss = 0.75 * run.X_test["Amount"], 0.75 * run.X["Amount"].mean()
-    calibrated = CalibratedClassifierCV(model, ensemble=False).fit(run.X, is_bad)
-    risks = calibrated.predict_proba(run.X_test)[:, 1]
+def rival_costs(model, X, is_bad, X_test, is_bad_test):
+    loss, mean_loss = 0.75 * X_test["Amount"], 0.75 * X["Amount"].mean()
+    calibrated = CalibratedClassifierCV(model, ensemble=False).fit(X, is_bad)
+    risks = calibrated.predict_proba(X_test)[:, 1]
     scorer = make_scorer(
         mean_cost, greater_is_better=False, fp_cost=200, fn_cost=mean_loss
     )
-    tuner = TunedThresholdClassifierCV(model, scoring=scorer).fit(run.X, is_bad)
-    ours, by_hand, averaged, tuned = (
-        mean_cost(run.y_test == "bad", np.array(refused), 200, loss)
+    tuner = TunedThresholdClassifierCV(model, scoring=scorer).fit(X, is_bad)
+    return [
+        mean_cost(is_bad_test, np.array(refused), 200, loss)
         for refused in (
-            run.search.predict(run.X_test) == "bad",
             [p * lost > (1 - p) * 200 for p, lost in zip(risks, loss, strict=True)],
             risks * mean_loss > (1 - risks) * 200,  # empulse's rule inside a search
-            tuner.predict(run.X_test),
+            tuner.predict(X_test),
         )
+    ]
+
+
+def test_cost_per_loan(example):
+    run = example()
+    X, is_bad = run.X, (run.y == "bad").to_numpy()
+    folds = zip(run.results["estimator"], run.folds.split(X, run.y), strict=True)
+    rivals = [
+        rival_costs(
+            search.best_estimator_.estimator,
+            X.iloc[train],
+            is_bad[train],
+            X.iloc[test],
+            is_bad[test],
+        )
+        for search, (train, test) in folds
+    ]
+    by_hand, averaged, tuned = np.mean(rivals, axis=0)
+    ours = mean_cost(
+        is_bad, run.rules["A cost per loan"] == "bad", 200, 0.75 * X["Amount"]
     )
+    assert -run.results["test_score"].mean() == exactly(ours, 0.01)
     assert ours == pytest.approx(by_hand, rel=0.02)
     assert ours < min(averaged, tuned)
 
