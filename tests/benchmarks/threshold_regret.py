@@ -1,6 +1,6 @@
 """Measure what each tool's threshold costs on rows that it has not seen.
 
-    python tests/benchmarks/threshold_regret.py [--seeds 3] [main] [other]
+    python tests/benchmarks/threshold_regret.py [--seeds 6] [main] [other]
 
 Regret is the test cost, less the cost of the best threshold in hindsight, over the
 cost of the better trivial rule. Every tool runs with its own defaults.
@@ -79,7 +79,7 @@ def summary(label, results):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(TASKS))
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=6)
     arguments = parser.parse_args()
     for part in arguments.parts:
         batches = Parallel(-1)(
