@@ -33,11 +33,15 @@ def cost_in_hindsight(y, scores, fn_cost):
     return np.min((1 - y.mean()) * fpr + fn_cost * y.mean() * (1 - tpr))
 
 
-def fitted_tools(model, ours, X, y, fn_cost):
+def fitted_tools(model, ours, X, y, fn_cost, seed):
     scorer = make_scorer(mean_cost, greater_is_better=False, fn_cost=fn_cost)
+    # It shuffles its calibration folds, so it needs a seed for the figures to repeat.
+    empulse = CSThresholdClassifier(
+        model, fp_cost=1, fn_cost=fn_cost, random_state=seed
+    )
     return {
         "scikit-learn": TunedThresholdClassifierCV(model, scoring=scorer).fit(X, y),
-        "empulse": CSThresholdClassifier(model, fp_cost=1, fn_cost=fn_cost).fit(X, y),
+        "empulse": empulse.fit(X, y),
         "skroc": ours.retune(fn_cost=fn_cost),
         **{name: ours.retune(fn_cost=fn_cost, method=name) for name in TOOLS[3:]},
     }
@@ -61,7 +65,9 @@ def regrets(task, n_train, seed):
             trivial = min(1 - y_test.mean(), fn_cost * y_test.mean())
             costs = {
                 tool: mean_cost(y_test, fitted.predict(X_test), fn_cost)
-                for tool, fitted in fitted_tools(model, ours, X, y, fn_cost).items()
+                for tool, fitted in fitted_tools(
+                    model, ours, X, y, fn_cost, seed
+                ).items()
             }
             rows.append(
                 {"data": task.name, "model": name, "rows": n_train, "seed": seed}
