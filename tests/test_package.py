@@ -28,7 +28,11 @@ def imports():
 
 
 def test_each_layer_imports_only_the_ones_before_it():
-    edges = {(layer, node.module) for layer, node in imports() if node.level == 2}
+    edges = {
+        (layer, node.module.split(".")[0])
+        for layer, node in imports()
+        if node.level == 2
+    }
     assert all(LAYERS.index(used) < LAYERS.index(layer) for layer, used in edges)
     assert edges
     assert not edges & FORBIDDEN

@@ -1,6 +1,1 @@
 """ROC curves averaged over folds."""
-
-from ._aggregator import ROCAggregator
-from ._display import AveragedROCDisplay
-
-__all__ = ["AveragedROCDisplay", "ROCAggregator"]

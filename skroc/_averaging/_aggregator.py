@@ -12,36 +12,23 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
-from .._curve import Metric, ROCCurve
-from .._folds import (
-    MARGINS_FIRST,
-    PROBABILITIES_FIRST,
-    CrossValidated,
-    Fold,
-    choose_response,
-    make_splits,
-    route,
-    score_fitted,
-)
-from .._inference import (
-    Band,
-    Comparison,
-    Interval,
+from .._curve._metric import Metric
+from .._curve._roc import ROCCurve
+from .._folds._estimator import CrossValidated
+from .._folds._loop import Fold, score_fitted
+from .._folds._response import MARGINS_FIRST, PROBABILITIES_FIRST, choose_response
+from .._folds._routing import route
+from .._folds._splits import make_splits
+from .._inference._across_folds import (
     band_across_folds,
     compare_across_folds,
     interval_across_folds,
 )
-from .._inputs import (
-    Array,
-    Target,
-    check_choice,
-    check_share,
-    check_target,
-    listed,
-    refuse_together,
-    warn,
-    warn_if_assumed,
-)
+from .._inference._results import Band, Comparison, Interval
+from .._inputs._arrays import Array
+from .._inputs._labels import Target, check_target, warn_if_assumed
+from .._inputs._messages import listed, warn
+from .._inputs._options import check_choice, check_share, refuse_together
 from ._display import AveragedROCDisplay
 from ._methods import (
     METHODS,

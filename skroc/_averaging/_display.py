@@ -8,19 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from .._inference import Band
-from .._inputs import Array, check_flag, counted
-from .._plot import (
-    INK,
-    Display,
-    along,
-    draw_band,
-    model_style,
-    named,
-    roc_axes,
-    roc_legend,
-    shade,
-)
+from .._inference._results import Band
+from .._inputs._arrays import Array
+from .._inputs._messages import counted
+from .._inputs._options import check_flag
+from .._plot._canvas import INK, along, model_style, named, roc_axes, roc_legend, shade
+from .._plot._display import Display
+from .._plot._roc import draw_band
 
 if TYPE_CHECKING:
     from ._aggregator import ROCAggregator

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._curve import ROCCurve, first_of_run, interpolate, running_share, starts_a_side
-from .._inputs import Array
+from .._curve._roc import ROCCurve
+from .._curve._tally import first_of_run, interpolate, running_share, starts_a_side
+from .._inputs._arrays import Array
 
 METHODS = ("vertical", "threshold", "pooled", "diagonal")
 # These read every fold at the same threshold, so the scores must be on one scale.

@@ -6,23 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._curve import ROCCurve, curve_from_rows
-from .._folds import Fold, choose_response, read_scores
-from .._inference import ScoredFold
-from .._inputs import (
-    Array,
+from .._curve._roc import ROCCurve, curve_from_rows
+from .._folds._loop import Fold
+from .._folds._response import choose_response, read_scores
+from .._inference._across_folds import ScoredFold
+from .._inputs._arrays import Array, as_array, as_column, check_scores
+from .._inputs._labels import (
     Target,
-    as_array,
-    as_column,
-    check_multiclass,
-    check_scores,
     check_target,
     encode_groups,
-    is_table,
     positive_class,
     refuse_many_classes,
-    refuse_together,
 )
+from .._inputs._options import refuse_together
+from .._inputs._tables import check_multiclass, is_table
 
 
 class Predictions(NamedTuple):

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc
 
-from .._inputs import Array, check_choice, check_positive, refuse_together
+from .._inputs._arrays import Array
+from .._inputs._options import check_choice, check_positive, refuse_together
 from ._hull import hull_starts
 from ._tally import running_share
 

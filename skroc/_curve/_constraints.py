@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv
 
-from .._inputs import Array, check_share
+from .._inputs._arrays import Array
+from .._inputs._options import check_share
 from ._operating import Cuts
 
 CONSTRAINT_NAMES = ("min_tpr", "max_fpr", "min_precision", "max_positive_rate")

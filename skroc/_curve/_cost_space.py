@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.interpolate import PPoly
 
-from .._inputs import Array, check_choice, check_prevalence
+from .._inputs._arrays import Array
+from .._inputs._options import check_choice, check_prevalence
 from ._roc import ROCCurve
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from .._inputs import Array
+from .._inputs._arrays import Array
 
 
 def hull_starts(negatives: Array, positives: Array) -> Array:

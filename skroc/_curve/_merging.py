@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs import (
-    Array,
+from .._inputs._arrays import Array
+from .._inputs._labels import (
     check_binary,
-    listed,
     positive_class,
     refuse_many_classes,
     sort_labels,
 )
+from .._inputs._messages import listed
 from ._tally import Tally, count_scores, first_of_run, running_share
 
 # While rows still arrive, this many steps are held for each one that is asked for.

@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import (
-    Array,
+from .._inputs._arrays import Array, tame_weights
+from .._inputs._messages import warn_one_class
+from .._inputs._options import (
     check_choice,
     check_flag,
     check_prevalence,
     check_share,
     refuse_together,
-    tame_weights,
-    warn_one_class,
 )
 from . import _areas
 from ._sorting import auc_from_keys, sort_with_labels

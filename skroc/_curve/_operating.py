@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs import Array, Costs
+from .._inputs._arrays import Array
+from .._inputs._costs import Costs
 
 
 @dataclass(frozen=True)

@@ -10,20 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs import (
-    Array,
-    check_count,
-    check_fixed_costs,
-    check_prevalence,
-    counted,
-    is_dask,
-    is_number,
-    is_whole,
-    positive_class,
-    require_counts,
-    tame_weights,
-    warn_if_assumed,
-)
+from .._inputs._arrays import Array, is_dask, is_whole, require_counts, tame_weights
+from .._inputs._costs import check_fixed_costs
+from .._inputs._labels import positive_class, warn_if_assumed
+from .._inputs._messages import counted
+from .._inputs._options import check_count, check_prevalence, is_number
 from ._areas import kappa_terms
 from ._constraints import Constraints
 from ._hull import hull_starts

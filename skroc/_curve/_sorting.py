@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inputs import Array
+from .._inputs._arrays import Array
 
 # Rows handled at a time, so that the few passes over them stay in the CPU's cache.
 _BLOCK = 1 << 15

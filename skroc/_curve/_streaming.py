@@ -8,7 +8,8 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from .._inputs import check_length, check_verbose, is_dask
+from .._inputs._arrays import check_length, is_dask
+from .._inputs._options import check_verbose
 from ._merging import Shard, count_shard, merge_shards
 
 # Shards merged by one task of the tree reduction.

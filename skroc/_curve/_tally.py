@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inputs import Array
+from .._inputs._arrays import Array
 from ._sorting import sort_with_labels
 
 

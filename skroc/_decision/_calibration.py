@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import isotonic_regression, minimize
 from scipy.special import expit, log_softmax, ndtri, softmax
 
-from .._curve import Tally, interpolate
-from .._inputs import Array
+from .._curve._tally import Tally, interpolate
+from .._inputs._arrays import Array
 
 # The bends that the log odds may take, as (size, length along the normal scores):
 # from almost none to sharp. Each is weighed by how well it explains the labels.

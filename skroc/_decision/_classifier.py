@@ -15,33 +15,22 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._folds import (
-    PROBABILITIES_FIRST,
-    CrossValidated,
-    Fold,
-    Routed,
-    choose_response,
-    feature_attributes,
-    read_scores,
-    route,
-)
-from .._inputs import (
+from .._folds._estimator import CrossValidated
+from .._folds._loop import Fold, feature_attributes
+from .._folds._response import PROBABILITIES_FIRST, choose_response, read_scores
+from .._folds._routing import Routed, route
+from .._inputs._arrays import Array
+from .._inputs._costs import (
     DEFAULT_COSTS,
-    Array,
     Costs,
     CostSource,
-    Target,
-    check_flag,
-    check_seed,
-    check_target,
     given_costs,
     is_fixed,
-    listed,
     read_costs,
-    refuse_together,
-    warn,
-    warn_if_assumed,
 )
+from .._inputs._labels import Target, check_target, warn_if_assumed
+from .._inputs._messages import listed, warn
+from .._inputs._options import check_flag, check_seed, refuse_together
 from ._decider import DeciderMixin
 from ._evidence import Evidence, gather_evidence
 from ._policy import POLICY_PARAMETERS, Policy, check_policy

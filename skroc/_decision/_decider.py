@@ -10,22 +10,21 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._curve import OperatingPoint, ROCCurve
-from .._folds import (
-    read_scores,
-)
-from .._inputs import (
+from .._curve._operating import OperatingPoint
+from .._curve._roc import ROCCurve
+from .._folds._response import read_scores
+from .._inputs._arrays import Array
+from .._inputs._costs import (
     DEFAULT_COSTS,
-    Array,
     Costs,
     given_costs,
     is_fixed,
     read_costs,
     refuse_costs_beside_matrix,
-    refuse_many_classes,
 )
-from .._metrics import cost_loss
-from .._plot import DecisionDisplay
+from .._inputs._labels import refuse_many_classes
+from .._metrics._cost import cost_loss
+from .._plot._decision import DecisionDisplay
 from ._rule import Rule
 from ._thresholds import signed_margin
 

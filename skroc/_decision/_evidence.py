@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._curve import ROCCurve, curve_from_rows
-from .._folds import Fold
-from .._inputs import Array, Target, counted, is_whole, tame_weights
+from .._curve._roc import ROCCurve, curve_from_rows
+from .._folds._loop import Fold
+from .._inputs._arrays import Array, is_whole, tame_weights
+from .._inputs._labels import Target
+from .._inputs._messages import counted
 from ._calibration import calibrate_classes, class_logits
 
 

@@ -4,21 +4,18 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .._curve import CONSTRAINT_NAMES, Constraints
-from .._inputs import (
+from .._curve._constraints import CONSTRAINT_NAMES, Constraints
+from .._inputs._costs import (
     DEFAULT_COSTS,
     Costs,
-    check_choice,
     check_cost_matrix,
     check_cost_sources,
-    check_prevalence,
     costs_from_matrix,
     is_default_cost,
     is_fixed,
-    positive_class,
-    refuse_many_classes,
-    refuse_together,
 )
+from .._inputs._labels import positive_class, refuse_many_classes
+from .._inputs._options import check_choice, check_prevalence, refuse_together
 
 # The parameters that can change without any training.
 POLICY_PARAMETERS = (

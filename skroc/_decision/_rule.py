@@ -5,8 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._curve import OperatingPoint, ROCCurve
-from .._inputs import Array, Costs, check_costs, require_counts, warn
+from .._curve._operating import OperatingPoint
+from .._curve._roc import ROCCurve
+from .._inputs._arrays import Array, require_counts
+from .._inputs._costs import Costs, check_costs
+from .._inputs._messages import warn
 from ._calibration import calibrate, calibrated_risk, class_logits, class_probabilities
 from ._evidence import Evidence
 from ._policy import Policy

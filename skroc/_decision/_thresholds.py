@@ -4,8 +4,11 @@ import math
 
 import numpy as np
 
-from .._curve import Constraints, ROCCurve, Tally, running_total
-from .._inputs import Array, Costs
+from .._curve._constraints import Constraints
+from .._curve._roc import ROCCurve
+from .._curve._tally import Tally, running_total
+from .._inputs._arrays import Array
+from .._inputs._costs import Costs
 from ._calibration import calibrate, calibrated_risk
 
 _N_DRAWS = 200

@@ -7,7 +7,9 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 
-from .._inputs import Array, Target, check_verbose
+from .._inputs._arrays import Array
+from .._inputs._labels import Target
+from .._inputs._options import check_verbose
 from ._loop import Fold, score_folds
 from ._routing import Routed, make_router
 from ._splits import Splits, make_splits, make_splitter

@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from .._inputs import Array, count_rows
+from .._inputs._arrays import Array, count_rows
 from ._splits import Splits
 
 _MOST_ATTEMPTS = 4

@@ -7,14 +7,9 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from .._inputs import (
-    Array,
-    as_array,
-    check_choice,
-    check_numbers,
-    check_scores,
-    listed,
-)
+from .._inputs._arrays import Array, as_array, check_numbers, check_scores
+from .._inputs._messages import listed
+from .._inputs._options import check_choice
 
 PROBABILITIES_FIRST = ("predict_proba", "decision_function")
 # Margins keep rows apart where probabilities saturate into ties.

@@ -16,7 +16,8 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-from .._inputs import Array, warn
+from .._inputs._arrays import Array
+from .._inputs._messages import warn
 from ._splits import make_splitter
 
 

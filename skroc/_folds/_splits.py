@@ -12,10 +12,10 @@ from sklearn.model_selection import (
     StratifiedShuffleSplit,
 )
 
-from .._inputs import (
+from .._inputs._arrays import Array
+from .._inputs._options import (
     MAX_HELD_INDICES,
     MAX_SPLITS,
-    Array,
     check_count,
     check_share,
     is_number,

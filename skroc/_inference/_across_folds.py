@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from .._curve import Metric, rank_rows
-from .._inputs import Array, is_whole, require_counts
+from .._curve._metric import Metric
+from .._curve._tally import rank_rows
+from .._inputs._arrays import Array, is_whole, require_counts
 from ._bands import band_around, effective_sizes
 from ._influence import prevalence_slope, row_effects
 from ._limits import (

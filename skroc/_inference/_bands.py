@@ -11,8 +11,11 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import betaincinv, ndtr
 
-from .._curve import Metric, ROCCurve, interpolate, running_share
-from .._inputs import Array, check_flag, check_share
+from .._curve._metric import Metric
+from .._curve._roc import ROCCurve
+from .._curve._tally import interpolate, running_share
+from .._inputs._arrays import Array
+from .._inputs._options import check_flag, check_share
 from ._influence import delong_variance, row_effects
 from ._limits import critical_value
 from ._results import Band

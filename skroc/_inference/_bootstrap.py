@@ -7,8 +7,9 @@ import numpy as np
 from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
-from .._curve import Metric, RankedRows
-from .._inputs import Array
+from .._curve._metric import Metric
+from .._curve._tally import RankedRows
+from .._inputs._arrays import Array
 
 # Counts held by one batch of draws: enough to vectorise, and few enough for the cache.
 _BATCH_CELLS = 1 << 15

@@ -4,18 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from .._curve import (
-    Metric,
-    RankedRows,
+from .._curve._areas import (
     beta_parameters,
-    hull_starts,
     kappa_terms,
     least_loss,
     losses_per_row,
     perfect_auk,
-    running_share,
 )
-from .._inputs import Array
+from .._curve._hull import hull_starts
+from .._curve._metric import Metric
+from .._curve._tally import RankedRows, running_share
+from .._inputs._arrays import Array
 
 
 def row_effects(metric: Metric, ranked: RankedRows, positive: Array) -> Array:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, ndtri, stdtr, stdtrit
 
-from .._curve import Metric, perfect_auk
+from .._curve._areas import perfect_auk
+from .._curve._metric import Metric
 from ._results import Comparison, Interval
 
 # A small sample often lacks the rare, badly ranked rows that make up most of the

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .._inputs import Array
+from .._inputs._arrays import Array
 
 
 def _short_repr(result: Any) -> str:

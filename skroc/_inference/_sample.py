@@ -4,16 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._curve import RankedRows, rank_rows
-from .._inputs import (
-    Array,
-    check_binary,
-    check_groups,
-    check_scores,
-    counted,
-    is_whole,
-    require_counts,
-)
+from .._curve._tally import RankedRows, rank_rows
+from .._inputs._arrays import Array, check_scores, is_whole, require_counts
+from .._inputs._labels import check_binary, check_groups
+from .._inputs._messages import counted
 from ._limits import Spread
 
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._curve import Metric
-from .._inputs import (
+from .._curve._metric import Metric
+from .._inputs._labels import warn_if_assumed
+from .._inputs._options import (
     MAX_RESAMPLES,
     check_choice,
     check_count,
@@ -17,7 +18,6 @@ from .._inputs import (
     check_share,
     check_verbose,
     refuse_together,
-    warn_if_assumed,
 )
 from ._bootstrap import Resampling, bootstrap
 from ._influence import delong_variance, prevalence_slope, row_effects

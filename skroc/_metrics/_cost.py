@@ -9,32 +9,33 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 
-from .._inputs import (
+from .._inputs._arrays import (
     Array,
-    Costs,
     as_column,
-    check_class_order,
+    check_length,
+    check_weights,
+    refuse_empty,
+    tame_weights,
+)
+from .._inputs._costs import (
+    Costs,
     check_cost_matrix,
     check_costs,
-    check_length,
-    check_prevalence,
-    check_weights,
     costs_from_matrix,
+    matrix_labels,
+    refuse_costs_beside_matrix,
+)
+from .._inputs._labels import (
+    check_class_order,
     encode_labels,
     find_classes,
-    listed,
-    matrix_labels,
     positive_class,
-    refuse_costs_beside_matrix,
-    refuse_empty,
     refuse_many_classes,
-    refuse_together,
     sort_labels,
-    tame_weights,
-    warn,
     warn_if_assumed,
-    warn_one_class,
 )
+from .._inputs._messages import listed, warn, warn_one_class
+from .._inputs._options import check_prevalence, refuse_together
 
 
 def cost_loss(

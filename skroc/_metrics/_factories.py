@@ -4,16 +4,10 @@ from collections.abc import Callable
 from inspect import signature
 from typing import Any
 
-from .._curve import Metric
-from .._folds import PROBABILITIES_FIRST
-from .._inputs import (
-    Costs,
-    CostSource,
-    check_choice,
-    check_cost_sources,
-    check_prevalence,
-    is_number,
-)
+from .._curve._metric import Metric
+from .._folds._response import PROBABILITIES_FIRST
+from .._inputs._costs import Costs, CostSource, check_cost_sources
+from .._inputs._options import check_choice, check_prevalence, is_number
 from ._cost import cost_loss
 from ._ranking import auk_score, h_measure_score, roc_auc_score
 from ._reduction import check_reduction

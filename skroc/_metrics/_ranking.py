@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._curve import Metric
+from .._curve._metric import Metric
 from ._reduction import evaluate
 
 

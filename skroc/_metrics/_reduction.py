@@ -6,25 +6,19 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from .._curve import Metric, ROCCurve
-from .._inputs import (
-    Array,
-    ScoreTable,
-    as_array,
+from .._curve._metric import Metric
+from .._curve._roc import ROCCurve
+from .._inputs._arrays import Array, as_array, is_dask, tame_weights
+from .._inputs._labels import (
     check_binary,
-    check_choice,
     check_class_order,
-    check_multiclass,
-    check_multilabel,
-    is_dask,
-    is_table,
     refuse_many_classes,
-    refuse_together,
     refuse_unknown_labels,
-    tame_weights,
     warn_if_assumed,
-    warn_one_class,
 )
+from .._inputs._messages import warn_one_class
+from .._inputs._options import check_choice, refuse_together
+from .._inputs._tables import ScoreTable, check_multiclass, check_multilabel, is_table
 
 
 def evaluate(

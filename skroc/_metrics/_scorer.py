@@ -12,26 +12,20 @@ import numpy as np
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
-from .._folds import (
+from .._folds._response import (
     MARGINS_FIRST,
     PROBABILITIES_FIRST,
     choose_response,
     last_step,
     model_classes,
     read_scores,
-    routing_is_on,
 )
-from .._inputs import (
-    DEFAULT_COSTS,
-    as_array,
-    given_costs,
-    is_table,
-    listed,
-    positive_class,
-    read_costs,
-    warn,
-    warn_if_assumed,
-)
+from .._folds._routing import routing_is_on
+from .._inputs._arrays import as_array
+from .._inputs._costs import DEFAULT_COSTS, given_costs, read_costs
+from .._inputs._labels import positive_class, warn_if_assumed
+from .._inputs._messages import listed, warn
+from .._inputs._tables import is_table
 
 
 class Scorer:

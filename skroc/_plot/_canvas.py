@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import Array
+from .._inputs._arrays import Array
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"

@@ -6,23 +6,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.special import betainc
 
-from .._curve import (
-    Metric,
-    ROCCurve,
-    beta_parameters,
-    cheapest_ranges,
-    cost_curve,
-    hull_sides,
-)
-from ._canvas import (
-    GREY,
-    along,
-    artists,
-    label_axes,
-    legend_on_top,
-    model_style,
-    named,
-)
+from .._curve._areas import beta_parameters
+from .._curve._cost_space import cheapest_ranges, cost_curve, hull_sides
+from .._curve._metric import Metric
+from .._curve._roc import ROCCurve
+from ._canvas import GREY, along, artists, label_axes, legend_on_top, model_style, named
 from ._display import CurveDisplay
 
 _COST_AXIS = "False positive's share of the cost, fp_cost / (fp_cost + fn_cost)"

@@ -5,8 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._curve import CONSTRAINT_NAMES, Constraints, ROCCurve
-from .._inputs import check_choice, given_costs
+from .._curve._constraints import CONSTRAINT_NAMES, Constraints
+from .._curve._roc import ROCCurve
+from .._inputs._costs import given_costs
+from .._inputs._options import check_choice
 from ._canvas import new_axes
 from ._display import ThresholdDisplay
 from ._roc import ROCDisplay

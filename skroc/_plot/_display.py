@@ -8,8 +8,10 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from .._curve import OperatingPoint, ROCCurve, check_curve
-from .._folds import (
+from .._curve._cost_space import check_curve
+from .._curve._operating import OperatingPoint
+from .._curve._roc import ROCCurve
+from .._folds._response import (
     PROBABILITIES_FIRST,
     choose_response,
     input_of_last_step,
@@ -17,14 +19,8 @@ from .._folds import (
     model_classes,
     read_scores,
 )
-from .._inputs import (
-    DEFAULT_COSTS,
-    check_fixed_costs,
-    given_costs,
-    positive_class,
-    refuse_many_classes,
-    refuse_unknown_labels,
-)
+from .._inputs._costs import DEFAULT_COSTS, check_fixed_costs, given_costs
+from .._inputs._labels import positive_class, refuse_many_classes, refuse_unknown_labels
 from ._canvas import new_axes
 
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._curve import ROCCurve, kappa_terms
+from .._curve._areas import kappa_terms
+from .._curve._roc import ROCCurve
 from ._canvas import GREY, along, label_axes, legend_on_top, model_style, named
 from ._display import CurveDisplay
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import Array
+from .._inputs._arrays import Array
 from ._canvas import INK, short
 
 # A rising curve never enters the quadrants below right and above left of its points.

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._curve import ROCCurve
-from .._inference import Band, band_of_curve
-from .._inputs import check_count, check_flag, given_costs
+from .._curve._roc import ROCCurve
+from .._inference._bands import band_of_curve
+from .._inference._results import Band
+from .._inputs._costs import given_costs
+from .._inputs._options import check_count, check_flag
 from ._canvas import (
     GREY,
     INK,

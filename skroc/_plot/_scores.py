@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._curve import OperatingPoint, ROCCurve, running_share
-from .._inputs import Array, is_whole
+from .._curve._operating import OperatingPoint
+from .._curve._roc import ROCCurve
+from .._curve._tally import running_share
+from .._inputs._arrays import Array, is_whole
 from ._canvas import (
     BLUE,
     INK,

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._curve import OperatingPoint, ROCCurve
-from .._inputs import given_costs
+from .._curve._operating import OperatingPoint
+from .._curve._roc import ROCCurve
+from .._inputs._costs import given_costs
 from ._canvas import (
     along,
     describe_threshold,
