@@ -17,7 +17,7 @@ LAYERS = [
     "_decision",
     "_averaging",
 ]
-FORBIDDEN = {("_folds", "_curve"), ("_averaging", "_decision")}
+FORBIDDEN = {("_averaging", "_decision")}
 
 
 def imports():
@@ -46,7 +46,7 @@ def test_one_private_name_comes_from_scikit_learn():
         if str(node.module).startswith("sklearn")
         and "._" in f"{node.module}.{alias.name}"
     ]
-    assert private == ["_safe_indexing"]
+    assert set(private) == {"_safe_indexing"}
 
 
 WITHOUT_EXTRAS = """

@@ -3,7 +3,7 @@
 from __future__ import annotations  # keeps ArrayLike short in help()
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,11 +13,17 @@ from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
 from .._curve._metric import Metric
-from .._curve._roc import ROCCurve
+from .._curve._roc import ROCCurve, settled, tally_of
 from .._folds._estimator import CrossValidated
-from .._folds._loop import Fold, score_fitted
-from .._folds._response import MARGINS_FIRST, PROBABILITIES_FIRST, choose_response
-from .._folds._routing import route
+from .._folds._loop import Fold, require_one_response, score_fitted
+from .._folds._response import (
+    MARGINS_FIRST,
+    PROBABILITIES_FIRST,
+    Reader,
+    check_labels,
+    check_model,
+)
+from .._folds._routing import find_groups, route
 from .._folds._splits import make_splits
 from .._inference._across_folds import (
     band_across_folds,
@@ -26,9 +32,11 @@ from .._inference._across_folds import (
 )
 from .._inference._results import Band, Comparison, Interval
 from .._inputs._arrays import Array
-from .._inputs._labels import Target, check_target, warn_if_assumed
+from .._inputs._dask import computes_dask
+from .._inputs._labels import Target, check_target
 from .._inputs._messages import listed, warn
 from .._inputs._options import check_choice, check_share, refuse_together
+from .._inputs._positive import positive_class
 from ._display import AveragedROCDisplay
 from ._methods import (
     METHODS,
@@ -37,7 +45,7 @@ from ._methods import (
     average_classes,
     fold_aucs,
 )
-from ._predictions import Predictions, collect, make_reader, split_stored
+from ._predictions import Predictions, choose_positive, collect, split_stored
 
 
 class ROCAggregator(CrossValidated):
@@ -45,7 +53,7 @@ class ROCAggregator(CrossValidated):
 
     Parameters
     ----------
-    estimator : classifier, optional
+    estimator : classifier, regressor or outlier detector, optional
         The model to cross-validate. Only :meth:`fit` needs it.
     method : {"vertical", "threshold", "pooled", "diagonal"}, default="vertical"
         ``"vertical"`` averages the TPR at each FPR, as if each fold's model had its
@@ -55,6 +63,9 @@ class ROCAggregator(CrossValidated):
     cv : int, splitter or iterable, default=5
         The same folds as in ``cross_validate(cv=cv)``: a number of them is stratified
         and not shuffled. Unlike there, a number keeps `groups` together.
+    groups : str or callable, optional
+        The name of a column of X, or a function of X, that gives each row's group.
+        Unlike the argument of `fit`, it follows the rows through any search.
     pos_label : label, optional
         The positive one of two classes. By default, the greater label.
     response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
@@ -107,6 +118,7 @@ class ROCAggregator(CrossValidated):
         *,
         method: str = "vertical",
         cv: Any = 5,
+        groups: str | Callable[[Any], Any] | None = None,
         pos_label: Any = None,
         response_method: str = "auto",
         n_jobs: int | None = None,
@@ -115,11 +127,13 @@ class ROCAggregator(CrossValidated):
         self.estimator = estimator
         self.method = method
         self.cv = cv
+        self.groups = groups
         self.pos_label = pos_label
         self.response_method = response_method
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @computes_dask
     def fit(
         self,
         X: Any,
@@ -147,15 +161,17 @@ class ROCAggregator(CrossValidated):
         -------
         self
         """
+        groups = find_groups(self, X, groups)
         target = check_target(X, y, sample_weight, groups)
-        read = self._reader(self.estimator, target)
+        check_model(self.estimator, self.response_method)
+        read = self._reader(target, y)
         routed = route(self, target.weights, groups, params)
-        splits = self._split(X, target, routed, seed=None)
-        return self._aggregate(
-            target, self._score_folds(X, target, splits, routed, read)
-        )
+        splits = self._split_rows(X, target, routed, seed=None)
+        folds = self._score_folds(X, target, splits, routed, read)
+        return self._aggregate(target, folds, read.positive)
 
     @classmethod
+    @computes_dask
     def from_cv_results(
         cls,
         cv_results: Mapping[str, Any],
@@ -194,7 +210,8 @@ class ROCAggregator(CrossValidated):
         self = cls(method=method, pos_label=pos_label, response_method=response_method)
         target = check_target(X, y, sample_weight, groups)
         models, indices = cv_results["estimator"], cv_results["indices"]
-        read = self._reader(models[0], target)
+        read = self._reader(target, y)
+        check_labels(models[0], read.classes)
         pairs = zip(indices["train"], indices["test"], strict=True)
         splits = make_splits(pairs, X, target.codes, {})
         _warn_of_unused_rows([*indices["train"], *indices["test"]], len(target.codes))
@@ -203,9 +220,10 @@ class ROCAggregator(CrossValidated):
             score_fitted(model, X, train, test, read)
             for model, (train, test) in zip(models, splits.pairs, strict=True)
         ]
-        return self._aggregate(target, folds)
+        return self._aggregate(target, folds, read.positive)
 
     @classmethod
+    @computes_dask
     def from_predictions(
         cls,
         y_true: ArrayLike,
@@ -240,9 +258,9 @@ class ROCAggregator(CrossValidated):
         -------
         ROCAggregator
         """
-        check_choice("method", method, METHODS)
-        stored = split_stored(y_true, y_score, folds, sample_weight, groups)
-        return cls(method=method, pos_label=pos_label)._aggregate(*stored)
+        self = cls(method=method, pos_label=pos_label)
+        target, scored = split_stored(y_true, y_score, folds, sample_weight, groups)
+        return self._aggregate(target, scored, self._reader(target, y_true).positive)
 
     def confidence_interval(
         self,
@@ -359,7 +377,7 @@ class ROCAggregator(CrossValidated):
                 f"per_class_[label].band(), with one of {listed(predictions.classes)}."
             )
         # Small folds flatten the ends of their average, which the pool does not.
-        pooled = ROCCurve.merge(self.curves_)
+        pooled = settled(ROCCurve.merge(self.curves_))
         curves = [(self.fpr_, self.tpr_), (pooled.fpr, pooled.tpr)]
         return band_across_folds(
             curves, predictions.for_inference(), confidence_level, simultaneous
@@ -397,17 +415,23 @@ class ROCAggregator(CrossValidated):
             show_folds=show_folds,
         ).plot(ax)
 
-    def _reader(self, model: Any, target: Target) -> Any:
+    def _reader(self, target: Target, y: Any) -> Reader:
         check_choice("method", self.method, METHODS)
-        is_shared = self.method in SHARED_THRESHOLD_METHODS or len(target.classes) > 2
-        preferred: Sequence[str] = PROBABILITIES_FIRST if is_shared else MARGINS_FIRST
-        response = choose_response(model, self.response_method, preferred)
-        # A shared threshold needs the same kind of score from every fold.
-        preferred = [response] if is_shared else preferred
-        return make_reader(target, self.pos_label, self.response_method, preferred)
+        classes = target.classes.tolist()
+        is_shared = self.method in SHARED_THRESHOLD_METHODS or len(classes) > 2
+        return Reader(
+            classes,
+            choose_positive(classes, self.pos_label, y),
+            self.response_method,
+            PROBABILITIES_FIRST if is_shared else MARGINS_FIRST,
+        )
 
-    def _aggregate(self, target: Target, folds: Sequence[Fold]) -> Self:
-        predictions = collect(target, self.pos_label, folds)
+    def _aggregate(
+        self, target: Target, folds: Sequence[Fold], positive: int | None
+    ) -> Self:
+        if self.method in SHARED_THRESHOLD_METHODS:
+            require_one_response(folds, f"method={self.method!r}")
+        predictions = collect(target, positive, folds)
         fitted = self._describe(predictions, target.classes)
         if n_lacking := int(np.isnan(fitted["fold_aucs_"]).sum()):
             _warn_of_lacking_folds(n_lacking, len(predictions.rows), self.method)
@@ -425,12 +449,14 @@ class ROCAggregator(CrossValidated):
             }
             parts = per_class.values()
             mean = average_classes(
-                [(p.fpr_, p.tpr_) for p in parts], [p.curves_ for p in parts]
+                [(p.fpr_, p.tpr_) for p in parts],
+                [[tally_of(curve) for curve in p.curves_] for p in parts],
             )
             aucs = np.mean([part.fold_aucs_ for part in parts], axis=0)
         else:
             curves = predictions.curves(self.pos_label)
-            mean, aucs = average(curves, self.method), fold_aucs(curves)
+            tallies = [tally_of(curve, quiet=True) for curve in curves]
+            mean, aucs = average(tallies, self.method), fold_aucs(tallies)
         return {f"{name}_": value for name, value in mean._asdict().items()} | {
             "auc_": float(np.trapezoid(mean.tpr, mean.fpr)),
             "fold_aucs_": aucs,
@@ -459,8 +485,9 @@ class ROCAggregator(CrossValidated):
             raise refuse_together(
                 "prevalence", "several classes", "each has its own share"
             )
-        if name in ("auk", "h_measure") or max_fpr is not None:
-            warn_if_assumed(predictions.classes, self.pos_label)
+        if predictions.positive is not None and len(predictions.classes) == 2:
+            quiet = name == "auc" and max_fpr is None
+            positive_class(predictions.classes, self.pos_label, quiet=quiet)
         return Metric.checked(
             name,
             max_fpr=max_fpr,
@@ -482,6 +509,12 @@ def _warn_of_unused_rows(parts: Sequence[Any], n_rows: int) -> None:
 
 def _warn_of_lacking_folds(n_lacking: int, n_folds: int, method: str) -> None:
     fate = "still count in the rates that they have"
+    if 2 * n_lacking > n_folds:
+        fate += (
+            ". With folds this small, as in leave-one-out, the pooled curve has a "
+            "downward bias that can be severe, since each model sees fewer rows of "
+            "the very class that it is tested on"
+        )
     if method not in SHARED_THRESHOLD_METHODS:
         fate = "are left out of the average"
     warn(

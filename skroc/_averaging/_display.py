@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from .._curve._roc import tally_of
+from .._curve._tally import running_share
 from .._inference._results import Band
 from .._inputs._arrays import Array
 from .._inputs._messages import counted
@@ -154,9 +156,10 @@ class AveragedROCDisplay(Display):
     def _draw_folds(self, ax: Any, color: Any) -> None:
         from matplotlib.collections import LineCollection
 
-        curves = [curve for curve in self.aggregator.curves_ if curve._has_both_classes]
+        curves = [tally_of(curve, quiet=True) for curve in self.aggregator.curves_]
+        curves = [curve for curve in curves if curve.has_both_classes]
         if curves:
-            lines = [_line(curve.fpr, curve.tpr, 400) for curve in curves]
+            lines = [_line(*running_share(curve.steps), 400) for curve in curves]
             # The more folds, the fainter each, so that together they stay a haze.
             alpha = float(np.clip(2.5 / len(lines), 0.06, 0.35))
             ax.add_collection(

@@ -5,8 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._curve._roc import ROCCurve
-from .._curve._tally import first_of_run, interpolate, running_share, starts_a_side
+from .._curve._areas import auc
+from .._curve._tally import (
+    Tally,
+    first_of_run,
+    interpolate,
+    running_share,
+    starts_a_side,
+)
 from .._inputs._arrays import Array
 
 METHODS = ("vertical", "threshold", "pooled", "diagonal")
@@ -24,16 +30,14 @@ class Average(NamedTuple):
     thresholds: Array | None = None
 
 
-def fold_aucs(curves: Sequence[ROCCurve]) -> Array:
+def fold_aucs(curves: Sequence[Tally]) -> Array:
     """Return each fold's AUC, or NaN if it has one class."""
-    return np.array([c.auc() if c._has_both_classes else np.nan for c in curves])
+    return np.array([auc(*t.steps) if t.has_both_classes else np.nan for t in curves])
 
 
-def average(curves: Sequence[ROCCurve], method: str) -> Average:
+def average(curves: Sequence[Tally], method: str) -> Average:
     """Average the folds' curves."""
-    has_class = np.any(
-        [(c._tally.negatives.any(), c._tally.positives.any()) for c in curves], axis=0
-    )
+    has_class = np.any([(c.negatives.any(), c.positives.any()) for c in curves], axis=0)
     if not has_class.all():
         raise ValueError(
             f"The test rows of all {len(curves)} folds hold only one class: there are "
@@ -41,25 +45,25 @@ def average(curves: Sequence[ROCCurve], method: str) -> Average:
         )
     if method in SHARED_THRESHOLD_METHODS:
         return _at_shared_thresholds(curves, pooled=method == "pooled")
-    paths = [_corners(curve) for curve in curves if curve._has_both_classes]
+    paths = [_corners(curve) for curve in curves if curve.has_both_classes]
     if not paths:
         raise ValueError(
             f"None of the {len(curves)} folds holds both classes, so "
-            f"method={method!r} has no curves to average. Use method='pooled', or "
-            "larger, stratified folds."
+            f"method={method!r} has no curves to average. Use larger, stratified "
+            "folds. method='pooled' works on these, but is biased downward."
         )
     return _vertical(paths) if method == "vertical" else _diagonal(paths)
 
 
 def average_classes(
-    averages: Sequence[tuple[Array, Array]], curves: Sequence[Sequence[ROCCurve]]
+    averages: Sequence[tuple[Array, Array]], curves: Sequence[Sequence[Tally]]
 ) -> Average:
     """Average the classes' own averages vertically, with the spread over the folds."""
     macro = _vertical(averages)
     is_bottom = np.append(macro.fpr[1:] == macro.fpr[:-1], False)
     moments = _Moments()
     for fold in zip(*curves, strict=True):
-        if all(curve._has_both_classes for curve in fold):
+        if all(curve.has_both_classes for curve in fold):
             own = _vertical([_corners(curve) for curve in fold])
             top = interpolate(macro.fpr, own.fpr, own.tpr)
             bottom = -interpolate(-macro.fpr, -own.fpr[::-1], -own.tpr[::-1])
@@ -68,9 +72,9 @@ def average_classes(
     return macro._replace(tpr_std=std)
 
 
-def _corners(curve: ROCCurve) -> tuple[Array, Array]:
+def _corners(curve: Tally) -> tuple[Array, Array]:
     """Return the rates at the points where the curve may turn."""
-    _, _, negatives, positives = curve._tally
+    _, _, negatives, positives = curve
     is_corner = np.append(starts_a_side(negatives, positives), True)
     return running_share(negatives)[is_corner], running_share(positives)[is_corner]
 
@@ -137,9 +141,8 @@ def _rising(rates: Array) -> Array:
     return rates
 
 
-def _at_shared_thresholds(curves: Sequence[ROCCurve], pooled: bool) -> Average:
+def _at_shared_thresholds(tallies: Sequence[Tally], pooled: bool) -> Average:
     """Lower one threshold through all folds' scores, updating one fold at a time."""
-    tallies = [curve._tally for curve in curves]
     scores = np.concatenate([tally.scores for tally in tallies])
     order = np.argsort(scores)[::-1]
     scores = scores[order]

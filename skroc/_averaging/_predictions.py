@@ -6,19 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._curve._roc import ROCCurve, curve_from_rows
+from .._curve._roc import ROCCurve, curve_against_rest, curve_from_rows
 from .._folds._loop import Fold
-from .._folds._response import choose_response, read_scores
 from .._inference._across_folds import ScoredFold
 from .._inputs._arrays import Array, as_array, as_column, check_scores
 from .._inputs._labels import (
     Target,
     check_target,
     encode_groups,
-    positive_class,
     refuse_many_classes,
+    warn_of_spellings,
 )
 from .._inputs._options import refuse_together
+from .._inputs._positive import positive_class
 from .._inputs._tables import check_multiclass, is_table
 
 
@@ -40,18 +40,16 @@ class Predictions(NamedTuple):
     def curves(self, pos_label: Any) -> list[ROCCurve]:
         """Return each fold's curve, given the user's own `pos_label`."""
         assert self.positive is not None
-        classes = tuple(self.classes)
-        if len(classes) > 2:
-            label = classes[self.positive]
-            # The rest need a name that sorts beside the label, for ROCCurve.merge.
-            classes, pos_label = (str(label), f"not {label}"), str(label)
+        count = partial(
+            curve_from_rows, classes=tuple(self.classes), pos_label=pos_label
+        )
+        if len(self.classes) > 2:
+            count = partial(curve_against_rest, self.classes[self.positive])
         return [
-            curve_from_rows(
+            count(
                 self.codes[rows] == self.positive,
                 scores,
                 None if self.weights is None else self.weights[rows],
-                classes=classes,
-                pos_label=pos_label,
             )
             for rows, scores in zip(self.rows, self.scores, strict=True)
         ]
@@ -89,10 +87,11 @@ class Predictions(NamedTuple):
         return None
 
 
-def choose_positive(classes: Sequence[Any], pos_label: Any) -> int | None:
+def choose_positive(classes: Sequence[Any], pos_label: Any, y: Any) -> int | None:
     """Return the positive class's position, or None if each takes its turn."""
     if len(classes) == 2:
-        return list(classes).index(positive_class(classes, pos_label))
+        return list(classes).index(positive_class(classes, pos_label, y=y))
+    warn_of_spellings(classes, "y")
     if pos_label is not None:
         raise refuse_together(
             "pos_label",
@@ -102,26 +101,7 @@ def choose_positive(classes: Sequence[Any], pos_label: Any) -> int | None:
     return None
 
 
-def make_reader(
-    target: Target, pos_label: Any, response_method: str, preferred: Sequence[str]
-) -> Any:
-    """Return the function that takes the scores off a fold's model."""
-    classes = target.classes.tolist()
-    positive = choose_positive(classes, pos_label)
-    return partial(
-        _read, response_method, preferred, classes=classes, positive=positive
-    )
-
-
-def _read(
-    response_method: str, preferred: Sequence[str], model: Any, X: Any, **wanted: Any
-) -> Array:
-    # Only a fitted model knows whether its margins are rounded probabilities.
-    method = choose_response(model, response_method, preferred)
-    return read_scores(model, X, method, **wanted)
-
-
-def collect(target: Target, pos_label: Any, folds: Sequence[Fold]) -> Predictions:
+def collect(target: Target, positive: int | None, folds: Sequence[Fold]) -> Predictions:
     """Gather the folds, each in row order and without rows of zero weight."""
     rows, scores = [], []
     for fold in folds:
@@ -132,7 +112,6 @@ def collect(target: Target, pos_label: Any, folds: Sequence[Fold]) -> Prediction
             rows.append(fold.rows[order])
             scores.append(fold.scores[order])
     classes = target.classes.tolist()
-    positive = choose_positive(classes, pos_label)
     weights = None if target.weights is None else target.weights.copy()
     return Predictions(
         classes, positive, target.codes, weights, target.groups, rows, scores
@@ -146,7 +125,7 @@ def split_stored(
     labels = as_column(y_true, "y_true")
     target = check_target(labels, labels, sample_weight, groups, "y_true")
     if is_table(as_array(y_score, "y_score"), 3):
-        scores = check_multiclass(labels, y_score).scores
+        scores = check_multiclass(labels, y_score, quiet=True).scores
     else:
         refuse_many_classes(
             target.classes.tolist(), "y_true", ", or pass a column of scores per class"

@@ -1,6 +1,7 @@
 """Limits on a threshold's rates, met on the sample or with stated confidence."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,57 +55,78 @@ class Constraints:
 
     def allowed(self, cuts: Cuts) -> Array:
         """Mark the cuts that meet every limit, or raise if none does."""
-        rates = {name: self._rate(name, cuts) for name in self.limits}
-        meets = {
-            name: _direction(name) * (rates[name] - limit) >= -_ROUNDING * limit
-            for name, limit in self.limits.items()
-        }
+        meets = self.meets(cuts)
         allowed = _all_of(list(meets.values()), len(cuts.fp))
         if not allowed.any():
-            raise ValueError(self._explain_failure(cuts, rates, meets))
+            raise ValueError(self._explain_failure(cuts, meets))
         return allowed
+
+    def meets(self, cuts: Cuts) -> dict[str, Array]:
+        """Mark the cuts that meet each limit."""
+        return {
+            name: self._reaches(
+                name, cuts, _direction(name) * limit - _ROUNDING * limit
+            )
+            for name, limit in self.limits.items()
+        }
+
+    def _reaches(self, name: str, cuts: Cuts, goal: float) -> Array:
+        """Mark the cuts whose signed rate is `goal` or more, as surely as was asked."""
+        may_reach = _direction(name) * cuts.rate(name[4:]) >= goal
+        if self.confidence_level is None:
+            return may_reach
+        # The exact bound is slow, and lies between the rate itself and Hoeffding's.
+        reaches = self._bound(name, cuts, _hoeffding_share) >= goal
+        doubtful = may_reach & ~reaches
+        reaches[doubtful] = self._bound(name, cuts.take(doubtful), _least_share) >= goal
+        return reaches
 
     @property
     def _risk(self) -> float:
         """The chance that each limit may fail: an equal part of the whole."""
         return (1 - (self.confidence_level or 0)) / len(self.limits)
 
-    def _rate(self, name: str, cuts: Cuts) -> Array:
-        """Return the rate that `name` limits, or its cautious bound."""
-        if self.confidence_level is None:
-            return cuts.rate(name[4:])
-        fp, tp, n_negative, n_positive, _ = cuts
+    def _bound(self, name: str, cuts: Cuts, least: Callable[..., Array]) -> Array:
+        """Return the cautious bound on a rate, negated where the limit is a cap."""
+        (fp, tp, n_negative, n_positive, _), risk = cuts, self._risk
         if name == "min_tpr":
-            return _least_share(tp, n_positive, self._risk)
+            return least(tp, n_positive, risk)
         if name == "max_fpr":
-            return _greatest_share(fp, n_negative, self._risk)
+            return least(n_negative - fp, n_negative, risk) - 1
         if name == "min_precision":
             # Precision is not monotone, so many cuts get a chance to pass by luck.
             # Halving the risk makes up for that in simulation.
-            share = _least_share(tp, tp + fp, self._risk / 2)
+            share = least(tp, tp + fp, risk / 2)
             bound = cuts._replace(fp=(tp + fp) * (1 - share), tp=(tp + fp) * share)
             return bound.rate("precision")
         if cuts.deployed_prevalence is None:
-            return _greatest_share(fp + tp, n_negative + n_positive, self._risk)
-        return cuts._replace(
-            fp=n_negative * _greatest_share(fp, n_negative, self._risk / 2),
-            tp=n_positive * _greatest_share(tp, n_positive, self._risk / 2),
+            n_rows = n_negative + n_positive
+            return least(n_rows - (fp + tp), n_rows, risk) - 1
+        return -cuts._replace(
+            fp=n_negative * (1 - least(n_negative - fp, n_negative, risk / 2)),
+            tp=n_positive * (1 - least(n_positive - tp, n_positive, risk / 2)),
         ).rate("positive_rate")
 
-    def _explain_failure(
-        self, cuts: Cuts, rates: dict[str, Array], meets: dict[str, Array]
-    ) -> str:
+    def _best_reachable(self, name: str, cuts: Cuts) -> float:
+        """Return the greatest signed rate, or bound on it, among some cuts."""
+        rates = _direction(name) * cuts.rate(name[4:])
+        if self.confidence_level is not None:
+            surely = np.fmax.reduce(
+                self._bound(name, cuts, _hoeffding_share), initial=-1
+            )
+            rates = self._bound(name, cuts.take(rates >= surely), _least_share)
+        return float(np.fmax.reduce(rates, initial=-np.inf))
+
+    def _explain_failure(self, cuts: Cuts, meets: dict[str, Array]) -> str:
         asked = " and ".join(f"{name}={limit:g}" for name, limit in self.limits.items())
         sure = f" at confidence_level={self.confidence_level}"
         sure = sure if self.confidence_level else ""
         ways = []
-        for name, rate in rates.items():
+        for name in meets:
             others = [met for other, met in meets.items() if other != name]
-            reachable = rate[_all_of(others, len(rate)) & ~np.isnan(rate)]
-            if len(reachable):
-                sign = _direction(name)
+            best = self._best_reachable(name, cuts.take(_all_of(others, len(cuts.fp))))
+            if math.isfinite(best):
                 # Rounded to the safe side, so that the value named does work.
-                best = (sign * reachable).max()
                 ways.append(f"{name}={abs(math.floor(best * 1e4 + 1e-8)) / 1e4:g}")
         nearest = (
             f"The nearest that can be met, changing one limit, is {' or '.join(ways)}."
@@ -151,5 +173,7 @@ def _least_share(count: Array, total: Any, risk: float) -> Array:
     return np.where(count > 0, bound, 0.0)
 
 
-def _greatest_share(count: Array, total: Any, risk: float) -> Array:
-    return 1 - _least_share(total - count, total, risk)
+def _hoeffding_share(count: Array, total: Any, risk: float) -> Array:
+    """Return a quick bound on a share, which is never above Clopper and Pearson's."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.fmax(count / total - np.sqrt(-math.log(risk) / (2 * total)), 0)

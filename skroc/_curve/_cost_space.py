@@ -9,7 +9,7 @@ from scipy.interpolate import PPoly
 
 from .._inputs._arrays import Array
 from .._inputs._options import check_choice, check_prevalence
-from ._roc import ROCCurve
+from ._roc import ROCCurve, settled, tally_of
 
 
 class CostRange(NamedTuple):
@@ -29,14 +29,14 @@ class CostRange(NamedTuple):
 
 
 def check_curve(curve: Any, purpose: str) -> ROCCurve:
-    """Refuse anything but a curve with both classes."""
+    """Refuse anything but a curve with both classes, and settle the positive one."""
     if not isinstance(curve, ROCCurve):
         raise ValueError(
             f"{purpose} needs a ROCCurve; got {type(curve).__name__}. Build one with "
             "ROCCurve.from_predictions."
         )
-    curve._require_both_classes(purpose)
-    return curve
+    tally_of(curve, quiet=True).require_both_classes(purpose)
+    return settled(curve)
 
 
 def cost_curve(
@@ -74,7 +74,7 @@ def cost_curve(
     0.175
     """
     check_choice("kind", kind, ("optimal", "rate_driven", "brier"))
-    check_curve(curve, "A cost curve")._warn_if_assumed()
+    curve = check_curve(curve, "A cost curve")
     p = check_prevalence(prevalence) or curve.prevalence
     curve = curve.convex_hull() if kind == "optimal" else curve
     # Everything is reversed, to run from c = 0, where all rows are flagged.
@@ -116,7 +116,7 @@ def hull_sides(hull: ROCCurve, prevalence: float) -> tuple[Array, Array]:
 
     These are also the costs that the AUC implies, and the weight it gives each.
     """
-    run, rise = (steps / steps.sum() for steps in hull._steps)
+    run, rise = (steps / steps.sum() for steps in tally_of(hull).steps)
     rows = prevalence * rise + (1 - prevalence) * run
     return prevalence * rise / rows, rows
 
@@ -156,6 +156,7 @@ def cheapest_ranges(
     """
     if not isinstance(curves, Mapping) or not curves:
         raise ValueError("curves must map each model's name to its ROCCurve.")
+    curves = {name: check_curve(c, "A cost curve") for name, c in curves.items()}
     losses = [cost_curve(c, kind=kind, prevalence=prevalence) for c in curves.values()]
     shares = [curve.prevalence for curve in curves.values()]
     if prevalence is None and np.ptp(shares) > 1e-9:

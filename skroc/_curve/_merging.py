@@ -6,13 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs._arrays import Array
-from .._inputs._labels import (
-    check_binary,
-    positive_class,
-    refuse_many_classes,
-    sort_labels,
-)
+from .._inputs._labels import check_binary, refuse_many_classes, sort_labels
 from .._inputs._messages import listed
+from .._inputs._positive import positive_class
 from ._tally import Tally, count_scores, first_of_run, running_share
 
 # While rows still arrive, this many steps are held for each one that is asked for.
@@ -38,7 +34,9 @@ def count_shard(
     partial: bool = True,
 ) -> Shard:
     """Check and count one batch of rows."""
-    rows = check_binary(y_true, y_score, pos_label, sample_weight, partial=partial)
+    rows = check_binary(
+        y_true, y_score, pos_label, sample_weight, partial=partial, quiet=True
+    )
     tally = count_scores(rows.positive, rows.scores, rows.weights)
     return Shard(_snap_to_grid(tally, max_points), rows.classes, pos_label)
 
@@ -50,9 +48,9 @@ def merge_shards(shards: Sequence[Shard], max_points: int | None = None) -> Shar
     classes = sort_labels({c for shard in shards for c in shard.classes}, "y_true")
     refuse_many_classes(classes, "y_true")
     pos_label = next(iter(chosen), None)
-    positive = positive_class(classes, pos_label)
+    positive = positive_class(classes, pos_label, quiet=True)
     chosen |= {
-        positive_class(shard.classes, shard.pos_label)
+        positive_class(shard.classes, shard.pos_label, quiet=True)
         for shard in shards
         if len(shard.classes) == 2
     }

@@ -29,6 +29,9 @@ class OperatingPoint:
         The share of all rows that are flagged.
     cost : float
         The mean cost per row.
+    prevalence : float or None
+        The share of positives at which the figures were restated. None if they
+        describe the rows as they are.
     """
 
     threshold: float
@@ -41,6 +44,7 @@ class OperatingPoint:
     precision: float
     positive_rate: float
     cost: float
+    prevalence: float | None = None
 
     @property
     def specificity(self) -> float:
@@ -57,8 +61,17 @@ class OperatingPoint:
         shown = (
             f"{name}={float(value):.{10 if name in counts else 4}g}"
             for name, value in asdict(self).items()
+            if value is not None
         )
         return f"OperatingPoint({', '.join(shown)})"
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "prevalence" not in state and self.tp:
+            # Format 1 did not store it, but the restated share of true positives tells.
+            restated = self.precision * self.positive_rate / self.tpr
+            own = (self.tp + self.fn) / (self.tp + self.fn + self.fp + self.tn)
+            vars(self)["prevalence"] = None if np.isclose(restated, own) else restated
 
 
 class Cuts(NamedTuple):
@@ -75,6 +88,10 @@ class Cuts(NamedTuple):
         """The share of positives where the cuts will be used."""
         own = self.n_positive / (self.n_positive + self.n_negative)
         return self.deployed_prevalence or own
+
+    def take(self, index: Any) -> "Cuts":
+        """Keep some of the cuts."""
+        return self._replace(fp=self.fp[index], tp=self.tp[index])
 
     def shares(self, negatives: Any, positives: Any) -> tuple[Any, Any]:
         """Turn counts of the two classes into shares of all rows in deployment."""
@@ -106,7 +123,7 @@ class Cuts(NamedTuple):
 
     def point(self, index: int, threshold: float, costs: Costs) -> OperatingPoint:
         """Describe one of the cuts."""
-        cut = self._replace(fp=self.fp[index], tp=self.tp[index])
+        cut = self.take(index)
         return OperatingPoint(
             threshold,
             tp=float(cut.tp),
@@ -118,6 +135,7 @@ class Cuts(NamedTuple):
             precision=float(cut.rate("precision")),
             positive_rate=float(cut.rate("positive_rate")),
             cost=float(cut.mean_cost(costs)),
+            prevalence=self.deployed_prevalence,
         )
 
     def cheapest(self, costs: Costs, allowed: Array | None = None) -> int:

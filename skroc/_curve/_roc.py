@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs._arrays import Array, is_dask, is_whole, require_counts, tame_weights
+from .._inputs._arrays import Array
 from .._inputs._costs import check_fixed_costs
-from .._inputs._labels import positive_class, warn_if_assumed
+from .._inputs._dask import is_dask
 from .._inputs._messages import counted
 from .._inputs._options import check_count, check_prevalence, is_number
+from .._inputs._positive import positive_class
 from ._areas import kappa_terms
 from ._constraints import Constraints
 from ._hull import hull_starts
 from ._merging import Shard, count_shard, merge_shards, thin
 from ._metric import Metric
-from ._operating import Cuts, OperatingPoint
+from ._operating import OperatingPoint
 from ._streaming import count_chunks, count_on_workers
 from ._tally import Tally, count_scores, running_share, running_total
 
@@ -167,37 +168,41 @@ class ROCCurve:
     @cached_property
     def fp(self) -> Array:
         """The negatives flagged at each threshold, or their weight."""
-        return _read_only(running_total(self._tally.negatives))
+        return _read_only(running_total(tally_of(self).negatives))
 
     @cached_property
     def tp(self) -> Array:
         """The positives flagged at each threshold, or their weight."""
-        return _read_only(running_total(self._tally.positives))
+        return _read_only(running_total(tally_of(self).positives))
 
     @cached_property
     def fpr(self) -> Array:
         """The false positive rate at each threshold. NaN without negatives."""
-        return _read_only(running_share(self._tally.negatives))
+        return _read_only(running_share(tally_of(self).negatives))
 
     @cached_property
     def tpr(self) -> Array:
         """The true positive rate at each threshold. NaN without positives."""
-        return _read_only(running_share(self._tally.positives))
+        return _read_only(running_share(tally_of(self).positives))
 
     @cached_property
     def kappa(self) -> Array:
         """Cohen's kappa at each threshold."""
-        return _read_only(np.divide(*kappa_terms(self.fpr, self.tpr, self.prevalence)))
+        curve = settled(self)
+        return _read_only(
+            np.divide(*kappa_terms(curve.fpr, curve.tpr, curve.prevalence))
+        )
 
     @property
     def prevalence(self) -> float:
         """The share of positives."""
-        return float(self.tp[-1] / (self.tp[-1] + self.fp[-1]))
+        curve = settled(self)
+        return float(curve.tp[-1] / (curve.tp[-1] + curve.fp[-1]))
 
     @property
     def pos_label(self) -> Any:
         """The label of the positive class."""
-        return positive_class(self._shard.classes, self._shard.pos_label)
+        return positive_class(self._shard.classes, self._shard.pos_label, quiet=True)
 
     @property
     def auc_bounds(self) -> tuple[float, float]:
@@ -206,7 +211,8 @@ class ROCCurve:
         is_pooled = self._tally.scores != self._tally.ceilings
         # Only the order within a pooled step is unknown. Its pairs were counted
         # half, and may truly be all right or all wrong.
-        slack = np.diff(self.fpr)[is_pooled] @ np.diff(self.tpr)[is_pooled] / 2
+        run, rise = np.diff(running_share(self._tally.steps))[:, is_pooled]
+        slack = run @ rise / 2
         slack += 1e-12 * is_pooled.any()  # room for rounding
         low, high = np.clip([area - slack, area + slack], 0, 1).tolist()
         return low, high
@@ -218,7 +224,6 @@ class ROCCurve:
     def auk(self, *, normalize: bool = False, prevalence: float | None = None) -> float:
         """Return the area under Cohen's kappa. See :func:`auk_score`."""
         metric = Metric.checked("auk", normalize=normalize, prevalence=prevalence)
-        self._warn_if_assumed()
         return self._evaluate(metric)
 
     def h_measure(
@@ -235,12 +240,11 @@ class ROCCurve:
             cost_prior=cost_prior,
             prevalence=prevalence,
         )
-        self._warn_if_assumed()
         return self._evaluate(metric)
 
     def convex_hull(self) -> ROCCurve:
         """Return the curve of only those thresholds that are best for some costs."""
-        hull = self._tally.pooled(hull_starts(*self._steps))
+        hull = self._tally.pooled(hull_starts(*self._tally.steps))
         return ROCCurve(self._shard._replace(tally=hull))
 
     def summary(self) -> dict[str, float]:
@@ -250,27 +254,28 @@ class ROCCurve:
         -------
         dict
             ``auc``; ``gini``, which is 2 AUC - 1; ``hull_auc``; ``ks``, the
-            greatest TPR - FPR, which is 0 for an inverted ranking; ``auk``; and
+            greatest gap between TPR and FPR, in either direction; ``auk``; and
             ``h_measure`` under its default prior.
         """
         names = ("auc", "gini", "hull_auc", "ks", "auk", "h_measure")
         if math.isnan(area := self.auc()):
             return dict.fromkeys(names, area)
-        self._warn_if_assumed()
+        curve = settled(self)
         values = (
             area,
             2 * area - 1,
             self.convex_hull().auc(),
-            float((self.tpr - self.fpr).max()),
-            self._evaluate(Metric("auk")),
-            self._evaluate(Metric("h_measure")),
+            float(np.abs(curve.tpr - curve.fpr).max()),
+            curve.auk(),
+            curve.h_measure(),
         )
         return dict(zip(names, values, strict=True))
 
     def to_dict(self) -> dict[str, Array]:
         """Return a copy of the curve's arrays, as columns for pandas or polars."""
         names = ("thresholds", "fp", "tp", "fpr", "tpr", "kappa")
-        return {name: getattr(self, name).copy() for name in names}
+        curve = settled(self)
+        return {name: getattr(curve, name).copy() for name in names}
 
     def at(
         self,
@@ -301,9 +306,7 @@ class ROCCurve:
         if not is_number(threshold) or math.isnan(threshold):
             raise ValueError(f"threshold must be a number; got {threshold!r}.")
         costs = check_fixed_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        cuts = self._cuts(check_prevalence(prevalence))
-        if not costs.is_symmetric or prevalence is not None:
-            self._warn_if_assumed()
+        cuts = tally_of(self).cuts(check_prevalence(prevalence))
         # NumPy compares here as it does in the user's own `y_score >= threshold`.
         with np.errstate(over="ignore"):
             index = int(np.count_nonzero(self._tally.scores >= threshold))
@@ -353,12 +356,11 @@ class ROCCurve:
             max_positive_rate=max_positive_rate,
             confidence_level=confidence_level,
         )
-        self._require_both_classes("Choosing a threshold")
+        tally = tally_of(self)
+        tally.require_both_classes("Choosing a threshold")
         if confidence_level is not None:
-            self._require_counts("confidence_level")
-        cuts = self._cuts(check_prevalence(prevalence))
-        if not costs.is_symmetric or constraints.limits or prevalence is not None:
-            self._warn_if_assumed()
+            tally.require_counts("confidence_level")
+        cuts = tally.cuts(check_prevalence(prevalence))
         index = cuts.cheapest(costs, constraints.allowed(cuts))
         return cuts.point(index, self.thresholds.item(index), costs)
 
@@ -366,48 +368,14 @@ class ROCCurve:
     def _tally(self) -> Tally:
         return self._shard.tally
 
-    @property
-    def _steps(self) -> Array:
-        """The negatives and the positives of each step, at a scale safe to multiply."""
-        return tame_weights(np.stack([self._tally.negatives, self._tally.positives]))
-
-    @property
-    def _has_both_classes(self) -> bool:
-        return bool(self._tally.negatives.any() and self._tally.positives.any())
-
     def _evaluate(self, metric: Metric) -> float:
-        return metric.of_curve(*self._steps)
-
-    def _cuts(self, prevalence: float | None) -> Cuts:
-        if prevalence is not None:
-            self._require_both_classes("prevalence")
-        return Cuts(self.fp, self.tp, self.fp[-1], self.tp[-1], prevalence)
-
-    def _with_pos_label(self, pos_label: Any) -> ROCCurve:
-        """Return the same curve, whose positive class counts as assumed if None."""
-        return ROCCurve(self._shard._replace(pos_label=pos_label))
-
-    def _require_counts(self, purpose: str) -> None:
-        pooled = " A curve pooled over repeated splits has such weights of its own."
-        require_counts(is_whole(self.fp) and is_whole(self.tp), purpose, pooled)
-
-    def _warn_if_assumed(self) -> None:
-        warn_if_assumed(self._shard.classes, self._shard.pos_label)
-
-    def _require_both_classes(self, purpose: str) -> None:
-        if not self._has_both_classes:
-            raise ValueError(
-                f"{purpose} needs both classes, but the curve has one class: "
-                f"{self._describe_counts()}."
-            )
-
-    def _describe_counts(self) -> str:
-        return f"{counted(self.tp[-1], 'positive')}, {counted(self.fp[-1], 'negative')}"
+        return metric.of_curve(*tally_of(self, quiet=metric.is_full_auc).steps)
 
     def __repr__(self) -> str:
-        area = f", AUC {self.auc():.4g}" if self._has_both_classes else ""
-        points = counted(len(self.fp), "point")
-        return f"ROCCurve({self._describe_counts()}, {points}{area})"
+        tally = self._tally
+        area = f", AUC {self.auc():.4g}" if tally.has_both_classes else ""
+        points = counted(len(tally.scores) + 1, "point")
+        return f"ROCCurve({tally.describe()}, {points}{area})"
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"A ROCCurve is immutable: {name} cannot be set.")
@@ -435,6 +403,30 @@ class ROCCurve:
         ROCCurve.__init__(self, Shard(tally, state["classes"], state["pos_label"]))
 
 
+def tally_of(curve: ROCCurve, *, quiet: bool = False) -> Tally:
+    """Return a curve's counts, for a result that depends on its positive class."""
+    positive_class(curve._shard.classes, curve._shard.pos_label, quiet=quiet)
+    return curve._shard.tally
+
+
+def classes_of(curve: ROCCurve) -> tuple[Any, ...]:
+    """Return the sorted labels behind a curve."""
+    return curve._shard.classes
+
+
+def with_pos_label(curve: ROCCurve, pos_label: Any) -> ROCCurve:
+    """Return the same curve, whose positive class counts as assumed if None."""
+    return ROCCurve(curve._shard._replace(pos_label=pos_label))
+
+
+def settled(curve: ROCCurve) -> ROCCurve:
+    """Warn once if the positive class is in doubt, and return a curve that will not."""
+    _, classes, pos_label = curve._shard
+    if pos_label is None and len(classes) == 2 and not is_number(classes[-1]):
+        return with_pos_label(curve, positive_class(classes, None))
+    return curve
+
+
 def curve_from_rows(
     positive: Array,
     scores: Array,
@@ -451,6 +443,17 @@ def curve_from_rows(
             negatives=tally.negatives / repeats, positives=tally.positives / repeats
         )
     return ROCCurve(Shard(tally, classes, pos_label))
+
+
+def curve_against_rest(
+    label: Any, positive: Array, scores: Array, weights: Array | None
+) -> ROCCurve:
+    """Count one of several classes against the others."""
+    # The rest need a name that sorts beside the label, for ROCCurve.merge.
+    classes = str(label), f"not {label}"
+    return curve_from_rows(
+        positive, scores, weights, classes=classes, pos_label=str(label)
+    )
 
 
 def _read_only(array: Array) -> Array:

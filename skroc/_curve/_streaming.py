@@ -3,12 +3,14 @@
 import math
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from tqdm.auto import tqdm
 
-from .._inputs._arrays import check_length, is_dask
+from .._inputs._arrays import check_length
+from .._inputs._dask import computes_dask, is_dask, map_together
 from .._inputs._options import check_verbose
 from ._merging import Shard, count_shard, merge_shards
 
@@ -20,7 +22,7 @@ def count_chunks(
     chunks: Iterable[Any], pos_label: Any, max_points: int | None, verbose: int
 ) -> Shard:
     """Fold chunks into one shard, holding one chunk at a time."""
-    total = count_shard([], [], pos_label=pos_label)
+    shards, n_waiting, classes = [count_shard([], [], pos_label=pos_label)], 0, set()
     with tqdm(unit=" rows", unit_scale=True, disable=not check_verbose(verbose)) as bar:
         for number, chunk in enumerate(chunks):
             if not isinstance(chunk, tuple | list) or len(chunk) not in (2, 3):
@@ -29,12 +31,25 @@ def count_chunks(
                     f"sample_weight), but chunk {number} is {chunk!r:.60}."
                 )
             try:
-                shard = count_shard(*chunk, pos_label=pos_label, max_points=max_points)
-                total = merge_shards([total, shard], max_points)
+                shard = computes_dask(count_shard)(
+                    *chunk, pos_label=pos_label, max_points=max_points
+                )
+                shards.append(shard)
+                n_waiting += len(shard.tally.scores)
+                # A merge costs as much as the total, so small chunks wait until they
+                # are as large together. A new label is checked at once.
+                is_new = not classes.issuperset(shard.classes)
+                if is_new or n_waiting >= len(shards[0].tally.scores):
+                    shards, n_waiting = [merge_shards(shards, max_points)], 0
+                    classes.update(shard.classes)
             except ValueError as error:
                 raise ValueError(f"In chunk {number}: {error}") from error
             bar.update(len(chunk[0]))
-    return total
+    return merge_shards(shards, max_points)
+
+
+class _UnequalPartitionsError(Exception):
+    """Columns of separate frames, which are not cut at the same rows."""
 
 
 def count_on_workers(
@@ -43,8 +58,29 @@ def count_on_workers(
     """Count each partition where it lies, and merge the counts in a tree."""
     from dask import delayed
 
-    count = partial(count_shard, pos_label=pos_label, max_points=max_points)
+    for name, column in columns.items():
+        if not is_dask(column):
+            raise ValueError(
+                f"{name} is not a Dask collection, but another column is. Pass all of "
+                "them as Dask arrays or series, or compute them all."
+            )
+    count = partial(_count_partition, pos_label=pos_label, max_points=max_points)
+    if (layer := map_together(count, list(columns.values()))) is not None:
+        with suppress(_UnequalPartitionsError):
+            return _merge_in_a_tree(layer, max_points)
     layer = [delayed(count)(*part) for part in zip(*_partitions(columns), strict=True)]
+    return _merge_in_a_tree(layer, max_points)
+
+
+def _count_partition(*columns: Any, **options: Any) -> Shard:
+    if len(set(map(len, columns))) > 1:
+        raise _UnequalPartitionsError
+    return count_shard(*columns, **options)
+
+
+def _merge_in_a_tree(layer: list[Any], max_points: int | None) -> Shard:
+    from dask import delayed
+
     while len(layer) > 1:
         layer = [
             delayed(merge_shards)(layer[start : start + _FAN_IN], max_points)
@@ -55,12 +91,6 @@ def count_on_workers(
 
 def _partitions(columns: dict[str, Any]) -> list[list[Any]]:
     """Return each column's partitions, cut at the same rows."""
-    for name, column in columns.items():
-        if not is_dask(column):
-            raise ValueError(
-                f"{name} is not a Dask collection, but another column is. Pass all of "
-                "them as Dask arrays or series, or compute them all."
-            )
     arrays = {name: _with_known_lengths(column) for name, column in columns.items()}
     row_chunks = arrays["y_true"].chunks[0]
     for name, array in arrays.items():

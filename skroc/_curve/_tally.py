@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inputs._arrays import Array
+from .._inputs._arrays import Array, is_whole, require_counts, tame_weights
+from .._inputs._messages import counted
+from ._operating import Cuts
 from ._sorting import sort_with_labels
 
 
@@ -19,6 +21,42 @@ class Tally(NamedTuple):
     ceilings: Array
     negatives: Array
     positives: Array
+
+    @property
+    def steps(self) -> Array:
+        """The negatives and the positives of each step, at a scale safe to multiply."""
+        return tame_weights(np.stack([self.negatives, self.positives]))
+
+    @property
+    def has_both_classes(self) -> bool:
+        """Whether there is a curve to speak of."""
+        return bool(self.negatives.any() and self.positives.any())
+
+    def cuts(self, prevalence: float | None = None) -> Cuts:
+        """Return the counts at each cut, from flagging nobody to everybody."""
+        if prevalence is not None:
+            self.require_both_classes("prevalence")
+        fp, tp = running_total(self.negatives), running_total(self.positives)
+        return Cuts(fp, tp, fp[-1], tp[-1], prevalence)
+
+    def describe(self) -> str:
+        """Say how large each class is."""
+        positives, negatives = self.positives.sum(), self.negatives.sum()
+        return f"{counted(positives, 'positive')}, {counted(negatives, 'negative')}"
+
+    def require_both_classes(self, purpose: str) -> None:
+        """Refuse a table with one class."""
+        if not self.has_both_classes:
+            raise ValueError(
+                f"{purpose} needs both classes, but the curve has one class: "
+                f"{self.describe()}."
+            )
+
+    def require_counts(self, purpose: str) -> None:
+        """Refuse a table whose weights do not count rows."""
+        pooled = " A curve pooled over repeated splits has such weights of its own."
+        cuts = self.cuts()
+        require_counts(is_whole(cuts.fp) and is_whole(cuts.tp), purpose, pooled)
 
     def pooled(self, starts: Array) -> "Tally":
         """Join each run of steps, from one of `starts` to the next, into one."""

@@ -13,6 +13,10 @@ from .._inputs._arrays import Array
 # from almost none to sharp. Each is weighed by how well it explains the labels.
 _BENDS = ((0.1, 1.0), (0.3, 1.0), (1.0, 1.0), (0.5, 0.5), (2.0, 0.25))
 _MOST_BINS = 256
+_NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
+# What may be added to a class's probability before its logarithm is taken. A forest's
+# 0 is not "impossible", but a well-founded 1e-6 must not be raised to its floor.
+_FLOORS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-12)
 
 
 def calibrate(tally: Tally) -> tuple[Array, Array]:
@@ -84,22 +88,40 @@ def _fit_log_odds(
         beta -= step
     # Laplace's approximation of the marginal likelihood.
     log_evidence = -loss(beta) - np.linalg.slogdet(hessian)[1] / 2
-    return _Fit(expit(features(wanted) @ beta), log_evidence)
+    # The posterior mean, not the mode. In a tail with few rows the two differ many
+    # times over, and lopsided costs put the threshold just there.
+    at = features(wanted)
+    spread = np.sqrt(np.vecdot(at, np.linalg.solve(hessian, at.T).T))
+    risks = expit((at @ beta)[:, None] + spread[:, None] * _NODES)
+    return _Fit(risks @ _NODE_WEIGHTS / _NODE_WEIGHTS.sum(), log_evidence)
 
 
-def class_logits(scores: Array, response_method: str) -> Array:
-    """Return logits from a column of scores per class."""
+def _class_logits(scores: Array, floor: float) -> Array:
+    """Return logits from a column of scores per class. A floor of 0 marks margins."""
     scores = scores.astype(np.float64)
-    if response_method == "decision_function":
-        return scores
-    # A forest's 0 means "no tree voted for it", which is not "impossible".
-    return np.log(scores + 1e-3)
+    return np.log(scores + floor) if floor else scores
 
 
 def calibrate_classes(
-    logits: Array, codes: Array, shares: Array, n_rows: float
+    scores: Array, are_probabilities: bool, codes: Array, shares: Array, n_rows: float
 ) -> Array:
-    """Return a shared slope, then an offset per class, that calibrate the logits."""
+    """Return a mixture of softmax fits: in each row a weight, floor, slope and offsets.
+
+    The fits differ in their floor, and each is weighed by its likelihood.
+    """
+    floors = _FLOORS if are_probabilities and scores.min() >= 0 else (0.0,)
+    fits = [
+        _fit_softmax(_class_logits(scores, f), codes, shares, n_rows) for f in floors
+    ]
+    weights = softmax([-min(n_rows, 1e15) * loss for loss, _ in fits])
+    mixture = np.column_stack([weights, floors, [fitted for _, fitted in fits]])
+    return mixture[weights > 1e-9]
+
+
+def _fit_softmax(
+    logits: Array, codes: Array, shares: Array, n_rows: float
+) -> tuple[float, Array]:
+    """Return the mean loss, and a shared slope followed by an offset per class."""
     spread = np.sqrt(np.average(logits.var(axis=1), weights=shares)) or 1.0
     logits = (logits - logits.mean(axis=1, keepdims=True)) / spread
     truth = codes[:, None] == np.arange(logits.shape[1])
@@ -116,10 +138,13 @@ def calibrate_classes(
     start = np.append(1.0, np.zeros(logits.shape[1]))
     bounds = [(0, None)] + [(None, None)] * logits.shape[1]  # never turn scores round
     options = {"ftol": 1e-14, "gtol": 1e-9}
-    fitted = minimize(loss, start, jac=True, bounds=bounds, options=options).x
-    return np.append(fitted[0] / spread, fitted[1:])
+    fitted = minimize(loss, start, jac=True, bounds=bounds, options=options)
+    return fitted.fun, np.append(fitted.x[0] / spread, fitted.x[1:])
 
 
-def class_probabilities(logits: Array, calibration: Array) -> Array:
+def class_probabilities(scores: Array, mixture: Array) -> Array:
     """Apply the result of `calibrate_classes`."""
-    return softmax(calibration[0] * logits + calibration[1:], axis=1)
+    return sum(
+        weight * softmax(slope * _class_logits(scores, floor) + offsets, axis=1)
+        for weight, floor, slope, *offsets in mixture.tolist()
+    )

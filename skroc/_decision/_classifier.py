@@ -3,8 +3,8 @@
 from __future__ import annotations  # keeps ArrayLike short in help()
 
 import copy
-from collections.abc import Collection
-from functools import partial
+from collections.abc import Callable, Collection
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,29 +12,37 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, clone
 from sklearn.exceptions import DataConversionWarning
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags
+from sklearn.utils import Tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
+from .._curve._roc import with_pos_label
 from .._folds._estimator import CrossValidated
-from .._folds._loop import Fold, feature_attributes
-from .._folds._response import PROBABILITIES_FIRST, choose_response, read_scores
-from .._folds._routing import Routed, route
+from .._folds._loop import Fold, feature_attributes, is_pairwise, take_rows
+from .._folds._rescaling import reference_rows, rescale_folds
+from .._folds._response import PROBABILITIES_FIRST, Reader, check_model, training_labels
+from .._folds._routing import Routed, find_groups, route
 from .._inputs._arrays import Array
 from .._inputs._costs import (
     DEFAULT_COSTS,
     Costs,
     CostSource,
+    column_names,
     given_costs,
     is_fixed,
     read_costs,
+    require_column,
+    warn_if_matrix_is_misread,
+    warn_of_doubtful_costs,
 )
-from .._inputs._labels import Target, check_target, warn_if_assumed
+from .._inputs._dask import computes_dask
+from .._inputs._labels import Target, check_target, warn_of_spellings
 from .._inputs._messages import listed, warn
 from .._inputs._options import check_flag, check_seed, refuse_together
+from .._inputs._positive import positive_class
 from ._decider import DeciderMixin
 from ._evidence import Evidence, gather_evidence
 from ._policy import POLICY_PARAMETERS, Policy, check_policy
-from ._rule import make_rule, require_probabilities
+from ._rule import make_rule, refuse_improper, require_probabilities
 
 _COST_REQUESTS = dict.fromkeys(DEFAULT_COSTS, True)
 
@@ -48,8 +56,8 @@ class CostSensitiveThresholdClassifier(DeciderMixin, ClassifierMixin, CrossValid
 
     Parameters
     ----------
-    estimator : classifier
-        A model or pipeline with ``predict_proba`` or ``decision_function``. A
+    estimator : classifier, regressor or outlier detector
+        A model or pipeline that gives scores. A regressor's are its ``predict``. A
         ``FrozenEstimator`` is never refitted, and all rows tune its threshold.
     fp_cost, fn_cost, tp_cost, tn_cost : float, str or callable
         The cost of each outcome: a number, the name of a column of X, or a function
@@ -63,9 +71,8 @@ class CostSensitiveThresholdClassifier(DeciderMixin, ClassifierMixin, CrossValid
     min_tpr, max_fpr, min_precision, max_positive_rate : float, optional
         Limits that the threshold must meet on the held-out rows.
     confidence_level : float, optional
-        The probability that all the limits hold on new data. This is a guarantee
-        only for a ``FrozenEstimator`` or ``refit=False``. A refit can move the
-        scores, most of all those of a strongly regularised model.
+        The probability that all the limits hold on new data. It is exact for a
+        ``FrozenEstimator`` or ``refit=False``, and approximate after a refit.
     method : {"auto", "smoothed", "calibrated", "empirical", "bayes"}, default="auto"
         ``"empirical"`` is the exact optimum of the held-out rows, which is noisy.
         ``"calibrated"`` applies Elkan's rule to probabilities calibrated on them.
@@ -79,6 +86,9 @@ class CostSensitiveThresholdClassifier(DeciderMixin, ClassifierMixin, CrossValid
     cv : int, float, splitter or iterable, default=5
         A number of stratified, shuffled folds, grouped if `groups` is given; the
         share of rows to hold out once; or any scikit-learn splitter.
+    groups : str or callable, optional
+        The name of a column of X, or a function of X, that gives each row's group.
+        Unlike the argument of `fit`, it follows the rows through any search.
     refit : bool, default=True
         Whether to refit on all rows. False keeps the model of a single split.
     store_curve : bool, default=True
@@ -148,6 +158,7 @@ class CostSensitiveThresholdClassifier(DeciderMixin, ClassifierMixin, CrossValid
         pos_label: Any = None,
         response_method: str = "auto",
         cv: Any = 5,
+        groups: str | Callable[[Any], Any] | None = None,
         refit: bool = True,
         store_curve: bool = True,
         random_state: Any = 0,
@@ -170,12 +181,14 @@ class CostSensitiveThresholdClassifier(DeciderMixin, ClassifierMixin, CrossValid
         self.pos_label = pos_label
         self.response_method = response_method
         self.cv = cv
+        self.groups = groups
         self.refit = refit
         self.store_curve = store_curve
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @computes_dask
     def fit(
         self,
         X: Any,
@@ -211,27 +224,43 @@ class CostSensitiveThresholdClassifier(DeciderMixin, ClassifierMixin, CrossValid
         self
         """
         arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        groups = find_groups(self, X, groups)
         target = check_target(X, y, sample_weight, groups)
         _warn_if_column(y)
-        policy = self._check_policy(target.classes, arrays, X)
-        response = choose_response(
-            self.estimator, self.response_method, PROBABILITIES_FIRST
-        )
-        require_probabilities(policy, response)
+        policy = self._check_policy(target.classes, arrays, X, y)
+        check_model(self.estimator, self.response_method)
         routed = route(self, target.weights, groups, params, **arrays)
         seed = check_seed(self.random_state)
-
-        folds = self._hold_out(X, target, routed, policy, response, seed)
-        evidence = gather_evidence(
-            folds, target, policy.positive, response, seed, not routed.drops_weights
+        read = Reader(
+            target.classes.tolist(),
+            policy.positive,
+            self.response_method,
+            PROBABILITIES_FIRST,
         )
-        decided = self._decide(policy, evidence, arrays)
-        if self.refit:
-            model = clone(self.estimator).fit(X, target.labels, **routed.fit)
-        else:
-            model = folds[0].model
-        fitted = {"estimator_": model, "classes_": target.classes}
-        return self._adopt(fitted | feature_attributes(model) | decided)
+
+        model, folds = self._train(X, target, routed, policy, read, seed)
+        evidence = gather_evidence(
+            folds,
+            target,
+            policy.positive,
+            read.method(model),
+            seed,
+            not routed.drops_weights,
+        )
+        fitted = {
+            "estimator_": model,
+            "classes_": target.classes,
+            "_columns_": column_names(X),
+        }
+        if not self.refit and is_pairwise(model):
+            fitted["_kernel_columns_"] = folds[0].train
+        if policy.method == "bayes" and not folds:
+            require_probabilities(policy, evidence.response_method)
+            rows = reference_rows(len(target.codes), 1, None, seed)
+            refuse_improper(read(model, take_rows(model, indexable(X)[0], rows)))
+        return self._adopt(
+            fitted | feature_attributes(model) | self._decide(policy, evidence, arrays)
+        )
 
     def retune(self, **params: Any) -> Self:
         """Return a fitted copy under other costs or constraints, without training.
@@ -260,13 +289,17 @@ class CostSensitiveThresholdClassifier(DeciderMixin, ClassifierMixin, CrossValid
         tuned = copy.copy(self).set_params(estimator=clone(self.estimator), **params)
         arrays = dict.fromkeys(name for name in self.array_costs_ if name not in params)
         policy = tuned._check_policy(self.classes_, arrays)
+        columns = vars(self).get("_columns_", getattr(self, "feature_names_in_", None))
+        for name, source in policy.costs.items():
+            if name in params and isinstance(source, str) and columns is not None:
+                require_column(list(columns), source, name)
         if policy.positive != self._rule.positive:
             raise ValueError("pos_label was changed after fit. Fit again.")
         decided = tuned._decide(policy, Evidence(**self._evidence_), arrays)
         return tuned._adopt(vars(tuned) | decided)
 
     def _check_policy(
-        self, classes: Array, arrays: dict[str, Any], X: Any = None
+        self, classes: Array, arrays: dict[str, Any], X: Any = None, y: Any = None
     ) -> Policy:
         """Check the parameters, and the costs of the rows of X if it is given."""
         check_flag("refit", self.refit)
@@ -279,44 +312,63 @@ class CostSensitiveThresholdClassifier(DeciderMixin, ClassifierMixin, CrossValid
         is_frozen = isinstance(self.estimator, FrozenEstimator)
         if policy.method == "bayes" and not (self.refit or is_frozen):
             raise refuse_together("refit=False", "method='bayes'", "it makes no split")
-        costs = Costs(**policy.costs)
+        # Those that need X count as 0 without it.
+        costs = Costs(*(c if is_fixed(c) else 0 for c in policy.costs.values()))
         if X is not None and policy.per_row:
             costs = read_costs(policy.costs | arrays, X)
-        has_sides = policy.matrix is None and not costs.is_symmetric
-        if has_sides or policy.prevalence or policy.constraints.limits:
-            warn_if_assumed(classes.tolist(), self.pos_label)
+        if policy.matrix is None:
+            warn_of_doubtful_costs(policy.costs | arrays, costs)
+        warn_if_matrix_is_misread(self.cost_matrix, y, labels := classes.tolist())
+        warn_of_spellings(labels, "y")
+        if policy.positive is not None:
+            is_unread = X is None and policy.per_row
+            has_sides = policy.matrix is None and (is_unread or not costs.is_symmetric)
+            quiet = not (has_sides or policy.prevalence or policy.constraints.limits)
+            positive_class(labels, self.pos_label, quiet=quiet, y=y)
         return policy
 
-    def _hold_out(
+    def _train(
         self,
         X: Any,
         target: Target,
         routed: Routed,
         policy: Policy,
-        response: str,
+        read: Reader,
         seed: int,
-    ) -> list[Fold]:
-        """Return scores of rows that the scoring model has not seen."""
-        read = partial(
-            read_scores,
-            method=response,
-            classes=target.classes.tolist(),
-            positive=policy.positive,
-        )
-        if isinstance(self.estimator, FrozenEstimator):
-            check_is_fitted(self.estimator.estimator)
-            rows = np.arange(len(target.codes))
-            return [Fold(rows, read(self.estimator, X), {}, self.estimator)]
-        if policy.method == "bayes":
-            return []
-        splits = self._split(X, target, routed, seed)
-        if not self.refit and splits.n_splits > 1:
-            raise refuse_together(
-                "refit=False",
-                f"a cv of {splits.n_splits} splits",
-                "only a single split, such as cv=0.25, has one model to keep",
+    ) -> tuple[Any, list[Fold]]:
+        """Return the model to keep, and held-out scores that are on its scale."""
+        labels = training_labels(self.estimator, target, read.positive)
+        is_frozen = isinstance(self.estimator, FrozenEstimator)
+        if (is_frozen or policy.method == "bayes") and not (
+            isinstance(self.cv, Integral) and self.cv == 5
+        ):
+            cause = "a FrozenEstimator" if is_frozen else "method='bayes'"
+            warn(
+                f"cv={self.cv!r:.60} has no effect, since {cause} needs no folds. Leave it out."
             )
-        return self._score_folds(X, target, splits, routed, read, not self.refit)
+        if is_frozen:
+            check_is_fitted(self.estimator.estimator)
+            rows = np.arange(len(labels))
+            return self.estimator, [Fold(rows, read(self.estimator, X), {})]
+        if policy.method == "bayes":
+            return clone(self.estimator).fit(X, labels, **routed.fit), []
+        splits = self._split_rows(X, target, routed, seed)
+        if not self.refit:
+            if splits.n_splits > 1:
+                raise refuse_together(
+                    "refit=False",
+                    f"a cv of {splits.n_splits} splits",
+                    "only a single split, such as cv=0.25, has one model to keep",
+                )
+            folds = self._score_folds(X, target, splits, routed, read, keep_model=True)
+            return folds[0].model, folds
+        rows = reference_rows(len(labels), splits.n_splits, target.weights, seed)
+        folds = self._score_folds(X, target, splits, routed, read, reference=rows)
+        model = clone(self.estimator).fit(X, labels, **routed.fit)
+        final = read(model, take_rows(model, indexable(X)[0], rows))
+        return model, rescale_folds(
+            folds, rows, final, read.method(model), target.weights
+        )
 
     def _decide(
         self, policy: Policy, evidence: Evidence, arrays: Collection[str]
@@ -328,7 +380,7 @@ class CostSensitiveThresholdClassifier(DeciderMixin, ClassifierMixin, CrossValid
             and rule.pos_label is None
             and isinstance(curve.pos_label, str | bytes)
         ):
-            curve = curve._with_pos_label(None)  # so that it warns when that matters
+            curve = with_pos_label(curve, None)  # so that it warns when that matters
         return {
             "threshold_": rule.threshold,
             "operating_point_": rule.operating_point(evidence.curve),

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import _safe_indexing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,8 +22,12 @@ from .._inputs._costs import (
     is_fixed,
     read_costs,
     refuse_costs_beside_matrix,
+    warn_of_doubtful_costs,
 )
+from .._inputs._dask import computes_dask
 from .._inputs._labels import refuse_many_classes
+from .._inputs._options import check_choice, check_prevalence
+from .._inputs._positive import positive_class
 from .._metrics._cost import cost_loss
 from .._plot._decision import DecisionDisplay
 from ._rule import Rule
@@ -53,6 +58,7 @@ class DeciderMixin:
     array_costs_: tuple[str, ...]
     _rule_: dict[str, Any]
 
+    @computes_dask
     def predict(
         self,
         X: Any,
@@ -76,6 +82,8 @@ class DeciderMixin:
         ndarray of shape (n_samples,)
         """
         rule, arrays = self._rule, given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        if arrays and self._has_row_costs:
+            warn_of_doubtful_costs(Costs(0, 0)._asdict(), self._costs(X, arrays))
         if arrays and not self._has_row_costs:
             raise ValueError(
                 f"predict got {', '.join(arrays)}, but the model was fitted with fixed "
@@ -94,7 +102,7 @@ class DeciderMixin:
     def predict_proba(self, X: Any) -> Array:
         """Return the wrapped model's probabilities for X, unchanged."""
         check_is_fitted(self)
-        return self.estimator_.predict_proba(X)
+        return self.estimator_.predict_proba(self._model_input(X))
 
     @available_if(_has_one_threshold)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:
@@ -111,6 +119,7 @@ class DeciderMixin:
         tiny = np.finfo(np.float64).tiny  # for a score right on the threshold
         return np.where(is_second, np.maximum(margin, tiny), np.minimum(margin, 0))
 
+    @computes_dask
     def score(
         self,
         X: Any,
@@ -136,8 +145,9 @@ class DeciderMixin:
         float
         """
         arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        return -self._decisions_and_cost(X, y, sample_weight, arrays)[1]
+        return -self._decisions_and_cost(self._rule, X, y, sample_weight, arrays)[1]
 
+    @computes_dask
     def evaluate(
         self,
         X: Any,
@@ -148,6 +158,7 @@ class DeciderMixin:
         fn_cost: ArrayLike | None = None,
         tp_cost: ArrayLike | None = None,
         tn_cost: ArrayLike | None = None,
+        prevalence: float | str | None = None,
     ) -> OperatingPoint:
         """Return the counts, rates and cost of the decisions on a test set.
 
@@ -155,6 +166,9 @@ class DeciderMixin:
         ----------
         X, y, sample_weight, fp_cost, fn_cost, tp_cost, tn_cost
             As in :meth:`score`. There must be two classes.
+        prevalence : float or "observed", optional
+            The share of positives to restate the rows at. ``"observed"`` describes
+            them as they are. By default, the model's own `prevalence`.
 
         Returns
         -------
@@ -162,12 +176,18 @@ class DeciderMixin:
         """
         rule, arrays = self._rule, given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         refuse_many_classes(self.classes_.tolist(), "The model", ", or use score")
-        y_pred, cost = self._decisions_and_cost(X, y, sample_weight, arrays)
-        label = self.classes_.tolist()[rule.positive or 0]
+        if isinstance(prevalence, str):
+            check_choice("A text prevalence", prevalence, ["observed"])
+            prevalence = None
+        else:
+            prevalence = check_prevalence(prevalence) or rule.prevalence
+        label = positive_class(self.classes_.tolist(), rule.pos_label)
+        rule = rule._replace(prevalence=prevalence, pos_label=label)
+        y_pred, cost = self._decisions_and_cost(rule, X, y, sample_weight, arrays)
         decisions = ROCCurve.from_predictions(
             y, y_pred == label, pos_label=label, sample_weight=sample_weight
         )
-        point = decisions.at(1, prevalence=rule.prevalence)
+        point = decisions.at(1, prevalence=prevalence)
         threshold = np.nan if self.threshold_ is None else self.threshold_
         return replace(point, threshold=threshold, cost=cost)
 
@@ -196,7 +216,7 @@ class DeciderMixin:
             prevalence=rule.prevalence,
             constraints=rule.constraints,
             ax=ax,
-            **rule.costs,
+            **{name: np.float64(cost) for name, cost in rule.costs.items()},
         )
 
     def _display_options(self) -> dict[str, Any]:
@@ -209,20 +229,35 @@ class DeciderMixin:
         return options
 
     def _decisions_and_cost(
-        self, X: Any, y: ArrayLike, weights: ArrayLike | None, arrays: dict[str, Any]
+        self,
+        rule: Rule,
+        X: Any,
+        y: ArrayLike,
+        weights: ArrayLike | None,
+        arrays: dict[str, Any],
     ) -> tuple[Array, float]:
-        rule = self._rule
         y_pred = self.predict(X, **(arrays if self._has_row_costs else {}))
         if rule.positive is None:
             refuse_costs_beside_matrix(arrays, rule.matrix)
             prices: dict[str, Any] = {"cost_matrix": rule.matrix}
         else:
-            prices = self._costs(X, arrays)._asdict()
+            prices = {
+                n: np.float64(c) for n, c in self._costs(X, arrays)._asdict().items()
+            }
             prices.update(pos_label=rule.pos_label, prevalence=rule.prevalence)
         cost = cost_loss(
             y, y_pred, labels=self.classes_, sample_weight=weights, **prices
         )
         return y_pred, cost
+
+    @property
+    def operating_point_(self) -> OperatingPoint | None:
+        """Counts, rates and cost at the threshold, on the held-out rows."""
+        if "operating_point_" not in vars(self):
+            check_is_fitted(self)
+        if (point := vars(self)["operating_point_"]) is not None:
+            positive_class(self.classes_.tolist(), self._rule.pos_label)
+        return point
 
     @property
     def _rule(self) -> Rule:
@@ -235,7 +270,20 @@ class DeciderMixin:
 
     def _scores(self, X: Any) -> Array:
         positive, classes = self._rule.positive, self.classes_.tolist()
-        return read_scores(self.estimator_, X, self.response_method_, classes, positive)
+        return read_scores(
+            self.estimator_,
+            self._model_input(X),
+            self.response_method_,
+            classes,
+            positive,
+        )
+
+    def _model_input(self, X: Any) -> Any:
+        """Keep those columns of a precomputed kernel that a split's model knows."""
+        columns = vars(self).get("_kernel_columns_")
+        if columns is None or np.shape(X)[1] == len(columns):
+            return X
+        return _safe_indexing(X, columns, axis=1)
 
     def _costs(self, X: Any, arrays: dict[str, Any]) -> Costs:
         if missing := [name for name in self.array_costs_ if name not in arrays]:

@@ -7,10 +7,10 @@ import numpy as np
 
 from .._curve._roc import ROCCurve, curve_from_rows
 from .._folds._loop import Fold
-from .._inputs._arrays import Array, is_whole, tame_weights
+from .._inputs._arrays import Array, effective_size, is_whole, tame_weights
 from .._inputs._labels import Target
 from .._inputs._messages import counted
-from ._calibration import calibrate_classes, class_logits
+from ._calibration import calibrate_classes
 
 
 class Evidence(NamedTuple):
@@ -50,11 +50,16 @@ def gather_evidence(
     pooled = np.ones(len(rows)) if weights is None else weights[rows]
     _require_two_classes(target.classes, codes, pooled)
     is_tested = np.bincount(rows, minlength=len(target.codes)) > 0
-    n_effective = _effective_size(target.weights, is_tested)
+    n_effective = effective_size(
+        None if target.weights is None else target.weights[is_tested], is_tested.sum()
+    )
     if positive is None:
-        logits = class_logits(scores, response_method)
         calibration = calibrate_classes(
-            logits, codes, pooled / pooled.sum(), n_effective
+            scores,
+            response_method == "predict_proba",
+            codes,
+            pooled / pooled.sum(),
+            n_effective,
         )
         return evidence._replace(class_calibration=calibration)
     # A row that is tested again is not new data, so the counts are per pass.
@@ -74,16 +79,6 @@ def gather_evidence(
         has_groups=target.groups is not None
         and bool(np.bincount(target.groups).max() > 1),
     )
-
-
-def _effective_size(weights: Array | None, is_tested: Array) -> float:
-    """Return the sum of the weights, or Kish's size where they are only shares."""
-    if weights is None:
-        return float(is_tested.sum())
-    tested = weights[is_tested]
-    shares = tested / tested.max()
-    with np.errstate(over="ignore"):
-        return float(max(tested.sum(), shares.sum() ** 2 / (shares @ shares)))
 
 
 def _require_float_precision(scores: Array) -> None:

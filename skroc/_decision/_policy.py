@@ -14,8 +14,9 @@ from .._inputs._costs import (
     is_default_cost,
     is_fixed,
 )
-from .._inputs._labels import positive_class, refuse_many_classes
+from .._inputs._labels import refuse_many_classes
 from .._inputs._options import check_choice, check_prevalence, refuse_together
+from .._inputs._positive import positive_class
 
 # The parameters that can change without any training.
 POLICY_PARAMETERS = (
@@ -75,7 +76,9 @@ def check_policy(
             if params[name] is not None:
                 raise refuse_together(name, obstacle, "no single class is positive")
     else:
-        positive = classes.index(positive_class(classes, params["pos_label"]))
+        positive = classes.index(
+            positive_class(classes, params["pos_label"], quiet=True)
+        )
         if per_row:
             obstacle = f"a {per_row[0]} per row"
         elif matrix is not None:

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._curve._operating import OperatingPoint
-from .._curve._roc import ROCCurve
+from .._curve._roc import ROCCurve, tally_of
 from .._inputs._arrays import Array, require_counts
 from .._inputs._costs import Costs, check_costs
 from .._inputs._messages import warn
-from ._calibration import calibrate, calibrated_risk, class_logits, class_probabilities
+from ._calibration import calibrate, calibrated_risk, class_probabilities
 from ._evidence import Evidence
 from ._policy import Policy
 from ._thresholds import as_rows, at_prevalence, choose_threshold
@@ -32,8 +32,11 @@ class Rule(NamedTuple):
     def cheapest_classes(self, scores: Array, response_method: str) -> Array:
         """Return the class with the least expected cost, for each row."""
         if self.calibration is not None:
-            logits = class_logits(scores, response_method)
-            scores = class_probabilities(logits, self.calibration)
+            mixture = self.calibration
+            if mixture.ndim == 1:  # as release 1.0.0 stored it
+                floor = 1e-3 * (response_method == "predict_proba")
+                mixture = np.r_[1, floor, mixture][None]
+            scores = class_probabilities(scores, mixture)
         return np.argmin(scores @ self.matrix, axis=1)
 
     def flags(self, scores: Array, costs: Costs) -> Array:
@@ -51,7 +54,11 @@ class Rule(NamedTuple):
         """Describe the threshold on the held-out rows."""
         if curve is None or self.threshold is None:
             return None
-        return curve.at(self.threshold, **self.costs, prevalence=self.prevalence)
+        return curve.at(
+            self.threshold,
+            **{n: np.float64(c) for n, c in self.costs.items()},
+            prevalence=self.prevalence,
+        )
 
 
 def make_rule(policy: Policy, evidence: Evidence) -> Rule:
@@ -67,6 +74,8 @@ def make_rule(policy: Policy, evidence: Evidence) -> Rule:
     )
     require_probabilities(policy, evidence.response_method)
     if policy.method == "bayes":
+        if evidence.curve is not None:
+            refuse_improper(tally_of(evidence.curve).scores)
         _check_base_rate(rule, evidence)
         return rule._replace(threshold=_elkan(rule)) if policy.has_threshold else rule
     if evidence.class_calibration is not None:
@@ -101,6 +110,15 @@ def require_probabilities(policy: Policy, response_method: str) -> None:
         raise ValueError(
             "method='bayes' needs predict_proba, but the scores come from "
             f"{response_method}. Use method='calibrated', or another response_method."
+        )
+
+
+def refuse_improper(scores: Array) -> None:
+    """Refuse to apply Elkan's rule to numbers that cannot be probabilities."""
+    if scores.min() < -1e-6 or scores.max() > 1 + 1e-6:  # beyond float32's rounding
+        raise ValueError(
+            "method='bayes' needs probabilities, but predict_proba runs from "
+            f"{scores.min():.4g} to {scores.max():.4g}. Use method='calibrated'."
         )
 
 

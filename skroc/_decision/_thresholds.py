@@ -5,13 +5,15 @@ import math
 import numpy as np
 
 from .._curve._constraints import Constraints
-from .._curve._roc import ROCCurve
+from .._curve._roc import ROCCurve, tally_of
 from .._curve._tally import Tally, running_total
 from .._inputs._arrays import Array
 from .._inputs._costs import Costs
 from ._calibration import calibrate, calibrated_risk
 
 _N_DRAWS = 200
+# The rule of three: where a sample holds no row of a class, up to 3 may be expected.
+_UNSEEN_ROWS = 3
 # Beyond this many rows nothing is left to smooth, and the fits lose precision.
 _MOST_ROWS = 1e9
 
@@ -19,7 +21,7 @@ _MOST_ROWS = 1e9
 def as_rows(curve: ROCCurve, n_effective: float) -> Tally:
     """Rescale a curve's weights to add up to the rows that they are worth."""
     total, size = curve.fp[-1] + curve.tp[-1], min(n_effective, _MOST_ROWS)
-    tally = curve._tally
+    tally = tally_of(curve)
     if total == size:
         return tally
     return tally._replace(
@@ -48,7 +50,7 @@ def choose_threshold(
     seed: int,
 ) -> float:
     """Return the threshold of `method`, moved as little as the constraints demand."""
-    cuts = curve._cuts(prevalence)
+    cuts = tally_of(curve).cuts(prevalence)
     allowed = constraints.allowed(cuts)
     if method == "empirical":
         return _between_scores(curve, cuts.cheapest(costs, allowed))
@@ -58,9 +60,8 @@ def choose_threshold(
     rank = ranks[_calibrated_cut(tally, errors)]
     if method == "smoothed":
         drawn = ranks[_bootstrap_cuts(tally, errors, cuts.cheapest(costs), seed)]
-        # The draws keep the smooth fit from straying where the data are decisive.
-        rank = (drawn.mean() + np.clip(rank, *np.quantile(drawn, [0.025, 0.975]))) / 2
-    index = _nearest(ranks, rank, _corners(tally))
+        rank = _blend(rank, drawn, tally, errors)
+    index = _nearest(ranks, rank, _candidates(tally))
     nearest = _nearest(ranks, ranks[index], allowed)
     if allowed[index] or constraints.confidence_level is None:
         return _between_scores(curve, index if allowed[index] else nearest)
@@ -91,9 +92,40 @@ def _bootstrap_cuts(tally: Tally, errors: Costs, best: int, seed: int) -> Array:
     return cuts[running_total(change).argmin(axis=1)]
 
 
-def _corners(tally: Tally) -> Array:
-    """Mark the cuts that no neighbour beats, by a hit or an alarm, for free."""
-    return np.append(True, tally.positives > 0) & np.append(tally.negatives > 0, True)
+def _overlap(tally: Tally) -> tuple[int, int]:
+    """Return the cuts above the first negative, and below the last positive."""
+    return np.flatnonzero(tally.negatives)[0], np.flatnonzero(tally.positives)[-1] + 1
+
+
+def _blend(calibrated: float, drawn: Array, tally: Tally, errors: Costs) -> float:
+    """Return a rank between the calibrated cut and the bootstrap's mean."""
+    low, high = np.quantile(drawn, [0.025, 0.975])
+    # The draws keep the smooth fit from straying where the data are decisive.
+    rank = (drawn.mean() + np.clip(calibrated, low, high)) / 2
+    # But no draw can pass the last positive, or stop before the first negative. Once
+    # they reach one, the fit leads, as far as a few unseen rows could pay for.
+    first, last = running_total(tally.negatives + tally.positives)[[*_overlap(tally)]]
+    with np.errstate(divide="ignore", over="ignore"):
+        ratio = np.divide(errors.miss, errors.false_alarm)
+        if high >= last and calibrated > rank and ratio > 1:
+            return float(min(calibrated, last + _UNSEEN_ROWS * ratio))
+        if low <= first and calibrated < rank and ratio < 1:
+            return float(max(calibrated, first - _UNSEEN_ROWS / ratio))
+    return float(rank)
+
+
+def _candidates(tally: Tally) -> Array:
+    """Mark the thresholds that no adjacent one dominates, and those past the overlap.
+
+    Past it, only the calibration knows of the rows that a larger sample would hold.
+    """
+    eligible = np.append(True, tally.positives > 0) & np.append(
+        tally.negatives > 0, True
+    )
+    first, last = _overlap(tally)
+    if first < last:
+        eligible[:first] = eligible[last:] = True
+    return eligible
 
 
 def _nearest(ranks: Array, rank: float, eligible: Array) -> int:
@@ -102,7 +134,7 @@ def _nearest(ranks: Array, rank: float, eligible: Array) -> int:
 
 def _between_scores(curve: ROCCurve, index: int) -> float:
     """Return a threshold midway between the last score flagged and the next."""
-    scores = curve._tally.scores
+    scores = tally_of(curve).scores
     if index in (0, len(scores)):
         return math.inf if index == 0 else -math.inf
     # In the scores' own precision, so that no later rounding moves it across one.
@@ -114,7 +146,7 @@ def _between_scores(curve: ROCCurve, index: int) -> float:
 
 def _at_the_edge(curve: ROCCurve, index: int, wanted: int) -> float:
     """Return the threshold of cut `index` that lies closest to the cut `wanted`."""
-    scores = curve._tally.scores
+    scores = tally_of(curve).scores
     if index > wanted:
         return float(scores[index - 1])
     return float(np.nextafter(scores[index], scores.dtype.type(np.inf)))

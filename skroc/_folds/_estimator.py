@@ -1,16 +1,17 @@
 """What the two estimators have in common."""
 
-from collections.abc import Callable
+import inspect
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 
-from .._inputs._arrays import Array
 from .._inputs._labels import Target
 from .._inputs._options import check_verbose
-from ._loop import Fold, score_folds
+from ._loop import Fold, fit_and_score, score_folds
+from ._response import Reader, training_labels
 from ._routing import Routed, make_router
 from ._splits import Splits, make_splits, make_splitter
 
@@ -22,6 +23,7 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     estimator: Any
     cv: Any
+    groups: Any
     n_jobs: int | None
     verbose: int
 
@@ -37,7 +39,7 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         """
         return make_router(self)
 
-    def _split(
+    def _split_rows(
         self, X: Any, target: Target, routed: Routed, seed: int | None
     ) -> Splits:
         splitter = make_splitter(self.cv, grouped="groups" in routed.split, seed=seed)
@@ -49,19 +51,20 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         target: Target,
         splits: Splits,
         routed: Routed,
-        read: Callable[[Any, Any], Array],
-        keep_models: bool = False,
+        read: Reader,
+        **kept: Any,
     ) -> list[Fold]:
+        labels = training_labels(self.estimator, target, read.positive)
+        task = partial(fit_and_score, read=read, **kept)
         return score_folds(
+            task,
             self.estimator,
             X,
-            target.labels,
+            labels,
             splits,
             routed.fit,
-            read,
             n_jobs=self.n_jobs,
             verbose=check_verbose(self.verbose),
-            keep_models=keep_models,
         )
 
     def _adopt(self, fitted: dict[str, Any]) -> Self:
@@ -75,7 +78,10 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state.get("_format_", 0) > _PICKLE_FORMAT:
             raise ValueError("This model was stored by a newer skroc. Upgrade to it.")
-        super().__setstate__(state)
+        # A parameter that is newer than the pickle gets its default.
+        parameters = inspect.signature(type(self).__init__).parameters.values()
+        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+        super().__setstate__(defaults | state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

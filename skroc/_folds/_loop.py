@@ -1,7 +1,7 @@
 """The one fold loop: fit on each split's training rows, and score its test rows."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from .._inputs._arrays import Array, count_rows
+from ._response import Reader
 from ._splits import Splits
 
 _MOST_ATTEMPTS = 4
@@ -24,27 +25,27 @@ class Fold(NamedTuple):
     rows: Array
     scores: Array
     features: dict[str, Any]  # see `feature_attributes`
+    method: str | None = None  # the model's, that gave the scores
     model: Any = None
+    train: Array | None = None  # kept with the model
+    in_sample: tuple[Array, Array] | None = None  # training rows, and their scores
 
 
 def score_folds(
+    task: Callable[..., Fold],
     estimator: Any,
     X: Any,
     y: Array,
     splits: Splits,
     fit_params: Mapping[str, Any],
-    read: Callable[[Any, Any], Array],
     *,
     n_jobs: int | None,
     verbose: int,
-    keep_models: bool = False,
 ) -> list[Fold]:
-    """Return each split's scores, which `read(model, X)` takes off the fitted model."""
+    """Run `task`, which is `fit_and_score` with its options, on each split."""
     (X,) = indexable(X)
     tasks = (
-        delayed(_fit_and_score)(
-            clone(estimator), X, y, train, test, fit_params, read, keep_models
-        )
+        delayed(task)(clone(estimator), X, y, train, test, fit_params)
         for train, test in splits.pairs
     )
     folds = _run_in_order(tasks, n_jobs)
@@ -80,45 +81,54 @@ def _run_in_order(tasks: Iterator[Any], n_jobs: int | None) -> Iterator[Fold]:
                 raise
 
 
-def _fit_and_score(
+def fit_and_score(
     model: Any,
     X: Any,
     y: Array,
     train: Array,
     test: Array,
     fit_params: Mapping[str, Any],
-    read: Callable[[Any, Any], Array],
-    keep_model: bool,
+    *,
+    read: Reader,
+    keep_model: bool = False,
+    reference: Array | None = None,
 ) -> Fold:
+    """Fit one split. Those of the `reference` rows that it trains on are scored too."""
     params = {
         name: _safe_indexing(value, train) if _is_per_row(value, len(y)) else value
         for name, value in fit_params.items()
     }
     try:
-        model.fit(_take_rows(model, X, train, train), y[train], **params)
+        model.fit(take_rows(model, X, train, train), y[train], **params)
     except Exception as error:
         labels, counts = np.unique(y[train], return_counts=True)
         sizes = dict(zip(labels.tolist(), counts.tolist(), strict=True))
         error.add_note(f"Raised while fitting a fold with the class counts {sizes}.")
         raise
     fold = score_fitted(model, X, train, test, read)
-    return fold._replace(model=model) if keep_model else fold
+    if reference is not None and len(seen := reference[np.isin(reference, train)]):
+        scores = read(model, take_rows(model, X, seen, train))
+        fold = fold._replace(in_sample=(seen, scores))
+    return fold._replace(model=model, train=train) if keep_model else fold
 
 
-def score_fitted(
-    model: Any, X: Any, train: Array, test: Array, read: Callable[[Any, Any], Array]
-) -> Fold:
+def score_fitted(model: Any, X: Any, train: Array, test: Array, read: Reader) -> Fold:
     """Score the test rows with a model that was fitted on the training rows."""
-    scores = read(model, _take_rows(model, X, test, train))
-    return Fold(test, scores, feature_attributes(model))
+    scores = read(model, take_rows(model, X, test, train))
+    return Fold(test, scores, feature_attributes(model), read.method(model))
 
 
-def _take_rows(model: Any, X: Any, rows: Array, train: Array) -> Any:
+def take_rows(model: Any, X: Any, rows: Array, train: Array | None = None) -> Any:
+    """Return some rows of X, as a model that was fitted on `train` takes them."""
     subset = _safe_indexing(X, rows)
-    if hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise:
-        # A precomputed kernel has a column for each training row.
+    if train is not None and is_pairwise(model):
         return _safe_indexing(subset, train, axis=1)
     return subset
+
+
+def is_pairwise(model: Any) -> bool:
+    """Tell whether X is a precomputed kernel, with a column for each training row."""
+    return hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise
 
 
 def _is_per_row(value: Any, n_rows: int) -> bool:
@@ -130,3 +140,12 @@ def feature_attributes(model: Any) -> dict[str, Any]:
     """Return what a fitted model has noted about the columns of X."""
     names = ("n_features_in_", "feature_names_in_")
     return {name: getattr(model, name) for name in names if hasattr(model, name)}
+
+
+def require_one_response(folds: Sequence[Fold], purpose: str) -> None:
+    """Refuse to mix probabilities with margins, as a search that swaps models may."""
+    if len(methods := sorted({str(fold.method) for fold in folds})) > 1:
+        raise ValueError(
+            f"{purpose} needs scores of one kind, but the folds' models give "
+            f"{' and '.join(methods)}. Set response_method to one that they all have."
+        )

@@ -1,19 +1,24 @@
 """Reading scores off a fitted model, turned towards the class that is asked for."""
 
 from collections.abc import Sequence
-from typing import Any
+from numbers import Number
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
-from .._inputs._arrays import Array, as_array, check_numbers, check_scores
+from .._inputs._arrays import Array, as_array, as_column, check_numbers, check_scores
+from .._inputs._labels import Target, find_classes
 from .._inputs._messages import listed
 from .._inputs._options import check_choice
 
 PROBABILITIES_FIRST = ("predict_proba", "decision_function")
 # Margins keep rows apart where probabilities saturate into ties.
 MARGINS_FIRST = ("decision_function", "predict_proba")
+RESPONSE_METHODS = ("auto", *PROBABILITIES_FIRST)
+_OUTLIER_LABELS = [-1, 1]
 
 
 def last_step(model: Any) -> Any:
@@ -32,37 +37,93 @@ def input_of_last_step(model: Any, X: Any) -> Any:
     if isinstance(model, FrozenEstimator):
         return input_of_last_step(model.estimator, X)
     if isinstance(model, Pipeline):
-        X = model[:-1].transform(X) if len(model) > 1 else X
+        for _, step in model.steps[:-1]:
+            if hasattr(step, "transform") and not is_sampler(step):
+                X = step.transform(X)
         return input_of_last_step(model.steps[-1][1], X)
     if hasattr(model, "best_estimator_"):
         return input_of_last_step(model.best_estimator_, X)
     return X
 
 
-def choose_response(model: Any, response_method: str, preferred: Sequence[str]) -> str:
-    """Return the name of the method that will give the scores."""
-    check_choice("response_method", response_method, ("auto", *PROBABILITIES_FIRST))
+def is_sampler(step: Any) -> bool:
+    """Recognise a step of imbalanced-learn, which acts only while fitting."""
+    return hasattr(step, "fit_resample")
+
+
+def _kind(model: Any) -> str | None:
+    """Return 'classifier', 'regressor' or 'outlier_detector', if the model says."""
+    has_tags = hasattr(model, "__sklearn_tags__")
+    return get_tags(model).estimator_type if has_tags else None
+
+
+def check_model(model: Any, response_method: str) -> None:
+    """Refuse what can be seen before fitting. Only a fit settles a model's methods."""
+    check_choice("response_method", response_method, RESPONSE_METHODS)
     if isinstance(model, type) or not hasattr(model, "fit"):
         raise ValueError(
             "estimator must be an instance of a classifier, such as "
             f"LogisticRegression(); got {model!r}."
         )
+
+
+def choose_response(model: Any, response_method: str, preferred: Sequence[str]) -> str:
+    """Return the name of the fitted model's method that gives the scores."""
+    check_model(model, response_method)
     # Subtracting a threshold from probabilities rounds the smallest into ties.
     if getattr(last_step(model), "response_method_", None) == "predict_proba":
         preferred = PROBABILITIES_FIRST
+    preferred = ["predict"] if _kind(model) == "regressor" else preferred
     names = preferred if response_method == "auto" else [response_method]
     for name in names:
         if hasattr(model, name):
             return name
     raise ValueError(
         f"{type(model).__name__} has no {' or '.join(names)}, so it gives no scores "
-        f"for response_method={response_method!r}. Use a classifier that has."
+        f"for response_method={response_method!r}. Use a model that has."
     )
 
 
-def model_classes(model: Any) -> list[Any]:
-    """Return the classes that a fitted model knows."""
-    return np.asarray(model.classes_).tolist()
+def model_classes(model: Any, y: Any = None) -> list[Any]:
+    """Return the classes that a fitted model knows. A regressor takes those of y."""
+    if hasattr(model, "classes_"):
+        return np.asarray(model.classes_).tolist()
+    classes = find_classes(as_column(y, "y"), "y")
+    check_labels(model, classes)
+    return _OUTLIER_LABELS if _kind(model) == "outlier_detector" else classes
+
+
+def check_labels(model: Any, classes: Sequence[Any]) -> None:
+    """Refuse labels that a model without classes of its own cannot be read against."""
+    name = type(last_step(model)).__name__
+    if _kind(model) == "outlier_detector" and not set(classes) <= {*_OUTLIER_LABELS}:
+        raise ValueError(
+            f"{name} is an outlier detector, whose labels are -1 for an outlier and 1 "
+            f"for the rest, but y has {listed(classes)}. Recode it as "
+            "np.where(is_outlier, -1, 1), and pass pos_label=-1 to flag the outliers."
+        )
+    if _kind(model) == "regressor" and len(classes) > 2:
+        raise ValueError(
+            f"{name} is a regressor, whose one score can tell two classes apart, but y "
+            f"has {len(classes)}: {listed(classes)}. Use a classifier."
+        )
+
+
+def follows_positive(model: Any, classes: Sequence[Any]) -> bool:
+    """Tell whether the score is for whichever class is positive, not for the last.
+
+    A regressor cannot have been trained on text, so it has no last class to favour.
+    """
+    return not isinstance(classes[0], Number) and _kind(model) == "regressor"
+
+
+def training_labels(model: Any, target: Target, positive: int | None) -> Array:
+    """Return y as the model can learn from it."""
+    check_labels(model, classes := target.classes.tolist())
+    if follows_positive(model, classes):
+        return (target.codes == positive).astype(np.float64)
+    is_regressor = _kind(model) == "regressor"
+    return target.labels.astype(np.float64) if is_regressor else target.labels
 
 
 def read_scores(
@@ -70,23 +131,28 @@ def read_scores(
 ) -> Array:
     """Return the scores of `classes[positive]`, or without it a column per class."""
     name = f"The output of {type(model).__name__}.{method}"
-    output = as_array(getattr(model, method)(X), name)
-    known, classes = model_classes(model), list(classes)
+    output, classes = as_array(getattr(model, method)(X), name), list(classes)
+    known = getattr(model, "classes_", None)
+    known = sorted(classes) if known is None else np.asarray(known).tolist()
     is_subset = set(known) <= set(classes) and method == "predict_proba"
     if not (set(known) == set(classes) or is_subset):
         raise ValueError(
             f"The model knows the classes {listed(known)}, but y has "
             f"{listed(classes)}. In cross-validation, use stratified folds."
         )
-    if positive is not None and (output.ndim == 1 or method == "decision_function"):
+    is_one_column = output.shape[1:] == () or (output.shape[1], len(known)) == (1, 2)
+    if positive is not None and (is_one_column or method != "predict_proba"):
         if output.ndim == 2 and output.shape[1] == 2:
             output = output[:, 1] - output[:, 0]
         scores = check_scores(output, len(output), name)
-        if classes[positive] == known[-1]:
+        if classes[positive] == known[-1] or follows_positive(model, classes):
             return scores
         return 1 - scores if method == "predict_proba" else -scores
-    is_pairwise = getattr(last_step(model), "decision_function_shape", None) == "ovo"
-    if output.shape[1:] != (len(known),) or (is_pairwise and method != "predict_proba"):
+    is_pairwise = (
+        method != "predict_proba"
+        and getattr(last_step(model), "decision_function_shape", None) == "ovo"
+    )
+    if output.shape[1:] != (len(known),) or is_pairwise:
         raise ValueError(
             f"{name} must have one column per class; got shape {output.shape}. For an "
             "SVC, set decision_function_shape='ovr'."
@@ -98,3 +164,20 @@ def read_scores(
         for label in classes
     ]
     return np.column_stack(columns) if positive is None else columns[positive].copy()
+
+
+class Reader(NamedTuple):
+    """How to take the scores off any model that is fitted on these classes."""
+
+    classes: list[Any]
+    positive: int | None
+    response_method: str
+    preferred: Sequence[str]
+
+    def method(self, model: Any) -> str:
+        """Name the model's method that is read."""
+        return choose_response(model, self.response_method, self.preferred)
+
+    def __call__(self, model: Any, X: Any) -> Array:
+        """Return the model's scores for X."""
+        return read_scores(model, X, self.method(model), self.classes, self.positive)

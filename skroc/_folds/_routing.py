@@ -3,22 +3,32 @@
 import inspect
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Real
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn import get_config
 from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.feature_selection import RFECV
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     MethodMapping,
+    get_routing_for_object,
     process_routing,
 )
 
-from .._inputs._arrays import Array
+from .._inputs._arrays import Array, as_column, count_rows
+from .._inputs._costs import read_source
+from .._inputs._labels import check_groups
 from .._inputs._messages import warn
+from .._inputs._options import refuse_together
+from ._response import is_sampler
 from ._splits import make_splitter
+
+# Above that of sample_weight to real keywords, such as eval_sample_weight.
+_TYPO_SIMILARITY = 0.85
 
 
 class Routed(NamedTuple):
@@ -49,6 +59,30 @@ def make_router(owner: Any) -> MetadataRouter:
     )
 
 
+def find_groups(owner: Any, X: Any, groups: Any) -> Any:
+    """Return the groups that were passed to `fit`, or that the constructor names."""
+    if (source := owner.groups) is not None:
+        if not (isinstance(source, str) or callable(source)):
+            raise ValueError(
+                "groups must be the name of a column of X, or a function of X, which "
+                f"can follow its rows into folds; got {type(source).__name__}. Pass an "
+                "array to fit instead."
+            )
+        own, n_rows = read_source(source, X, "groups"), count_rows(X)
+        if groups is not None:
+            codes = [check_groups(g, n_rows, "X") for g in (own, groups)]
+            if np.unique(codes, axis=1).shape[1] > np.max(codes, axis=1).min() + 1:
+                raise refuse_together(
+                    "The parameter groups",
+                    "other groups passed to fit",
+                    "they disagree",
+                )
+        groups = own
+    if groups is None or len(getattr(groups, "shape", ())) == 1:
+        return groups
+    return as_column(groups, "groups")
+
+
 def route(
     owner: Any, weights: Array | None, groups: Any, params: dict[str, Any], **own: Any
 ) -> Routed:
@@ -58,28 +92,31 @@ def route(
     """
     split = {} if groups is None else {"groups": groups}
     own_names = _keywords(owner.fit)
-    trains_on_weights = weights is not None and not isinstance(
-        owner.estimator, FrozenEstimator
-    )
+    is_trained = not isinstance(owner.estimator, FrozenEstimator)
+    trains_on_weights = weights is not None and is_trained
     keyword = _weight_keyword(owner.estimator) if trains_on_weights else None
     if routing_is_on():
-        unused = set(params) - owner.get_metadata_routing().consumes("fit", params)
-        _refuse_misspelt(unused, own_names)
-        weighted = {} if weights is None else {"sample_weight": weights}
-        routed = process_routing(owner, "fit", **weighted, **split, **params, **own)
+        consumed = owner.get_metadata_routing().consumes("fit", [*params, *split])
+        _refuse_misspelt(set(params) - consumed, own_names)
+        offered = {} if weights is None else {"sample_weight": weights}
+        if owner.groups is None or "groups" in consumed:
+            offered |= split
+        routed = process_routing(owner, "fit", **offered, **params, **own)
         fit, split = dict(routed.estimator.fit), {**split, **routed.splitter.split}
     else:
         _check_fit_keywords(owner.estimator, params, own_names)
         fit = params if keyword is None else {keyword: weights, **params}
+        if split and is_trained:
+            fit = dict.fromkeys(_groups_keywords(owner.estimator), groups) | fit
     drops_weights = trains_on_weights and not any(
         n.endswith("sample_weight") for n in fit
     )
     # A model that could take them has turned them down, at the user's request.
     if drops_weights and keyword is None:
         warn(
-            f"{type(owner.estimator).__name__}.fit does not take sample_weight, so the "
-            "model is trained without weights. They still weigh the held-out rows, "
-            "and a threshold that is chosen on those."
+            f"{type(owner.estimator).__name__}.fit does not take sample_weight, or "
+            "resamples the rows, so the model is trained without weights. They still "
+            "weigh the held-out rows, and a threshold that is chosen on those."
         )
     return Routed(fit, split, drops_weights)
 
@@ -92,13 +129,37 @@ def _keywords(method: Any) -> list[str]:
     ]
 
 
+def _is_search(model: Any) -> bool:
+    """Recognise the grid, random and halving searches, and others built like them."""
+    return hasattr(model, "estimator") and hasattr(model, "error_score")
+
+
+def _groups_keywords(model: Any) -> list[str]:
+    """Return the keywords by which groups reach the folds inside the model."""
+    if isinstance(model, Pipeline):
+        steps = [(name, step) for name, step in model.steps if hasattr(step, "fit")]
+        return [f"{name}__{k}" for name, step in steps for k in _groups_keywords(step)]
+    if hasattr(model, "_split_rows"):  # one of ours, whose number of folds is grouped
+        is_own = model.groups is not None
+        is_split = isinstance(model.cv, Real | None) or _wants_groups(model.cv)
+        return ["groups"] if is_split and not is_own else []
+    takes_groups = _is_search(model) or isinstance(model, RFECV)
+    return ["groups"] if takes_groups and _wants_groups(model.cv) else []
+
+
+def _wants_groups(cv: Any) -> bool:
+    return bool(get_routing_for_object(cv).consumes("split", ["groups"]))
+
+
 def _weight_keyword(model: Any) -> str | None:
     """Return the keyword by which weights reach the model's last step, if they can."""
     if isinstance(model, Pipeline):
+        if any(is_sampler(step) for _, step in model.steps):
+            return None  # the last step gets other rows than those that were weighted
         name, last_step = model.steps[-1]
         keyword = _weight_keyword(last_step)
         return keyword and f"{name}__{keyword}"
-    if isinstance(model, GridSearchCV | RandomizedSearchCV):
+    if _is_search(model):
         return _weight_keyword(model.estimator)
     takes_weights = "sample_weight" in _keywords(model.fit)
     if isinstance(model, VotingClassifier | StackingClassifier):
@@ -111,7 +172,9 @@ def _check_fit_keywords(
     model: Any, params: dict[str, Any], own_names: list[str]
 ) -> None:
     is_frozen = isinstance(model, FrozenEstimator)
-    accepted = [] if is_frozen else _keywords(model.fit)
+    accepted, inner = [] if is_frozen else _keywords(model.fit), model
+    while not is_frozen and hasattr(inner := getattr(inner, "estimator", None), "fit"):
+        accepted += _keywords(inner.fit)  # a wrapper may pass them on
     unknown = [name for name in params if name not in accepted]
     _refuse_misspelt(
         [name for name in unknown if "__" not in name], own_names + accepted
@@ -126,7 +189,7 @@ def _check_fit_keywords(
 
 def _refuse_misspelt(names: Iterable[str], known: list[str]) -> None:
     for name in names:
-        if close := get_close_matches(name, known, n=1, cutoff=0.7):
+        if close := get_close_matches(name, known, n=1, cutoff=_TYPO_SIMILARITY):
             raise ValueError(
                 f"fit got the keyword {name!r}. Did you mean {close[0]!r}?"
             )

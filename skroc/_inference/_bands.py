@@ -12,9 +12,10 @@ from scipy.optimize import brentq
 from scipy.special import betaincinv, ndtr
 
 from .._curve._metric import Metric
-from .._curve._roc import ROCCurve
+from .._curve._roc import ROCCurve, tally_of
 from .._curve._tally import interpolate, running_share
 from .._inputs._arrays import Array
+from .._inputs._dask import computes_dask
 from .._inputs._options import check_flag, check_share
 from ._influence import delong_variance, row_effects
 from ._limits import critical_value
@@ -27,6 +28,7 @@ _GRID = np.unique(np.concatenate([np.linspace(0, 1, 501), _ENDS, 1 - _ENDS]))
 _ANGLES = np.linspace(0, np.pi / 2, 7)[:, None]
 
 
+@computes_dask
 def band(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -81,7 +83,7 @@ def band(
 
 def band_of_curve(curve: ROCCurve) -> Band:
     """Return the default band of a curve whose rows are independent."""
-    curve._require_counts("A band")
+    tally_of(curve).require_counts("A band")
     require_two_of_each(curve.fp[-1], curve.tp[-1], "row")
     return band_around([(curve.fpr, curve.tpr)], curve.fp[-1], curve.tp[-1], 0.95, True)
 

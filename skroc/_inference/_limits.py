@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, ndtri, stdtr, stdtrit
+from scipy.special import betaincinv, expit, logit, ndtr, ndtri, stdtr, stdtrit
 
 from .._curve._areas import perfect_auk
 from .._curve._metric import Metric
@@ -87,14 +87,17 @@ def guarded_interval(
     trials = (share * (1 - share) + unseen * per_row * spread.size) / (
         variance + unseen
     )
-    if variance > 0 and 0 < share < 1:
-        trials = min(trials, share * (1 - share) / variance)
+    # Half a trial keeps the logit finite at either end.
     share = min(max(share, 0.5 / (trials + 1)), 1 - 0.5 / (trials + 1))
+    if variance > 0:
+        trials = min(trials, share * (1 - share) / variance)
     z = critical_value(confidence_level)
     reach = z / math.sqrt(trials * share * (1 - share))
-    low, high = (
-        worst + (best - worst) * expit(logit(share) + r) for r in (-reach, reach)
-    )
+    # Near a bound the logit's far limit runs away, which Clopper and Pearson's does not.
+    hits, misses, tail = trials * share, trials * (1 - share), ndtr(-z)
+    low = max(expit(logit(share) - reach), betaincinv(hits, misses + 1, tail))
+    high = min(expit(logit(share) + reach), 1 - betaincinv(misses, hits + 1, tail))
+    low, high = worst + (best - worst) * low, worst + (best - worst) * high
     # The two sources of error are independent, so their margins add as squares.
     balance = z * math.sqrt(spread.prevalence_variance)
     below = math.hypot(max(estimate - low, 0), balance) + _MOST_OPTIMISM * optimism

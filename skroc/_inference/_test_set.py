@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._curve._metric import Metric
-from .._inputs._labels import warn_if_assumed
+from .._inputs._dask import computes_dask
 from .._inputs._options import (
     MAX_RESAMPLES,
     check_choice,
@@ -30,6 +30,7 @@ from ._sample import Sample, check_sample
 _OPTIMISM_FACTOR = 1.5
 
 
+@computes_dask
 def confidence_interval(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -112,7 +113,7 @@ def confidence_interval(
     sample = check_sample(
         y_true, {"y_score": y_score}, pos_label, sample_weight, groups
     )
-    estimate, variance, draws, slope = _measure(measure, sample, plan, pos_label)
+    estimate, variance, draws, slope = _measure(measure, sample, plan)
     optimism = _optimism(measure, estimate, draws)
     if method == "delong":
         return plain_interval(estimate, variance, level)
@@ -127,6 +128,7 @@ def confidence_interval(
     return Interval(estimate, low, high, math.sqrt(variance))
 
 
+@computes_dask
 def compare(
     y_true: ArrayLike,
     y_score_a: ArrayLike,
@@ -192,7 +194,7 @@ def compare(
     plan = _check_plan(measure, method, n_resamples, random_state, n_jobs, verbose)
     scores = {"y_score_a": y_score_a, "y_score_b": y_score_b}
     sample = check_sample(y_true, scores, pos_label, sample_weight, groups)
-    difference, variance, draws, slope = _measure(measure, sample, plan, pos_label)
+    difference, variance, draws, slope = _measure(measure, sample, plan)
     freedom = math.inf
     if method == "auto":
         spread = sample.spread(variance, slope)
@@ -226,7 +228,7 @@ def _check_plan(
 
 
 def _measure(
-    metric: Metric, sample: Sample, plan: Resampling | None, pos_label: Any
+    metric: Metric, sample: Sample, plan: Resampling | None
 ) -> tuple[float, float, Any, float]:
     """Return the estimate, its variance, its draws and its slope in the prevalence.
 
@@ -236,8 +238,6 @@ def _measure(
     def contrast(values: Any) -> Any:
         return values[0] - values[1] if len(values) == 2 else values[0]
 
-    if metric.name != "auc":
-        warn_if_assumed(sample.classes, pos_label)
     positive, weights, groups, models, _ = sample
     estimate = contrast([metric.of_curve(m.negatives, m.positives) for m in models])
     slope = contrast([prevalence_slope(metric, model) for model in models])

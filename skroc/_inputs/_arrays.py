@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from ._messages import counted
+from ._messages import counted, listed
 
 Array: TypeAlias = NDArray[Any]
 Weights = TypeVar("Weights", bound=Array | None)
@@ -44,6 +44,18 @@ def as_column(values: Any, name: str) -> Array:
     if array.ndim != 1:
         raise ValueError(f"{name} must be one column; got shape {array.shape}.")
     return array
+
+
+def ordered_levels(values: Any) -> list[Any] | None:
+    """Return the levels of an ordered categorical, which NumPy would forget."""
+    if isinstance(values, np.ndarray | list):
+        return None
+    dtype = getattr(values, "dtype", None)
+    if dtype is None and len(dtypes := list(getattr(values, "dtypes", ()))) == 1:
+        dtype = dtypes[0]
+    is_ordered = getattr(dtype, "ordered", type(dtype).__name__ == "Enum")  # polars
+    levels = getattr(dtype, "categories", None)
+    return list(levels) if is_ordered and levels is not None else None
 
 
 def is_missing(value: Any) -> bool:
@@ -133,6 +145,15 @@ def _is_real_type(kind: type) -> bool:
 
 def check_scores(y_score: Any, n_rows: int, name: str = "y_score") -> Array:
     """Return one finite score per row."""
+    levels = ordered_levels(y_score)
+    if levels and not (
+        all(map(_is_real_type, map(type, levels))) and levels == sorted(levels)
+    ):
+        raise ValueError(
+            f"{name} is an ordered categorical whose levels, {listed(levels)}, are not "
+            "rising numbers. Scores must be numbers: to rank the rows by level, pass "
+            "the codes, as in pandas' .cat.codes."
+        )
     array = as_array(y_score, name)
     if array.ndim == 2 and array.shape[1] == 2:
         raise ValueError(
@@ -177,6 +198,15 @@ def tame_weights(weights: Weights) -> Weights:
     return np.ldexp(weights, -np.frexp(largest)[1])
 
 
+def effective_size(weights: Array | None, n_rows: int) -> float:
+    """Return the sum of the weights, or Kish's size where they are only shares."""
+    if weights is None:
+        return float(n_rows)
+    shares = weights / weights.max()
+    with np.errstate(over="ignore"):
+        return float(max(weights.sum(), shares.sum() ** 2 / (shares @ shares)))
+
+
 def is_whole(weights: Array | None) -> bool:
     """Tell whether weights can be read as counts of identical rows."""
     return weights is None or bool((weights == np.floor(weights)).all())
@@ -190,8 +220,3 @@ def require_counts(counts_rows: bool, purpose: str, note: str = "") -> None:
             "hold whole numbers that count identical rows; got fractions. Leave the "
             f"weights out. To correct for class balance, use prevalence.{note}"
         )
-
-
-def is_dask(values: Any) -> bool:
-    """Recognise a Dask collection without importing Dask."""
-    return hasattr(values, "__dask_graph__")

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ._arrays import Array, as_array, check_amounts, check_numbers, count_rows
-from ._messages import counted, listed
+from ._messages import counted, listed, warn
 from ._options import is_number, refuse_together
+from ._positive import is_reordered
 
 CostSource: TypeAlias = float | str | Callable[[Any], Any]
 
@@ -105,6 +106,24 @@ def _check_fixed(fixed: Mapping[str, Any]) -> None:
         )
 
 
+def warn_of_doubtful_costs(given: Mapping[str, Any], costs: Costs) -> None:
+    """Warn of costs that can be meant, but are more often a slip."""
+    gains = [n for n in _RIGHT_ANSWER.values() if np.any(getattr(costs, n) < 0)]
+    for name in _RIGHT_ANSWER:
+        # The default is the float 1.0, so the whole number 1 can confirm it.
+        if gains and type(given[name]) is float and is_default_cost(name, given[name]):
+            warn(
+                f"{gains[0]} holds a gain, but {name} is at its default of 1.0, which "
+                f"is counted as well. Set {name}=0 if the gain forgone is the whole "
+                f"loss, or {name}=1 to confirm."
+            )
+        if np.ndim(cost := getattr(costs, name)) and (n_below := np.sum(cost < 0)):
+            warn(
+                f"{name} is negative in {counted(n_below)}, which makes that error a "
+                "gain. Losses are positive costs: is the sign turned round?"
+            )
+
+
 def check_fixed_costs(*values: Any) -> Costs:
     """Return the four costs, in the order of `Costs`, each a single number."""
     for name, cost in zip(DEFAULT_COSTS, values, strict=True):
@@ -113,7 +132,9 @@ def check_fixed_costs(*values: Any) -> Costs:
                 f"{name} must be a single number here; got {type(cost).__name__}. For "
                 "a cost per row, use CostSensitiveThresholdClassifier or cost_loss."
             )
-    return check_costs(dict(zip(DEFAULT_COSTS, values, strict=True)), 0)
+    given = dict(zip(DEFAULT_COSTS, values, strict=True))
+    warn_of_doubtful_costs(given, costs := check_costs(given, 0))
+    return costs
 
 
 def check_costs(costs: Mapping[str, Any], n_rows: int, other: str = "y_true") -> Costs:
@@ -136,7 +157,7 @@ def read_costs(sources: Mapping[str, Any], X: Any) -> Costs:
     costs = dict(sources)
     for name, source in sources.items():
         if isinstance(source, str) or callable(source):
-            values = source(X) if callable(source) else _column(X, source, name)
+            values = read_source(source, X, name)
             costs[name] = (
                 values if is_fixed(values) else check_amounts(values, name, n_rows, "X")
             )
@@ -150,8 +171,13 @@ def read_costs(sources: Mapping[str, Any], X: Any) -> Costs:
     return check_costs(costs, n_rows, "X")
 
 
-def _column(X: Any, column: str, name: str) -> Any:
-    names = list(getattr(X, "column_names", getattr(X, "columns", ())))
+def column_names(X: Any) -> list[Any]:
+    """Return the names of a table's columns, or none for an array."""
+    return list(getattr(X, "column_names", getattr(X, "columns", ())))
+
+
+def require_column(names: Sequence[Any], column: str, name: str) -> None:
+    """Refuse an option that names a column which X lacks."""
     if column not in names:
         found = f"has the columns {listed(names)}" if names else "has no column names"
         raise ValueError(
@@ -159,7 +185,25 @@ def _column(X: Any, column: str, name: str) -> Any:
             "holds it. If an earlier pipeline step drops or renames it, wrap the whole "
             "pipeline in the classifier."
         )
-    return X[column]
+
+
+def read_source(source: Any, X: Any, name: str) -> Any:
+    """Return the column of X that `source` names, or its result on X."""
+    if callable(source):
+        return source(X)
+    require_column(column_names(X), source, name)
+    return X[source]
+
+
+def warn_if_matrix_is_misread(cost_matrix: Any, y: Any, classes: Sequence[Any]) -> None:
+    """Warn of an array that may follow the order of y's levels, and not ours."""
+    is_array = cost_matrix is not None and matrix_labels(cost_matrix) is None
+    if is_array and is_reordered(y, classes):
+        warn(
+            f"cost_matrix is an array, so it is read in the order {listed(classes)}, "
+            "which is not that of the labels' ordered categories. To match it by "
+            "label, pass a DataFrame or a nested mapping."
+        )
 
 
 def matrix_labels(cost_matrix: Any) -> list[Any] | None:

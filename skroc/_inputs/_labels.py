@@ -1,6 +1,7 @@
 """Labels: which classes there are, and which one is positive."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -18,6 +19,11 @@ from ._arrays import (
     refuse_missing,
 )
 from ._messages import counted, listed, warn
+from ._options import MAX_CLASSES
+from ._positive import positive_class
+
+# Up to this many, a pass over the rows for each class beats a look-up for each row.
+_FEW_CLASSES = 16
 
 
 def distinct_values(column: Array, name: str) -> list[Any]:
@@ -82,6 +88,24 @@ def refuse_many_classes(classes: Sequence[Any], name: str, mend: str = "") -> No
         )
 
 
+def spelling(label: Any) -> Any:
+    """Return what is left of a label when case and outer spaces are ignored."""
+    return label.strip().casefold() if isinstance(label, str) else label
+
+
+def warn_of_spellings(classes: Sequence[Any], name: str) -> None:
+    """Warn of classes that are probably one class, typed in two ways."""
+    first: dict[Any, Any] = {}
+    for label in classes:
+        if (other := first.setdefault(spelling(label), label)) != label:
+            warn(
+                f"{name} has the labels {other!r} and {label!r}, which differ only in "
+                "case or spaces, and are taken as two classes. If they are one, unify "
+                "the spelling."
+            )
+            return
+
+
 class Target(NamedTuple):
     """The checked labels and weights of a call to `fit`."""
 
@@ -106,6 +130,11 @@ def check_target(
     refuse_empty(name, len(labels))
     check_length(name, len(labels), count_rows(X), "X")
     classes = find_classes(labels, name)
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"{name} has {len(classes):,} classes in {counted(len(labels))}, above the "
+            f"limit of {MAX_CLASSES:,}. Is it an id column, or an amount?"
+        )
     weights = check_weights(sample_weight, len(labels), name)
     kept = labels if weights is None else labels[weights > 0]
     if len(present := distinct_values(kept, name)) < 2:
@@ -115,6 +144,8 @@ def check_target(
         )
     # Estimators refuse numbers that are held as objects.
     is_boxed = labels.dtype == object and isinstance(classes[0], Number)
+    if is_boxed and isinstance(classes[0], Decimal):
+        classes = list(map(int, classes))
     return Target(
         np.array(classes, dtype=None if is_boxed else labels.dtype),
         encode_labels(labels, classes, name),
@@ -123,30 +154,12 @@ def check_target(
     )
 
 
-def positive_class(classes: Sequence[Any], pos_label: Any) -> Any:
-    """Return `pos_label`, else the greater label.
-
-    With a single class the positive one may be absent. It is then `pos_label` or
-    1, which decides only the side that the rows are counted on.
-    """
-    if pos_label is None:
-        return classes[-1] if len(classes) > 1 else 1
-    if np.ndim(pos_label) == 0 and not is_missing(pos_label):
-        if pos_label in classes:
-            return classes[list(classes).index(pos_label)]
-        is_text = isinstance(pos_label, str)
-        if len(classes) < 2 and all(isinstance(c, str) == is_text for c in classes):
-            return pos_label
-    raise ValueError(
-        f"pos_label={pos_label!r} is not among the labels found: {listed(classes)}."
-    )
-
-
 def refuse_unknown_labels(
     found: Sequence[Any], classes: Sequence[Any], name: str
 ) -> None:
     """Refuse labels outside `classes`."""
-    if unknown := [label for label in found if label not in classes]:
+    known = set(classes)
+    if unknown := [label for label in found if label not in known]:
         raise ValueError(
             f"{name} has the labels {listed(unknown)}, which are not among the "
             f"classes {listed(classes)}."
@@ -156,6 +169,9 @@ def refuse_unknown_labels(
 def encode_labels(labels: Array, classes: Sequence[Any], name: str) -> Array:
     """Return each row's position in `classes`."""
     refuse_unknown_labels(find_classes(labels, name), classes, name)
+    if len(classes) > _FEW_CLASSES:
+        places = {label: code for code, label in enumerate(classes)}
+        return np.fromiter(map(places.__getitem__, labels.tolist()), np.intp)
     codes = np.zeros(len(labels), dtype=np.intp)
     for code, label in enumerate(classes):
         codes += code * (labels == label)
@@ -196,16 +212,6 @@ class BinaryRows(NamedTuple):
     classes: tuple[Any, ...]  # those that carry weight
 
 
-def warn_if_assumed(classes: Sequence[Any], pos_label: Any) -> None:
-    """Warn before a result that depends on which class is positive."""
-    if pos_label is None and len(classes) == 2 and isinstance(classes[1], str | bytes):
-        warn(
-            f"pos_label is not set, so {classes[1]!r}, the last label in sorted order, "
-            "is taken as the positive class. The result depends on that choice: pass "
-            "pos_label to confirm or change it."
-        )
-
-
 def check_binary(
     y_true: Any,
     y_score: Any,
@@ -214,6 +220,7 @@ def check_binary(
     *,
     score_name: str = "y_score",
     partial: bool = False,
+    quiet: bool = False,
 ) -> BinaryRows:
     """Check labels, scores and weights. A `partial` batch of rows may be empty."""
     labels = as_column(y_true, "y_true")
@@ -225,6 +232,6 @@ def check_binary(
     if weights is not None and not weights.all():
         classes = distinct_values(labels[weights > 0], "y_true")
     refuse_many_classes(classes, "y_true", ", or pass a column of scores per class")
-    label = positive_class(classes, pos_label)
+    label = positive_class(classes, pos_label, quiet=quiet, y=y_true)
     positive = labels == label if label in classes else np.zeros(len(labels), bool)
     return BinaryRows(positive, scores, weights, tuple(classes))

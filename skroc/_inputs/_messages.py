@@ -1,5 +1,6 @@
 """The wording that warnings and refusals share."""
 
+import functools
 import inspect
 import warnings
 from collections.abc import Iterable
@@ -8,13 +9,14 @@ from typing import Any
 
 from sklearn.exceptions import UndefinedMetricWarning
 
-_PACKAGE_FOLDER = str(Path(__file__).parent.parent / "_")
+# A cached property is called from functools.
+_OUR_FRAMES = str(Path(__file__).parent.parent / "_"), functools.__file__
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn, pointing at the caller's line and not at ours."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+    while frame and frame.f_code.co_filename.startswith(_OUR_FRAMES):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
@@ -31,9 +33,9 @@ def warn_one_class(metric: str) -> float:
 
 def listed(values: Iterable[Any], most: int = 8) -> str:
     """Return the first few values as they would be typed."""
-    shown = [repr(value) for value in values]
-    rest = [f"... {len(shown) - most} more"] if len(shown) > most else []
-    return f"[{', '.join(shown[:most] + rest)}]"
+    values = list(values)
+    rest = [f"... {len(values) - most} more"] if len(values) > most else []
+    return f"[{', '.join([*map(repr, values[:most]), *rest])}]"
 
 
 def counted(count: Any, noun: str = "row") -> str:

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from ._messages import listed
 
 MAX_RESAMPLES = 10_000_000
+MAX_CLASSES = 1_000
 MAX_SPLITS = 100_000
 MAX_HELD_INDICES = 500_000_000
 

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
 from ._arrays import (
     Array,
@@ -13,7 +14,13 @@ from ._arrays import (
     check_weights,
     refuse_empty,
 )
-from ._labels import check_class_order, distinct_values, encode_labels, find_classes
+from ._labels import (
+    check_class_order,
+    distinct_values,
+    encode_labels,
+    find_classes,
+    warn_of_spellings,
+)
 from ._messages import listed
 
 
@@ -32,12 +39,19 @@ def is_table(array: Any, least_columns: int = 2) -> bool:
 
 
 def check_multiclass(
-    y_true: Any, y_score: Any, labels: Any = None, sample_weight: Any = None
+    y_true: Any,
+    y_score: Any,
+    labels: Any = None,
+    sample_weight: Any = None,
+    *,
+    quiet: bool = False,
 ) -> ScoreTable:
     """Check one label per row, against scores with a column per class."""
     column = as_column(y_true, "y_true")
     refuse_empty("y_true", len(column))
     classes = find_classes(column) if labels is None else check_class_order(labels)
+    if not quiet:
+        warn_of_spellings(classes, "y_true")
     scores = as_array(y_score, "y_score")
     if scores.ndim != 2 or scores.shape[1] != len(classes):
         raise ValueError(
@@ -86,3 +100,9 @@ def check_multilabel(y_true: Array, y_score: Any, sample_weight: Any) -> ScoreTa
         check_weights(sample_weight, len(y_true)),
         list(range(y_true.shape[1])),
     )
+
+
+def shaped(values: Any, name: str) -> Any:
+    """Leave tables and series as they are, since the checks read their metadata."""
+    is_kept = hasattr(values, "shape") and not issparse(values) and len(values.shape)
+    return values if is_kept else as_array(values, name)

@@ -24,20 +24,24 @@ from .._inputs._costs import (
     costs_from_matrix,
     matrix_labels,
     refuse_costs_beside_matrix,
+    warn_if_matrix_is_misread,
+    warn_of_doubtful_costs,
 )
+from .._inputs._dask import computes_dask
 from .._inputs._labels import (
     check_class_order,
     encode_labels,
     find_classes,
-    positive_class,
     refuse_many_classes,
     sort_labels,
-    warn_if_assumed,
+    warn_of_spellings,
 )
 from .._inputs._messages import listed, warn, warn_one_class
 from .._inputs._options import check_prevalence, refuse_together
+from .._inputs._positive import positive_class
 
 
+@computes_dask
 def cost_loss(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -94,6 +98,7 @@ def cost_loss(
     ).decisions
 
 
+@computes_dask
 def savings_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -171,6 +176,11 @@ def _price(
     weights = tame_weights(check_weights(sample_weight, len(truth)))
     weights = np.ones(len(truth)) if weights is None else weights
     classes = _classes(truth, decided, labels, cost_matrix)
+    if cost_matrix is None:
+        refuse_many_classes(classes, "y_true with y_pred", ", or pass cost_matrix")
+    warn_of_spellings(classes, "y_true with y_pred")
+    if labels is None:
+        warn_if_matrix_is_misread(cost_matrix, y_true, classes)
     truth = encode_labels(truth, classes, "y_true")
     decided = encode_labels(decided, classes, "y_pred")
 
@@ -183,7 +193,7 @@ def _price(
         table = check_cost_matrix(cost_matrix, classes)[truth]
     else:
         table, positive = _binary_table(
-            truth, classes, costs, cost_matrix, pos_label, prevalence
+            truth, classes, costs, cost_matrix, pos_label, prevalence, y_true
         )
         truth, decided = truth == positive, (decided == positive).astype(np.intp)
         if prevalence is not None:
@@ -211,17 +221,18 @@ def _binary_table(
     cost_matrix: Any,
     pos_label: Any,
     prevalence: float | None,
+    y_true: Any,
 ) -> tuple[Array, int]:
     """Return each row's cost if passed and if flagged, and the positive code."""
-    refuse_many_classes(classes, "y_true with y_pred", ", or pass cost_matrix")
-    label = positive_class(sorted(classes), pos_label)
+    costs = check_costs(given, len(truth))
+    warn_of_doubtful_costs(given, costs)
+    quiet = prevalence is None and costs.is_symmetric
+    label = positive_class(
+        sorted(classes), pos_label, quiet=quiet, y=None if quiet else y_true
+    )
     code = classes.index(label) if label in classes else -1
-    if cost_matrix is None:
-        costs = check_costs(given, len(truth))
-    else:
+    if cost_matrix is not None:
         costs = costs_from_matrix(check_cost_matrix(cost_matrix, classes), code)
-    if prevalence is not None or not (costs.is_symmetric or cost_matrix is not None):
-        warn_if_assumed(sorted(classes), pos_label)
     is_unclear = (
         pos_label is None and len(classes) == 1 and classes[0] not in (-1, 0, 1)
     )

@@ -5,8 +5,8 @@ from inspect import signature
 from typing import Any
 
 from .._curve._metric import Metric
-from .._folds._response import PROBABILITIES_FIRST
-from .._inputs._costs import Costs, CostSource, check_cost_sources
+from .._folds._response import RESPONSE_METHODS
+from .._inputs._costs import DEFAULT_COSTS, Costs, CostSource, check_cost_sources
 from .._inputs._options import check_choice, check_prevalence, is_number
 from ._cost import cost_loss
 from ._ranking import auk_score, h_measure_score, roc_auc_score
@@ -187,9 +187,7 @@ def _ranking_scorer(
     options: dict[str, Any],
 ) -> RankingScorer:
     check_reduction(metric, options["multi_class"], options["average"])
-    check_choice(
-        "response_method", options["response_method"], ("auto", *PROBABILITIES_FIRST)
-    )
+    check_choice("response_method", options["response_method"], RESPONSE_METHODS)
     if options["average"] is None:
         raise ValueError("A scorer gives one number, so average cannot be None.")
     return RankingScorer(factory.__name__, score, _changed(factory, options))
@@ -205,4 +203,6 @@ def _changed(factory: Callable[..., Scorer], options: dict[str, Any]) -> dict[st
         and not (
             (is_number(value) or isinstance(value, str)) and value == defaults[name]
         )
+        # Beside a gain, the whole number 1 confirms an error's default cost.
+        or (name in DEFAULT_COSTS and type(value) is int and value == 1)
     }

@@ -7,18 +7,24 @@ import numpy as np
 from scipy.stats import rankdata
 
 from .._curve._metric import Metric
-from .._curve._roc import ROCCurve
-from .._inputs._arrays import Array, as_array, is_dask, tame_weights
+from .._curve._roc import ROCCurve, classes_of, tally_of
+from .._inputs._arrays import Array, as_array, tame_weights
+from .._inputs._dask import computes_dask, is_dask
 from .._inputs._labels import (
     check_binary,
     check_class_order,
     refuse_many_classes,
     refuse_unknown_labels,
-    warn_if_assumed,
 )
 from .._inputs._messages import warn_one_class
 from .._inputs._options import check_choice, refuse_together
-from .._inputs._tables import ScoreTable, check_multiclass, check_multilabel, is_table
+from .._inputs._tables import (
+    ScoreTable,
+    check_multiclass,
+    check_multilabel,
+    is_table,
+    shaped,
+)
 
 
 def evaluate(
@@ -34,14 +40,13 @@ def evaluate(
 ) -> Any:
     """Work out the kind of problem from the shapes, and evaluate `metric` on it."""
     check_reduction(metric, multi_class, average)
-    if not (is_dask(y_true) and is_dask(y_score)):
-        y_true = as_array(y_true, "y_true")
-    if not hasattr(y_score, "shape"):
-        y_score = as_array(y_score, "y_score")
+    y_true, y_score = shaped(y_true, "y_true"), shaped(y_score, "y_score")
     if not (is_table(y_true) or is_table(y_score, 3)):
         return _evaluate_binary(
             metric, y_true, y_score, pos_label, sample_weight, labels
         )
+    if any(map(is_dask, columns := (y_true, y_score, sample_weight))):
+        y_true, y_score, sample_weight = computes_dask(lambda *held: held)(*columns)
     if pos_label is not None:
         raise refuse_together(
             "pos_label", "a column of y_score per class", "each is positive in turn"
@@ -76,19 +81,19 @@ def check_reduction(metric: Metric, multi_class: Any, average: Any) -> None:
 def _evaluate_binary(
     metric: Metric, y_true: Any, y_score: Any, pos_label: Any, weights: Any, labels: Any
 ) -> float:
-    if is_dask(y_true):
+    quiet = metric.is_full_auc  # as scikit-learn's is
+    if is_dask(y_true) and is_dask(y_score):
         curve = ROCCurve.from_predictions(
             y_true, y_score, pos_label=pos_label, sample_weight=weights
         )
-        classes, value = curve._shard.classes, curve._evaluate(metric)
+        classes = classes_of(curve)
+        value = metric.of_curve(*tally_of(curve, quiet=quiet).steps)
     else:
-        rows = check_binary(y_true, y_score, pos_label, weights)
+        rows = check_binary(y_true, y_score, pos_label, weights, quiet=quiet)
         classes, value = rows.classes, metric.of_rows(*rows[:3])
     if labels is not None:
         refuse_many_classes(labels := check_class_order(labels), "labels")
         refuse_unknown_labels(classes, labels, "y_true")
-    if metric.name != "auc":
-        warn_if_assumed(classes, pos_label)
     return value
 
 

@@ -16,6 +16,7 @@ from .._folds._response import (
     MARGINS_FIRST,
     PROBABILITIES_FIRST,
     choose_response,
+    follows_positive,
     last_step,
     model_classes,
     read_scores,
@@ -23,8 +24,9 @@ from .._folds._response import (
 from .._folds._routing import routing_is_on
 from .._inputs._arrays import as_array
 from .._inputs._costs import DEFAULT_COSTS, given_costs, read_costs
-from .._inputs._labels import positive_class, warn_if_assumed
-from .._inputs._messages import listed, warn
+from .._inputs._dask import computes_dask
+from .._inputs._messages import listed, warn, warn_one_class
+from .._inputs._positive import positive_class
 from .._inputs._tables import is_table
 
 
@@ -40,8 +42,17 @@ class Scorer:
     ) -> None:
         self._name = name
         # Named as scikit-learn names them, which lets its own tuner use a cost scorer.
-        self._score_func, self._kwargs, self._sign = metric, options, sign
+        self._metric, self._kwargs, self._sign = metric, options, sign
         self._requests: dict[str, Any] = {"sample_weight": None}
+
+    def _score_func(self, *args: Any, **kwargs: Any) -> Any:
+        # LogisticRegressionCV rebuilds a scorer whose function shows it takes `labels`.
+        return self._metric(*args, **kwargs)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_score_func" in state:  # format 1
+            state["_metric"] = state.pop("_score_func")
+        vars(self).update(state)
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
         """Ask for metadata: True, False, or the name under which it will arrive."""
@@ -79,6 +90,7 @@ class Scorer:
 class RankingScorer(Scorer):
     """Scores a model's ranking of the rows."""
 
+    @computes_dask
     def __call__(
         self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None
     ) -> float:
@@ -86,48 +98,47 @@ class RankingScorer(Scorer):
         check_is_fitted(estimator)
         options = {**self._kwargs, "sample_weight": sample_weight}
         response = options.pop("response_method", "auto")
-        y_true = as_array(y_true, "y_true")
-        if is_table(y_true):
+        if is_table(labels := as_array(y_true, "y_true")):
             method = choose_response(estimator, response, MARGINS_FIRST)
             scores = getattr(estimator, method)(X)
             if isinstance(scores, list):  # a table of probabilities for each label
                 scores = np.column_stack([table[:, -1] for table in scores])
-            return self._score_func(y_true, scores, **options)
-        classes = model_classes(estimator)
-        positive = None
-        if len(classes) > 2:
-            method = choose_response(estimator, response, PROBABILITIES_FIRST)
-        else:
-            method = choose_response(estimator, response, MARGINS_FIRST)
-            positive = _positive_position(classes, options.get("pos_label"))
-            if self._name != "make_auc_scorer" or "max_fpr" in options:
-                options = _settle_pos_label(options, estimator)
+            return self._metric(labels, scores, **options)
+        classes, positive = model_classes(estimator, labels), None
+        if len(classes) < 2 and hasattr(estimator, "classes_"):
+            raise ValueError(
+                f"The model was fitted on one class, {listed(classes)}. In "
+                "cross-validation, use stratified folds."
+            )
+        if len(classes) < 2:
+            return warn_one_class("the metric")
+        if len(classes) == 2:
+            # The full AUC is the same for either class, if the scores follow it.
+            is_full_auc = self._name == "make_auc_scorer" and "max_fpr" not in options
+            quiet = is_full_auc and not follows_positive(estimator, classes)
+            options["pos_label"] = _positive_label(
+                options, estimator, classes, y_true, quiet
+            )
+            positive = classes.index(options["pos_label"])
+        preferred = PROBABILITIES_FIRST if positive is None else MARGINS_FIRST
+        method = choose_response(estimator, response, preferred)
         scores = read_scores(estimator, X, method, classes, positive)
-        return self._score_func(y_true, scores, labels=classes, **options)
+        return self._metric(labels, scores, labels=classes, **options)
 
 
-def _settle_pos_label(options: dict[str, Any], estimator: Any) -> dict[str, Any]:
-    """Name the positive class of a result that depends on it, warning of a doubt."""
-    classes = sorted(model_classes(estimator))
-    if "pos_label" in options or len(classes) != 2:
-        return options
+def _positive_label(
+    options: dict[str, Any], estimator: Any, classes: list[Any], y: Any, quiet: bool
+) -> Any:
+    """Return the scorer's positive class, warning if the model has another."""
+    classes, own = sorted(classes), options.get("pos_label")
     models_own = getattr(last_step(estimator), "pos_label", None)
-    if models_own not in (None, classes[1]):
+    if own is None and not quiet and models_own not in (None, classes[1]):
         warn(
             f"The model has pos_label={models_own!r}, but the scorer has none, and so "
             f"takes {classes[1]!r} as the positive class. Pass pos_label to the scorer."
         )
-    warn_if_assumed(classes, models_own)
-    return options | {"pos_label": classes[1]}
-
-
-def _positive_position(classes: list[Any], pos_label: Any) -> int:
-    if len(classes) < 2:
-        raise ValueError(
-            f"The model was fitted on one class, {listed(classes)}. In "
-            "cross-validation, use stratified folds."
-        )
-    return classes.index(positive_class(sorted(classes), pos_label))
+    quiet = quiet or models_own is not None
+    return positive_class(classes, own, quiet=quiet, y=None if quiet else y)
 
 
 class CostScorer(Scorer):
@@ -143,6 +154,7 @@ class CostScorer(Scorer):
             for cost in DEFAULT_COSTS
         }
 
+    @computes_dask
     def __call__(
         self,
         estimator: Any,
@@ -166,12 +178,17 @@ class CostScorer(Scorer):
         model = getattr(estimator, "best_estimator_", estimator)
         y_pred = model.predict(X, **passed)
         classes = model_classes(model) if hasattr(model, "classes_") else []
-        if classes and ("prevalence" in options or not costs.is_symmetric):
-            options = _settle_pos_label(options, model)
-        return -self._score_func(
+        if len(classes) == 2 and ("prevalence" in options or not costs.is_symmetric):
+            options["pos_label"] = _positive_label(
+                options, model, classes, y_true, False
+            )
+        # Fixed costs go on as they were given, since a default can bring a warning.
+        options |= {n: cost for n, cost in costs._asdict().items() if np.ndim(cost)}
+        options |= {n: getattr(costs, n) for n in DEFAULT_COSTS if callable(options[n])}
+        return -self._metric(
             y_true,
             y_pred,
-            **{**options, **costs._asdict()},
+            **options,
             labels=classes if len(classes) > 1 else None,
             sample_weight=sample_weight,
         )

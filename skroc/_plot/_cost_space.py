@@ -162,7 +162,6 @@ class CostWeightDisplay(CurveDisplay):
             cost_prior=self.cost_prior,
             prevalence=self.prevalence,
         )
-        self.curve._warn_if_assumed()
         p = metric.prevalence or self.curve.prevalence
         a, b = beta_parameters(metric.prior, p)
         prior = f"H-measure: Beta({a:.3g}, {b:.3g}), per tenth"

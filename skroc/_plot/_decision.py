@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._curve._constraints import CONSTRAINT_NAMES, Constraints
-from .._curve._roc import ROCCurve
+from .._curve._roc import ROCCurve, tally_of
 from .._inputs._costs import given_costs
 from .._inputs._options import check_choice
 from ._canvas import new_axes
@@ -85,7 +85,7 @@ class DecisionDisplay(ThresholdDisplay):
 
     def _shade_ruled_out(self, ax: Any, threshold: float) -> None:
         limits = Constraints.checked(**self.constraints)
-        allowed = limits.allowed(self.curve._cuts(self.prevalence))[::-1]
+        allowed = limits.allowed(tally_of(self.curve).cuts(self.prevalence))[::-1]
         low, high, _ = score_range(self.curve, threshold)
         edges = np.r_[low, self.curve.thresholds[:0:-1].astype(float), high]
         starts, stops = (

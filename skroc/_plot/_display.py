@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._curve._cost_space import check_curve
 from .._curve._operating import OperatingPoint
-from .._curve._roc import ROCCurve
+from .._curve._roc import ROCCurve, classes_of, curve_against_rest, tally_of
 from .._folds._response import (
     PROBABILITIES_FIRST,
+    Reader,
     choose_response,
     input_of_last_step,
     last_step,
@@ -20,7 +21,11 @@ from .._folds._response import (
     read_scores,
 )
 from .._inputs._costs import DEFAULT_COSTS, check_fixed_costs, given_costs
-from .._inputs._labels import positive_class, refuse_many_classes, refuse_unknown_labels
+from .._inputs._dask import computes_dask
+from .._inputs._labels import refuse_unknown_labels
+from .._inputs._messages import listed
+from .._inputs._positive import positive_class
+from .._inputs._tables import ScoreTable, check_multiclass, is_table, shaped
 from ._canvas import new_axes
 
 
@@ -45,6 +50,7 @@ class CurveDisplay(Display):
     """A display of one `ROCCurve`."""
 
     _needs_threshold = False
+    per_class_: dict[Any, Any] | None = None
 
     def __init__(self, curve: ROCCurve) -> None:
         self.curve = check_curve(curve, type(self).__name__)
@@ -66,12 +72,18 @@ class CurveDisplay(Display):
         **options: Any,
     ) -> Self:
         """Draw labelled scores, with the constructor's `options`."""
+        if is_table(y_score := shaped(y_score, "y_score"), 3):
+            table = computes_dask(check_multiclass)(
+                y_true, y_score, None, sample_weight
+            )
+            return cls._from_table(table, pos_label, ax, options)
         curve = ROCCurve.from_predictions(
             y_true, y_score, pos_label=pos_label, sample_weight=sample_weight
         )
         return cls.from_curve(curve, ax=ax, **options)
 
     @classmethod
+    @computes_dask
     def from_estimator(
         cls,
         estimator: Any,
@@ -86,15 +98,21 @@ class CurveDisplay(Display):
     ) -> Self:
         """Draw a fitted model's scores on X, with the constructor's `options`.
 
-        A :class:`CostSensitiveThresholdClassifier` brings its own positive class,
-        threshold, costs and prevalence.
+        With more than two classes each is drawn against the rest, and `per_class_`
+        holds their displays. A :class:`CostSensitiveThresholdClassifier` brings its
+        own positive class, threshold, costs and prevalence.
         """
         check_is_fitted(estimator)
-        classes = model_classes(estimator)
-        refuse_many_classes(classes, "The model")
+        classes = model_classes(estimator, y)
+        if len(classes) > 2:
+            scores = Reader(classes, None, response_method, PROBABILITIES_FIRST)(
+                estimator, X
+            )
+            table = check_multiclass(y, scores, classes, sample_weight)
+            return cls._from_table(table, pos_label, ax, options)
         if hasattr(decider := last_step(estimator), "_display_options"):
             own = decider._display_options()
-            label = positive_class(classes, own["pos_label"])
+            label = positive_class(classes, own["pos_label"], quiet=True)
             if pos_label not in (None, label) or response_method != "auto":
                 raise ValueError(
                     "The model decides by its own pos_label and response_method, so "
@@ -112,13 +130,43 @@ class CurveDisplay(Display):
             X, estimator = input_of_last_step(estimator, X), decider.estimator_
             response_method = decider.response_method_
         method = choose_response(estimator, response_method, PROBABILITIES_FIRST)
-        positive = classes.index(positive_class(sorted(classes), pos_label))
+        positive = classes.index(positive_class(sorted(classes), pos_label, quiet=True))
         scores = read_scores(estimator, X, method, classes, positive)
         curve = ROCCurve.from_predictions(
             y, scores, pos_label=pos_label, sample_weight=sample_weight
         )
-        refuse_unknown_labels(curve._shard.classes, classes, "y")
+        refuse_unknown_labels(classes_of(curve), classes, "y")
         return cls.from_curve(curve, ax=ax, **options)
+
+    @classmethod
+    def _from_table(
+        cls, table: ScoreTable, pos_label: Any, ax: Any, options: dict[str, Any]
+    ) -> Self:
+        """Draw each of several classes against the rest, or `pos_label` alone."""
+        labels = table.classes
+        if pos_label is not None:
+            labels = [positive_class(table.classes, pos_label)]
+        elif "name" not in inspect.signature(cls).parameters:
+            raise ValueError(
+                f"{cls.__name__} shows one class against the rest, but there are "
+                f"{len(labels)}: {listed(labels)}. Choose one with pos_label."
+            )
+        displays = {}
+        for label in labels:
+            column = table.classes.index(label)
+            curve = curve_against_rest(
+                label, table.members[:, column], table.scores[:, column], table.weights
+            )
+            name = " ".join(
+                str(p) for p in (options.get("name"), label) if p is not None
+            )
+            own = options | ({"name": name} if pos_label is None else {})
+            displays[label] = display = cls.from_curve(curve, ax=ax, **own)
+            ax = display.ax_
+        if pos_label is None:
+            ax.set_ylabel(ax.get_ylabel().partition(" (positive: ")[0])
+            display.per_class_ = displays
+        return display
 
 
 class ThresholdDisplay(CurveDisplay):
@@ -150,4 +198,4 @@ class ThresholdDisplay(CurveDisplay):
 
     def _mean_costs(self) -> Any:
         costs = check_fixed_costs(*(DEFAULT_COSTS | self.costs).values())
-        return self.curve._cuts(self.prevalence).mean_cost(costs)
+        return tally_of(self.curve).cuts(self.prevalence).mean_cost(costs)

@@ -29,7 +29,8 @@ def label_points(ax: Any, points: Array, texts: Sequence[str]) -> Array:
 
     Return the points that got a label.
     """
-    ax.figure.draw_without_rendering()  # settles the layout, so that sizes are final
+    # This settles the layout, so that sizes are final. A SubFigure cannot do it.
+    ax.figure.canvas.figure.draw_without_rendering()
     frame = ax.get_window_extent()
     taken = [artist.get_window_extent() for artist in (ax.get_legend(), *ax.texts)]
     lines = [line.get_path().transformed(line.get_transform()) for line in ax.lines]

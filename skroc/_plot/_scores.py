@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._curve._operating import OperatingPoint
-from .._curve._roc import ROCCurve
+from .._curve._roc import ROCCurve, classes_of, tally_of
 from .._curve._tally import running_share
 from .._inputs._arrays import Array, is_whole
 from ._canvas import (
@@ -65,7 +65,7 @@ class ScoreDisplay(ThresholdDisplay):
     """
 
     def _draw(self, ax: Any) -> None:
-        point, tally = self._point(), self.curve._tally
+        point, tally = self._point(), tally_of(self.curve)
         rng = np.random.default_rng(0)
         flagged = tally.scores >= point.threshold
         dots = {
@@ -96,7 +96,7 @@ class ScoreDisplay(ThresholdDisplay):
 
     def _class_names(self) -> list[str]:
         positive = self.curve.pos_label
-        labels = sorted(self.curve._shard.classes, key=lambda label: label == positive)
+        labels = sorted(classes_of(self.curve), key=lambda label: label == positive)
         return [plain(label) for label in labels]
 
 

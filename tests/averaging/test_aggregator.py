@@ -129,7 +129,7 @@ def test_leave_one_out_can_only_be_pooled():
 @pytest.mark.parametrize(
     "model", [LogisticRegression(), LinearSVC(random_state=0)], ids=str
 )
-@pytest.mark.parametrize("pos_label", [None, "a"])
+@pytest.mark.parametrize("pos_label", ["b", "a"])
 def test_the_folds_are_cross_validates(data, model, pos_label):
     X, y = data[0], np.array(["a", "b"])[data[1]]
     results = cross_validate(
@@ -139,7 +139,7 @@ def test_the_folds_are_cross_validates(data, model, pos_label):
     reused = ROCAggregator.from_cv_results(results, X, y, pos_label=pos_label)
     assert fitted.fold_aucs_ == exactly(results["test_score"])
     assert np.array_equal(reused.tpr_, fitted.tpr_)
-    assert reused.curves_[0].pos_label == (pos_label or "b")
+    assert reused.curves_[0].pos_label == pos_label
     assert fitted.compare(reused).pvalue == 1
 
 
@@ -226,7 +226,8 @@ def test_results_for_fewer_rows_are_noticed(data):
 
 
 def test_an_assumed_class_is_named_once_it_matters(data):
-    roc = ROCAggregator(LogisticRegression()).fit(data[0], np.where(data[1], "a", "b"))
+    with pytest.warns(UserWarning, match="'b'.* is taken as the positive"):
+        roc = ROCAggregator(LinearSVC()).fit(data[0], np.where(data[1], "a", "b"))
     for use in (roc.curves_[0].auk, lambda: roc.confidence_interval(max_fpr=0.1)):
         with pytest.warns(UserWarning, match="'b'.* is taken as the positive"):
             use()

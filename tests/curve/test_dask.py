@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import uuid
 
 import dask.array as da
 import dask.dataframe as dd
@@ -150,3 +151,46 @@ def test_folds_run_on_the_cluster(client, data, tmp_path, kind, result):
     local = kind(LogisticRegression()).fit(*data)
     assert getattr(remote, result) == exactly(getattr(local, result))
     assert marker.exists()
+
+
+@pytest.fixture(params=["shuffle", "set_index", "merge"])
+def shuffled(request):
+    """A frame whose row order differs from one computation to the next."""
+    frame = pd.DataFrame({"id": np.arange(6000) % 499, "y": Y, "s": SCORES, "w": 1 + Y})
+    lazy = dd.from_pandas(frame, npartitions=6)
+    if request.param == "merge":
+        other = dd.from_pandas(pd.DataFrame({"id": range(499), "x": 1}), npartitions=5)
+        return lazy.merge(other, on="id", broadcast=False)
+    return getattr(lazy, request.param)("id")
+
+
+def test_columns_of_a_shuffled_frame_stay_paired(shuffled):
+    y, scores, auc = shuffled["y"], 2 * shuffled["s"], metrics.roc_auc_score(Y, SCORES)
+    assert skroc.roc_auc_score(y, scores, sample_weight=shuffled["w"]) == exactly(auc)
+    assert skroc.confidence_interval(y == 1, scores).estimate == exactly(auc)
+    assert skroc.cost_loss(y, scores > 1) == exactly(np.mean((SCORES > 0.5) != Y))
+    fitted = skroc.ROCAggregator(LogisticRegression()).fit(shuffled[["s"]], y)
+    assert fitted.auc_ == exactly(auc, 0.01)
+
+
+def test_an_upstream_step_runs_once_for_each_partition(tmp_path):
+    def step(part):
+        (tmp_path / uuid.uuid4().hex).touch()
+        return part
+
+    frame = pd.DataFrame({"y": Y, "s": SCORES})
+    lazy = dd.from_pandas(frame, npartitions=6).map_partitions(step, meta=frame[:0])
+    assert_is_the_curve(ROCCurve.from_predictions(lazy["y"], lazy["s"]))
+    assert len(list(tmp_path.iterdir())) == 6
+
+
+def test_series_that_are_cut_at_other_rows_match_by_position():
+    y = dd.from_pandas(pd.Series(Y), npartitions=2)
+    scores = dd.from_pandas(pd.Series(SCORES), chunksize=4000)
+    assert_is_the_curve(ROCCurve.from_predictions(y, scores))
+
+
+def test_arrays_from_separate_shuffles_bring_a_warning(shuffled):
+    arrays = (shuffled[name].to_dask_array() for name in ("y", "s"))
+    with pytest.warns(UserWarning, match="separate shuffles"):
+        skroc.roc_auc_score(*arrays)

@@ -9,6 +9,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from skroc import ROCCurve
+from skroc._curve import _streaming
 from tests import oracles
 from tests.helpers import S, Y, binormal, exactly, random_rows
 
@@ -147,3 +148,16 @@ def test_curves_must_agree_on_the_positive_class():
         )
     with pytest.raises(ValueError, match="one or more ROCCurve"):
         ROCCurve.merge([])
+
+
+def test_small_chunks_are_not_each_merged_into_the_total(monkeypatch):
+    sizes, merge = [], _streaming.merge_shards
+
+    def counting(shards, max_points):
+        sizes.append(sum(len(shard.tally.scores) for shard in shards))
+        return merge(shards, max_points)
+
+    monkeypatch.setattr(_streaming, "merge_shards", counting)
+    y, scores = binormal(0, 20_000)
+    ROCCurve.from_chunks(zip(np.split(y, 200), np.split(scores, 200), strict=True))
+    assert sum(sizes) < 4 * len(y)

@@ -24,7 +24,7 @@ def test_published_points():
 
 def test_every_field_by_hand():
     curve = ROCCurve.from_predictions(Y, S)
-    point = curve.at(0.3, fp_cost=4, tp_cost=-1, tn_cost=1)
+    point = curve.at(0.3, fp_cost=4, fn_cost=1, tp_cost=-1, tn_cost=1)
     assert (point.tp, point.fp, point.tn, point.fn) == (2, 1, 1, 0)
     assert (point.precision, point.positive_rate, point.total_cost) == exactly(
         (2 / 3, 0.75, 3)

@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_predict
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -44,8 +44,11 @@ FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 @pytest.mark.parametrize("method", ["auto", "empirical", "calibrated"])
 def test_the_reported_cost_is_the_cost_at_the_threshold(data, model, method):
     X, y = data
-    fitted = Classifier(model, fn_cost=3, method=method).fit(X, y)
-    scores = cross_val_predict(model, X, y, cv=FOLDS, method=fitted.response_method_)
+    train, test = split = next(FOLDS.split(X, y))
+    options = {"cv": [split], "refit": False}  # a refit may rescale the scores
+    fitted = Classifier(model, fn_cost=3, method=method, **options).fit(X, y)
+    respond = getattr(clone(model).fit(X[train], y[train]), fitted.response_method_)
+    scores, X, y = respond(X[test]), X[test], y[test]
     scores = scores[:, 1] if scores.ndim == 2 else scores
     cost = np.mean(((scores >= fitted.threshold_) != y) * (1 + 2 * y))
     assert fitted.operating_point_.cost == exactly(cost)

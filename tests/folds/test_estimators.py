@@ -27,6 +27,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skroc import CostSensitiveThresholdClassifier, ROCAggregator
+from skroc._folds import _rescaling
 from tests.helpers import Margins, binormal, column, exactly
 
 WEIGHTS = np.random.default_rng(0).uniform(0.1, 5, 300)
@@ -54,8 +55,10 @@ def test_scikit_learns_conventions(estimator, check):
 
 
 @pytest.fixture(params=["classifier", "aggregator"])
-def make(request):
+def make(request, monkeypatch):
     if request.param == "classifier":
+        # These tests follow the folds' own scores. Their rescaling has its own tests.
+        monkeypatch.setattr(_rescaling, "_is_noise", lambda *_: True)
         return CostSensitiveThresholdClassifier
     return lambda *args, **options: ROCAggregator(
         *args, method="pooled", response_method="auto", **options

@@ -215,3 +215,12 @@ def test_refusals(options, message):
         confidence_interval(Y, S, **options)
     with pytest.raises(ValueError, match=message):
         compare(Y, S, S, **options)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("shift", [-1.0, -0.5])
+def test_a_partial_auc_near_its_floor_has_a_modest_upper_limit(seed, shift):
+    y = np.arange(40) % 2 == 0
+    scores = np.random.default_rng(seed).normal(shift * y).round(1)
+    result = confidence_interval(y, scores, max_fpr=0.2, **QUICK)
+    assert result.estimate < result.high < result.estimate + 0.3

@@ -74,7 +74,9 @@ def test_prevalence_reweighs_the_classes():
 
 
 def test_savings_keep_their_direction_with_gains():
-    assert savings_score(Y, Y, tp_cost=-10) == exactly((20 - 18) / 18)
+    assert savings_score(Y, Y, fp_cost=1, fn_cost=1, tp_cost=-10) == exactly(
+        (20 - 18) / 18
+    )
     with pytest.warns(UndefinedMetricWarning):
         assert np.isnan(savings_score([0, 0], [0, 1]))
 
