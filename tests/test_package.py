@@ -13,6 +13,8 @@ LAYERS = [
     "_folds",
     "_metrics",
     "_inference",
+    "_rules",
+    "_reports",
     "_plot",
     "_decision",
     "_averaging",

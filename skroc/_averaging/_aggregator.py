@@ -13,8 +13,16 @@ from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
 from .._curve._metric import Metric
-from .._curve._roc import ROCCurve, settled, tally_of
+from .._curve._ranking_metrics import make_metric
+from .._curve._roc import (
+    ROCCurve,
+    curve_against_rest,
+    curve_from_tally,
+    settled,
+    tally_of,
+)
 from .._folds._estimator import CrossValidated
+from .._folds._held_out import HeldOut
 from .._folds._loop import Fold, require_one_response, score_fitted
 from .._folds._response import (
     MARGINS_FIRST,
@@ -31,13 +39,20 @@ from .._inference._across_folds import (
     interval_across_folds,
 )
 from .._inference._results import Band, Comparison, Interval
-from .._inputs._arrays import Array
+from .._inputs._arrays import Array, as_array, as_column, check_scores
 from .._inputs._dask import computes_dask
-from .._inputs._labels import Target, check_target
+from .._inputs._labels import (
+    Target,
+    check_target,
+    encode_groups,
+    refuse_many_classes,
+    rows_by_group,
+    warn_of_spellings,
+)
 from .._inputs._messages import listed, warn
 from .._inputs._options import check_choice, check_share, refuse_together
 from .._inputs._positive import positive_class
-from ._display import AveragedROCDisplay
+from .._inputs._tables import check_multiclass, is_table
 from ._methods import (
     METHODS,
     SHARED_THRESHOLD_METHODS,
@@ -45,7 +60,6 @@ from ._methods import (
     average_classes,
     fold_aucs,
 )
-from ._predictions import Predictions, choose_positive, collect, split_stored
 
 
 class ROCAggregator(CrossValidated):
@@ -111,6 +125,8 @@ class ROCAggregator(CrossValidated):
     >>> ROCAggregator.from_predictions(y, scores, folds=folds, method="pooled").auc_
     0.6875
     """
+
+    _held_out_: HeldOut
 
     def __init__(
         self,
@@ -259,7 +275,16 @@ class ROCAggregator(CrossValidated):
         ROCAggregator
         """
         self = cls(method=method, pos_label=pos_label)
-        target, scored = split_stored(y_true, y_score, folds, sample_weight, groups)
+        labels = as_column(y_true, "y_true")
+        target = check_target(labels, labels, sample_weight, groups, "y_true")
+        if is_table(as_array(y_score, "y_score"), 3):
+            scores = check_multiclass(labels, y_score, quiet=True).scores
+        else:
+            mend = ", or pass a column of scores per class"
+            refuse_many_classes(target.classes.tolist(), "y_true", mend)
+            scores = check_scores(y_score, len(labels))
+        parts = rows_by_group(encode_groups(folds, "folds", len(labels), "y_true"))
+        scored = [Fold(rows, scores[rows], {}) for rows in parts]
         return self._aggregate(target, scored, self._reader(target, y_true).positive)
 
     def confidence_interval(
@@ -273,6 +298,7 @@ class ROCAggregator(CrossValidated):
         severity_ratio: float | None = None,
         cost_prior: str | tuple[float, float] | None = None,
         prevalence: float | None = None,
+        **options: Any,
     ) -> Interval:
         """Say how sure the mean of the folds' values is.
 
@@ -289,25 +315,21 @@ class ROCAggregator(CrossValidated):
             ``"auto"`` covers better: it corrects that variance for small and
             overlapping folds, takes the one between folds where that is larger, and
             works on the logit scale.
-        max_fpr, normalize, severity_ratio, cost_prior, prevalence
+        max_fpr, normalize, severity_ratio, cost_prior, prevalence, **options
             The metric's options.
 
         Returns
         -------
         Interval
         """
-        measure = self._metric(
-            metric, max_fpr, normalize, severity_ratio, cost_prior, prevalence
-        )
+        chosen = self._metric(metric, locals())
         check_choice("method", method, ("auto", "influence"))
-        if method == "influence" and not measure.is_full_auc:
+        if method == "influence" and not chosen.is_full_auc:
             raise refuse_together(
                 "method='influence'", "this metric", "it is for the full AUC"
             )
         level = check_share("confidence_level", confidence_level)
-        return interval_across_folds(
-            measure, self._predictions.for_inference(), method, level
-        )
+        return interval_across_folds(chosen, self._held_out_, method, level)
 
     def compare(
         self,
@@ -320,6 +342,7 @@ class ROCAggregator(CrossValidated):
         severity_ratio: float | None = None,
         cost_prior: str | tuple[float, float] | None = None,
         prevalence: float | None = None,
+        **options: Any,
     ) -> Comparison:
         """Test whether this model beats another on the same folds.
 
@@ -329,7 +352,7 @@ class ROCAggregator(CrossValidated):
             Fitted on the same rows, with the same splits.
         metric, confidence_level
             As in :func:`confidence_interval`.
-        max_fpr, normalize, severity_ratio, cost_prior, prevalence
+        max_fpr, normalize, severity_ratio, cost_prior, prevalence, **options
             The metric's options.
 
         Returns
@@ -341,20 +364,16 @@ class ROCAggregator(CrossValidated):
             raise ValueError(
                 f"other must be a ROCAggregator; got {type(other).__name__}."
             )
-        if difference := self._predictions.first_difference(other._predictions):
+        chosen = self._metric(metric, locals())
+        check_is_fitted(other)
+        if difference := self._held_out_.first_difference(other._held_out_):
             raise ValueError(
                 f"The two aggregators were fitted with different {difference}, so they "
                 "cannot be paired. Fit both on the same data and the same splits, with "
                 "a fixed random_state in the splitter."
             )
-        return compare_across_folds(
-            self._metric(
-                metric, max_fpr, normalize, severity_ratio, cost_prior, prevalence
-            ),
-            self._predictions.for_inference(),
-            other._predictions.for_inference(),
-            check_share("confidence_level", confidence_level),
-        )
+        level = check_share("confidence_level", confidence_level)
+        return compare_across_folds(chosen, self._held_out_, other._held_out_, level)
 
     def band(
         self, confidence_level: float = 0.95, *, simultaneous: bool = True
@@ -370,18 +389,16 @@ class ROCAggregator(CrossValidated):
         -------
         Band
         """
-        predictions = self._predictions
-        if predictions.positive is None:
+        check_is_fitted(self)
+        if (held := self._held_out_).positive is None:
             raise ValueError(
                 "A band is for one class against the rest. Use "
-                f"per_class_[label].band(), with one of {listed(predictions.classes)}."
+                f"per_class_[label].band(), with one of {listed(held.classes)}."
             )
         # Small folds flatten the ends of their average, which the pool does not.
         pooled = settled(ROCCurve.merge(self.curves_))
         curves = [(self.fpr_, self.tpr_), (pooled.fpr, pooled.tpr)]
-        return band_across_folds(
-            curves, predictions.for_inference(), confidence_level, simultaneous
-        )
+        return band_across_folds(curves, held, confidence_level, simultaneous)
 
     def plot(
         self,
@@ -392,7 +409,7 @@ class ROCAggregator(CrossValidated):
         linestyle: Any = None,
         band: Band | bool | None = None,
         show_folds: bool = True,
-    ) -> AveragedROCDisplay:
+    ) -> Any:
         """Draw the averaged curve, over its spread or a band.
 
         Parameters
@@ -406,6 +423,8 @@ class ROCAggregator(CrossValidated):
         -------
         AveragedROCDisplay
         """
+        from ._display import AveragedROCDisplay
+
         return AveragedROCDisplay(
             self,
             name=name,
@@ -419,33 +438,37 @@ class ROCAggregator(CrossValidated):
         check_choice("method", self.method, METHODS)
         classes = target.classes.tolist()
         is_shared = self.method in SHARED_THRESHOLD_METHODS or len(classes) > 2
-        return Reader(
-            classes,
-            choose_positive(classes, self.pos_label, y),
-            self.response_method,
-            PROBABILITIES_FIRST if is_shared else MARGINS_FIRST,
-        )
+        warn_of_spellings(classes, "y")
+        positive = None
+        if len(classes) == 2:
+            positive = classes.index(positive_class(classes, self.pos_label, y=y))
+        elif self.pos_label is not None:
+            raise refuse_together(
+                "pos_label",
+                f"the {len(classes)} classes {listed(classes)}",
+                "each gets its own curve, in per_class_",
+            )
+        preferred = PROBABILITIES_FIRST if is_shared else MARGINS_FIRST
+        return Reader(classes, positive, self.response_method, preferred)
 
     def _aggregate(
         self, target: Target, folds: Sequence[Fold], positive: int | None
     ) -> Self:
         if self.method in SHARED_THRESHOLD_METHODS:
             require_one_response(folds, f"method={self.method!r}")
-        predictions = collect(target, positive, folds)
-        fitted = self._describe(predictions, target.classes)
+        held = HeldOut.collect(target, positive, (fold[:2] for fold in folds))
+        fitted = self._describe(held, target.classes)
         if n_lacking := int(np.isnan(fitted["fold_aucs_"]).sum()):
-            _warn_of_lacking_folds(n_lacking, len(predictions.rows), self.method)
+            _warn_of_lacking_folds(n_lacking, len(fitted["fold_aucs_"]), self.method)
         return self._adopt(fitted | folds[0].features)
 
-    def _describe(self, predictions: Predictions, classes: Array) -> dict[str, Any]:
-        """Return the fitted attributes that follow from the predictions."""
+    def _describe(self, held: HeldOut, classes: Array) -> dict[str, Any]:
+        """Return the fitted attributes that follow from the held-out rows."""
         curves = per_class = None
-        if predictions.positive is None:
+        if held.positive is None:
             per_class = {
-                label: copy.copy(self)._adopt(
-                    self._describe(predictions.against_rest(code), classes)
-                )
-                for code, label in enumerate(predictions.classes)
+                label: copy.copy(self)._adopt(self._describe(side, classes))
+                for label, side in zip(held.classes, held.sides(), strict=True)
             }
             parts = per_class.values()
             mean = average_classes(
@@ -454,8 +477,13 @@ class ROCAggregator(CrossValidated):
             )
             aucs = np.mean([part.fold_aucs_ for part in parts], axis=0)
         else:
-            curves = predictions.curves(self.pos_label)
-            tallies = [tally_of(curve, quiet=True) for curve in curves]
+            tallies = [fold.tally() for fold in held.folds()]
+            curves = [
+                curve_from_tally(tally, held.classes, self.pos_label)
+                if len(classes) == 2
+                else curve_against_rest(tally, held.classes[held.positive])
+                for tally in tallies
+            ]
             mean, aucs = average(tallies, self.method), fold_aucs(tallies)
         return {f"{name}_": value for name, value in mean._asdict().items()} | {
             "auc_": float(np.trapezoid(mean.tpr, mean.fpr)),
@@ -463,39 +491,25 @@ class ROCAggregator(CrossValidated):
             "curves_": curves,
             "per_class_": per_class,
             "classes_": classes,
-            "_predictions_": predictions._asdict(),
+            "_held_out_": held,
         }
 
-    @property
-    def _predictions(self) -> Predictions:
+    def _metric(self, name: str, arguments: Mapping[str, Any]) -> Metric:
         check_is_fitted(self)
-        return Predictions(**self._predictions_)
-
-    def _metric(
-        self,
-        name: str,
-        max_fpr: Any,
-        normalize: Any,
-        severity_ratio: Any,
-        cost_prior: Any,
-        prevalence: Any,
-    ) -> Metric:
-        predictions = self._predictions
-        if prevalence is not None and predictions.positive is None:
+        metric, held = make_metric(name, arguments), self._held_out_
+        if metric.own_prevalence and held.positive is None:
             raise refuse_together(
                 "prevalence", "several classes", "each has its own share"
             )
-        if predictions.positive is not None and len(predictions.classes) == 2:
-            quiet = name == "auc" and max_fpr is None
-            positive_class(predictions.classes, self.pos_label, quiet=quiet)
-        return Metric.checked(
-            name,
-            max_fpr=max_fpr,
-            normalize=normalize,
-            severity_ratio=severity_ratio,
-            cost_prior=cost_prior,
-            prevalence=prevalence,
-        )
+        if len(held.classes) == 2:
+            positive_class(held.classes, self.pos_label, quiet=metric.is_full_auc)
+        return metric
+
+    def _migrate(self, state: dict[str, Any]) -> dict[str, Any]:
+        old = state.pop("_predictions_")
+        target = Target(state["classes_"], old["codes"], old["weights"], old["groups"])
+        folds = zip(old["rows"], old["scores"], strict=True)
+        return state | {"_held_out_": HeldOut.collect(target, old["positive"], folds)}
 
 
 def _warn_of_unused_rows(parts: Sequence[Any], n_rows: int) -> None:

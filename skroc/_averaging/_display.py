@@ -2,7 +2,7 @@
 
 from __future__ import annotations  # keeps ArrayLike short in help()
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,9 +17,7 @@ from .._inputs._options import check_flag
 from .._plot._canvas import INK, along, model_style, named, roc_axes, roc_legend, shade
 from .._plot._display import Display
 from .._plot._roc import draw_band
-
-if TYPE_CHECKING:
-    from ._aggregator import ROCAggregator
+from ._aggregator import ROCAggregator
 
 
 class AveragedROCDisplay(Display):
@@ -80,8 +78,6 @@ class AveragedROCDisplay(Display):
         **options: Any,
     ) -> Self:
         """Cross-validate as :class:`ROCAggregator` does, and draw with `options`."""
-        from ._aggregator import ROCAggregator  # which imports this module
-
         aggregator = ROCAggregator(estimator, cv=cv, method=method, pos_label=pos_label)
         return cls(aggregator.fit(X, y, sample_weight, groups), **options).plot(ax)
 
@@ -100,8 +96,6 @@ class AveragedROCDisplay(Display):
         **options: Any,
     ) -> Self:
         """Average as :meth:`ROCAggregator.from_predictions` does, and draw."""
-        from ._aggregator import ROCAggregator  # which imports this module
-
         aggregator = ROCAggregator.from_predictions(
             y_true,
             y_score,

@@ -1,7 +1,7 @@
 """Limits on a threshold's rates, met on the sample or with stated confidence."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from scipy.special import betaincinv
 
 from .._inputs._arrays import Array
 from .._inputs._options import check_share
+from .._inputs._storing import storable
 from ._operating import Cuts
 
 CONSTRAINT_NAMES = ("min_tpr", "max_fpr", "min_precision", "max_positive_rate")
@@ -18,6 +19,7 @@ CONSTRAINT_NAMES = ("min_tpr", "max_fpr", "min_precision", "max_positive_rate")
 _ROUNDING = 1e-12
 
 
+@storable
 @dataclass(frozen=True)
 class Constraints:
     """The limits that the user set, by name."""
@@ -26,14 +28,14 @@ class Constraints:
     confidence_level: float | None
 
     @classmethod
-    def checked(cls, confidence_level: Any = None, **options: Any) -> "Constraints":
-        """Check the four limits and the confidence level."""
+    def checked(cls, options: Mapping[str, Any]) -> "Constraints":
+        """Check the four limits and the confidence level, among other arguments."""
         limits = {
             name: check_share(name, options[name], "[0, 1]")
             for name in CONSTRAINT_NAMES
             if options.get(name) is not None
         }
-        if confidence_level is not None:
+        if (confidence_level := options.get("confidence_level")) is not None:
             confidence_level = check_share("confidence_level", confidence_level)
             if confidence_level < 0.5:
                 raise ValueError(
@@ -72,7 +74,7 @@ class Constraints:
 
     def _reaches(self, name: str, cuts: Cuts, goal: float) -> Array:
         """Mark the cuts whose signed rate is `goal` or more, as surely as was asked."""
-        may_reach = _direction(name) * cuts.rate(name[4:]) >= goal
+        may_reach = _direction(name) * cuts.measure(name[4:]) >= goal
         if self.confidence_level is None:
             return may_reach
         # The exact bound is slow, and lies between the rate itself and Hoeffding's.
@@ -98,18 +100,18 @@ class Constraints:
             # Halving the risk makes up for that in simulation.
             share = least(tp, tp + fp, risk / 2)
             bound = cuts._replace(fp=(tp + fp) * (1 - share), tp=(tp + fp) * share)
-            return bound.rate("precision")
+            return bound.measure("precision")
         if cuts.deployed_prevalence is None:
             n_rows = n_negative + n_positive
             return least(n_rows - (fp + tp), n_rows, risk) - 1
         return -cuts._replace(
             fp=n_negative * (1 - least(n_negative - fp, n_negative, risk / 2)),
             tp=n_positive * (1 - least(n_positive - tp, n_positive, risk / 2)),
-        ).rate("positive_rate")
+        ).measure("positive_rate")
 
     def _best_reachable(self, name: str, cuts: Cuts) -> float:
         """Return the greatest signed rate, or bound on it, among some cuts."""
-        rates = _direction(name) * cuts.rate(name[4:])
+        rates = _direction(name) * cuts.measure(name[4:])
         if self.confidence_level is not None:
             surely = np.fmax.reduce(
                 self._bound(name, cuts, _hoeffding_share), initial=-1

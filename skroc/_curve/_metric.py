@@ -1,93 +1,88 @@
-"""A ranking metric together with its checked options."""
+"""What every metric of a ranking knows, and how one is made from its name."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .._inputs._arrays import Array, tame_weights
 from .._inputs._messages import warn_one_class
-from .._inputs._options import (
-    check_choice,
-    check_flag,
-    check_prevalence,
-    check_share,
-    refuse_together,
-)
-from . import _areas
+from .._inputs._storing import storable
 from ._sorting import auc_from_keys, sort_with_labels
-from ._tally import count_scores
+from ._tally import RankedRows, count_scores, running_share
 
-_TITLES = {"auc": "the AUC", "auk": "the AUK", "h_measure": "the H-measure"}
-_OPTIONS = {
-    "auc": ("max_fpr",),
-    "auk": ("prevalence", "normalize"),
-    "h_measure": ("prevalence", "severity_ratio", "cost_prior"),
-}
+METRICS: dict[str, type["Metric"]] = {}
+# The negatives and the positives on each step of the worst and of the best ranking.
+_EXTREMES = np.eye(2), np.eye(2)[::-1]
 
 
 @dataclass(frozen=True)
 class Metric:
-    """The AUC, AUK or H-measure, as a function of a curve's steps."""
+    """A metric together with its checked options, which are a subclass's fields.
 
-    name: str
-    max_fpr: float | None = None
-    prevalence: float | None = None
-    normalize: bool = False
-    prior: Any = None
+    A subclass gives `of_steps` and `step_effects`. Giving it a `name` is all that it
+    takes for intervals, tests, fold averages and reports to offer it.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    # The effective binomial sample size, per row of the rarer class. It is 1 for a
+    # metric that hangs on a few cuts, as a rate does, and about 3 for a whole area.
+    trials_per_row: ClassVar[float] = 1
+    # Whether it is biased upward, as one is that picks its thresholds in hindsight.
+    is_optimistic: ClassVar[bool] = False
+    # Whether it is unbiased at any size, with DeLong's variance and a faster sum.
+    is_full_auc: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        storable(cls)
+        if "name" in vars(cls):
+            METRICS[cls.name] = cls
 
     @classmethod
-    def checked(cls, name: str, *, normalize: bool = False, **options: Any) -> "Metric":
-        """Check the user's options, refusing those of another metric."""
-        check_choice("metric", name, _OPTIONS)
-        check_flag("normalize", normalize)
-        for option, value in {**options, "normalize": normalize or None}.items():
-            if value is not None and option not in _OPTIONS[name]:
-                raise refuse_together(
-                    option, f"metric={name!r}", f"{_TITLES[name]} has no such option"
-                )
-        if (max_fpr := options.get("max_fpr")) is not None:
-            max_fpr = check_share("max_fpr", max_fpr, "(0, 1]")
-        return cls(
-            name,
-            None if max_fpr == 1 else max_fpr,
-            check_prevalence(options.get("prevalence")),
-            bool(normalize),
-            _areas.check_cost_prior(
-                options.get("severity_ratio"), options.get("cost_prior")
-            ),
-        )
+    def options(cls) -> list[str]:
+        """Name the options that this metric takes."""
+        return [option.name for option in fields(cls)]
 
-    @property
-    def is_full_auc(self) -> bool:
-        """Whether this is the plain AUC, for which there are faster ways."""
-        return self.name == "auc" and self.max_fpr is None
-
-    @property
-    def reads_prevalence(self) -> bool:
-        """Whether the value depends on the sample's own share of positives."""
-        return self.name != "auc" and self.prevalence is None
-
-    def prevalence_of(self, negatives: Array, positives: Array) -> Any:
-        """Return the prevalence that the user gave, else the sample's."""
-        return self.prevalence or _areas.share_of_positives(negatives, positives)
+    @classmethod
+    def checked(cls, **options: Any) -> "Metric":
+        """Check the options that the user set."""
+        return cls(**options)
 
     def of_steps(self, negatives: Array, positives: Array, p: Any = None) -> Any:
         """Evaluate on one curve or a stack of them, at the prevalence `p` if given."""
-        if self.name == "auc":
-            if self.max_fpr is None:
-                return _areas.auc(negatives, positives)
-            return _areas.partial_auc(negatives, positives, self.max_fpr)
-        p = self.prevalence_of(negatives, positives) if p is None else p
-        if self.name == "h_measure":
-            return _areas.h_measure(negatives, positives, p, self.prior)
-        area = _areas.auk(negatives, positives, p)
-        return area / _areas.perfect_auk(p) if self.normalize else area
+        raise NotImplementedError
+
+    def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
+        """Return the influence of a negative and a positive on each step, uncentred."""
+        raise NotImplementedError
+
+    def range(self, p: Any) -> tuple[Any, Any]:
+        """Return the worst and the best ranking's value, at a sample's balance."""
+        p = self.own_prevalence or p
+        worst, best = (self.of_steps(steps[0], steps[1], p) for steps in _EXTREMES)
+        return worst, best
+
+    def bounds(self, p: Any) -> tuple[Any, Any]:
+        """Return what no confidence limit can pass."""
+        return self.range(p)
+
+    @property
+    def own_prevalence(self) -> float | None:
+        """The prevalence that the user gave."""
+        return getattr(self, "prevalence", None)
+
+    def prevalence_of(self, negatives: Array, positives: Array, p: Any = None) -> Any:
+        """Return `p`, else the prevalence that the user gave, else each curve's own."""
+        if p is not None or self.own_prevalence:
+            return self.own_prevalence if p is None else p
+        n_positive = positives.sum(axis=-1)
+        return n_positive / (n_positive + negatives.sum(axis=-1))
 
     def of_curve(self, negatives: Array, positives: Array) -> float:
         """Evaluate on one curve, which may lack a class."""
         if not (negatives.any() and positives.any()):
-            return warn_one_class(_TITLES[self.name])
+            return warn_one_class(f"the {self.title}")
         return float(self.of_steps(negatives, positives))
 
     def of_rows(self, positive: Array, scores: Array, weights: Array | None) -> float:
@@ -100,3 +95,32 @@ class Metric:
                 return self.of_curve(*packed.corners())
         tally = count_scores(positive, scores, tame_weights(weights))
         return self.of_curve(tally.negatives, tally.positives)
+
+    def row_effects(self, ranked: RankedRows, positive: Array) -> Array:
+        """Return the slope in each row's share of its own class.
+
+        The effects average 0 within each class. For the AUC they are DeLong's
+        placements less the AUC.
+        """
+        steps = ranked.negatives, ranked.positives
+        effects = [
+            effect - effect @ weights / weights.sum()
+            for effect, weights in zip(self.step_effects(*steps), steps, strict=True)
+        ]
+        return np.column_stack(effects).ravel()[2 * ranked.steps + positive]
+
+    def prevalence_slope(self, ranked: RankedRows) -> float:
+        """Return the slope in the sample's share of positives."""
+        if "prevalence" not in self.options() or self.own_prevalence:
+            return 0.0
+        steps = ranked.negatives, ranked.positives
+        p = self.prevalence_of(*steps)
+        nudge = 1e-4 * p * (1 - p)
+        rise = self.of_steps(*steps, p + nudge) - self.of_steps(*steps, p - nudge)
+        return float(rise / (2 * nudge))
+
+
+def middles(steps: Array) -> Array:
+    """Return a class's rate at the middle of each step."""
+    rates = running_share(steps)
+    return (rates[1:] + rates[:-1]) / 2

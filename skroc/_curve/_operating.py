@@ -7,6 +7,7 @@ import numpy as np
 
 from .._inputs._arrays import Array
 from .._inputs._costs import Costs
+from ._measures import MEASURES
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,6 @@ class OperatingPoint:
     prevalence: float | None = None
 
     @property
-    def specificity(self) -> float:
-        """The share of negatives that are not flagged."""
-        return 1 - self.fpr
-
-    @property
     def total_cost(self) -> float:
         """The mean cost times the number of rows."""
         return self.cost * (self.tp + self.fp + self.tn + self.fn)
@@ -74,6 +70,18 @@ class OperatingPoint:
             vars(self)["prevalence"] = None if np.isclose(restated, own) else restated
 
 
+def _measure_of_point(name: str) -> property:
+    def read(point: OperatingPoint) -> float:
+        sizes = point.fp + point.tn, point.tp + point.fn
+        return float(Cuts(point.fp, point.tp, *sizes, point.prevalence).measure(name))
+
+    return property(read, doc=f"{MEASURES[name].title}.")
+
+
+for _name in MEASURES.keys() - OperatingPoint.__dataclass_fields__:
+    setattr(OperatingPoint, _name, _measure_of_point(_name))
+
+
 class Cuts(NamedTuple):
     """False and true positives at some cuts, and the class balance to judge them at."""
 
@@ -83,41 +91,32 @@ class Cuts(NamedTuple):
     n_positive: float
     deployed_prevalence: float | None
 
-    @property
-    def prevalence(self) -> float:
-        """The share of positives where the cuts will be used."""
-        own = self.n_positive / (self.n_positive + self.n_negative)
-        return self.deployed_prevalence or own
-
     def take(self, index: Any) -> "Cuts":
         """Keep some of the cuts."""
         return self._replace(fp=self.fp[index], tp=self.tp[index])
 
-    def shares(self, negatives: Any, positives: Any) -> tuple[Any, Any]:
-        """Turn counts of the two classes into shares of all rows in deployment."""
+    def shares(self) -> tuple[Any, Any, Any, Any]:
+        """Return tp, fp, fn and tn as shares of all rows in deployment."""
+        fn, tn = self.n_positive - self.tp, self.n_negative - self.fp
         if (p := self.deployed_prevalence) is None:
             total = self.n_negative + self.n_positive
-            return negatives / total, positives / total
-        return (1 - p) * (negatives / self.n_negative), p * (
-            positives / self.n_positive
-        )
+            return self.tp / total, self.fp / total, fn / total, tn / total
+        tp, fn = (p * (count / self.n_positive) for count in (self.tp, fn))
+        fp, tn = ((1 - p) * (count / self.n_negative) for count in (self.fp, tn))
+        return tp, fp, fn, tn
 
-    def rate(self, name: str) -> Any:
-        """Return 'tpr', 'fpr', 'precision' or 'positive_rate' at each cut."""
-        with np.errstate(invalid="ignore"):
-            if name == "tpr":
-                return np.divide(self.tp, self.n_positive)
-            if name == "fpr":
-                return np.divide(self.fp, self.n_negative)
-            false, true = self.shares(self.fp, self.tp)
-            return (
-                np.divide(true, true + false) if name == "precision" else true + false
-            )
+    def measure(self, name: str) -> Any:
+        """Return a measure at each cut, from the counts themselves where they do."""
+        if self.deployed_prevalence is not None and MEASURES[name].reads_prevalence:
+            return MEASURES[name](*self.shares())
+        # A power of two keeps products in range, and changes no digit.
+        scale = -np.frexp(self.n_negative + self.n_positive)[1]
+        counts = self.tp, self.fp, self.n_positive - self.tp, self.n_negative - self.fp
+        return MEASURES[name](*(np.ldexp(count, scale) for count in counts))
 
     def mean_cost(self, costs: Costs) -> Any:
         """Return the mean cost per row at each cut."""
-        fp, tp = self.shares(self.fp, self.tp)
-        tn, fn = self.shares(self.n_negative - self.fp, self.n_positive - self.tp)
+        tp, fp, fn, tn = self.shares()
         errors = fp * costs.fp_cost + fn * costs.fn_cost
         return errors + tp * costs.tp_cost + tn * costs.tn_cost
 
@@ -130,10 +129,10 @@ class Cuts(NamedTuple):
             fp=float(cut.fp),
             tn=float(self.n_negative - cut.fp),
             fn=float(self.n_positive - cut.tp),
-            tpr=float(cut.rate("tpr")),
-            fpr=float(cut.rate("fpr")),
-            precision=float(cut.rate("precision")),
-            positive_rate=float(cut.rate("positive_rate")),
+            **{
+                n: float(cut.measure(n))
+                for n in ("tpr", "fpr", "precision", "positive_rate")
+            },
             cost=float(cut.mean_cost(costs)),
             prevalence=self.deployed_prevalence,
         )

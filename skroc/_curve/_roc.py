@@ -3,7 +3,7 @@
 from __future__ import annotations  # keeps ArrayLike short in help()
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -16,16 +16,15 @@ from .._inputs._dask import is_dask
 from .._inputs._messages import counted
 from .._inputs._options import check_count, check_prevalence, is_number
 from .._inputs._positive import positive_class
+from .._inputs._storing import PICKLE_FORMAT, refuse_newer
 from ._areas import kappa_terms
 from ._constraints import Constraints
 from ._hull import hull_starts
 from ._merging import Shard, count_shard, merge_shards, thin
-from ._metric import Metric
 from ._operating import OperatingPoint
+from ._ranking_metrics import make_metric
 from ._streaming import count_chunks, count_on_workers
-from ._tally import Tally, count_scores, running_share, running_total
-
-_PICKLE_FORMAT = 1
+from ._tally import Tally, running_share, running_total
 
 
 class ROCCurve:
@@ -219,12 +218,11 @@ class ROCCurve:
 
     def auc(self, *, max_fpr: float | None = None) -> float:
         """Return the area under the curve. See :func:`roc_auc_score`."""
-        return self._evaluate(Metric.checked("auc", max_fpr=max_fpr))
+        return self._evaluate("auc", locals())
 
     def auk(self, *, normalize: bool = False, prevalence: float | None = None) -> float:
         """Return the area under Cohen's kappa. See :func:`auk_score`."""
-        metric = Metric.checked("auk", normalize=normalize, prevalence=prevalence)
-        return self._evaluate(metric)
+        return self._evaluate("auk", locals())
 
     def h_measure(
         self,
@@ -234,13 +232,7 @@ class ROCCurve:
         prevalence: float | None = None,
     ) -> float:
         """Return Hand's H-measure. See :func:`h_measure_score`."""
-        metric = Metric.checked(
-            "h_measure",
-            severity_ratio=severity_ratio,
-            cost_prior=cost_prior,
-            prevalence=prevalence,
-        )
-        return self._evaluate(metric)
+        return self._evaluate("h_measure", locals())
 
     def convex_hull(self) -> ROCCurve:
         """Return the curve of only those thresholds that are best for some costs."""
@@ -349,13 +341,7 @@ class ROCCurve:
         OperatingPoint
         """
         costs = check_fixed_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        constraints = Constraints.checked(
-            min_tpr=min_tpr,
-            max_fpr=max_fpr,
-            min_precision=min_precision,
-            max_positive_rate=max_positive_rate,
-            confidence_level=confidence_level,
-        )
+        constraints = Constraints.checked(locals())
         tally = tally_of(self)
         tally.require_both_classes("Choosing a threshold")
         if confidence_level is not None:
@@ -368,7 +354,8 @@ class ROCCurve:
     def _tally(self) -> Tally:
         return self._shard.tally
 
-    def _evaluate(self, metric: Metric) -> float:
+    def _evaluate(self, name: str, arguments: Mapping[str, Any]) -> float:
+        metric = make_metric(name, arguments)
         return metric.of_curve(*tally_of(self, quiet=metric.is_full_auc).steps)
 
     def __repr__(self) -> str:
@@ -392,12 +379,11 @@ class ROCCurve:
             "ceilings": None if is_exact else tally.ceilings,
             "classes": classes,
             "pos_label": pos_label,
-            "format": _PICKLE_FORMAT,
+            "format": PICKLE_FORMAT,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] > _PICKLE_FORMAT:
-            raise ValueError("This curve was stored by a newer skroc. Upgrade to it.")
+        refuse_newer(state["format"], "curve")
         ceilings = state["scores"] if state["ceilings"] is None else state["ceilings"]
         tally = Tally(state["scores"], ceilings, state["negatives"], state["positives"])
         ROCCurve.__init__(self, Shard(tally, state["classes"], state["pos_label"]))
@@ -414,46 +400,23 @@ def classes_of(curve: ROCCurve) -> tuple[Any, ...]:
     return curve._shard.classes
 
 
-def with_pos_label(curve: ROCCurve, pos_label: Any) -> ROCCurve:
-    """Return the same curve, whose positive class counts as assumed if None."""
-    return ROCCurve(curve._shard._replace(pos_label=pos_label))
-
-
 def settled(curve: ROCCurve) -> ROCCurve:
     """Warn once if the positive class is in doubt, and return a curve that will not."""
-    _, classes, pos_label = curve._shard
+    tally, classes, pos_label = curve._shard
     if pos_label is None and len(classes) == 2 and not is_number(classes[-1]):
-        return with_pos_label(curve, positive_class(classes, None))
+        return curve_from_tally(tally, classes, positive_class(classes, None))
     return curve
 
 
-def curve_from_rows(
-    positive: Array,
-    scores: Array,
-    weights: Array | None,
-    *,
-    classes: tuple[Any, ...],
-    pos_label: Any,
-    repeats: float = 1.0,
-) -> ROCCurve:
-    """Count checked rows, each of which appears `repeats` times on average."""
-    tally = count_scores(positive, scores, weights)
-    if repeats != 1:
-        tally = tally._replace(
-            negatives=tally.negatives / repeats, positives=tally.positives / repeats
-        )
-    return ROCCurve(Shard(tally, classes, pos_label))
+def curve_from_tally(tally: Tally, classes: Sequence[Any], pos_label: Any) -> ROCCurve:
+    """Give checked counts their labels."""
+    return ROCCurve(Shard(tally, tuple(classes), pos_label))
 
 
-def curve_against_rest(
-    label: Any, positive: Array, scores: Array, weights: Array | None
-) -> ROCCurve:
-    """Count one of several classes against the others."""
+def curve_against_rest(tally: Tally, label: Any) -> ROCCurve:
+    """Label the counts of one of several classes against the others."""
     # The rest need a name that sorts beside the label, for ROCCurve.merge.
-    classes = str(label), f"not {label}"
-    return curve_from_rows(
-        positive, scores, weights, classes=classes, pos_label=str(label)
-    )
+    return curve_from_tally(tally, (str(label), f"not {label}"), str(label))
 
 
 def _read_only(array: Array) -> Array:

@@ -6,10 +6,12 @@ import numpy as np
 
 from .._inputs._arrays import Array, is_whole, require_counts, tame_weights
 from .._inputs._messages import counted
+from .._inputs._storing import storable
 from ._operating import Cuts
 from ._sorting import sort_with_labels
 
 
+@storable
 class Tally(NamedTuple):
     """The steps of a ROC curve, from the highest score to the lowest.
 
@@ -57,6 +59,13 @@ class Tally(NamedTuple):
         pooled = " A curve pooled over repeated splits has such weights of its own."
         cuts = self.cuts()
         require_counts(is_whole(cuts.fp) and is_whole(cuts.tp), purpose, pooled)
+
+    def scaled(self, factor: float, divisor: float) -> "Tally":
+        """Multiply all weights by a ratio, dividing first so that none overflows."""
+        if factor == divisor:
+            return self
+        negatives, positives = (side / divisor * factor for side in self[2:])
+        return self._replace(negatives=negatives, positives=positives)
 
     def pooled(self, starts: Array) -> "Tally":
         """Join each run of steps, from one of `starts` to the next, into one."""

@@ -7,15 +7,16 @@ from typing import Any, ClassVar, Self
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
+from sklearn.utils.validation import check_is_fitted
 
 from .._inputs._labels import Target
 from .._inputs._options import check_verbose
+from .._inputs._storing import PICKLE_FORMAT, pack, refuse_newer, unpack
+from ._held_out import HeldOut
 from ._loop import Fold, fit_and_score, score_folds
 from ._response import Reader, training_labels
 from ._routing import Routed, make_router
 from ._splits import Splits, make_splits, make_splitter
-
-_PICKLE_FORMAT = 1
 
 
 class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -72,16 +73,26 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         kept = {
             name: value for name, value in vars(self).items() if not name.endswith("_")
         }
-        self.__dict__ = {**kept, **fitted, "_format_": _PICKLE_FORMAT}
+        self.__dict__ = {**kept, **fitted, "_format_": PICKLE_FORMAT}
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {n: pack(v) if n.startswith("_") else v for n, v in state.items()}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state.get("_format_", 0) > _PICKLE_FORMAT:
-            raise ValueError("This model was stored by a newer skroc. Upgrade to it.")
+        refuse_newer(state.get("_format_", 0), "model")
+        state = {n: unpack(v) if n.startswith("_") else v for n, v in state.items()}
+        if state.get("_format_") == 1:
+            state = self._migrate(state) | {"_format_": PICKLE_FORMAT}
         # A parameter that is newer than the pickle gets its default.
         parameters = inspect.signature(type(self).__init__).parameters.values()
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         super().__setstate__(defaults | state)
+
+    def _migrate(self, state: dict[str, Any]) -> dict[str, Any]:
+        """Bring the fitted state of format 1 up to date."""
+        raise NotImplementedError
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -90,3 +101,9 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             # X goes to the wrapped model as it came.
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
+
+
+def held_out_of(model: CrossValidated) -> HeldOut | None:
+    """Return the rows that a fitted estimator was tested on, if it has kept them."""
+    check_is_fitted(model)
+    return vars(model)["_held_out_"]

@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import betaincinv, ndtr
 
-from .._curve._metric import Metric
+from .._curve._ranking_metrics import AUC
 from .._curve._roc import ROCCurve, tally_of
 from .._curve._tally import interpolate, running_share
 from .._inputs._arrays import Array
 from .._inputs._dask import computes_dask
 from .._inputs._options import check_flag, check_share
-from ._influence import delong_variance, row_effects
 from ._limits import critical_value
 from ._results import Band
-from ._sample import check_sample, groups_per_class, require_two_of_each
+from ._sample import check_sample
+from ._units import Units, require_two_of_each
 
 # Points near both ends, where a ROC curve bends most, and evenly between them.
 _ENDS = np.geomspace(1e-6, 0.02, 50)
@@ -41,9 +41,9 @@ def band(
 ) -> Band:
     """Bound a model's true ROC curve, from one test set.
 
-    Both rates at a threshold are binomial shares, so each point of the curve has an
-    oval of plausible places. The band is the outline of all the ovals. It uses no
-    resampling, and depends on the scores only through their order.
+    Both rates at a threshold are binomial shares, so each point of the curve has a
+    joint confidence region for FPR and TPR. The band is the envelope of these. It uses
+    no resampling, and depends on the scores only through their order.
 
     Parameters
     ----------
@@ -63,20 +63,14 @@ def band(
     >>> band([0, 0, 1, 0, 1, 1], range(6))
     Band(95% simultaneous, ... points)
     """
-    sample = check_sample(
-        y_true, {"y_score": y_score}, pos_label, sample_weight, groups
-    )
-    (ranked,) = sample.models
-    positive, weights = sample.positive, sample.weights
+    sample = check_sample({"y_score": y_score}, locals())
+    (ranked,), units = sample.models, sample.units
     sizes = ranked.negatives.sum(), ranked.positives.sum()
-    if sample.groups is not None:
-        effects = row_effects(Metric("auc"), ranked, positive)
-        sizes = effective_sizes(
-            sizes,
-            groups_per_class(positive, sample.groups),
-            delong_variance(effects, positive, weights, sample.groups),
-            delong_variance(effects, positive, weights, None),
-        )
+    if units.ids is not None:
+        influence = sample.influence(AUC(), ranked)
+        apart = sample._replace(units=Units.of(len(influence), units.weights, None))
+        variances = sample.variance(influence), apart.variance(influence)
+        sizes = effective_sizes(sizes, sample.sizes, *variances)
     curve = running_share(ranked.negatives), running_share(ranked.positives)
     return band_around([curve], *sizes, confidence_level, simultaneous)
 
@@ -136,7 +130,7 @@ def _outline(
     radius: float,
     grid: Array,
 ) -> Array:
-    """Return the upper edge of the ovals around the points, at each of `grid`."""
+    """Return the upper edge of the regions around the points, at each of `grid`."""
     left = 1 - _upper_limit(1 - fpr, n_negative, radius * np.cos(_ANGLES))
     up = _upper_limit(tpr, n_positive, radius * np.sin(_ANGLES))
     shifted = zip(np.maximum.accumulate(left, axis=1), up, strict=True)

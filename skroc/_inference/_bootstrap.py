@@ -1,6 +1,5 @@
 """A stratified, paired bootstrap that sorts once and then only reweights."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +7,8 @@ from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
 from .._curve._metric import Metric
-from .._curve._tally import RankedRows
 from .._inputs._arrays import Array
+from ._sample import Sample
 
 # Counts held by one batch of draws: enough to vectorise, and few enough for the cache.
 _BATCH_CELLS = 1 << 15
@@ -44,7 +43,7 @@ class _Stratum:
         return counts.reshape(n_draws, n_units)
 
 
-class _Units(NamedTuple):
+class _Urns(NamedTuple):
     """What is drawn, and where each draw lands on each model's curve."""
 
     strata: list[_Stratum]
@@ -55,20 +54,18 @@ class _Units(NamedTuple):
 
 def bootstrap(
     metric: Metric,
-    models: Sequence[RankedRows],
-    positive: Array,
-    weights: Array | None,
-    groups: Array | None,
+    sample: Sample,
     plan: Resampling,
 ) -> Array:
     """Return each model's metric on each draw, with shape (n_models, n_resamples)."""
+    positive, (weights, groups, _), models = sample
     slots = [model.steps + positive * len(model.negatives) for model in models]
     if groups is None:
-        units = _distinct_rows(slots, positive, weights)
+        urns = _distinct_rows(slots, positive, weights)
     else:
-        units = _whole_groups(slots, positive, weights, groups)
+        urns = _whole_groups(slots, positive, weights, groups)
     # Batches and their seeds depend on the data alone, and so not on n_jobs.
-    size = max(_BATCH_CELLS // len(units.slots[0]), 1)
+    size = max(_BATCH_CELLS // len(urns.slots[0]), 1)
     starts = range(0, plan.n_resamples, size)
     widths = [len(model.negatives) for model in models]
     # The draws estimate the error at a fixed class balance.
@@ -79,10 +76,10 @@ def bootstrap(
 
         def draw_batch(start: int) -> Array:
             rng = np.random.default_rng([plan.seed, start])
-            counts = _draw(units, rng, min(size, plan.n_resamples - start))
+            counts = _draw(urns, rng, min(size, plan.n_resamples - start))
             values = [
                 metric.of_steps(*_count_steps(counts, slot, width), p)
-                for slot, width in zip(units.slots, widths, strict=True)
+                for slot, width in zip(urns.slots, widths, strict=True)
             ]
             bar.update(len(counts))
             return np.array(values)
@@ -94,22 +91,22 @@ def bootstrap(
     return np.concatenate(batches, axis=1)
 
 
-def _distinct_rows(
-    slots: list[Array], positive: Array, weights: Array | None
-) -> _Units:
+def _distinct_rows(slots: list[Array], positive: Array, weights: Array) -> _Urns:
     """Pool rows that no model tells apart, so that order and repeats do not matter."""
-    key = slots[0] if len(slots) == 1 else slots[0] * (slots[1].max() + 1) + slots[1]
+    key = slots[0]
+    for slot in slots[1:]:  # renumbered each time, so that the key cannot overflow
+        key = np.unique(key * (slot.max() + 1) + slot, return_inverse=True)[1]
     _, first, inverse = np.unique(key, return_index=True, return_inverse=True)
     counts = np.bincount(inverse, weights).astype(np.int64)
     strata = np.split(counts, [np.count_nonzero(~positive[first])])
-    return _Units(
+    return _Urns(
         list(map(_Stratum, strata)), None, None, [slot[first] for slot in slots]
     )
 
 
 def _whole_groups(
-    slots: list[Array], positive: Array, weights: Array | None, groups: Array
-) -> _Units:
+    slots: list[Array], positive: Array, weights: Array, groups: Array
+) -> _Urns:
     """Draw negative, positive and mixed groups apart, so that no draw lacks a class."""
     groups = np.unique(groups, return_inverse=True)[1]
     kind = (np.bincount(groups, ~positive) > 0) + 2 * (
@@ -117,15 +114,15 @@ def _whole_groups(
     )
     place = np.argsort(np.argsort(kind, kind="stable"))
     strata = [_Stratum(np.ones(n, dtype=np.int64)) for n in np.bincount(kind) if n]
-    return _Units(strata, place[groups], weights, slots)
+    return _Urns(strata, place[groups], weights, slots)
 
 
-def _draw(units: _Units, rng: np.random.Generator, n_draws: int) -> Array:
+def _draw(urns: _Urns, rng: np.random.Generator, n_draws: int) -> Array:
     """Return the weight of each row in each draw."""
-    counts = np.hstack([stratum.resample(rng, n_draws) for stratum in units.strata])
-    if units.unit_of_row is not None:
-        counts = counts[:, units.unit_of_row]
-    return counts if units.row_weights is None else counts * units.row_weights
+    counts = np.hstack([stratum.resample(rng, n_draws) for stratum in urns.strata])
+    if urns.unit_of_row is not None:
+        counts = counts[:, urns.unit_of_row]
+    return counts if urns.row_weights is None else counts * urns.row_weights
 
 
 def _count_steps(counts: Array, slots: Array, n_steps: int) -> tuple[Array, Array]:

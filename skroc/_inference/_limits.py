@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv, expit, logit, ndtr, ndtri, stdtr, stdtrit
 
-from .._curve._areas import perfect_auk
 from .._curve._metric import Metric
 from ._results import Comparison, Interval
 
@@ -16,7 +15,6 @@ _UNSEEN_VARIANCE = 0.07
 # The optimism is itself a rough estimate, so each limit moves down by the multiple
 # of it that errs on the wide side.
 _MOST_OPTIMISM, _LEAST_OPTIMISM = 2.0, 0.5
-_INVERTED = np.array([1.0, 0.0]), np.array([0.0, 1.0])  # the negatives come first
 
 
 class Spread(NamedTuple):
@@ -55,16 +53,6 @@ def plain_interval(
     )
 
 
-def _range(metric: Metric, spread: Spread) -> tuple[float, float]:
-    """Return the values of the worst and of the best ranking."""
-    if metric.name == "auk":
-        p = metric.prevalence or spread.prevalence
-        best = float(perfect_auk(p))
-        worst = float(metric.of_steps(*_INVERTED, p))
-        return worst, 1.0 if metric.normalize else best
-    return (1 - 1 / (2 - metric.max_fpr) if metric.max_fpr else 0.0), 1.0
-
-
 def guarded_interval(
     metric: Metric,
     estimate: float,
@@ -77,12 +65,10 @@ def guarded_interval(
     The estimate is treated as a share of `trials` independent trials, as many as
     would give its variance. `optimism` is how far it is expected to be too high.
     """
-    worst, best = _range(metric, spread)
+    worst, best = metric.range(spread.prevalence)
     share = min(max((estimate - worst) / (best - worst), 0.0), 1.0)
     variance = spread.variance / (best - worst) ** 2
-    # An area over the whole curve is worth about 3 trials a row. H and a partial
-    # area hang on a few cuts, and are worth 1, like a plain rate.
-    per_row = 3 if metric.is_full_auc or metric.name == "auk" else 1
+    per_row = metric.trials_per_row
     unseen = _UNSEEN_VARIANCE * (3 / per_row) ** 2 / spread.size**2
     trials = (share * (1 - share) + unseen * per_row * spread.size) / (
         variance + unseen
@@ -93,7 +79,7 @@ def guarded_interval(
         trials = min(trials, share * (1 - share) / variance)
     z = critical_value(confidence_level)
     reach = z / math.sqrt(trials * share * (1 - share))
-    # Near a bound the logit's far limit runs away, which Clopper and Pearson's does not.
+    # Near a bound the logit's far limit runs away, unlike Clopper and Pearson's.
     hits, misses, tail = trials * share, trials * (1 - share), ndtr(-z)
     low = max(expit(logit(share) - reach), betaincinv(hits, misses + 1, tail))
     high = min(expit(logit(share) + reach), 1 - betaincinv(misses, hits + 1, tail))
@@ -103,10 +89,7 @@ def guarded_interval(
     below = math.hypot(max(estimate - low, 0), balance) + _MOST_OPTIMISM * optimism
     above = math.hypot(max(high - estimate, 0), balance) - _LEAST_OPTIMISM * optimism
     low, high = estimate - below, estimate + max(above, 0)
-    if metric.name != "auk":
-        low, high = max(low, worst), min(high, best)
-    elif metric.normalize:
-        high = min(high, 1.0)
+    low, high = np.clip([low, high], *metric.bounds(spread.prevalence))
     return Interval(
         estimate,
         float(min(low, estimate)),

@@ -83,8 +83,10 @@ class Band:
     simultaneous: bool
 
     def __repr__(self) -> str:
-        return f"Band({self._describe()}, {len(self.fpr)} points)"
+        return f"Band({self.description}, {len(self.fpr)} points)"
 
-    def _describe(self) -> str:
+    @property
+    def description(self) -> str:
+        """The level and the kind, as a legend would give them."""
         kind = "simultaneous" if self.simultaneous else "pointwise"
         return f"{100 * self.confidence_level:g}% {kind}"

@@ -3,12 +3,14 @@
 from __future__ import annotations  # keeps ArrayLike short in help()
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._curve._metric import Metric
+from .._curve._ranking_metrics import make_metric
 from .._inputs._dask import computes_dask
 from .._inputs._options import (
     MAX_RESAMPLES,
@@ -20,13 +22,12 @@ from .._inputs._options import (
     refuse_together,
 )
 from ._bootstrap import Resampling, bootstrap
-from ._influence import delong_variance, prevalence_slope, row_effects
 from ._limits import guarded_interval, paired_test, plain_interval, unseen_variance
 from ._results import Comparison, Interval
 from ._sample import Sample, check_sample
 
-# Resampling sees only part of the hull's optimism, since a draw repeats the sample's
-# own lucky corners. In simulation the whole is about this many times as large.
+# The bootstrap underestimates H's upward bias, since each draw repeats the chance
+# vertices of the sample's hull. In simulation the bias is this many times as large.
 _OPTIMISM_FACTOR = 1.5
 
 
@@ -50,6 +51,7 @@ def confidence_interval(
     prevalence: float | None = None,
     n_jobs: int | None = None,
     verbose: int = 0,
+    **options: Any,
 ) -> Interval:
     """Say how sure a metric is, from one test set.
 
@@ -100,26 +102,15 @@ def confidence_interval(
     >>> confidence_interval(y, range(10), method="delong")
     Interval(estimate=0.92, low=0.7361, high=1, std_error=0.09381)
     """
-    measure = Metric.checked(
-        metric,
-        max_fpr=max_fpr,
-        normalize=normalize,
-        severity_ratio=severity_ratio,
-        cost_prior=cost_prior,
-        prevalence=prevalence,
-    )
-    level = check_share("confidence_level", confidence_level)
-    plan = _check_plan(measure, method, n_resamples, random_state, n_jobs, verbose)
-    sample = check_sample(
-        y_true, {"y_score": y_score}, pos_label, sample_weight, groups
-    )
-    estimate, variance, draws, slope = _measure(measure, sample, plan)
-    optimism = _optimism(measure, estimate, draws)
+    chosen, level, plan = _check_options(locals())
+    sample = check_sample({"y_score": y_score}, locals())
+    estimate, variance, draws, slope = _estimate(chosen, sample, plan)
+    optimism = _optimism(chosen, estimate, draws)
     if method == "delong":
         return plain_interval(estimate, variance, level)
     if method == "auto":
         spread = sample.spread(variance, slope)
-        return guarded_interval(measure, estimate, spread, level, max(optimism, 0))
+        return guarded_interval(chosen, estimate, spread, level, max(optimism, 0))
     low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]).tolist()
     if optimism > 0:
         # The draws lie above the estimate, which in turn lies above the truth.
@@ -149,6 +140,7 @@ def compare(
     prevalence: float | None = None,
     n_jobs: int | None = None,
     verbose: int = 0,
+    **options: Any,
 ) -> Comparison:
     """Test whether one fitted model beats another on the same test set.
 
@@ -182,19 +174,9 @@ def compare(
     >>> round(result.difference, 2), result.pvalue < 0.05
     (0.12, False)
     """
-    measure = Metric.checked(
-        metric,
-        max_fpr=max_fpr,
-        normalize=normalize,
-        severity_ratio=severity_ratio,
-        cost_prior=cost_prior,
-        prevalence=prevalence,
-    )
-    level = check_share("confidence_level", confidence_level)
-    plan = _check_plan(measure, method, n_resamples, random_state, n_jobs, verbose)
-    scores = {"y_score_a": y_score_a, "y_score_b": y_score_b}
-    sample = check_sample(y_true, scores, pos_label, sample_weight, groups)
-    difference, variance, draws, slope = _measure(measure, sample, plan)
+    chosen, level, plan = _check_options(locals())
+    sample = check_sample({"y_score_a": y_score_a, "y_score_b": y_score_b}, locals())
+    difference, variance, draws, slope = _estimate(chosen, sample, plan)
     freedom = math.inf
     if method == "auto":
         spread = sample.spread(variance, slope)
@@ -203,31 +185,30 @@ def compare(
             freedom = min(spread.n_negative, spread.n_positive) - 1
         # A sample without spread, such as two perfect rankings, proves no certainty.
         variance = spread.std_error**2 if variance > 1e-30 else unseen_variance(spread)
-    optimism = _optimism(measure, difference, draws)
+    optimism = _optimism(chosen, difference, draws)
     return paired_test(difference, math.sqrt(variance), level, optimism, freedom)
 
 
-def _check_plan(
-    metric: Metric,
-    method: str,
-    n_resamples: int,
-    seed: Any,
-    n_jobs: int | None,
-    verbose: int,
-) -> Resampling | None:
-    """Return how to resample, or None for DeLong's formula."""
+def _check_options(given: Mapping[str, Any]) -> tuple[Metric, float, Resampling | None]:
+    """Return the metric, the level, and how to resample, or None for DeLong."""
+    metric, method = make_metric(given["metric"], given), given["method"]
+    level = check_share("confidence_level", given["confidence_level"])
     check_choice("method", method, ("auto", "delong", "bootstrap"))
-    n_resamples = check_count("n_resamples", n_resamples, 2, MAX_RESAMPLES)
-    plan = Resampling(n_resamples, check_seed(seed), n_jobs, check_verbose(verbose))
+    plan = Resampling(
+        check_count("n_resamples", given["n_resamples"], 2, MAX_RESAMPLES),
+        check_seed(given["random_state"]),
+        given["n_jobs"],
+        check_verbose(given["verbose"]),
+    )
     if method == "delong" and not metric.is_full_auc:
-        other = "max_fpr" if metric.max_fpr else f"metric={metric.name!r}"
+        other = "max_fpr" if given["max_fpr"] else f"metric={given['metric']!r}"
         raise refuse_together(
             "method='delong'", other, "it is for the full AUC. Use 'auto'"
         )
-    return None if metric.is_full_auc and method != "bootstrap" else plan
+    return metric, level, None if metric.is_full_auc and method != "bootstrap" else plan
 
 
-def _measure(
+def _estimate(
     metric: Metric, sample: Sample, plan: Resampling | None
 ) -> tuple[float, float, Any, float]:
     """Return the estimate, its variance, its draws and its slope in the prevalence.
@@ -238,22 +219,17 @@ def _measure(
     def contrast(values: Any) -> Any:
         return values[0] - values[1] if len(values) == 2 else values[0]
 
-    positive, weights, groups, models, _ = sample
+    models = sample.models
     estimate = contrast([metric.of_curve(m.negatives, m.positives) for m in models])
-    slope = contrast([prevalence_slope(metric, model) for model in models])
+    slope = contrast([metric.prevalence_slope(model) for model in models])
     if plan is None:
-        effects = contrast([row_effects(metric, model, positive) for model in models])
-        return (
-            estimate,
-            delong_variance(effects, positive, weights, groups),
-            None,
-            slope,
-        )
-    draws = contrast(bootstrap(metric, models, positive, weights, groups, plan))
+        influence = contrast([sample.influence(metric, model) for model in models])
+        return estimate, sample.variance(influence), None, slope
+    draws = contrast(bootstrap(metric, sample, plan))
     return estimate, float(draws.var(ddof=1)), draws, slope
 
 
 def _optimism(metric: Metric, estimate: float, draws: Any) -> float:
-    if metric.name != "h_measure":
+    if not metric.is_optimistic:
         return 0.0
     return _OPTIMISM_FACTOR * float(draws.mean() - estimate)

@@ -1,4 +1,4 @@
-"""Costs as users give them: numbers, columns, functions, arrays or a matrix."""
+"""The costs of the four outcomes, and the columns or functions that costs come from."""
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -7,10 +7,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ._arrays import Array, as_array, check_amounts, check_numbers, count_rows
+from ._arrays import check_amounts
 from ._messages import counted, listed, warn
 from ._options import is_number, refuse_together
-from ._positive import is_reordered
 
 CostSource: TypeAlias = float | str | Callable[[Any], Any]
 
@@ -73,7 +72,7 @@ def check_cost_sources(
             f"{name} must be a number, the name of a column of X, or a function of X; "
             f"got {source!r}."
         )
-    _check_fixed({name: cost for name, cost in sources.items() if is_fixed(cost)})
+    refuse_senseless_costs(sources)
     refuse_costs_beside_matrix(sources, cost_matrix)
 
 
@@ -84,7 +83,9 @@ def refuse_costs_beside_matrix(sources: Mapping[str, Any], cost_matrix: Any) -> 
             raise refuse_together(name, "cost_matrix", "the matrix holds every cost")
 
 
-def _check_fixed(fixed: Mapping[str, Any]) -> None:
+def refuse_senseless_costs(costs: Mapping[str, Any]) -> None:
+    """Refuse fixed costs under which no threshold could be meant."""
+    fixed = {name: float(cost) for name, cost in costs.items() if is_fixed(cost)}
     for name, cost in fixed.items():
         if not math.isfinite(cost):
             raise ValueError(
@@ -133,42 +134,28 @@ def check_fixed_costs(*values: Any) -> Costs:
                 "a cost per row, use CostSensitiveThresholdClassifier or cost_loss."
             )
     given = dict(zip(DEFAULT_COSTS, values, strict=True))
-    warn_of_doubtful_costs(given, costs := check_costs(given, 0))
+    refuse_senseless_costs(given)
+    warn_of_doubtful_costs(given, costs := Costs(*map(float, values)))
     return costs
 
 
-def check_costs(costs: Mapping[str, Any], n_rows: int, other: str = "y_true") -> Costs:
-    """Return the four costs, each a number or an array."""
-    fixed = {name: float(cost) for name, cost in costs.items() if is_fixed(cost)}
-    _check_fixed(fixed)
-    return Costs(
-        **{
-            name: fixed[name]
-            if name in fixed
-            else check_amounts(cost, name, n_rows, other)
-            for name, cost in costs.items()
-        }
-    )
-
-
-def read_costs(sources: Mapping[str, Any], X: Any) -> Costs:
-    """Look up columns and call functions, to get the costs of the rows of X."""
-    n_rows = count_rows(X)
-    costs = dict(sources)
-    for name, source in sources.items():
-        if isinstance(source, str) or callable(source):
-            values = read_source(source, X, name)
-            costs[name] = (
-                values if is_fixed(values) else check_amounts(values, name, n_rows, "X")
-            )
-            if name in _RIGHT_ANSWER and (n_below := np.count_nonzero(costs[name] < 0)):
-                raise ValueError(
-                    f"{name}, read from X, is negative in {counted(n_below)}. An "
-                    "earlier pipeline step may have scaled the column: wrap the whole "
-                    "pipeline in the classifier, so that it sees the raw values. If "
-                    "they are raw already, pass a function that clips them at 0."
-                )
-    return check_costs(costs, n_rows, "X")
+def read_cost(name: str, source: Any, X: Any, n_rows: int) -> Any:
+    """Return a number or a cost per row, from an array, a column or a function."""
+    other = "y_true" if X is None else "X"
+    is_read = X is not None and (isinstance(source, str) or callable(source))
+    values = read_source(source, X, name) if is_read else source
+    if is_fixed(values):
+        refuse_senseless_costs({name: values})
+        return float(values)
+    values = check_amounts(values, name, n_rows, other)
+    if is_read and name in _RIGHT_ANSWER and (n_below := np.count_nonzero(values < 0)):
+        raise ValueError(
+            f"{name}, read from X, is negative in {counted(n_below)}. An earlier "
+            "pipeline step may have scaled the column: wrap the whole pipeline in the "
+            "classifier, so that it sees the raw values. If they are raw already, pass "
+            "a function that clips them at 0."
+        )
+    return values
 
 
 def column_names(X: Any) -> list[Any]:
@@ -193,79 +180,6 @@ def read_source(source: Any, X: Any, name: str) -> Any:
         return source(X)
     require_column(column_names(X), source, name)
     return X[source]
-
-
-def warn_if_matrix_is_misread(cost_matrix: Any, y: Any, classes: Sequence[Any]) -> None:
-    """Warn of an array that may follow the order of y's levels, and not ours."""
-    is_array = cost_matrix is not None and matrix_labels(cost_matrix) is None
-    if is_array and is_reordered(y, classes):
-        warn(
-            f"cost_matrix is an array, so it is read in the order {listed(classes)}, "
-            "which is not that of the labels' ordered categories. To match it by "
-            "label, pass a DataFrame or a nested mapping."
-        )
-
-
-def matrix_labels(cost_matrix: Any) -> list[Any] | None:
-    """Return the true classes that a labelled matrix names, or None for an array."""
-    if isinstance(cost_matrix, Mapping):
-        return list(cost_matrix)
-    if not hasattr(cost_matrix, "columns"):
-        return None
-    if not hasattr(cost_matrix, "index"):
-        raise ValueError(
-            "cost_matrix is a table without row labels. Pass a pandas DataFrame, a "
-            "nested mapping {true: {predicted: cost}}, or an array in class order."
-        )
-    return cost_matrix.index.tolist()
-
-
-def check_cost_matrix(cost_matrix: Any, classes: Sequence[Any]) -> Array:
-    """Return the matrix in the order of `classes`: rows true, columns predicted."""
-    if (labels := matrix_labels(cost_matrix)) is not None:
-        _match_labels("its rows", labels, classes)
-        is_mapping = isinstance(cost_matrix, Mapping)
-        rows = cost_matrix if is_mapping else dict(cost_matrix.iterrows())
-        for true in classes:
-            keys: Any = getattr(rows[true], "keys", list)()
-            _match_labels(f"the columns of its row {true!r}", list(keys), classes)
-        by_label = {true: dict(rows[true].items()) for true in classes}
-        cost_matrix = [[by_label[true][c] for c in classes] for true in classes]
-    matrix = check_numbers(as_array(cost_matrix, "cost_matrix"), "cost_matrix")
-    if matrix.shape != (len(classes), len(classes)):
-        raise ValueError(
-            f"cost_matrix has shape {matrix.shape}, but needs a row and a column for "
-            f"each of the {len(classes)} classes {listed(classes)}."
-        )
-    matrix = matrix.astype(np.float64)
-    extra = matrix - np.diag(matrix)[:, None]
-    if (extra < 0).any():
-        true, predicted = (classes[index] for index in np.argwhere(extra < 0)[0])
-        raise ValueError(
-            f"In cost_matrix, predicting {predicted!r} for a true {true!r} is cheaper "
-            "than the right answer. Rows are true classes, columns are predictions, "
-            "and gains are negative costs."
-        )
-    if not extra.any():
-        raise ValueError(
-            "In cost_matrix all decisions cost the same. Make at least one error "
-            "dearer than the right answer."
-        )
-    return matrix
-
-
-def _match_labels(place: str, labels: list[Any], classes: Sequence[Any]) -> None:
-    if len(labels) != len(classes) or set(labels) != set(classes):
-        raise ValueError(
-            f"cost_matrix is matched by label, but {place} are {listed(labels)} and "
-            f"the classes are {listed(classes)}. Name each class once."
-        )
-
-
-def costs_from_matrix(matrix: Array, positive: int) -> Costs:
-    """Read the four costs off a 2 x 2 matrix, given the positive class's position."""
-    (tn, fp), (fn, tp) = (matrix if positive else matrix[::-1, ::-1]).tolist()
-    return Costs(fp, fn, tp, tn)
 
 
 def given_costs(*values: Any) -> dict[str, Any]:

@@ -198,6 +198,13 @@ def encode_groups(values: Any, name: str, n_rows: int, other: str) -> Array:
     return np.searchsorted(distinct, column)
 
 
+def rows_by_group(numbers: Array) -> list[Array]:
+    """Return the rising positions of each group's rows."""
+    # The narrowest integers get NumPy's radix sort.
+    order = np.argsort(numbers.astype(np.min_scalar_type(numbers.max())), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(numbers))[:-1])
+
+
 def check_groups(groups: Any, n_rows: int, other: str = "y_true") -> Array | None:
     """Return each row's group number, if the user gave groups."""
     return None if groups is None else encode_groups(groups, "groups", n_rows, other)

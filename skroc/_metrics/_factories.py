@@ -4,7 +4,7 @@ from collections.abc import Callable
 from inspect import signature
 from typing import Any
 
-from .._curve._metric import Metric
+from .._curve._ranking_metrics import make_metric
 from .._folds._response import RESPONSE_METHODS
 from .._inputs._costs import DEFAULT_COSTS, Costs, CostSource, check_cost_sources
 from .._inputs._options import check_choice, check_prevalence, is_number
@@ -44,9 +44,7 @@ def make_auc_scorer(
     >>> make_auc_scorer(max_fpr=0.1)
     make_auc_scorer(max_fpr=0.1)
     """
-    options = dict(locals())
-    metric = Metric.checked("auc", max_fpr=max_fpr)
-    return _ranking_scorer(make_auc_scorer, roc_auc_score, metric, options)
+    return _ranking_scorer(make_auc_scorer, roc_auc_score, "auc", locals())
 
 
 def make_auk_scorer(
@@ -71,9 +69,7 @@ def make_auk_scorer(
     -------
     callable
     """
-    options = dict(locals())
-    metric = Metric.checked("auk", normalize=normalize, prevalence=prevalence)
-    return _ranking_scorer(make_auk_scorer, auk_score, metric, options)
+    return _ranking_scorer(make_auk_scorer, auk_score, "auk", locals())
 
 
 def make_h_measure_scorer(
@@ -99,14 +95,9 @@ def make_h_measure_scorer(
     -------
     callable
     """
-    options = dict(locals())
-    metric = Metric.checked(
-        "h_measure",
-        severity_ratio=severity_ratio,
-        cost_prior=cost_prior,
-        prevalence=prevalence,
+    return _ranking_scorer(
+        make_h_measure_scorer, h_measure_score, "h_measure", locals()
     )
-    return _ranking_scorer(make_h_measure_scorer, h_measure_score, metric, options)
 
 
 def make_roc_scorers(
@@ -183,10 +174,12 @@ def make_cost_scorer(
 def _ranking_scorer(
     factory: Callable[..., Scorer],
     score: Callable[..., Any],
-    metric: Metric,
+    metric: str,
     options: dict[str, Any],
 ) -> RankingScorer:
-    check_reduction(metric, options["multi_class"], options["average"])
+    check_reduction(
+        make_metric(metric, options), options["multi_class"], options["average"]
+    )
     check_choice("response_method", options["response_method"], RESPONSE_METHODS)
     if options["average"] is None:
         raise ValueError("A scorer gives one number, so average cannot be None.")
@@ -199,9 +192,11 @@ def _changed(factory: Callable[..., Scorer], options: dict[str, Any]) -> dict[st
     return {
         name: value
         for name, value in options.items()
-        if value is not defaults[name]
-        and not (
-            (is_number(value) or isinstance(value, str)) and value == defaults[name]
+        if (
+            value is not defaults[name]
+            and not (
+                (is_number(value) or isinstance(value, str)) and value == defaults[name]
+            )
         )
         # Beside a gain, the whole number 1 confirms an error's default cost.
         or (name in DEFAULT_COSTS and type(value) is int and value == 1)

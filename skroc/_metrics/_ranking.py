@@ -6,7 +6,6 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._curve._metric import Metric
 from ._reduction import evaluate
 
 
@@ -59,16 +58,7 @@ def roc_auc_score(
     >>> roc_auc_score([0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8])
     0.75
     """
-    return evaluate(
-        Metric.checked("auc", max_fpr=max_fpr),
-        y_true,
-        y_score,
-        pos_label=pos_label,
-        sample_weight=sample_weight,
-        multi_class=multi_class,
-        average=average,
-        labels=labels,
-    )
+    return evaluate("auc", locals())
 
 
 def auk_score(
@@ -117,16 +107,7 @@ def auk_score(
     >>> round(auk_score([0] * 9 + [1], range(10)), 6)
     0.252949
     """
-    return evaluate(
-        Metric.checked("auk", normalize=normalize, prevalence=prevalence),
-        y_true,
-        y_score,
-        pos_label=pos_label,
-        sample_weight=sample_weight,
-        multi_class=multi_class,
-        average=average,
-        labels=labels,
-    )
+    return evaluate("auk", locals())
 
 
 def h_measure_score(
@@ -175,19 +156,4 @@ def h_measure_score(
     >>> round(h_measure_score([1, 1, 0, 0, 0, 1], [1, 2, 3, 4, 5, 6]), 4)
     0.2064
     """
-    metric = Metric.checked(
-        "h_measure",
-        severity_ratio=severity_ratio,
-        cost_prior=cost_prior,
-        prevalence=prevalence,
-    )
-    return evaluate(
-        metric,
-        y_true,
-        y_score,
-        pos_label=pos_label,
-        sample_weight=sample_weight,
-        multi_class=multi_class,
-        average=average,
-        labels=labels,
-    )
+    return evaluate("h_measure", locals())

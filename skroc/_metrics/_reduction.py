@@ -1,12 +1,15 @@
 """One ranking metric over two classes, several classes, or several labels."""
 
+from collections.abc import Mapping
 from itertools import combinations
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
 
 from .._curve._metric import Metric
+from .._curve._ranking_metrics import AUC, PartialAUC, make_metric
 from .._curve._roc import ROCCurve, classes_of, tally_of
 from .._inputs._arrays import Array, as_array, tame_weights
 from .._inputs._dask import computes_dask, is_dask
@@ -27,18 +30,20 @@ from .._inputs._tables import (
 )
 
 
-def evaluate(
-    metric: Metric,
-    y_true: Any,
-    y_score: Any,
-    *,
-    pos_label: Any,
-    sample_weight: Any,
-    multi_class: str,
-    average: str | None,
-    labels: Any,
-) -> Any:
-    """Work out the kind of problem from the shapes, and evaluate `metric` on it."""
+def evaluate(name: str, arguments: Mapping[str, Any]) -> Any:
+    """Evaluate a score function's arguments, as the problem that their shapes show."""
+    metric = make_metric(name, arguments)
+    y_true, y_score, pos_label, sample_weight, multi_class, average, labels = (
+        itemgetter(
+            "y_true",
+            "y_score",
+            "pos_label",
+            "sample_weight",
+            "multi_class",
+            "average",
+            "labels",
+        )(arguments)
+    )
     check_reduction(metric, multi_class, average)
     y_true, y_score = shaped(y_true, "y_true"), shaped(y_score, "y_score")
     if not (is_table(y_true) or is_table(y_score, 3)):
@@ -51,7 +56,7 @@ def evaluate(
         raise refuse_together(
             "pos_label", "a column of y_score per class", "each is positive in turn"
         )
-    if metric.prevalence is not None:
+    if metric.own_prevalence is not None:
         raise refuse_together(
             "prevalence", "a column of y_score per class", "each has its own share"
         )
@@ -72,7 +77,7 @@ def evaluate(
 
 def check_reduction(metric: Metric, multi_class: Any, average: Any) -> None:
     """Refuse a reduction that this metric does not have."""
-    is_auc = metric.name == "auc"
+    is_auc = isinstance(metric, AUC | PartialAUC)
     check_choice("multi_class", multi_class, ("raise", "ovr", *["ovo"] * is_auc))
     averages = ("macro", "weighted", "micro", None, *["samples"] * is_auc)
     check_choice("average", average, averages)
@@ -99,11 +104,11 @@ def _evaluate_binary(
 
 def _check_multiclass_options(metric: Metric, multi_class: str, average: Any) -> None:
     if multi_class == "raise":
-        choices = "'ovr' or 'ovo'" if metric.name == "auc" else "'ovr'"
+        choices = "'ovr' or 'ovo'" if isinstance(metric, AUC | PartialAUC) else "'ovr'"
         raise ValueError(
             f"y_score has more than two columns, so multi_class must be {choices}."
         )
-    if metric.max_fpr is not None:
+    if isinstance(metric, PartialAUC):
         raise refuse_together("max_fpr", "multi_class", "a partial AUC has two classes")
     if average == "samples" or (
         multi_class == "ovo" and average not in ("macro", "weighted")

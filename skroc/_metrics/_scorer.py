@@ -22,8 +22,8 @@ from .._folds._response import (
     read_scores,
 )
 from .._folds._routing import routing_is_on
-from .._inputs._arrays import as_array
-from .._inputs._costs import DEFAULT_COSTS, given_costs, read_costs
+from .._inputs._arrays import as_array, count_rows
+from .._inputs._costs import DEFAULT_COSTS, Costs, given_costs, is_fixed, read_cost
 from .._inputs._dask import computes_dask
 from .._inputs._messages import listed, warn, warn_one_class
 from .._inputs._positive import positive_class
@@ -170,7 +170,10 @@ class CostScorer(Scorer):
         """Return minus the mean cost of the model's decisions for X."""
         arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         options = {**DEFAULT_COSTS, **self._kwargs, **arrays}
-        costs = read_costs({name: options[name] for name in DEFAULT_COSTS}, X)
+        for name in DEFAULT_COSTS:
+            if not is_fixed(options[name]):
+                options[name] = read_cost(name, options[name], X, count_rows(X))
+        costs = Costs(*(options[name] for name in DEFAULT_COSTS))
         # The model is judged as it will be used: with the arrays it was fitted for.
         decider = last_step(estimator)
         wanted = getattr(decider, "array_costs_", ())
@@ -182,9 +185,6 @@ class CostScorer(Scorer):
             options["pos_label"] = _positive_label(
                 options, model, classes, y_true, False
             )
-        # Fixed costs go on as they were given, since a default can bring a warning.
-        options |= {n: cost for n, cost in costs._asdict().items() if np.ndim(cost)}
-        options |= {n: getattr(costs, n) for n in DEFAULT_COSTS if callable(options[n])}
         return -self._metric(
             y_true,
             y_pred,

@@ -6,9 +6,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.special import betainc
 
-from .._curve._areas import beta_parameters
 from .._curve._cost_space import cheapest_ranges, cost_curve, hull_sides
-from .._curve._metric import Metric
+from .._curve._ranking_metrics import HMeasure
 from .._curve._roc import ROCCurve
 from ._canvas import GREY, along, artists, label_axes, legend_on_top, model_style, named
 from ._display import CurveDisplay
@@ -156,14 +155,9 @@ class CostWeightDisplay(CurveDisplay):
         self.color = color
 
     def _draw(self, ax: Any) -> None:
-        metric = Metric.checked(
-            "h_measure",
-            severity_ratio=self.severity_ratio,
-            cost_prior=self.cost_prior,
-            prevalence=self.prevalence,
-        )
-        p = metric.prevalence or self.curve.prevalence
-        a, b = beta_parameters(metric.prior, p)
+        metric = HMeasure(self.prevalence, self.severity_ratio, self.cost_prior)
+        p = self.prevalence or self.curve.prevalence
+        a, b = metric.prior(p)
         prior = f"H-measure: Beta({a:.3g}, {b:.3g}), per tenth"
         if prior not in [artist.get_label() for artist in ax.patches]:
             tenths = np.linspace(0, 1, 11)

@@ -84,7 +84,7 @@ class DecisionDisplay(ThresholdDisplay):
         return self
 
     def _shade_ruled_out(self, ax: Any, threshold: float) -> None:
-        limits = Constraints.checked(**self.constraints)
+        limits = Constraints.checked(self.constraints)
         allowed = limits.allowed(tally_of(self.curve).cuts(self.prevalence))[::-1]
         low, high, _ = score_range(self.curve, threshold)
         edges = np.r_[low, self.curve.thresholds[:0:-1].astype(float), high]

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._curve._cost_space import check_curve
 from .._curve._operating import OperatingPoint
 from .._curve._roc import ROCCurve, classes_of, curve_against_rest, tally_of
+from .._curve._tally import count_scores
 from .._folds._response import (
     PROBABILITIES_FIRST,
     Reader,
@@ -110,8 +111,8 @@ class CurveDisplay(Display):
             )
             table = check_multiclass(y, scores, classes, sample_weight)
             return cls._from_table(table, pos_label, ax, options)
-        if hasattr(decider := last_step(estimator), "_display_options"):
-            own = decider._display_options()
+        if hasattr(decider := last_step(estimator), "__skroc_display__"):
+            own = decider.__skroc_display__()
             label = positive_class(classes, own["pos_label"], quiet=True)
             if pos_label not in (None, label) or response_method != "auto":
                 raise ValueError(
@@ -155,7 +156,10 @@ class CurveDisplay(Display):
         for label in labels:
             column = table.classes.index(label)
             curve = curve_against_rest(
-                label, table.members[:, column], table.scores[:, column], table.weights
+                count_scores(
+                    table.members[:, column], table.scores[:, column], table.weights
+                ),
+                label,
             )
             name = " ".join(
                 str(p) for p in (options.get("name"), label) if p is not None

@@ -32,7 +32,7 @@ def draw_band(ax: Any, band: Any, color: Any) -> None:
     """Shade a band, and say in the legend that it is one."""
     if not isinstance(band, Band):
         raise ValueError(f"band must be a result of band(); got {band!r:.60}.")
-    label = f"{band._describe()} band"
+    label = f"{band.description} band"
     outline = np.r_[band.fpr, band.fpr[::-1]], np.r_[band.high, band.low[::-1]]
     shade(ax, *outline, color, label)
 

@@ -5,6 +5,9 @@ from scipy.special import expit, logit
 
 import skroc
 from skroc import compare, confidence_interval
+from skroc._curve._ranking_metrics import AUC
+from skroc._inference._bootstrap import Resampling, bootstrap
+from skroc._inference._sample import check_sample
 from tests import oracles
 from tests.helpers import REFERENCE, S, Y, binormal, exactly, random_rows
 
@@ -224,3 +227,11 @@ def test_a_partial_auc_near_its_floor_has_a_modest_upper_limit(seed, shift):
     scores = np.random.default_rng(seed).normal(shift * y).round(1)
     result = confidence_interval(y, scores, max_fpr=0.2, **QUICK)
     assert result.estimate < result.high < result.estimate + 0.3
+
+
+def test_the_bootstrap_tells_rows_apart_by_every_model():
+    y, third = binormal(0, 200)
+    given = {"y_true": y, "pos_label": None, "sample_weight": None, "groups": None}
+    sample = check_sample({"a": 0 * y, "b": y, "c": third}, given)
+    draws = bootstrap(AUC(), sample, Resampling(300, 0, None, False))
+    assert draws[2].mean() == exactly(oracles.auc(y, third), 0.01)

@@ -16,7 +16,7 @@ from skroc import CostSensitiveThresholdClassifier as Classifier
 from skroc import ROCAggregator, ROCCurve
 from tests.promises.models import Nearest, amount
 
-FORMAT = 1
+FORMAT = 2
 STORED = Path(__file__).with_name("stored")
 API = Path(__file__).with_name("public_api.json")
 

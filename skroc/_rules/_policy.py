@@ -1,22 +1,15 @@
 """What the user wants of the decisions, checked for combinations without meaning."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._curve._constraints import CONSTRAINT_NAMES, Constraints
-from .._inputs._costs import (
-    DEFAULT_COSTS,
-    Costs,
-    check_cost_matrix,
-    check_cost_sources,
-    costs_from_matrix,
-    is_default_cost,
-    is_fixed,
-)
+from .._inputs._cost_table import CostTable
+from .._inputs._costs import DEFAULT_COSTS, Costs, check_cost_sources, is_default_cost
 from .._inputs._labels import refuse_many_classes
 from .._inputs._options import check_choice, check_prevalence, refuse_together
 from .._inputs._positive import positive_class
+from .._inputs._storing import storable
 
 # The parameters that can change without any training.
 POLICY_PARAMETERS = (
@@ -30,23 +23,28 @@ POLICY_PARAMETERS = (
 _METHODS = ("auto", "empirical", "smoothed", "calibrated", "bayes")
 
 
-@dataclass(frozen=True)
-class Policy:
+@storable
+class Policy(NamedTuple):
     """Costs, prevalence, constraints and the method that will serve them."""
 
-    method: str
+    classes: list[Any]
     positive: int | None  # the positive class's position; None for several classes
-    costs: dict[str, Any]  # numbers, column names or functions
-    per_row: tuple[str, ...]  # the costs that vary by row
-    matrix: Any
+    pos_label: Any  # None while nothing depends on it, unless the user gave it
+    table: CostTable
+    method: str
     prevalence: float | None
     constraints: Constraints
-    pos_label: Any  # None while nothing depends on it, unless the user gave it
 
     @property
     def has_threshold(self) -> bool:
         """Whether one cut serves all rows."""
-        return self.positive is not None and not self.per_row
+        return self.positive is not None and not self.table.varying
+
+    @property
+    def costs(self) -> Costs:
+        """The four costs of a policy for two classes."""
+        assert self.positive is not None
+        return self.table.four(self.positive)
 
 
 def check_policy(
@@ -58,44 +56,34 @@ def check_policy(
     matrix = params["cost_matrix"]
     check_cost_sources(costs, matrix, array_costs)
     _refuse_costs_given_twice(costs, matrix, array_costs)
-    constraints = Constraints.checked(
-        **{n: params[n] for n in (*CONSTRAINT_NAMES, "confidence_level")}
-    )
-    per_row = tuple(
-        n for n, cost in costs.items() if n in array_costs or not is_fixed(cost)
-    )
-    if matrix is None:
-        refuse_many_classes(classes, "y", ", or pass cost_matrix")
-    else:
-        matrix = check_cost_matrix(matrix, classes)
-
+    constraints = Constraints.checked(params)
     positive = obstacle = None
-    if len(classes) > 2:
+    if len(classes) == 2:
+        positive = classes.index(
+            positive_class(classes, params["pos_label"], quiet=True)
+        )
+    elif matrix is None:
+        refuse_many_classes(classes, "y", ", or pass cost_matrix")
+    table = CostTable.checked(
+        costs | dict.fromkeys(array_costs), matrix, classes, positive
+    )
+    if positive is None:
         obstacle = f"a cost_matrix for {len(classes)} classes"
         for name in ("pos_label", "prevalence"):
             if params[name] is not None:
                 raise refuse_together(name, obstacle, "no single class is positive")
-    else:
-        positive = classes.index(
-            positive_class(classes, params["pos_label"], quiet=True)
-        )
-        if per_row:
-            obstacle = f"a {per_row[0]} per row"
-        elif matrix is not None:
-            costs = costs_from_matrix(matrix, positive)._asdict()
+    elif table.varying:
+        obstacle = f"a {next(iter(table.varying.values()))[0]} per row"
     method = _resolve_method(params["method"], constraints, obstacle)
-    prevalence = check_prevalence(params["prevalence"])
-    takes_sides = (
-        per_row or prevalence or constraints.limits or not Costs(**costs).is_symmetric
-    )
-    label = (
-        classes[positive]
-        if takes_sides and positive is not None
-        else params["pos_label"]
-    )
-    return Policy(
-        method, positive, costs, per_row, matrix, prevalence, constraints, label
-    )
+    prevalence, label = check_prevalence(params["prevalence"]), params["pos_label"]
+    if positive is not None and (
+        obstacle
+        or prevalence
+        or constraints.limits
+        or not table.four(positive).is_symmetric
+    ):
+        label = classes[positive]
+    return Policy(classes, positive, label, table, method, prevalence, constraints)
 
 
 def _refuse_costs_given_twice(

@@ -8,19 +8,61 @@ from scipy.special import expit, log_softmax, ndtri, softmax
 
 from .._curve._tally import Tally, interpolate
 from .._inputs._arrays import Array
+from .._inputs._storing import storable
 
 # The bends that the log odds may take, as (size, length along the normal scores):
 # from almost none to sharp. Each is weighed by how well it explains the labels.
 _BENDS = ((0.1, 1.0), (0.3, 1.0), (1.0, 1.0), (0.5, 0.5), (2.0, 0.25))
 _MOST_BINS = 256
+# The prior spreads of the intercept and of the slope: wide enough to be no limit.
+_INTERCEPT_SPREAD, _SLOPE_SPREAD = 30.0, 3.0
+# A weak normal prior keeps a softmax fit finite for separable or absent classes.
+_SOFTMAX_PENALTY = 0.01
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 # What may be added to a class's probability before its logarithm is taken. A forest's
 # 0 is not "impossible", but a well-founded 1e-6 must not be raised to its floor.
 _FLOORS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-12)
 
 
-def calibrate(tally: Tally) -> tuple[Array, Array]:
-    """Return rising scores, and the probability of a positive at each.
+@storable
+class Risks(NamedTuple):
+    """How scores become each class's probability."""
+
+    kind: str  # "curve" for two classes, "softmax" for more, or "as_given"
+    parameters: Array | None
+    positive: int | None
+    base_rate: float | None = None  # the prevalence at which they are right
+
+    def __call__(self, scores: Array) -> Array:
+        """Return a column per class, at the base rate."""
+        if self.parameters is None:
+            risks = scores if self.positive is None else scores.astype(np.float64)
+        elif self.kind == "softmax":
+            risks = _class_probabilities(scores, self.parameters)
+        else:
+            knots, probabilities = self.parameters
+            # The slopes of np.interp overflow between scores such as 0 and 1e-320.
+            inside = scores.astype(np.float64).clip(knots[0], knots[-1])
+            risks = interpolate(inside, knots, probabilities)
+        if self.positive is None:
+            return risks
+        # No risk is quite certain, so an action that cannot lose always wins.
+        risks = risks.clip(1e-300, 1 - 1e-16)
+        return np.column_stack([1 - risks, risks][:: 1 if self.positive else -1])
+
+    def at_prevalence(self, costs: Array, prevalence: float | None) -> Array:
+        """Fold a change of prevalence into each class's costs, as Elkan does."""
+        if prevalence is None or self.base_rate is None:
+            return costs
+        new, old = (
+            np.array([[1 - p], [p]])[:: 1 if self.positive else -1]
+            for p in (prevalence, self.base_rate)
+        )
+        return costs * new / old
+
+
+def calibrate(tally: Tally) -> Array:
+    """Return rising scores, and under them the probability of a positive at each.
 
     The log odds are a straight line in the normal scores of the ranks, plus smooth
     bends where the data call for them. Only ranks enter, so margins, probabilities
@@ -31,7 +73,7 @@ def calibrate(tally: Tally) -> tuple[Array, Array]:
     last_negative = np.flatnonzero(negatives)[-1]
     if not positives[: last_negative + 1].any():
         # A smooth fit on ranks would blur a clean gap between the classes.
-        return scores[last_negative : last_negative + 2], np.array([0.0, 1.0])
+        return np.array([scores[last_negative : last_negative + 2], [0.0, 1.0]])
     sizes = negatives + positives
     ranks = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
     z = ndtri(ranks.clip(1e-9, 1 - 1e-9))
@@ -42,14 +84,9 @@ def calibrate(tally: Tally) -> tuple[Array, Array]:
     probabilities = softmax([fit.log_evidence for fit in fits]) @ [
         fit.probabilities for fit in fits
     ]
-    return scores[starts], isotonic_regression(probabilities, weights=rows).x
-
-
-def calibrated_risk(scores: Array, knots: Array, probabilities: Array) -> Array:
-    """Apply the result of `calibrate`."""
-    # The slopes of np.interp overflow between scores such as 0 and 1e-320.
-    inside = scores.astype(np.float64).clip(knots[0], knots[-1])
-    return interpolate(inside, knots, probabilities)
+    return np.array(
+        [scores[starts], isotonic_regression(probabilities, weights=rows).x]
+    )
 
 
 class _Fit(NamedTuple):
@@ -66,8 +103,9 @@ def _fit_log_odds(
     def features(z: Array) -> Array:
         bumps = np.exp(-(((z[:, None] - peaks) / length) ** 2))
         bumps *= size / np.linalg.norm(bumps, axis=1, keepdims=True)
-        # The factors are the prior spreads of the intercept and the slope.
-        return np.column_stack([np.full(len(z), 30.0), 3 * z, bumps])
+        return np.column_stack(
+            [np.full(len(z), _INTERCEPT_SPREAD), _SLOPE_SPREAD * z, bumps]
+        )
 
     def loss(beta: Array) -> float:
         log_odds = X @ beta
@@ -125,8 +163,7 @@ def _fit_softmax(
     spread = np.sqrt(np.average(logits.var(axis=1), weights=shares)) or 1.0
     logits = (logits - logits.mean(axis=1, keepdims=True)) / spread
     truth = codes[:, None] == np.arange(logits.shape[1])
-    # A weak normal prior keeps the fit finite for separable or absent classes.
-    penalty = 0.01 / n_rows
+    penalty = _SOFTMAX_PENALTY / n_rows
 
     def loss(parameters: Array) -> tuple[float, Array]:
         log_p = log_softmax(parameters[0] * logits + parameters[1:], axis=1)
@@ -142,7 +179,7 @@ def _fit_softmax(
     return fitted.fun, np.append(fitted.x[0] / spread, fitted.x[1:])
 
 
-def class_probabilities(scores: Array, mixture: Array) -> Array:
+def _class_probabilities(scores: Array, mixture: Array) -> Array:
     """Apply the result of `calibrate_classes`."""
     return sum(
         weight * softmax(slope * _class_logits(scores, floor) + offsets, axis=1)

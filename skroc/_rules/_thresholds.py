@@ -4,75 +4,48 @@ import math
 
 import numpy as np
 
-from .._curve._constraints import Constraints
-from .._curve._roc import ROCCurve, tally_of
 from .._curve._tally import Tally, running_total
 from .._inputs._arrays import Array
 from .._inputs._costs import Costs
-from ._calibration import calibrate, calibrated_risk
+from ._calibration import Risks
+from ._evidence import Evidence
+from ._policy import Policy
 
 _N_DRAWS = 200
 # The rule of three: where a sample holds no row of a class, up to 3 may be expected.
 _UNSEEN_ROWS = 3
-# Beyond this many rows nothing is left to smooth, and the fits lose precision.
-_MOST_ROWS = 1e9
 
 
-def as_rows(curve: ROCCurve, n_effective: float) -> Tally:
-    """Rescale a curve's weights to add up to the rows that they are worth."""
-    total, size = curve.fp[-1] + curve.tp[-1], min(n_effective, _MOST_ROWS)
-    tally = tally_of(curve)
-    if total == size:
-        return tally
-    return tally._replace(
-        negatives=tally.negatives / total * size,
-        positives=tally.positives / total * size,
-    )
+def error_costs(policy: Policy, risks: Risks) -> tuple[float, float]:
+    """Return what a false alarm and a miss add, at the balance of the risks."""
+    costs, sides = policy.costs, slice(None, None, 1 if policy.positive else -1)
+    errors = np.array([[costs.false_alarm], [costs.miss]])[sides]
+    false_alarm, miss = risks.at_prevalence(errors, policy.prevalence)[sides, 0]
+    return false_alarm, miss
 
 
-def at_prevalence(costs: Costs, trained: float | None, deployed: float | None) -> Costs:
-    """Fold a change of prevalence into the two error costs, as Elkan does."""
-    if deployed is None or trained is None:
-        return Costs(costs.false_alarm, costs.miss)
-    return Costs(
-        costs.false_alarm * (1 - deployed) / (1 - trained),
-        costs.miss * deployed / trained,
-    )
-
-
-def choose_threshold(
-    curve: ROCCurve,
-    method: str,
-    costs: Costs,
-    prevalence: float | None,
-    constraints: Constraints,
-    n_effective: float,
-    seed: int,
-) -> float:
-    """Return the threshold of `method`, moved as little as the constraints demand."""
-    cuts = tally_of(curve).cuts(prevalence)
-    allowed = constraints.allowed(cuts)
-    if method == "empirical":
-        return _between_scores(curve, cuts.cheapest(costs, allowed))
-    tally = as_rows(curve, n_effective)
-    errors = at_prevalence(costs, curve.prevalence, prevalence)
+def choose_threshold(policy: Policy, evidence: Evidence) -> float:
+    """Return the method's threshold, moved as little as the constraints demand."""
+    assert evidence.tally is not None
+    assert evidence.risks is not None
+    cuts, scores = evidence.tally.cuts(policy.prevalence), evidence.tally.scores
+    allowed = policy.constraints.allowed(cuts)
+    if policy.method == "empirical":
+        return _between_scores(scores, cuts.cheapest(policy.costs, allowed))
+    tally, errors = evidence.as_rows(), Costs(*error_costs(policy, evidence.risks))
     ranks = running_total(tally.negatives + tally.positives)
-    rank = ranks[_calibrated_cut(tally, errors)]
-    if method == "smoothed":
-        drawn = ranks[_bootstrap_cuts(tally, errors, cuts.cheapest(costs), seed)]
+    risk = evidence.risks(scores)[:, policy.positive]
+    rank = ranks[np.count_nonzero(risk * errors.miss > (1 - risk) * errors.false_alarm)]
+    if policy.method == "smoothed":
+        best = cuts.cheapest(policy.costs)
+        drawn = ranks[_bootstrap_cuts(tally, errors, best, evidence.seed)]
         rank = _blend(rank, drawn, tally, errors)
     index = _nearest(ranks, rank, _candidates(tally))
     nearest = _nearest(ranks, ranks[index], allowed)
-    if allowed[index] or constraints.confidence_level is None:
-        return _between_scores(curve, index if allowed[index] else nearest)
+    if allowed[index] or policy.constraints.confidence_level is None:
+        return _between_scores(scores, index if allowed[index] else nearest)
     # The guarantee holds right up to the order statistic: no margin is needed.
-    return _at_the_edge(curve, nearest, index)
-
-
-def _calibrated_cut(tally: Tally, errors: Costs) -> int:
-    """Return the cut that flags the rows whose calibrated risk is worth it."""
-    risk = calibrated_risk(tally.scores, *calibrate(tally))
-    return int(np.count_nonzero(risk * errors.miss > (1 - risk) * errors.false_alarm))
+    return _at_the_edge(scores, nearest, index)
 
 
 def _bootstrap_cuts(tally: Tally, errors: Costs, best: int, seed: int) -> Array:
@@ -132,9 +105,8 @@ def _nearest(ranks: Array, rank: float, eligible: Array) -> int:
     return int(np.argmin(np.where(eligible, np.abs(ranks - rank), np.inf)))
 
 
-def _between_scores(curve: ROCCurve, index: int) -> float:
+def _between_scores(scores: Array, index: int) -> float:
     """Return a threshold midway between the last score flagged and the next."""
-    scores = tally_of(curve).scores
     if index in (0, len(scores)):
         return math.inf if index == 0 else -math.inf
     # In the scores' own precision, so that no later rounding moves it across one.
@@ -144,9 +116,8 @@ def _between_scores(curve: ROCCurve, index: int) -> float:
     )
 
 
-def _at_the_edge(curve: ROCCurve, index: int, wanted: int) -> float:
+def _at_the_edge(scores: Array, index: int, wanted: int) -> float:
     """Return the threshold of cut `index` that lies closest to the cut `wanted`."""
-    scores = tally_of(curve).scores
     if index > wanted:
         return float(scores[index - 1])
     return float(np.nextafter(scores[index], scores.dtype.type(np.inf)))

@@ -1,0 +1,67 @@
+"""The fitted state of a classifier from release 1.0.0, in today's shapes."""
+
+from typing import Any
+
+import numpy as np
+
+from .._curve._constraints import Constraints
+from .._curve._roc import tally_of
+from .._inputs._arrays import Array
+from .._inputs._cost_table import CostTable
+from .._rules._calibration import Risks
+from .._rules._choosing import single_cut
+from .._rules._evidence import Evidence
+from .._rules._kinds import LeastCost
+from .._rules._policy import Policy
+
+# What that release added to each probability before it took the logarithm.
+_OLD_FLOOR = 1e-3
+
+
+def migrate(state: dict[str, Any]) -> dict[str, Any]:
+    """Return a state of format 2 that makes the same decisions."""
+    rule, old = state["_rule_"], state["_evidence_"]
+    classes, positive = state["classes_"].tolist(), rule["positive"]
+    if positive is None:
+        table = CostTable(classes, rule["matrix"], {})
+    else:
+        costs = rule["costs"] | dict.fromkeys(state["array_costs_"])
+        table = CostTable(classes, np.zeros((2, 2)), {}).replaced(costs, positive)
+    limits = Constraints.checked(rule["constraints"])
+    policy = Policy(
+        classes,
+        positive,
+        rule["pos_label"],
+        table,
+        state["method_"],
+        rule["prevalence"],
+        limits,
+    )
+
+    def softmax_risks(parameters: Array) -> Risks:
+        floor = _OLD_FLOOR * (state["response_method_"] == "predict_proba")
+        return Risks("softmax", np.r_[1, floor, parameters][None], None)
+
+    evidence = None
+    if old is not None:
+        curve, calibration = old.pop("curve"), old.pop("class_calibration")
+        evidence = Evidence(**old)
+        if curve is not None:
+            evidence = evidence._replace(tally=tally_of(curve)).calibrated(positive)
+        elif calibration is not None:
+            evidence = evidence._replace(risks=softmax_risks(calibration))
+    risks = Risks("as_given", None, positive, rule["base_rate"])
+    if rule["calibration"] is not None and positive is None:
+        risks = softmax_risks(rule["calibration"])
+    elif rule["calibration"] is not None:
+        risks = risks._replace(kind="curve", parameters=np.array(rule["calibration"]))
+    return state | {
+        "_policy_": policy,
+        "_rule_": single_cut(policy, state["threshold_"])
+        if policy.has_threshold
+        else LeastCost(risks, policy.prevalence),
+        "_evidence_": evidence,
+        "_held_out_": None,
+        "_columns_": state.get("feature_names_in_"),
+        "_kernel_columns_": None,
+    }

@@ -1,0 +1,92 @@
+"""The record of rows that were scored by a model that had not seen them."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._curve._tally import Tally, count_scores, first_of_run
+from .._inputs._arrays import Array
+from .._inputs._labels import Target
+from .._inputs._storing import storable
+
+
+@storable
+class HeldOut(NamedTuple):
+    """Each tested row of weight above zero, by fold and then by position."""
+
+    classes: list[Any]
+    positive: int | None  # the positive class's position; None for several classes
+    fold: Array
+    rows: Array  # the position in the data, which comes again in each repeat
+    codes: Array  # the position in `classes`
+    scores: Array  # the positive class's, or a column per class
+    weights: Array | None
+    groups: Array | None
+
+    @classmethod
+    def collect(
+        cls, target: Target, positive: int | None, folds: Iterable[tuple[Array, Array]]
+    ) -> "HeldOut":
+        """Gather each fold's test rows and their scores."""
+        parts = []
+        for rows, scores in folds:
+            order = np.argsort(rows, kind="stable")
+            if target.weights is not None:
+                order = order[target.weights[rows[order]] > 0]
+            if len(order):
+                parts.append((rows[order], scores[order]))
+        if not parts:
+            raise ValueError("sample_weight is zero in all the test rows of cv.")
+        rows, scores = map(np.concatenate, zip(*parts, strict=True))
+        numbers = np.arange(len(parts), dtype=np.min_scalar_type(len(parts)))
+        return cls(
+            target.classes.tolist(),
+            positive,
+            np.repeat(numbers, [len(part) for part, _ in parts]),
+            rows,
+            target.codes[rows].astype(np.min_scalar_type(len(target.classes))),
+            scores,
+            *(None if c is None else c[rows] for c in (target.weights, target.groups)),
+        )
+
+    def take(self, index: Any) -> "HeldOut":
+        """Keep some of the rows."""
+        return HeldOut(*(c[index] if isinstance(c, np.ndarray) else c for c in self))
+
+    def folds(self) -> list["HeldOut"]:
+        """Return a record for each fold."""
+        edges = [*np.flatnonzero(first_of_run(self.fold)), len(self.fold)]
+        return [self.take(slice(start, stop)) for start, stop in pairwise(edges)]
+
+    def sides(self) -> list["HeldOut"]:
+        """Return a record for each curve: this one, or each class against the rest."""
+        if self.positive is not None:
+            return [self]
+        return [
+            self._replace(positive=k, scores=s) for k, s in enumerate(self.scores.T)
+        ]
+
+    @property
+    def is_positive(self) -> Array:
+        """Whether each row is of the positive class."""
+        return self.codes == self.positive
+
+    def tally(self) -> Tally:
+        """Count the scores."""
+        return count_scores(self.is_positive, self.scores, self.weights)
+
+    def first_difference(self, other: "HeldOut") -> str | None:
+        """Name what keeps two records from being paired, if anything."""
+        names = dict.fromkeys(["fold", "rows"], "splits")
+        names |= dict.fromkeys(["classes", "codes"], "labels")
+        names |= {
+            "positive": "pos_label",
+            "weights": "sample_weight",
+            "groups": "groups",
+        }
+        for column, name in names.items():
+            if not np.array_equal(getattr(self, column), getattr(other, column)):
+                return name
+        return None
