@@ -6,8 +6,11 @@ from ._curve._cost_space import CostRange, cheapest_ranges, cost_curve
 from ._curve._operating import OperatingPoint
 from ._curve._roc import ROCCurve
 from ._decision._classifier import CostSensitiveThresholdClassifier
+from ._decision._reporting import cv_report
+from ._folds._ensemble import FoldEnsemble
+from ._folds._score_column import ScoreColumn
 from ._inference._bands import band
-from ._inference._results import Band, Comparison, Interval
+from ._inference._results import Band, Comparison, Interval, JointTest
 from ._inference._test_set import compare, confidence_interval
 from ._metrics._cost import cost_loss, savings_score
 from ._metrics._factories import (
@@ -15,19 +18,29 @@ from ._metrics._factories import (
     make_auk_scorer,
     make_cost_scorer,
     make_h_measure_scorer,
+    make_rate_scorer,
     make_roc_scorers,
+    make_savings_scorer,
 )
 from ._metrics._ranking import auk_score, h_measure_score, roc_auc_score
+from ._plot._actions import ActionDisplay
 from ._plot._cost_space import CostCurveDisplay, CostWeightDisplay
 from ._plot._decision import DecisionDisplay
+from ._plot._forest import ReportDisplay
 from ._plot._kappa import KappaDisplay
+from ._plot._measures import MeasureDisplay
+from ._plot._net_benefit import NetBenefitDisplay
 from ._plot._roc import ROCDisplay
 from ._plot._scores import ScoreDisplay
 from ._plot._threshold_cost import ThresholdCostDisplay
+from ._reports._calls import decision_report, ranking_report
+from ._reports._report import Report
+from ._rules._rule import Rule
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 __all__ = [
+    "ActionDisplay",
     "AveragedROCDisplay",
     "Band",
     "Comparison",
@@ -36,12 +49,20 @@ __all__ = [
     "CostSensitiveThresholdClassifier",
     "CostWeightDisplay",
     "DecisionDisplay",
+    "FoldEnsemble",
     "Interval",
+    "JointTest",
     "KappaDisplay",
+    "MeasureDisplay",
+    "NetBenefitDisplay",
     "OperatingPoint",
     "ROCAggregator",
     "ROCCurve",
     "ROCDisplay",
+    "Report",
+    "ReportDisplay",
+    "Rule",
+    "ScoreColumn",
     "ScoreDisplay",
     "ThresholdCostDisplay",
     "auk_score",
@@ -51,12 +72,17 @@ __all__ = [
     "confidence_interval",
     "cost_curve",
     "cost_loss",
+    "cv_report",
+    "decision_report",
     "h_measure_score",
     "make_auc_scorer",
     "make_auk_scorer",
     "make_cost_scorer",
     "make_h_measure_scorer",
+    "make_rate_scorer",
     "make_roc_scorers",
+    "make_savings_scorer",
+    "ranking_report",
     "roc_auc_score",
     "savings_score",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations  # keeps ArrayLike short in help()
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
 from .._curve._metric import Metric
-from .._curve._ranking_metrics import make_metric
+from .._curve._metric_options import make_metric
 from .._curve._roc import (
     ROCCurve,
     curve_against_rest,
@@ -21,7 +22,7 @@ from .._curve._roc import (
     settled,
     tally_of,
 )
-from .._folds._estimator import CrossValidated
+from .._folds._estimator import CrossValidated, held_out_of, run_folds, split_rows
 from .._folds._held_out import HeldOut
 from .._folds._loop import Fold, require_one_response, score_fitted
 from .._folds._response import (
@@ -39,12 +40,18 @@ from .._inference._across_folds import (
     interval_across_folds,
 )
 from .._inference._results import Band, Comparison, Interval
-from .._inputs._arrays import Array, as_array, as_column, check_scores
+from .._inputs._arrays import (
+    Array,
+    as_array,
+    as_column,
+    check_scores,
+    check_weight_type,
+)
 from .._inputs._dask import computes_dask
 from .._inputs._labels import (
     Target,
     check_target,
-    encode_groups,
+    encode_segments,
     refuse_many_classes,
     rows_by_group,
     warn_of_spellings,
@@ -105,6 +112,8 @@ class ROCAggregator(CrossValidated):
         The area under (`fpr_`, `tpr_`).
     fold_aucs_ : ndarray of shape (n_folds,)
         Each fold's AUC, or its macro average. NaN where a fold lacks a class.
+    fold_names_ : list
+        The label of each fold in :meth:`from_predictions`, else its number.
     curves_ : list of ROCCurve, or None
         Each fold's curve. With more than two classes they are in `per_class_`.
     per_class_ : dict or None
@@ -182,8 +191,8 @@ class ROCAggregator(CrossValidated):
         check_model(self.estimator, self.response_method)
         read = self._reader(target, y)
         routed = route(self, target.weights, groups, params)
-        splits = self._split_rows(X, target, routed, seed=None)
-        folds = self._score_folds(X, target, splits, routed, read)
+        splits = split_rows(self, X, target, routed, seed=None)
+        folds = run_folds(self, X, target, splits, routed, read)
         return self._aggregate(target, folds, read.positive)
 
     @classmethod
@@ -260,7 +269,8 @@ class ROCAggregator(CrossValidated):
         y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
             The positive class's scores, or a column for each sorted class.
         folds : array-like of shape (n_samples,)
-            A fold label for each row. The folds are taken in sorted order.
+            A fold label for each row. The folds are taken in sorted order, and keep
+            their labels in `fold_names_`.
         method, pos_label
             As in the constructor.
         sample_weight : array-like of shape (n_samples,), optional
@@ -283,9 +293,11 @@ class ROCAggregator(CrossValidated):
             mend = ", or pass a column of scores per class"
             refuse_many_classes(target.classes.tolist(), "y_true", mend)
             scores = check_scores(y_score, len(labels))
-        parts = rows_by_group(encode_groups(folds, "folds", len(labels), "y_true"))
-        scored = [Fold(rows, scores[rows], {}) for rows in parts]
-        return self._aggregate(target, scored, self._reader(target, y_true).positive)
+        numbers, names = encode_segments(folds, len(labels), name="folds")
+        scored = [Fold(rows, scores[rows], {}) for rows in rows_by_group(numbers)]
+        return self._aggregate(
+            target, scored, self._reader(target, y_true).positive, names
+        )
 
     def confidence_interval(
         self,
@@ -293,6 +305,7 @@ class ROCAggregator(CrossValidated):
         confidence_level: float = 0.95,
         *,
         method: str = "auto",
+        weight_type: str | None = None,
         max_fpr: float | None = None,
         normalize: bool = False,
         severity_ratio: float | None = None,
@@ -303,12 +316,11 @@ class ROCAggregator(CrossValidated):
         """Say how sure the mean of the folds' values is.
 
         The interval is for the mean true metric of the folds' fitted models, whatever
-        the method of averaging. Repeats of the same rows do not narrow it. Weights
-        must be whole numbers, and are read as counts of rows.
+        the method of averaging. Repeats of the same rows do not narrow it.
 
         Parameters
         ----------
-        metric, confidence_level
+        metric, confidence_level, weight_type
             As in :func:`confidence_interval`.
         method : {"auto", "influence"}, default="auto"
             ``"influence"`` is the symmetric interval of R's cvAUC, for the full AUC.
@@ -329,7 +341,9 @@ class ROCAggregator(CrossValidated):
                 "method='influence'", "this metric", "it is for the full AUC"
             )
         level = check_share("confidence_level", confidence_level)
-        return interval_across_folds(chosen, self._held_out_, method, level)
+        return interval_across_folds(
+            chosen, self._held_out_, method, level, self._is_sampled(weight_type)
+        )
 
     def compare(
         self,
@@ -337,6 +351,7 @@ class ROCAggregator(CrossValidated):
         metric: str = "auc",
         confidence_level: float = 0.95,
         *,
+        weight_type: str | None = None,
         max_fpr: float | None = None,
         normalize: bool = False,
         severity_ratio: float | None = None,
@@ -350,7 +365,7 @@ class ROCAggregator(CrossValidated):
         ----------
         other : ROCAggregator
             Fitted on the same rows, with the same splits.
-        metric, confidence_level
+        metric, confidence_level, weight_type
             As in :func:`confidence_interval`.
         max_fpr, normalize, severity_ratio, cost_prior, prevalence, **options
             The metric's options.
@@ -365,24 +380,31 @@ class ROCAggregator(CrossValidated):
                 f"other must be a ROCAggregator; got {type(other).__name__}."
             )
         chosen = self._metric(metric, locals())
-        check_is_fitted(other)
-        if difference := self._held_out_.first_difference(other._held_out_):
+        theirs = held_out_of(other)
+        assert theirs is not None
+        if difference := self._held_out_.first_difference(theirs):
             raise ValueError(
                 f"The two aggregators were fitted with different {difference}, so they "
                 "cannot be paired. Fit both on the same data and the same splits, with "
                 "a fixed random_state in the splitter."
             )
         level = check_share("confidence_level", confidence_level)
-        return compare_across_folds(chosen, self._held_out_, other._held_out_, level)
+        return compare_across_folds(
+            chosen, self._held_out_, theirs, level, self._is_sampled(weight_type)
+        )[0]
 
     def band(
-        self, confidence_level: float = 0.95, *, simultaneous: bool = True
+        self,
+        confidence_level: float = 0.95,
+        *,
+        simultaneous: bool = True,
+        weight_type: str | None = None,
     ) -> Band:
         """Bound the mean true curve of the folds' models.
 
         Parameters
         ----------
-        confidence_level, simultaneous
+        confidence_level, simultaneous, weight_type
             As in :func:`band`.
 
         Returns
@@ -398,7 +420,9 @@ class ROCAggregator(CrossValidated):
         # Small folds flatten the ends of their average, which the pool does not.
         pooled = settled(ROCCurve.merge(self.curves_))
         curves = [(self.fpr_, self.tpr_), (pooled.fpr, pooled.tpr)]
-        return band_across_folds(curves, held, confidence_level, simultaneous)
+        return band_across_folds(
+            curves, held, confidence_level, simultaneous, self._is_sampled(weight_type)
+        )
 
     def plot(
         self,
@@ -409,6 +433,7 @@ class ROCAggregator(CrossValidated):
         linestyle: Any = None,
         band: Band | bool | None = None,
         show_folds: bool = True,
+        interval: Interval | bool | None = False,
     ) -> Any:
         """Draw the averaged curve, over its spread or a band.
 
@@ -416,7 +441,7 @@ class ROCAggregator(CrossValidated):
         ----------
         ax : matplotlib Axes, optional
             Where to draw. Several models can share one.
-        name, color, linestyle, band, show_folds
+        name, color, linestyle, band, show_folds, interval
             As in :class:`AveragedROCDisplay`.
 
         Returns
@@ -432,6 +457,7 @@ class ROCAggregator(CrossValidated):
             linestyle=linestyle,
             band=band,
             show_folds=show_folds,
+            interval=interval,
         ).plot(ax)
 
     def _reader(self, target: Target, y: Any) -> Reader:
@@ -452,22 +478,31 @@ class ROCAggregator(CrossValidated):
         return Reader(classes, positive, self.response_method, preferred)
 
     def _aggregate(
-        self, target: Target, folds: Sequence[Fold], positive: int | None
+        self,
+        target: Target,
+        folds: Sequence[Fold],
+        positive: int | None,
+        names: Any = None,
     ) -> Self:
         if self.method in SHARED_THRESHOLD_METHODS:
             require_one_response(folds, f"method={self.method!r}")
         held = HeldOut.collect(target, positive, (fold[:2] for fold in folds))
-        fitted = self._describe(held, target.classes)
+        weights = target.weights
+        kept = [weights is None or weights[fold.rows].any() for fold in folds]
+        names = list(compress(names or range(len(folds)), kept))
+        fitted = self._describe(held, target.classes, names)
         if n_lacking := int(np.isnan(fitted["fold_aucs_"]).sum()):
             _warn_of_lacking_folds(n_lacking, len(fitted["fold_aucs_"]), self.method)
         return self._adopt(fitted | folds[0].features)
 
-    def _describe(self, held: HeldOut, classes: Array) -> dict[str, Any]:
+    def _describe(
+        self, held: HeldOut, classes: Array, names: list[Any]
+    ) -> dict[str, Any]:
         """Return the fitted attributes that follow from the held-out rows."""
         curves = per_class = None
         if held.positive is None:
             per_class = {
-                label: copy.copy(self)._adopt(self._describe(side, classes))
+                label: copy.copy(self)._adopt(self._describe(side, classes, names))
                 for label, side in zip(held.classes, held.sides(), strict=True)
             }
             parts = per_class.values()
@@ -488,6 +523,7 @@ class ROCAggregator(CrossValidated):
         return {f"{name}_": value for name, value in mean._asdict().items()} | {
             "auc_": float(np.trapezoid(mean.tpr, mean.fpr)),
             "fold_aucs_": aucs,
+            "fold_names_": names,
             "curves_": curves,
             "per_class_": per_class,
             "classes_": classes,
@@ -505,10 +541,14 @@ class ROCAggregator(CrossValidated):
             positive_class(held.classes, self.pos_label, quiet=metric.is_full_auc)
         return metric
 
+    def _is_sampled(self, weight_type: str | None) -> bool:
+        return check_weight_type(weight_type, self._held_out_.weights, required=False)
+
     def _migrate(self, state: dict[str, Any]) -> dict[str, Any]:
         old = state.pop("_predictions_")
         target = Target(state["classes_"], old["codes"], old["weights"], old["groups"])
         folds = zip(old["rows"], old["scores"], strict=True)
+        state["fold_names_"] = list(range(len(old["rows"])))
         return state | {"_held_out_": HeldOut.collect(target, old["positive"], folds)}
 
 

@@ -10,14 +10,31 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._curve._roc import tally_of
 from .._curve._tally import running_share
-from .._inference._results import Band
+from .._folds._estimator import held_out_of
+from .._inference._across_folds import has_spread_across_folds
+from .._inference._results import Band, Interval
 from .._inputs._arrays import Array
 from .._inputs._messages import counted
 from .._inputs._options import check_flag
-from .._plot._canvas import INK, along, model_style, named, roc_axes, roc_legend, shade
+from .._plot._canvas import (
+    INK,
+    MODEL_LINE,
+    PALETTE,
+    along,
+    artists,
+    model_style,
+    named,
+    roc_axes,
+    roc_legend,
+    shade,
+)
 from .._plot._display import Display
-from .._plot._roc import draw_band
+from .._plot._roc import describe_auc, draw_band
 from ._aggregator import ROCAggregator
+
+# With fewer rows of a class than this, a fold's curve is a few coarse steps.
+_FEWEST_ROWS = 10
+_MOST_NAMED = 6
 
 
 class AveragedROCDisplay(Display):
@@ -33,9 +50,13 @@ class AveragedROCDisplay(Display):
         By default, a look that is not yet used on the axes.
     band : Band or bool, optional
         What to shade in place of the folds' spread: this band, the aggregator's
-        default one if True, or nothing if False.
+        default one if True, or nothing if False. Where many folds hold under 10 rows
+        of a class, their spread is mostly chance, and the band is the default.
+    interval : Interval or bool, default=False
+        The interval of the mean AUC, for the legend. True gives the default one.
     show_folds : bool, default=True
         Draw each fold's curve faintly or, with several classes, each class's average.
+        Up to 6 folds with names of their own are told apart, and tiny ones left out.
 
     Attributes
     ----------
@@ -52,6 +73,7 @@ class AveragedROCDisplay(Display):
         linestyle: Any = None,
         band: Band | bool | None = None,
         show_folds: bool = True,
+        interval: Interval | bool | None = False,
     ) -> None:
         check_is_fitted(aggregator)
         check_flag("show_folds", show_folds)
@@ -59,7 +81,26 @@ class AveragedROCDisplay(Display):
         self.name = name
         self.color = color
         self.linestyle = linestyle
-        self.band = aggregator.band() if band is True else band
+        held = held_out_of(aggregator)
+        assert held is not None
+        rarest = np.bincount(held.codes).min() / len(aggregator.fold_aucs_)
+        has_tiny_folds = held.positive is not None and rarest < _FEWEST_ROWS
+        can_band = (
+            held.weights is None
+            and np.bincount(held.codes).min() > 1
+            and has_spread_across_folds(held)
+        )
+        is_default = (
+            band is None
+            and has_tiny_folds
+            and len(aggregator.fold_aucs_) > 10
+            and can_band
+        )
+        self.band = aggregator.band() if band is True or is_default else band
+        self._hides_folds = is_default
+        self.interval = (
+            aggregator.confidence_interval() if interval is True else interval
+        )
         self.show_folds = show_folds
 
     @classmethod
@@ -124,14 +165,15 @@ class AveragedROCDisplay(Display):
         kind += "" if kind == "pooled" else " average"
         name = kind if self.name is None else self.name
         label = named(
-            name, f"{'macro ' if classes and self.name else ''}AUC {mean.auc_:.3f}"
+            name,
+            f"{'macro ' if classes and self.name else ''}{describe_auc(mean.auc_, self.interval)}",
         )
         ax.plot(*_line(mean.fpr_, mean.tpr_).T, label=label, zorder=3, **style)
         if self.band is None:
             self._draw_spread(ax, style["color"])
         elif self.band is not False:
             draw_band(ax, self.band, style["color"])
-        if self.show_folds and not classes:
+        if self.show_folds and not classes and not self._hides_folds:
             self._draw_folds(ax, style["color"])
         roc_legend(ax, mean.auc_)
 
@@ -150,9 +192,31 @@ class AveragedROCDisplay(Display):
     def _draw_folds(self, ax: Any, color: Any) -> None:
         from matplotlib.collections import LineCollection
 
-        curves = [tally_of(curve, quiet=True) for curve in self.aggregator.curves_]
-        curves = [curve for curve in curves if curve.has_both_classes]
-        if curves:
+        mean = self.aggregator
+        folds = zip(mean.fold_names_, mean.curves_, mean.fold_aucs_, strict=True)
+        kept = [
+            (name, tally_of(c, quiet=True), area)
+            for name, c, area in folds
+            if np.isfinite(area)
+        ]
+        curves, is_alone = (
+            [curve for _, curve, _ in kept],
+            len(artists(ax, MODEL_LINE)) == 1,
+        )
+        if (
+            is_alone
+            and len(kept) <= _MOST_NAMED
+            and mean.fold_names_ != list(range(len(mean.curves_)))
+        ):
+            for (name, curve, area), own in zip(kept, PALETTE[1:], strict=False):
+                label = named(name, f"AUC {area:.3f}")
+                ax.plot(
+                    *_line(*running_share(curve.steps)).T,
+                    color=own,
+                    linewidth=0.9,
+                    label=label,
+                )
+        elif curves:
             lines = [_line(*running_share(curve.steps), 400) for curve in curves]
             # The more folds, the fainter each, so that together they stay a haze.
             alpha = float(np.clip(2.5 / len(lines), 0.06, 0.35))

@@ -5,14 +5,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._inputs._options import check_choice
+
 _CELLS = ("tp", "fp", "fn", "tn")
+_SIGNED, _RATIO = (-1.0, 1.0), (0.0, np.inf)
 
 
 class Measure(NamedTuple):
-    """A formula that takes arrays, and gives the same for shares as for counts."""
+    """A formula that takes arrays, and gives the same for shares as for counts.
+
+    Its intervals come from a complex-step derivative, so it must be smooth
+    arithmetic, without `abs` or `max`.
+    """
 
     title: str
-    formula: Callable[[Any, Any, Any, Any], Any]
+    formula: Callable[..., Any]
+    range: tuple[float, float] = (0.0, 1.0)
+    sign: int = 1  # -1 if lower is better
+    # "everybody" or "nobody", if flagging ever closer to them always looks best.
+    favours: str | None = None
+    cells: tuple[list[int], list[int]] | None = (
+        None  # the part and the whole of a share
+    )
 
     def __call__(self, *cells: Any) -> Any:
         """Evaluate on tp, fp, fn and tn. A ratio of nothing to nothing is NaN."""
@@ -25,19 +39,88 @@ class Measure(NamedTuple):
         return bool(self(1.0, 2.0, 3.0, 5.0) != self(2.0, 2.0, 6.0, 5.0))
 
 
-def _share(title: str, part: str, whole: str) -> Measure:
-    """Return the share that some cells make of others."""
-    above, below = ([_CELLS.index(c) for c in s.split()] for s in (part, whole))
-    return Measure(
-        title,
-        lambda *cells: sum(cells[i] for i in above) / sum(cells[i] for i in below),
+def share_of_cells(
+    title: str, part: list[int], whole: list[int], **rest: Any
+) -> Measure:
+    """Return the share that the cells at some positions make of others."""
+
+    def formula(*cells: Any) -> Any:
+        return sum(cells[i] for i in part) / sum(cells[i] for i in whole)
+
+    return Measure(title, formula, cells=(part, whole), **rest)
+
+
+def _share(title: str, part: str, whole: str = "tp fp fn tn", **rest: Any) -> Measure:
+    positions = ([_CELLS.index(cell) for cell in s.split()] for s in (part, whole))
+    return share_of_cells(title, *positions, **rest)
+
+
+def _youden(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    return tp / (tp + fn) - fp / (fp + tn)
+
+
+def _mcc(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    # A rule that treats all rows alike has 0, as in scikit-learn.
+    decided = (tp + fp) * (fn + tn)
+    return (tp * tn - fp * fn) / np.sqrt(
+        (tp + fn) * (fp + tn) * (decided + (decided == 0))
     )
 
 
+def _kappa(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    return 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
+
+
 MEASURES = {
-    "tpr": _share("Sensitivity", "tp", "tp fn"),
-    "fpr": _share("False positive rate", "fp", "fp tn"),
-    "specificity": _share("Specificity", "tn", "fp tn"),
-    "precision": _share("Precision", "tp", "tp fp"),
-    "positive_rate": _share("Share flagged", "tp fp", "tp fp fn tn"),
+    "tpr": _share("Sensitivity", "tp", "tp fn", favours="everybody"),
+    "fpr": _share("False positive rate", "fp", "fp tn", sign=-1, favours="nobody"),
+    "specificity": _share("Specificity", "tn", "fp tn", favours="nobody"),
+    "precision": _share("Precision (PPV)", "tp", "tp fp", favours="nobody"),
+    "npv": _share("NPV", "tn", "fn tn", favours="everybody"),
+    "positive_rate": _share("Share flagged", "tp fp", sign=-1, favours="nobody"),
+    "accuracy": _share("Accuracy", "tp tn"),
+    "balanced_accuracy": Measure("Balanced accuracy", lambda *c: (1 + _youden(*c)) / 2),
+    "youden": Measure("Youden's index", _youden, _SIGNED),
+    "f1": Measure("F1", lambda tp, fp, fn, tn: 2 * tp / (2 * tp + fp + fn)),
+    "mcc": Measure("MCC", _mcc, _SIGNED),
+    "kappa": Measure("Cohen's kappa", _kappa, _SIGNED),
+    "lr_positive": Measure(
+        "LR+",
+        lambda tp, fp, fn, tn: tp / (tp + fn) / (fp / (fp + tn)),
+        _RATIO,
+        1,
+        "nobody",
+    ),
+    "lr_negative": Measure(
+        "LR-",
+        lambda tp, fp, fn, tn: fn / (tp + fn) / (tn / (fp + tn)),
+        _RATIO,
+        -1,
+        "everybody",
+    ),
+    "lift": Measure(
+        "Lift",
+        lambda tp, fp, fn, tn: tp / (tp + fp) * (tp + fp + fn + tn) / (tp + fn),
+        _RATIO,
+        1,
+        "nobody",
+    ),
 }
+ALIASES = {
+    "sensitivity": "tpr",
+    "recall": "tpr",
+    "ppv": "precision",
+    "matthews_corrcoef": "mcc",
+}
+
+
+def check_measure(option: str, name: Any) -> str:
+    """Return a measure's own name, given any of its names."""
+    check_choice(option, name, ["cost", *MEASURES, *ALIASES])
+    return ALIASES.get(name, name)
+
+
+def check_measures(measures: Any) -> dict[str, str]:
+    """Map each name that the user gave to the measure's own."""
+    names = [measures] if isinstance(measures, str) else list(measures)
+    return {name: check_measure("Each of measures", name) for name in names}

@@ -9,7 +9,7 @@ from .._inputs._arrays import Array, tame_weights
 from .._inputs._messages import warn_one_class
 from .._inputs._storing import storable
 from ._sorting import auc_from_keys, sort_with_labels
-from ._tally import RankedRows, count_scores, running_share
+from ._tally import RankedRows, count_scores, rank_rows, running_share
 
 METRICS: dict[str, type["Metric"]] = {}
 # The negatives and the positives on each step of the worst and of the best ranking.
@@ -33,6 +33,8 @@ class Metric:
     is_optimistic: ClassVar[bool] = False
     # Whether it is unbiased at any size, with DeLong's variance and a faster sum.
     is_full_auc: ClassVar[bool] = False
+    # Whether it depends on the curve's shape alone, and not on each score along it.
+    needs_only_corners: ClassVar[bool] = True
 
     def __init_subclass__(cls) -> None:
         storable(cls)
@@ -87,14 +89,23 @@ class Metric:
 
     def of_rows(self, positive: Array, scores: Array, weights: Array | None) -> float:
         """Evaluate on checked rows, by the fastest exact way."""
-        if weights is None and 0 < np.count_nonzero(positive) < len(positive):
+        is_plain = weights is None and self.needs_only_corners
+        if is_plain and 0 < np.count_nonzero(positive) < len(positive):
             packed = sort_with_labels(scores, positive)
             if packed is not None and self.is_full_auc:
-                return auc_from_keys(packed.keys)
+                return float(self.of_auc(auc_from_keys(packed.keys)))
             if packed is not None:
                 return self.of_curve(*packed.corners())
         tally = count_scores(positive, scores, tame_weights(weights))
         return self.of_curve(tally.negatives, tally.positives)
+
+    def of_auc(self, area: Any) -> Any:
+        """Convert an AUC, for a metric that `is_full_auc`."""
+        return area
+
+    def rank(self, positive: Array, scores: Array, weights: Array | None) -> RankedRows:
+        """Place the rows on as few steps as this metric needs."""
+        return rank_rows(positive, scores, weights, self.needs_only_corners)
 
     def row_effects(self, ranked: RankedRows, positive: Array) -> Array:
         """Return the slope in each row's share of its own class.

@@ -1,18 +1,23 @@
 """What happens at a threshold, and which threshold is cheapest."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .._inputs._arrays import Array
 from .._inputs._costs import Costs
-from ._measures import MEASURES
+from ._measures import ALIASES, MEASURES
 
 
 @dataclass(frozen=True)
 class OperatingPoint:
     """The outcome of flagging every row with ``score >= threshold``.
+
+    Every measure is an attribute, at `prevalence` if there is one: those below, and
+    ``specificity``, ``npv``, ``accuracy``, ``balanced_accuracy``, ``youden``, ``f1``,
+    ``mcc``, ``kappa``, ``lr_positive``, ``lr_negative`` and ``lift``.
 
     Attributes
     ----------
@@ -52,6 +57,10 @@ class OperatingPoint:
         """The mean cost times the number of rows."""
         return self.cost * (self.tp + self.fp + self.tn + self.fn)
 
+    if TYPE_CHECKING:
+
+        def __getattr__(self, measure: str) -> float: ...
+
     def __repr__(self) -> str:
         counts = ("tp", "fp", "tn", "fn")
         shown = (
@@ -78,8 +87,8 @@ def _measure_of_point(name: str) -> property:
     return property(read, doc=f"{MEASURES[name].title}.")
 
 
-for _name in MEASURES.keys() - OperatingPoint.__dataclass_fields__:
-    setattr(OperatingPoint, _name, _measure_of_point(_name))
+for _name in {*MEASURES, *ALIASES} - OperatingPoint.__dataclass_fields__.keys():
+    setattr(OperatingPoint, _name, _measure_of_point(ALIASES.get(_name, _name)))
 
 
 class Cuts(NamedTuple):
@@ -114,6 +123,13 @@ class Cuts(NamedTuple):
         counts = self.tp, self.fp, self.n_positive - self.tp, self.n_negative - self.fp
         return MEASURES[name](*(np.ldexp(count, scale) for count in counts))
 
+    def columns(self, measures: Mapping[str, str], costs: Costs) -> dict[str, Array]:
+        """Return some measures, cost among them, under the user's names for them."""
+        return {
+            name: self.mean_cost(costs) if own == "cost" else self.measure(own)
+            for name, own in measures.items()
+        }
+
     def mean_cost(self, costs: Costs) -> Any:
         """Return the mean cost per row at each cut."""
         tp, fp, fn, tn = self.shares()
@@ -136,11 +152,3 @@ class Cuts(NamedTuple):
             cost=float(cut.mean_cost(costs)),
             prevalence=self.deployed_prevalence,
         )
-
-    def cheapest(self, costs: Costs, allowed: Array | None = None) -> int:
-        """Return the index of the cheapest cut; of equals, the one that flags least."""
-        extra = self.mean_cost(Costs(costs.false_alarm, costs.miss))
-        if allowed is not None:
-            extra = np.where(allowed, extra, np.inf)
-        # Costs that differ only by rounding are equal.
-        return int(np.argmax(extra <= extra.min() * (1 + 1e-12)))

@@ -1,8 +1,6 @@
 """The metrics of a ranking, one class each."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,7 +24,7 @@ from ._areas import (
     perfect_auk,
 )
 from ._hull import hull_starts
-from ._metric import METRICS, Metric, middles
+from ._metric import Metric, middles
 from ._tally import running_share
 
 
@@ -41,10 +39,14 @@ class AUC(Metric):
 
     @classmethod
     def options(cls) -> list[str]:
-        return PartialAUC.options()
+        return ["max_fpr", "min_tpr"]
 
     @classmethod
     def checked(cls, **options: Any) -> Metric:
+        if len(options) > 1:
+            raise refuse_together("max_fpr", "min_tpr", "a partial AUC has one bound")
+        if min_tpr := check_share("min_tpr", options.get("min_tpr", 0), "[0, 1)"):
+            return PartialAUCAbove(min_tpr)
         max_fpr = check_share("max_fpr", options.get("max_fpr", 1), "(0, 1]")
         return cls() if max_fpr == 1 else PartialAUC(max_fpr)
 
@@ -73,6 +75,144 @@ class PartialAUC(Metric):
             scale * np.minimum(middles(positives), ceiling),
             -scale * np.minimum(middles(negatives), reach),
         )
+
+
+@dataclass(frozen=True)
+class Mirrored(Metric):
+    """Another metric, with the classes and the direction of the scores swapped."""
+
+    @property
+    def mirror(self) -> Metric:
+        raise NotImplementedError
+
+    def of_steps(self, negatives: Array, positives: Array, p: Any = None) -> Any:
+        return self.mirror.of_steps(positives[..., ::-1], negatives[..., ::-1])
+
+    def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
+        of_positive, of_negative = self.mirror.step_effects(
+            positives[::-1], negatives[::-1]
+        )
+        return of_negative[::-1], of_positive[::-1]
+
+
+@dataclass(frozen=True)
+class PartialAUCAbove(Mirrored):
+    """McClish's standardised area above a true positive rate."""
+
+    title = "partial AUC"
+    min_tpr: float
+
+    @property
+    def mirror(self) -> Metric:
+        return PartialAUC(1 - self.min_tpr)
+
+
+@dataclass(frozen=True)
+class Gini(Metric):
+    """Twice the AUC, less 1."""
+
+    name = "gini"
+    title = "Gini"
+    trials_per_row = 3
+    is_full_auc = True
+
+    def of_auc(self, area: Any) -> Any:
+        return 2 * area - 1
+
+    def of_steps(self, negatives: Array, positives: Array, p: Any = None) -> Any:
+        return self.of_auc(auc(negatives, positives))
+
+    def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
+        return 2 * middles(positives), -2 * middles(negatives)
+
+
+@dataclass(frozen=True)
+class TPRAtFPR(Metric):
+    """The height of the curve at one false positive rate, atop any upright step."""
+
+    name = "tpr"
+    title = "sensitivity at a fixed FPR"
+    at_fpr: Any = None
+
+    def __post_init__(self) -> None:
+        check_share("at_fpr, which metric='tpr' needs,", self.at_fpr, "[0, 1)")
+
+    def _flagged(self, negatives: Array, fpr: float) -> Array:
+        """Return the share of each step that lies before this false positive rate."""
+        edges = running_share(negatives)
+        left, width = fpr - edges[..., :-1], np.diff(edges)
+        is_reached = (left >= -1e-12).astype(np.float64)  # an upright step, whole
+        return np.divide(left, width, out=is_reached, where=width > 0).clip(0, 1)
+
+    def of_steps(self, negatives: Array, positives: Array, p: Any = None) -> Any:
+        return np.vecdot(
+            self._flagged(negatives, self.at_fpr), positives
+        ) / positives.sum(axis=-1)
+
+    def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
+        # A flagged negative raises the threshold, which costs the curve's slope. That
+        # is measured over the FPR's own margin of error, as Woodruff does for quantiles.
+        f, n_negative = self.at_fpr, negatives.sum()
+        reach = 2 * np.sqrt(f * (1 - f) / n_negative) + 1 / n_negative
+        low, high = max(f - reach, 0), min(f + reach, 1)
+        rise = (
+            self._flagged(negatives, high) - self._flagged(negatives, low)
+        ) @ positives
+        flagged = self._flagged(negatives, f)
+        return -rise / positives.sum() / (high - low) * flagged, flagged
+
+
+@dataclass(frozen=True)
+class SpecificityAtTPR(Mirrored):
+    """The specificity at one sensitivity."""
+
+    name = "specificity"
+    title = "specificity at a fixed TPR"
+    at_tpr: Any = None
+
+    def __post_init__(self) -> None:
+        check_share("at_tpr, which metric='specificity' needs,", self.at_tpr, "(0, 1]")
+
+    @property
+    def mirror(self) -> Metric:
+        return TPRAtFPR(1 - self.at_tpr)
+
+
+@dataclass(frozen=True)
+class AveragePrecision(Metric):
+    """The mean over the positives of the precision at each one's score."""
+
+    name = "average_precision"
+    title = "average precision"
+    needs_only_corners = False
+    prevalence: float | None = None
+
+    def __post_init__(self) -> None:
+        check_prevalence(self.prevalence)
+
+    def range(self, p: Any) -> tuple[Any, Any]:
+        return 0.0, 1.0
+
+    def _terms(self, negatives: Array, positives: Array, p: Any) -> tuple[Array, ...]:
+        """Return each step's rise, and the precision and flagged share at its end."""
+        p, tpr = np.expand_dims(p, -1), running_share(positives)
+        flagged = (p * tpr + (1 - p) * running_share(negatives))[..., 1:]
+        flagged[flagged == 0] = 1  # an empty first step, which resampling leaves
+        return np.diff(tpr), p * tpr[..., 1:] / flagged, flagged
+
+    def of_steps(self, negatives: Array, positives: Array, p: Any = None) -> Any:
+        p = self.prevalence_of(negatives, positives, p)
+        return np.vecdot(*self._terms(negatives, positives, p)[:2])
+
+    def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
+        p = self.prevalence_of(negatives, positives)
+        rise, precision, flagged = self._terms(negatives, positives, p)
+        # A row changes the precision on its own step and on every later one.
+        by_fpr, by_tpr = (
+            np.cumsum((rise * slope / flagged)[::-1])[::-1]
+            for slope in (-(1 - p) * precision, p * (1 - precision))
+        )
+        return by_fpr, precision + by_tpr
 
 
 @dataclass(frozen=True)
@@ -182,37 +322,3 @@ class HMeasure(Metric):
         of_negative, of_positive = losses_per_row(shares, *self.prior(p))
         blind_loss = least_loss(1 - p, p, *self.prior(p))
         return -(1 - p) * of_negative / blind_loss, -p * of_positive / blind_loss
-
-
-def metric_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Pick the options that were set out of a public function's own arguments.
-
-    Those that it takes as ``**options`` count too.
-    """
-    known = _option_names(tuple(METRICS.values()))
-    if unknown := set(extra := arguments.get("options", {})) - known:
-        raise TypeError(f"Got the unexpected keyword argument {min(unknown)!r}.")
-    return {
-        name: value
-        for name, value in {**arguments, **extra}.items()
-        if name in known
-        and value is not None
-        and not (name == "normalize" and value is False)
-    }
-
-
-@cache
-def _option_names(kinds: tuple[type[Metric], ...]) -> set[str]:
-    return {option for kind in kinds for option in kind.options()}
-
-
-def make_metric(name: str, arguments: Mapping[str, Any]) -> Metric:
-    """Check a metric's name and options, refusing those of another metric."""
-    check_choice("metric", name, METRICS)
-    kind, options = METRICS[name], metric_options(arguments)
-    for option in options:
-        if option not in kind.options():
-            raise refuse_together(
-                option, f"metric={name!r}", f"the {kind.title} has no such option"
-            )
-    return kind.checked(**options)

@@ -3,6 +3,7 @@
 from __future__ import annotations  # keeps ArrayLike short in help()
 
 import math
+from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,19 +11,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs._arrays import Array
+from .._inputs._arrays import Array, as_column
 from .._inputs._costs import check_fixed_costs
 from .._inputs._dask import is_dask
 from .._inputs._messages import counted
-from .._inputs._options import check_count, check_prevalence, is_number
+from .._inputs._options import (
+    check_count,
+    check_prevalence,
+    check_share,
+    is_number,
+    refuse_together,
+)
 from .._inputs._positive import positive_class
 from .._inputs._storing import PICKLE_FORMAT, refuse_newer
 from ._areas import kappa_terms
 from ._constraints import Constraints
 from ._hull import hull_starts
+from ._measures import check_measures
 from ._merging import Shard, count_shard, merge_shards, thin
+from ._metric_options import make_metric
+from ._objective import Objective, best_cut, check_objective
 from ._operating import OperatingPoint
-from ._ranking_metrics import make_metric
 from ._streaming import count_chunks, count_on_workers
 from ._tally import Tally, running_share, running_total
 
@@ -216,7 +225,9 @@ class ROCCurve:
         low, high = np.clip([area - slack, area + slack], 0, 1).tolist()
         return low, high
 
-    def auc(self, *, max_fpr: float | None = None) -> float:
+    def auc(
+        self, *, max_fpr: float | None = None, min_tpr: float | None = None
+    ) -> float:
         """Return the area under the curve. See :func:`roc_auc_score`."""
         return self._evaluate("auc", locals())
 
@@ -295,20 +306,84 @@ class ROCCurve:
         -------
         OperatingPoint
         """
-        if not is_number(threshold) or math.isnan(threshold):
-            raise ValueError(f"threshold must be a number; got {threshold!r}.")
         costs = check_fixed_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         cuts = tally_of(self).cuts(check_prevalence(prevalence))
-        # NumPy compares here as it does in the user's own `y_score >= threshold`.
-        with np.errstate(over="ignore"):
-            index = int(np.count_nonzero(self._tally.scores >= threshold))
-            if np.count_nonzero(self._tally.ceilings >= threshold) > index:
-                threshold = self.thresholds.item(index)
+        index, threshold = self._cut_at(threshold)
         return cuts.point(index, threshold, costs)
+
+    def table(
+        self,
+        *,
+        thresholds: ArrayLike | None = None,
+        positive_rates: ArrayLike | None = None,
+        measures: Sequence[str] = (
+            "positive_rate",
+            "tpr",
+            "fpr",
+            "precision",
+            "lift",
+            "cost",
+        ),
+        fp_cost: float = 1.0,
+        fn_cost: float = 1.0,
+        tp_cost: float = 0.0,
+        tn_cost: float = 0.0,
+        prevalence: float | None = None,
+    ) -> dict[str, Array]:
+        """Return a strategy or decile table, as columns for pandas or polars.
+
+        Parameters
+        ----------
+        thresholds : array-like, optional
+            One for each row of the table. By default, all of the curve's.
+        positive_rates : array-like, optional
+            Shares to flag, in place of `thresholds`. Each gets the lowest threshold
+            that flags no more. Ties can leave it short: see ``positive_rate``.
+        measures : list of str
+            The columns that follow ``threshold`` and the four counts.
+        fp_cost, fn_cost, tp_cost, tn_cost, prevalence
+            As in :meth:`at`.
+
+        Returns
+        -------
+        dict
+        """
+        costs, names = (
+            check_fixed_costs(fp_cost, fn_cost, tp_cost, tn_cost),
+            check_measures(measures),
+        )
+        cuts = tally_of(self).cuts(check_prevalence(prevalence))
+        index, shown = np.arange(len(cuts.fp)), self.thresholds
+        if thresholds is not None and positive_rates is not None:
+            raise refuse_together("thresholds", "positive_rates", "each sets the rows")
+        if thresholds is not None:
+            found = [
+                self._cut_at(t) for t in as_column(thresholds, "thresholds").tolist()
+            ]
+            index, shown = (
+                np.array([i for i, _ in found], int),
+                np.array([t for _, t in found]),
+            )
+        elif positive_rates is not None:
+            rates = [
+                check_share("Each of positive_rates", rate, "[0, 1]") * (1 + 1e-12)
+                for rate in as_column(positive_rates, "positive_rates").tolist()
+            ]
+            index = cuts.measure("positive_rate").searchsorted(rates, "right") - 1
+            shown, names = shown[index], {"positive_rate": "positive_rate"} | names
+        cuts = cuts.take(index)
+        counts = {
+            "tp": cuts.tp,
+            "fp": cuts.fp,
+            "fn": cuts.n_positive - cuts.tp,
+            "tn": cuts.n_negative - cuts.fp,
+        }
+        return {"threshold": shown.copy(), **counts, **cuts.columns(names, costs)}
 
     def best(
         self,
         *,
+        objective: Objective = "cost",
         fp_cost: float = 1.0,
         fn_cost: float = 1.0,
         tp_cost: float = 0.0,
@@ -320,12 +395,18 @@ class ROCCurve:
         max_positive_rate: float | None = None,
         confidence_level: float | None = None,
     ) -> OperatingPoint:
-        """Return the cheapest of :attr:`thresholds` that meets the constraints.
+        """Return the best of :attr:`thresholds` that meets the constraints.
 
-        Of thresholds that cost the same, the highest is taken.
+        A limit alone only rules thresholds out, and the costs still choose among the
+        rest. For the most sensitivity within a limit, use
+        ``best(objective="tpr", max_fpr=0.1)``. Of equally good thresholds, the
+        highest is taken.
 
         Parameters
         ----------
+        objective : str or callable, default="cost"
+            A measure such as ``"youden"`` or ``"f1"``, or a function
+            ``f(tp, fp, fn, tn)`` of arrays of shares, which is maximised.
         fp_cost, fn_cost, tp_cost, tn_cost : float
             The cost of each outcome.
         prevalence : float, optional
@@ -342,17 +423,30 @@ class ROCCurve:
         """
         costs = check_fixed_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         constraints = Constraints.checked(locals())
+        objective = check_objective(locals(), constraints)
         tally = tally_of(self)
         tally.require_both_classes("Choosing a threshold")
         if confidence_level is not None:
             tally.require_counts("confidence_level")
         cuts = tally.cuts(check_prevalence(prevalence))
-        index = cuts.cheapest(costs, constraints.allowed(cuts))
+        index = best_cut(objective, cuts, costs, constraints.allowed(cuts))
         return cuts.point(index, self.thresholds.item(index), costs)
 
     @property
     def _tally(self) -> Tally:
         return self._shard.tally
+
+    def _cut_at(self, threshold: Any) -> tuple[int, Any]:
+        """Return the cut at a threshold, and the threshold, moved off a pooled step."""
+        if not is_number(threshold) or math.isnan(threshold):
+            raise ValueError(f"threshold must be a number; got {threshold!r}.")
+        scores, ceilings, _, _ = self._tally
+        # NumPy compares here as it does in the user's own `y_score >= threshold`.
+        with np.errstate(over="ignore"):
+            index = bisect(scores, False, key=lambda score: not score >= threshold)
+            if index < len(scores) and ceilings[index] >= threshold:
+                threshold = self.thresholds.item(index)
+        return index, threshold
 
     def _evaluate(self, name: str, arguments: Mapping[str, Any]) -> float:
         metric = make_metric(name, arguments)

@@ -50,7 +50,14 @@ class SortedKeys(NamedTuple):
 
 
 def sort_with_labels(scores: Array, positive: Array) -> SortedKeys | None:
-    """Sort scores and labels together, or return None if a bit would be lost.
+    """Sort scores and labels together, or return None if a bit would be lost."""
+    if (packed := pack_with_labels(scores, positive)) is not None:
+        packed.keys.sort()
+    return packed
+
+
+def pack_with_labels(scores: Array, positive: Array) -> SortedKeys | None:
+    """Return the keys, still to be sorted, or None if a bit would be lost.
 
     Read as an integer, the bits of a float's magnitude rise with the magnitude.
     Below 2 the exponent's top bit is clear, so the bits can move up one place and
@@ -80,7 +87,6 @@ def sort_with_labels(scores: Array, positive: Array) -> SortedKeys | None:
             key ^= sign
             key -= sign
         key |= positive[rows]
-    keys.sort()
     return SortedKeys(keys, scale)
 
 

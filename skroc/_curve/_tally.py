@@ -143,12 +143,16 @@ class RankedRows(NamedTuple):
     positives: Array
 
 
-def rank_rows(positive: Array, scores: Array, weights: Array | None) -> RankedRows:
-    """Sort once, and number the straight sides of the curve."""
+def rank_rows(
+    positive: Array, scores: Array, weights: Array | None, by_side: bool = True
+) -> RankedRows:
+    """Sort once, and number the curve's straight sides, or else its distinct scores."""
     order = np.argsort(scores)[::-1]
     is_first = first_of_run(scores[order])
     is_positive = positive[order]
-    if is_first.all():
+    if not by_side:
+        ordered_steps = np.cumsum(is_first) - 1
+    elif is_first.all():
         ordered_steps = np.cumsum(first_of_run(is_positive)) - 1
     else:
         ties = np.cumsum(is_first) - 1

@@ -3,44 +3,35 @@
 from __future__ import annotations  # keeps ArrayLike short in help()
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, clone
 from sklearn.exceptions import DataConversionWarning
-from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, _safe_indexing, indexable
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
+from .._curve._objective import Objective, gains
 from .._curve._operating import OperatingPoint
-from .._curve._roc import curve_from_tally
-from .._curve._tally import Tally
+from .._folds._ensemble import kernel_columns
 from .._folds._estimator import CrossValidated
 from .._folds._held_out import HeldOut
-from .._folds._loop import Fold, feature_attributes, is_pairwise, take_rows
-from .._folds._rescaling import reference_rows, rescale_folds
+from .._folds._loop import feature_attributes
 from .._folds._response import (
     PROBABILITIES_FIRST,
     Reader,
     check_model,
-    read_scores,
-    training_labels,
+    last_step,
+    score_units,
 )
-from .._folds._routing import Routed, find_groups, route
-from .._inputs._arrays import (
-    Array,
-    as_column,
-    check_length,
-    check_weights,
-    count_rows,
-    tame_weights,
-)
-from .._inputs._cost_table import CostTable, warn_if_matrix_is_misread
+from .._folds._routing import find_groups, route
+from .._folds._score_column import ScoreColumn
+from .._inputs._arrays import Array, check_weight_type
+from .._inputs._cost_matrix import matrix_labels, matrix_rows
+from .._inputs._cost_table import CostTable
 from .._inputs._costs import (
     DEFAULT_COSTS,
     Costs,
@@ -49,32 +40,27 @@ from .._inputs._costs import (
     given_costs,
     is_fixed,
     require_column,
-    warn_of_doubtful_costs,
 )
 from .._inputs._dask import computes_dask
 from .._inputs._decisions import Decisions, mean_costs
-from .._inputs._labels import (
-    Target,
-    check_target,
-    encode_labels,
-    refuse_many_classes,
-    warn_of_spellings,
-)
+from .._inputs._labels import check_target, label_array
 from .._inputs._messages import listed, warn
 from .._inputs._options import (
-    check_choice,
     check_flag,
-    check_prevalence,
+    check_restatement,
     check_seed,
     refuse_together,
 )
 from .._inputs._positive import positive_class
-from .._rules._choosing import choose_rule, refuse_improper, single_cut
+from .._reports._report import Report
 from .._rules._evidence import Evidence
-from .._rules._kinds import LeastCost, ScoreCuts
 from .._rules._policy import POLICY_PARAMETERS, Policy, check_policy
+from .._rules._rule import Rule
 from .._rules._thresholds import signed_margin
+from ._fitted import cuts_of, decide, fitted_of, warn_of_doubts
 from ._migration import migrate
+from ._reporting import report_on_held_out, report_on_test_set
+from ._training import check_refit, gather_evidence, train
 
 _COST_REQUESTS = dict.fromkeys(DEFAULT_COSTS, True)
 
@@ -88,36 +74,52 @@ def _model_has(name: str) -> Any:
 def _has_one_threshold(self: Any) -> bool:
     if hasattr(self, "threshold_"):
         return self.threshold_ is not None
-    n_classes = len(self.cost_matrix) if hasattr(self.cost_matrix, "__len__") else 2
-    return n_classes == 2 and all(is_fixed(getattr(self, n)) for n in DEFAULT_COSTS)
+    if self.max_action_rate or not all(
+        is_fixed(getattr(self, n)) for n in DEFAULT_COSTS
+    ):
+        return False
+    if matrix_labels(matrix := self.cost_matrix) is None:
+        return not hasattr(matrix, "__len__") or len(matrix) == 2
+    rows = matrix_rows(matrix)
+    return len(rows) == 2 and all(
+        a in rows and is_fixed(c) for row in rows.values() for a, c in row
+    )
 
 
 class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
     """A classifier that makes the cheapest decisions its scores allow.
 
     The wrapped model is scored out of fold, a threshold is chosen on those scores,
-    and the model is refitted on all rows. With costs per row or more than two
-    classes, each row gets the action with the least expected cost.
+    and the model is refitted on all rows. With costs per row, more than two classes
+    or other actions, each row gets the action with the least expected cost.
 
     Parameters
     ----------
     estimator : classifier, regressor or outlier detector
         A model or pipeline that gives scores. A regressor's are its ``predict``. A
         ``FrozenEstimator`` is never refitted, and all rows tune its threshold.
+    objective : str or callable, default="cost"
+        What the threshold makes best: a measure such as ``"f1"`` or ``"youden"``, or a
+        function ``f(tp, fp, fn, tn)`` of arrays of shares, which is maximised.
     fp_cost, fn_cost, tp_cost, tn_cost : float, str or callable
         The cost of each outcome: a number, the name of a column of X, or a function
         of X. A gain is a negative `tp_cost` or `tn_cost`. As a pipeline's last step
         the classifier sees scaled columns, so wrap the pipeline to read raw ones.
     cost_matrix : array-like, DataFrame or nested mapping, optional
         Costs for any number of classes: rows true, columns predicted. An array is in
-        the order of `classes_`. The other two are matched by label.
+        the order of `classes_`. The other two are matched by label. Their columns may
+        be other actions, such as "review", and their cells columns or functions of X.
     prevalence : float, optional
         The share of positives where the model will be used, if y's differs.
     min_tpr, max_fpr, min_precision, max_positive_rate : float, optional
-        Limits that the threshold must meet on the held-out rows.
+        Limits that the rule must meet on the held-out rows. They only rule thresholds
+        out: to use a whole allowance, add ``objective="tpr"``. With costs per row,
+        `max_positive_rate` flags the rows that save most.
+    max_action_rate : mapping of action to float, optional
+        The greatest share of rows that may get each of some actions.
     confidence_level : float, optional
         The probability that all the limits hold on new data. It is exact for a
-        ``FrozenEstimator`` or ``refit=False``, and approximate after a refit.
+        ``FrozenEstimator`` or ``refit=False``, and after a refit keeps a margin for it.
     method : {"auto", "smoothed", "calibrated", "empirical", "bayes"}, default="auto"
         ``"empirical"`` is the exact optimum of the held-out rows, which is noisy.
         ``"calibrated"`` applies Elkan's rule to probabilities calibrated on them.
@@ -134,10 +136,16 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
     groups : str or callable, optional
         The name of a column of X, or a function of X, that gives each row's group.
         Unlike the argument of `fit`, it follows the rows through any search.
-    refit : bool, default=True
-        Whether to refit on all rows. False keeps the model of a single split.
+    weight_type : {"counts", "sampling"}, optional
+        Whether a weight of 20 means 20 observed rows, or one row that stands for 20.
+        The smoothing, `confidence_level` and :meth:`report` depend on it.
+    refit : bool or "ensemble", default=True
+        True refits on all rows. False keeps the model of a single split.
+        ``"ensemble"`` averages the folds' models, which gains what bagging does, and
+        makes `predict` cost one call for each fold.
     store_curve : bool, default=True
-        False makes the pickle small, and gives up :meth:`retune` and :meth:`plot`.
+        False makes the pickle small, and gives up :meth:`retune`, :meth:`plot` and
+        the report on held-out rows.
     random_state : int, RandomState, Generator or None, default=0
         Seeds the shuffling and the smoothing.
     n_jobs : int, optional
@@ -147,9 +155,12 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
 
     Attributes
     ----------
+    rule_ : Rule
+        The rule, as a sentence and as JSON.
     threshold_ : float or None
         Rows are flagged when the positive class's score is at least this. ``inf``
         flags nobody and ``-inf`` everybody. None if there is no single threshold.
+        A :class:`ScoreColumn` where low is positive has its negated values as scores.
     operating_point_ : OperatingPoint or None
         Counts, rates and cost at the threshold, on the held-out rows that chose it.
     curve_ : ROCCurve or None
@@ -158,6 +169,8 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         The fitted model.
     classes_ : ndarray
         The sorted labels.
+    actions_ : ndarray
+        What `predict` returns: `classes_`, unless `cost_matrix` names other actions.
     method_, response_method_ : str
         What ``"auto"`` came to.
     array_costs_ : tuple of str
@@ -184,14 +197,14 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
     __metadata_request__predict: ClassVar = _COST_REQUESTS
     __metadata_request__score: ClassVar = _COST_REQUESTS
 
-    _policy_: Policy
-    _rule_: ScoreCuts | LeastCost
     _evidence_: Evidence | None
+    _held_out_: HeldOut | None
 
     def __init__(
         self,
         estimator: Any,
         *,
+        objective: Objective = "cost",
         fp_cost: CostSource = 1.0,
         fn_cost: CostSource = 1.0,
         tp_cost: CostSource = 0.0,
@@ -202,19 +215,22 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         max_fpr: float | None = None,
         min_precision: float | None = None,
         max_positive_rate: float | None = None,
+        max_action_rate: Mapping[Any, float] | None = None,
         confidence_level: float | None = None,
         method: str = "auto",
         pos_label: Any = None,
         response_method: str = "auto",
         cv: Any = 5,
         groups: str | Callable[[Any], Any] | None = None,
-        refit: bool = True,
+        weight_type: str | None = None,
+        refit: bool | str = True,
         store_curve: bool = True,
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
+        self.objective = objective
         self.fp_cost = fp_cost
         self.fn_cost = fn_cost
         self.tp_cost = tp_cost
@@ -225,12 +241,14 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         self.max_fpr = max_fpr
         self.min_precision = min_precision
         self.max_positive_rate = max_positive_rate
+        self.max_action_rate = max_action_rate
         self.confidence_level = confidence_level
         self.method = method
         self.pos_label = pos_label
         self.response_method = response_method
         self.cv = cv
         self.groups = groups
+        self.weight_type = weight_type
         self.refit = refit
         self.store_curve = store_curve
         self.random_state = random_state
@@ -276,40 +294,37 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         groups = find_groups(self, X, groups)
         target = check_target(X, y, sample_weight, groups)
         _warn_if_column(y)
-        policy = self._check_policy(target.classes, arrays, X, y)
+        if fixed := [name for name, cost in arrays.items() if is_fixed(cost)]:
+            raise ValueError(
+                f"fit takes {fixed[0]} as an array. Give one number to the constructor."
+            )
+        policy = self._check_policy(target.classes, arrays)
+        costs = policy.table.replaced(arrays, policy.positive).read(
+            X, len(target.codes)
+        )
+        warn_of_doubts(vars(self) | arrays, policy, costs, y)
+        is_sampled = self._is_sampled(target.weights)
         check_model(self.estimator, self.response_method)
         routed = route(self, target.weights, groups, params, **arrays)
         seed = check_seed(self.random_state)
         read = Reader(
-            target.classes.tolist(),
-            policy.positive,
-            self.response_method,
-            PROBABILITIES_FIRST,
+            policy.classes, policy.positive, self.response_method, PROBABILITIES_FIRST
         )
 
-        model, folds = self._train(X, target, routed, policy, read, seed)
-        weights = None if routed.drops_weights else tame_weights(target.weights)
-        share = np.average(target.codes == policy.positive, weights=weights)
-        evidence, held = Evidence(read.method(model), seed, float(share)), None
-        if folds:
-            held = HeldOut.collect(
-                target, policy.positive, (fold[:2] for fold in folds)
-            )
-            evidence = evidence.of(held)
-        fitted = feature_attributes(model) | self._decide(policy, evidence, held)
-        if policy.method == "bayes" and not folds:
-            rows = reference_rows(len(target.codes), 1, None, seed)
-            refuse_improper(read(model, take_rows(model, indexable(X)[0], rows)))
-        is_kernel = not self.refit and is_pairwise(model)
-        return self._adopt(
-            fitted
-            | {
-                "estimator_": model,
-                "classes_": target.classes,
-                "_columns_": column_names(X),
-                "_kernel_columns_": folds[0].train if is_kernel else None,
-            }
+        trained = train(self, X, target, routed, read, policy.method != "bayes", seed)
+        evidence = gather_evidence(trained, X, target, routed, read, seed, is_sampled)
+        model, held, kernel, _ = trained
+        held = held and held.with_costs(policy.table, costs)
+        decided = decide(
+            policy,
+            evidence,
+            held,
+            self.store_curve,
+            columns=list(column_names(X)),
+            kernel=kernel,
         )
+        fitted = {"estimator_": model, "classes_": target.classes}
+        return self._adopt(fitted | feature_attributes(model) | decided)
 
     def retune(self, **params: Any) -> Self:
         """Return a fitted copy under other costs or constraints, without training.
@@ -317,8 +332,8 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         Parameters
         ----------
         **params
-            New costs, `cost_matrix`, `prevalence`, constraints, `confidence_level`,
-            `method` or `store_curve`. The rest stay as they are.
+            A new `objective`, costs, `cost_matrix`, `prevalence`, limits, caps,
+            `confidence_level`, `method` or `store_curve`. The rest stay as they are.
 
         Returns
         -------
@@ -326,7 +341,7 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
             Equal to a fresh fit with those parameters. It shares `estimator_` with
             the original, which does not change.
         """
-        check_is_fitted(self)
+        fitted = fitted_of(self)
         if others := set(params) - {*POLICY_PARAMETERS, "store_curve"}:
             raise ValueError(
                 f"retune cannot change {listed(sorted(others))}, only "
@@ -338,18 +353,19 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         tuned = copy.copy(self).set_params(estimator=clone(self.estimator), **params)
         arrays = dict.fromkeys(name for name in self.array_costs_ if name not in params)
         policy = tuned._check_policy(self.classes_, arrays)
+        warn_of_doubts(vars(tuned), policy, None, None)
         for name, source in policy.table.varying.values():
-            if (
-                name in params
-                and isinstance(source, str)
-                and self._columns_ is not None
-            ):
-                require_column(list(self._columns_), source, name)
-        if policy.positive != self._policy_.positive:
+            if isinstance(source, str) and fitted.columns is not None:
+                require_column(fitted.columns, source, name)
+        if policy.positive != fitted.policy.positive:
             raise ValueError("pos_label was changed after fit. Fit again.")
-        return tuned._adopt(
-            vars(tuned) | tuned._decide(policy, self._evidence_, self._held_out_)
+        if self._held_out_ is not None:
+            tuned._is_sampled(self._held_out_.weights)
+        known = {"columns": fitted.columns, "kernel": fitted.kernel}
+        decided = decide(
+            policy, self._evidence_, self._held_out_, tuned.store_curve, **known
         )
+        return tuned._adopt(vars(tuned) | decided)
 
     @computes_dask
     def predict(
@@ -361,7 +377,7 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         tp_cost: ArrayLike | None = None,
         tn_cost: ArrayLike | None = None,
     ) -> Array:
-        """Return the cheapest label for each row.
+        """Return the label, or other action, that the rule gives each row.
 
         Parameters
         ----------
@@ -374,19 +390,71 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         -------
         ndarray of shape (n_samples,)
         """
-        policy, arrays = self._policy, given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        if arrays and not policy.table.varying:
-            raise ValueError(
-                f"predict got {', '.join(arrays)}, but the model was fitted with fixed "
-                "costs. Pass arrays to fit as well, or use retune for new fixed costs."
-            )
-        return self.classes_[self._actions(X, self._costs(X, arrays))]
+        fitted = fitted_of(self)
+        table = self._costs_to_decide_by(
+            X, given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        )
+        return self.actions_[
+            fitted.kind.decide(fitted.scores(self.estimator_, X), table)
+        ]
+
+    @computes_dask
+    def predict_risk(self, X: Any) -> Array:
+        """Return each class's probability, calibrated out of fold.
+
+        These are the risks behind the decisions, at `prevalence` if that is set. With
+        ``method="bayes"`` they are the model's own.
+
+        Parameters
+        ----------
+        X : array-like of length n_samples
+            Passed to the wrapped model as it is.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        fitted = fitted_of(self)
+        scores = fitted.scores(self.estimator_, X)
+        return fitted.least_cost().risks.restated(scores, fitted.policy.prevalence)
+
+    @computes_dask
+    def expected_costs(
+        self,
+        X: Any,
+        *,
+        fp_cost: ArrayLike | None = None,
+        fn_cost: ArrayLike | None = None,
+        tp_cost: ArrayLike | None = None,
+        tn_cost: ArrayLike | None = None,
+    ) -> Array:
+        """Return what each action is expected to cost, under :meth:`predict_risk`.
+
+        Without a single threshold or a cap, `predict` takes the least of these. A tie
+        goes to the first of `actions_`; but between two classes it is flagged, unless
+        neither class has anything at stake. A smoothed threshold can differ from the
+        least near the cut, and a cap adds a price to its action.
+
+        Parameters
+        ----------
+        X, fp_cost, fn_cost, tp_cost, tn_cost
+            As in :meth:`predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_actions)
+        """
+        fitted = fitted_of(self)
+        table = self._costs_to_decide_by(
+            X, given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        )
+        return fitted.least_cost().expected(fitted.scores(self.estimator_, X), table)
 
     @_model_has("predict_proba")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
         """Return the wrapped model's probabilities for X, unchanged."""
-        check_is_fitted(self)
-        return self.estimator_.predict_proba(self._model_input(X))
+        kernel = fitted_of(self).kernel
+        return self.estimator_.predict_proba(kernel_columns(X, kernel))
 
     @available_if(_has_one_threshold)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:
@@ -395,10 +463,10 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         It exists only with a single threshold. If that is infinite, the values are
         finite stand-ins with the same order and sign.
         """
-        scores = self._scores(X)
+        scores = (fitted := fitted_of(self)).scores(self.estimator_, X)
         margin = signed_margin(scores, self.threshold_)
         is_second = scores >= self.threshold_
-        if self._policy_.positive == 0:
+        if fitted.policy.positive == 0:
             margin, is_second = -margin, ~is_second
         tiny = np.finfo(np.float64).tiny  # for a score right on the threshold
         return np.where(is_second, np.maximum(margin, tiny), np.minimum(margin, 0))
@@ -415,7 +483,10 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         tp_cost: ArrayLike | None = None,
         tn_cost: ArrayLike | None = None,
     ) -> float:
-        """Return minus the mean cost per row, at `prevalence` if that is set.
+        """Return minus the mean cost per row, or the objective, at any `prevalence`.
+
+        Higher is better, so an objective that is minimised is negated. The limits are
+        not checked: to search under one, use :func:`make_rate_scorer`.
 
         Parameters
         ----------
@@ -429,8 +500,17 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         float
         """
         arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        rows = self._decisions(X, y, sample_weight, arrays, self._policy.prevalence)
-        return -mean_costs(rows)[0]["model"]
+        rows, objective = (
+            self._decisions(X, y, sample_weight, arrays, None),
+            fitted_of(self).policy.objective,
+        )
+        if objective == "cost":
+            return -mean_costs(rows)[0]["model"]
+        if arrays:
+            raise refuse_together(
+                min(arrays), f"objective={objective!r}", "no cost enters it"
+            )
+        return float(gains(objective, cuts_of(rows), Costs())[0])
 
     @computes_dask
     def evaluate(
@@ -459,219 +539,186 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         -------
         OperatingPoint
         """
-        policy, arrays = self._policy, given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        refuse_many_classes(self.classes_.tolist(), "The model", ", or use score")
-        if isinstance(prevalence, str):
-            check_choice("A text prevalence", prevalence, ["observed"])
-            prevalence = None
-        else:
-            prevalence = check_prevalence(prevalence) or policy.prevalence
+        policy, arrays = (
+            fitted_of(self).policy,
+            given_costs(fp_cost, fn_cost, tp_cost, tn_cost),
+        )
+        if not policy.is_flagging:
+            raise ValueError(
+                "evaluate is for flagging one of two classes, but the model chooses among "
+                f"{listed(policy.table.actions)}. Use report, or use score."
+            )
         positive_class(policy.classes, policy.pos_label)
         rows = self._decisions(X, y, sample_weight, arrays, prevalence)
-        cells = 2 * (rows.codes == rows.positive) + (
-            rows.actions["model"] == rows.positive
-        )
-        tn, fp, fn, tp = np.bincount(cells, rows.weights, minlength=4).astype(float)
-        tally = Tally(*np.array([[1.0, 0.0]] * 2), np.r_[fp, tn], np.r_[tp, fn])
         threshold = np.nan if self.threshold_ is None else self.threshold_
-        point = tally.cuts(prevalence).point(1, threshold, Costs())
+        point = cuts_of(rows).point(0, threshold, Costs())
         return replace(point, cost=mean_costs(rows)[0]["model"])
 
-    def plot(self, *, ax: Any = None) -> Any:
-        """Draw the held-out scores, the ROC and the cost of each threshold.
+    @computes_dask
+    def report(
+        self,
+        X: Any = None,
+        y: ArrayLike | None = None,
+        *,
+        baseline: Any = None,
+        by: Any = None,
+        prevalence: float | str | None = None,
+        sample_weight: ArrayLike | None = None,
+        weight_type: str | None = None,
+        groups: Any = None,
+        method: str = "auto",
+        confidence_level: float = 0.95,
+        fp_cost: ArrayLike | None = None,
+        fn_cost: ArrayLike | None = None,
+        tp_cost: ArrayLike | None = None,
+        tn_cost: ArrayLike | None = None,
+    ) -> Report:
+        """Say what the rule will do on new rows, and how sure that is.
+
+        With X and y, it describes that test set. Without, it needs no test set and no
+        further fit: each fold's rows are decided by a rule that is chosen on the other
+        folds' scores. That describes the folds' models, which saw fewer rows than the
+        final one, so it errs on the cautious side, and more so for an ensemble.
 
         Parameters
         ----------
-        ax : sequence of three matplotlib Axes, optional
-            Where to draw. By default, a new figure.
+        X, y : optional
+            Labelled rows that the model has not seen.
+        baseline : label or array-like, optional
+            Today's policy, to compare with: one decision for all rows, or each row's.
+        by : array-like, optional
+            Each row's segment. With X, this and `baseline` and `groups` may also be the
+            name of a column, or a function of X.
+        prevalence : float or "observed", optional
+            The share of positives to restate the rows at. By default a test set is
+            left as it is, and the held-out rows are at the model's own `prevalence`.
+        sample_weight, groups, fp_cost, fn_cost, tp_cost, tn_cost : array-like, optional
+            Those of the test set. The held-out rows have their own.
+        weight_type, method, confidence_level
+            As in :func:`decision_report`.
 
         Returns
         -------
-        DecisionDisplay
+        Report
+            Its models are ``"model"`` and ``"baseline"``. Beside the measures of
+            :func:`decision_report` it has ``auc``, ``auk``, ``h_measure``,
+            ``threshold`` and, where the scores are from ``predict_proba``, ``brier``,
+            ``observed_over_expected``, ``calibration_intercept`` and
+            ``calibration_slope``.
         """
-        policy = self._policy
-        if self.threshold_ is None or self.curve_ is None:
+        given, arrays = dict(locals()), given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        if (X is None) != (y is None):
             raise ValueError(
-                "plot shows one threshold on held-out scores, so it needs two classes, "
-                "fixed costs, store_curve=True and a method other than 'bayes'. With "
-                "costs per row, try ROCDisplay.from_curve(model.curve_)."
+                "Pass both X and y for a test set, or neither for the held-out rows."
             )
-        from .._plot._decision import DecisionDisplay
+        if X is not None:
+            return report_on_test_set(self, given, arrays)
+        if unused := [
+            n for n in ("sample_weight", "groups", *arrays) if given[n] is not None
+        ]:
+            raise ValueError(
+                f"{unused[0]} is for a test set, X and y. The held-out rows have those of fit."
+            )
+        return report_on_held_out(
+            {"model": self}, given, "The rule, validated on held-out rows"
+        )
 
-        options = self.__skroc_display__() | {"constraints": policy.constraints.options}
-        del options["pos_label"]
-        return DecisionDisplay.from_curve(self.curve_, ax=ax, **options)
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw the rule on the held-out rows.
 
-    def __skroc_display__(self) -> dict[str, Any]:
-        """Tell a display's `from_estimator` how this model decides."""
-        options = {"pos_label": (policy := self._policy).pos_label}
-        if self.threshold_ is not None:
-            options |= policy.costs._asdict()
-            options |= {"threshold": self.threshold_, "prevalence": policy.prevalence}
-        return options
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw: three for a single threshold, else one. By default, a new
+            figure.
+
+        Returns
+        -------
+        DecisionDisplay or ActionDisplay
+            The scores, the ROC and the cost or objective of each threshold; or else
+            the region of each action.
+        """
+        from ._pictures import draw_rule
+
+        return draw_rule(self, ax)
+
+    @property
+    def rule_(self) -> Rule:
+        """The rule, which decides without the model."""
+        return Rule(fitted_of(self).stated(self.estimator_))
+
+    @property
+    def actions_(self) -> Array:
+        """What `predict` returns."""
+        policy = fitted_of(self).policy
+        return (
+            self.classes_
+            if policy.table.actions == policy.classes
+            else label_array(policy.table.actions)
+        )
 
     @property
     def operating_point_(self) -> OperatingPoint | None:
         """Counts, rates and cost at the threshold, on the held-out rows."""
-        if "operating_point_" not in vars(self):
-            check_is_fitted(self)
+        policy = fitted_of(self).policy
         if (point := vars(self)["operating_point_"]) is not None:
-            positive_class(self.classes_.tolist(), self._policy_.pos_label)
+            positive_class(policy.classes, policy.pos_label)
         return point
 
-    @property
-    def _policy(self) -> Policy:
-        if "_policy_" not in vars(self):
-            check_is_fitted(self)
-        return self._policy_
-
-    def _scores(self, X: Any) -> Array:
-        classes, positive, *_ = self._policy
-        X = self._model_input(X)
-        return read_scores(self.estimator_, X, self.response_method_, classes, positive)
-
-    def _model_input(self, X: Any) -> Any:
-        """Keep those columns of a precomputed kernel that a split's model knows."""
-        columns = self._kernel_columns_
-        if columns is None or np.shape(X)[1] == len(columns):
-            return X
-        return _safe_indexing(X, columns, axis=1)
-
-    def _costs(self, X: Any, arrays: dict[str, Any]) -> CostTable:
-        """Read the costs of the rows of X, with `arrays` in place of our own."""
-        policy = self._policy
-        if not (table := policy.table.replaced(arrays, policy.positive)).varying:
-            return table
-        table = table.read(X, count_rows(X))
-        if arrays and policy.positive is not None:
-            warn_of_doubtful_costs(
-                dict.fromkeys(DEFAULT_COSTS), table.four(policy.positive)
+    def __skroc_display__(self) -> dict[str, Any]:
+        """Tell a display's `from_estimator` how this model decides."""
+        policy = fitted_of(self).policy
+        options = {"pos_label": policy.pos_label}
+        if self.threshold_ is not None:
+            options |= (
+                policy.costs._asdict()
+                if policy.objective == "cost"
+                else {"objective": policy.objective}
             )
-        return table
+            sign = score_units(self.estimator_)[1]
+            options |= {
+                "threshold": sign * self.threshold_,
+                "prevalence": policy.prevalence,
+            }
+        return options
 
-    def _actions(self, X: Any, table: CostTable) -> Array:
-        # A threshold_ that was set by hand is obeyed.
-        has_own = self.threshold_ is not None
-        rule = single_cut(self._policy_, self.threshold_) if has_own else self._rule_
-        return rule.decide(self._scores(X), table)
-
-    def _decisions(
-        self,
-        X: Any,
-        y: Any,
-        weights: Any,
-        arrays: dict[str, Any],
-        prevalence: float | None,
-    ) -> Decisions:
-        """Decide on labelled rows."""
-        (classes, positive, label, *_), table = self._policy, self._costs(X, arrays)
-        if arrays and positive is not None and not table.four(positive).is_symmetric:
-            positive_class(classes, label)
-        actions, truth = self._actions(X, table), as_column(y, "y_true")
-        check_length("X", len(actions), len(truth))
-        codes = encode_labels(truth, classes, "y_true")
-        weights = check_weights(weights, len(truth))
-        return Decisions(
-            classes, positive, table, codes, {"model": actions}, weights, prevalence
-        )
-
-    def _check_policy(
-        self, classes: Array, arrays: dict[str, Any], X: Any = None, y: Any = None
-    ) -> Policy:
-        """Check the parameters, and the costs of the rows of X if it is given."""
-        check_flag("refit", self.refit)
+    def _check_policy(self, classes: Array, arrays: Collection[str]) -> Policy:
         check_flag("store_curve", self.store_curve)
         policy = check_policy(self.get_params(deep=False), classes.tolist(), arrays)
-        if X is not None and (fixed := [n for n in arrays if is_fixed(arrays[n])]):
-            raise ValueError(
-                f"fit takes {fixed[0]} as an array. Give one number to the constructor."
-            )
-        is_frozen = isinstance(self.estimator, FrozenEstimator)
-        if policy.method == "bayes" and not (self.refit or is_frozen):
-            raise refuse_together("refit=False", "method='bayes'", "it makes no split")
-        warn_if_matrix_is_misread(self.cost_matrix, y, policy.classes)
-        warn_of_spellings(policy.classes, "y")
-        if policy.positive is None:
-            return policy
-        has_sides = bool(policy.prevalence or policy.constraints.limits)
-        if self.cost_matrix is None:
-            table = policy.table._replace(varying={})  # without X, those count as 0
-            if X is not None:
-                table = policy.table.replaced(arrays, policy.positive).read(
-                    X, count_rows(X)
-                )
-            costs = table.four(policy.positive)
-            warn_of_doubtful_costs(vars(self) | arrays, costs)
-            has_sides |= not costs.is_symmetric or bool(
-                X is None and policy.table.varying
-            )
-        positive_class(policy.classes, self.pos_label, quiet=not has_sides, y=y)
+        check_refit(self, policy.method)
+        if policy.positive is not None and isinstance(
+            last_step(self.estimator), ScoreColumn
+        ):
+            return policy._replace(pos_label=policy.classes[policy.positive])
         return policy
 
-    def _train(
-        self,
-        X: Any,
-        target: Target,
-        routed: Routed,
-        policy: Policy,
-        read: Reader,
-        seed: int,
-    ) -> tuple[Any, list[Fold]]:
-        """Return the model to keep, and held-out scores that are on its scale."""
-        labels = training_labels(self.estimator, target, read.positive)
-        is_frozen = isinstance(self.estimator, FrozenEstimator)
-        if (is_frozen or policy.method == "bayes") and not (
-            isinstance(self.cv, Integral) and self.cv == 5
-        ):
-            cause = "a FrozenEstimator" if is_frozen else "method='bayes'"
-            warn(f"cv={self.cv!r:.60} has no effect, since {cause} needs no folds.")
-        if is_frozen:
-            check_is_fitted(self.estimator.estimator)
-            rows = np.arange(len(labels))
-            return self.estimator, [Fold(rows, read(self.estimator, X), {})]
-        if policy.method == "bayes":
-            return clone(self.estimator).fit(X, labels, **routed.fit), []
-        splits = self._split_rows(X, target, routed, seed)
-        if not self.refit:
-            if splits.n_splits > 1:
-                raise refuse_together(
-                    "refit=False",
-                    f"a cv of {splits.n_splits} splits",
-                    "only a single split, such as cv=0.25, has one model to keep",
-                )
-            folds = self._score_folds(X, target, splits, routed, read, keep_model=True)
-            return folds[0].model, folds
-        rows = reference_rows(len(labels), splits.n_splits, target.weights, seed)
-        folds = self._score_folds(X, target, splits, routed, read, reference=rows)
-        model = clone(self.estimator).fit(X, labels, **routed.fit)
-        final = read(model, take_rows(model, indexable(X)[0], rows))
-        return model, rescale_folds(
-            folds, rows, final, read.method(model), target.weights
+    def _is_sampled(self, weights: Array | None) -> bool:
+        """Read `weight_type`. Without it, only a guarantee needs weights to be counts."""
+        is_needed = self.weight_type is not None or self.confidence_level is not None
+        purpose = (
+            "confidence_level" if self.weight_type is None else "weight_type='counts'"
+        )
+        return is_needed and check_weight_type(
+            self.weight_type, weights, required=False, purpose=purpose
         )
 
-    def _decide(
-        self, policy: Policy, evidence: Evidence, held: HeldOut | None
-    ) -> dict[str, Any]:
-        """Return the fitted attributes that follow from a policy."""
-        rule, curve, point = choose_rule(policy, evidence), None, None
-        threshold = rule.thresholds[0] if isinstance(rule, ScoreCuts) else None
-        if evidence.tally is not None:
-            curve = curve_from_tally(evidence.tally, policy.classes, policy.pos_label)
-            if threshold is not None:
-                index = np.count_nonzero(evidence.tally.scores >= threshold)
-                cuts = evidence.tally.cuts(policy.prevalence)
-                point = cuts.point(int(index), threshold, policy.costs)
-        varying = policy.table.varying.values()
-        kept = {"curve_": curve, "_evidence_": evidence, "_held_out_": held}
-        return (kept if self.store_curve else dict.fromkeys(kept)) | {
-            "threshold_": threshold,
-            "operating_point_": point,
-            "method_": policy.method,
-            "response_method_": evidence.response_method,
-            "array_costs_": tuple(name for name, source in varying if source is None),
-            "_policy_": policy,
-            "_rule_": rule,
-        }
+    def _costs_to_decide_by(self, X: Any, arrays: dict[str, Any]) -> CostTable:
+        fitted = fitted_of(self)
+        if arrays and not fitted.policy.table.varying:
+            raise ValueError(
+                f"predict got {', '.join(arrays)}, but the model was fitted with fixed "
+                "costs. Pass arrays to fit as well, or use retune for new fixed costs."
+            )
+        return fitted.costs(X, arrays)
+
+    def _decisions(
+        self, X: Any, y: Any, weights: Any, arrays: dict[str, Any], prevalence: Any
+    ) -> Decisions:
+        fitted = fitted_of(self)
+        prevalence = check_restatement(prevalence, fitted.policy.prevalence)
+        return fitted.decisions(
+            fitted.scores(self.estimator_, X), X, y, weights, arrays, prevalence
+        )
 
     def _migrate(self, state: dict[str, Any]) -> dict[str, Any]:
         return migrate(state)

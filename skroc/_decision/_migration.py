@@ -11,8 +11,9 @@ from .._inputs._cost_table import CostTable
 from .._rules._calibration import Risks
 from .._rules._choosing import single_cut
 from .._rules._evidence import Evidence
-from .._rules._kinds import LeastCost
-from .._rules._policy import Policy
+from .._rules._kinds import Kind, LeastCost
+from .._rules._policy import Policy, takes_sides
+from ._fitted import Fitted
 
 # What that release added to each probability before it took the logarithm.
 _OLD_FLOOR = 1e-3
@@ -20,7 +21,7 @@ _OLD_FLOOR = 1e-3
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
     """Return a state of format 2 that makes the same decisions."""
-    rule, old = state["_rule_"], state["_evidence_"]
+    rule, old = state.pop("_rule_"), state["_evidence_"]
     classes, positive = state["classes_"].tolist(), rule["positive"]
     if positive is None:
         table = CostTable(classes, rule["matrix"], {})
@@ -37,6 +38,8 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
         rule["prevalence"],
         limits,
     )
+    if rule["matrix"] is not None and not takes_sides(policy):
+        policy = policy._replace(pos_label=state["pos_label"])  # nobody was warned
 
     def softmax_risks(parameters: Array) -> Risks:
         floor = _OLD_FLOOR * (state["response_method_"] == "predict_proba")
@@ -47,7 +50,9 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
         curve, calibration = old.pop("curve"), old.pop("class_calibration")
         evidence = Evidence(**old)
         if curve is not None:
-            evidence = evidence._replace(tally=tally_of(curve)).calibrated(positive)
+            evidence = evidence._replace(
+                tally=(tally := tally_of(curve)), extremes=tally.scores[[-1, 0]]
+            ).calibrated(positive)
         elif calibration is not None:
             evidence = evidence._replace(risks=softmax_risks(calibration))
     risks = Risks("as_given", None, positive, rule["base_rate"])
@@ -55,13 +60,19 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
         risks = softmax_risks(rule["calibration"])
     elif rule["calibration"] is not None:
         risks = risks._replace(kind="curve", parameters=np.array(rule["calibration"]))
-    return state | {
-        "_policy_": policy,
-        "_rule_": single_cut(policy, state["threshold_"])
-        if policy.has_threshold
-        else LeastCost(risks, policy.prevalence),
-        "_evidence_": evidence,
-        "_held_out_": None,
-        "_columns_": state.get("feature_names_in_"),
-        "_kernel_columns_": None,
-    }
+    kind: Kind = LeastCost(risks, policy.prevalence, policy.is_flagging)
+    known: Risks | None = risks
+    if policy.has_threshold:
+        kind = single_cut(policy, state["threshold_"])
+        if policy.method != "bayes":
+            known = evidence and evidence.risks
+    is_float32 = (
+        evidence is not None
+        and evidence.extremes is not None
+        and evidence.extremes.dtype == np.float32
+    )
+    columns = list(state["feature_names_in_"]) if "feature_names_in_" in state else None
+    fitted = Fitted(
+        policy, kind, [], known, state["response_method_"], is_float32, columns
+    )
+    return state | {"_fitted_": fitted, "_evidence_": evidence, "_held_out_": None}

@@ -40,34 +40,6 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         """
         return make_router(self)
 
-    def _split_rows(
-        self, X: Any, target: Target, routed: Routed, seed: int | None
-    ) -> Splits:
-        splitter = make_splitter(self.cv, grouped="groups" in routed.split, seed=seed)
-        return make_splits(splitter, X, target.labels, routed.split)
-
-    def _score_folds(
-        self,
-        X: Any,
-        target: Target,
-        splits: Splits,
-        routed: Routed,
-        read: Reader,
-        **kept: Any,
-    ) -> list[Fold]:
-        labels = training_labels(self.estimator, target, read.positive)
-        task = partial(fit_and_score, read=read, **kept)
-        return score_folds(
-            task,
-            self.estimator,
-            X,
-            labels,
-            splits,
-            routed.fit,
-            n_jobs=self.n_jobs,
-            verbose=check_verbose(self.verbose),
-        )
-
     def _adopt(self, fitted: dict[str, Any]) -> Self:
         """Swap in a whole fit at once, so that a failure cannot leave half of one."""
         kept = {
@@ -107,3 +79,33 @@ def held_out_of(model: CrossValidated) -> HeldOut | None:
     """Return the rows that a fitted estimator was tested on, if it has kept them."""
     check_is_fitted(model)
     return vars(model)["_held_out_"]
+
+
+def split_rows(
+    owner: CrossValidated, X: Any, target: Target, routed: Routed, seed: int | None
+) -> Splits:
+    """Make an estimator's splits, which a number of folds shuffles if given a seed."""
+    splitter = make_splitter(owner.cv, grouped="groups" in routed.split, seed=seed)
+    return make_splits(splitter, X, target.labels, routed.split)
+
+
+def run_folds(
+    owner: CrossValidated,
+    X: Any,
+    target: Target,
+    splits: Splits,
+    routed: Routed,
+    read: Reader,
+    **kept: Any,
+) -> list[Fold]:
+    """Fit and score an estimator's model on each split."""
+    return score_folds(
+        partial(fit_and_score, read=read, **kept),
+        owner.estimator,
+        X,
+        training_labels(owner.estimator, target, read.positive),
+        splits,
+        routed.fit,
+        n_jobs=owner.n_jobs,
+        verbose=check_verbose(owner.verbose),
+    )

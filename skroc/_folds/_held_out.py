@@ -8,6 +8,7 @@ import numpy as np
 
 from .._curve._tally import Tally, count_scores, first_of_run
 from .._inputs._arrays import Array
+from .._inputs._cost_table import CostTable
 from .._inputs._labels import Target
 from .._inputs._storing import storable
 
@@ -18,12 +19,16 @@ class HeldOut(NamedTuple):
 
     classes: list[Any]
     positive: int | None  # the positive class's position; None for several classes
+    n_rows: int  # in the data, whether tested or not
     fold: Array
     rows: Array  # the position in the data, which comes again in each repeat
     codes: Array  # the position in `classes`
     scores: Array  # the positive class's, or a column per class
     weights: Array | None
     groups: Array | None
+    costs: Array | None = None  # a column for each cost that varies by row
+    sources: tuple[tuple[str, Any], ...] = ()  # each one's name, and where it came from
+    is_ordered: bool = False  # whether the folds follow one another, as in time
 
     @classmethod
     def collect(
@@ -44,12 +49,58 @@ class HeldOut(NamedTuple):
         return cls(
             target.classes.tolist(),
             positive,
+            len(target.codes),
             np.repeat(numbers, [len(part) for part, _ in parts]),
             rows,
             target.codes[rows].astype(np.min_scalar_type(len(target.classes))),
             scores,
             *(None if c is None else c[rows] for c in (target.weights, target.groups)),
         )
+
+    def with_costs(self, table: CostTable, read: CostTable) -> "HeldOut":
+        """Add the varying costs, from a table and its values on all the data."""
+        if not table.varying:
+            return self
+        columns = [
+            read.take(self.rows).varying[cell][1] + 0.0 * self.rows
+            for cell in table.varying
+        ]
+        return self._replace(
+            costs=np.column_stack(columns), sources=tuple(table.varying.values())
+        )
+
+    def _place_of(self, name: str, source: Any) -> int | None:
+        # An array is known by its cost's name, and the rest by themselves.
+        places = (
+            k
+            for k, own in enumerate(self.sources)
+            if own[1] == source and (source is not None or own[0] == name)
+        )
+        return next(places, None)
+
+    def keeping_costs(self, table: CostTable) -> "HeldOut":
+        """Forget functions that a table no longer uses, which may not pickle."""
+        used = [self._place_of(*cost) for cost in table.varying.values()]
+        kept = [
+            k for k, (_, s) in enumerate(self.sources) if k in used or not callable(s)
+        ]
+        if self.costs is None or len(kept) == len(self.sources):
+            return self
+        return self._replace(
+            costs=self.costs[:, kept], sources=tuple(self.sources[k] for k in kept)
+        )
+
+    def priced(self, table: CostTable, purpose: str) -> CostTable:
+        """Return a table with these rows' costs in its varying cells."""
+        varying = {}
+        for cell, (name, source) in table.varying.items():
+            if (place := self._place_of(name, source)) is None or self.costs is None:
+                raise ValueError(
+                    f"{purpose} needs the held-out rows' {name}, but {source!r:.60} was "
+                    "not read from X when the model was fitted. Use set_params and fit."
+                )
+            varying[cell] = name, self.costs[:, place]
+        return table._replace(varying=varying)
 
     def take(self, index: Any) -> "HeldOut":
         """Keep some of the rows."""
@@ -79,7 +130,7 @@ class HeldOut(NamedTuple):
 
     def first_difference(self, other: "HeldOut") -> str | None:
         """Name what keeps two records from being paired, if anything."""
-        names = dict.fromkeys(["fold", "rows"], "splits")
+        names = {"n_rows": "rows"} | dict.fromkeys(["fold", "rows"], "splits")
         names |= dict.fromkeys(["classes", "codes"], "labels")
         names |= {
             "positive": "pos_label",

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import rankdata
 
 from .._curve._tally import interpolate, running_share
 from .._inputs._arrays import Array, effective_size, tame_weights
@@ -92,6 +93,23 @@ def rescale_folds(
         scores = np.transpose(mapped).reshape(fold.scores.shape).astype(final.dtype)
         moved.append(fold._replace(scores=scores, method=method))
     return moved
+
+
+def ranks_alike(folds: Sequence[Fold], reference: Array, final: Array) -> bool:
+    """Tell whether every fold's model orders its training rows as the final one does."""
+    return all(
+        fold.in_sample is not None
+        and np.array_equal(
+            *(
+                rankdata(s, axis=0)
+                for s in (
+                    fold.in_sample[1],
+                    final[reference.searchsorted(fold.in_sample[0])],
+                )
+            )
+        )
+        for fold in folds
+    )
 
 
 def _columns(scores: Array) -> Array:

@@ -13,6 +13,8 @@ from .._inputs._arrays import Array, as_array, as_column, check_numbers, check_s
 from .._inputs._labels import Target, find_classes
 from .._inputs._messages import listed
 from .._inputs._options import check_choice
+from ._ensemble import FoldEnsemble
+from ._score_column import ScoreColumn
 
 PROBABILITIES_FIRST = ("predict_proba", "decision_function")
 # Margins keep rows apart where probabilities saturate into ties.
@@ -29,6 +31,8 @@ def last_step(model: Any) -> Any:
         return last_step(model.steps[-1][1])
     if hasattr(model, "best_estimator_"):
         return last_step(model.best_estimator_)
+    if isinstance(model, FoldEnsemble):
+        return last_step(model.estimators_[0])
     return model
 
 
@@ -112,18 +116,38 @@ def check_labels(model: Any, classes: Sequence[Any]) -> None:
 def follows_positive(model: Any, classes: Sequence[Any]) -> bool:
     """Tell whether the score is for whichever class is positive, not for the last.
 
-    A regressor cannot have been trained on text, so it has no last class to favour.
+    A column is, by its own definition. So is a regressor beside text labels, which it
+    cannot have been trained on.
     """
-    return not isinstance(classes[0], Number) and _kind(model) == "regressor"
+    is_text = not isinstance(classes[0], Number)
+    return isinstance(last_step(model), ScoreColumn) or (
+        is_text and _kind(model) == "regressor"
+    )
+
+
+def score_units(model: Any) -> tuple[str | None, int]:
+    """Return the column that a model's score is, if any, and -1 if it is negated."""
+    if not isinstance(step := last_step(model), ScoreColumn):
+        return None, 1
+    name = step.column
+    if not isinstance(name, str):
+        name = (
+            step.feature_names_in_[name]
+            if hasattr(step, "feature_names_in_")
+            else f"column {name}"
+        )
+    return name, 1 if step.greater_is_positive else -1
 
 
 def training_labels(model: Any, target: Target, positive: int | None) -> Array:
     """Return y as the model can learn from it."""
     check_labels(model, classes := target.classes.tolist())
-    if follows_positive(model, classes):
-        return (target.codes == positive).astype(np.float64)
-    is_regressor = _kind(model) == "regressor"
-    return target.labels.astype(np.float64) if is_regressor else target.labels
+    if _kind(model) != "regressor":
+        return target.labels
+    labels = (
+        target.codes == positive if follows_positive(model, classes) else target.labels
+    )
+    return labels.astype(np.float64)
 
 
 def read_scores(

@@ -139,7 +139,9 @@ def _groups_keywords(model: Any) -> list[str]:
     if isinstance(model, Pipeline):
         steps = [(name, step) for name, step in model.steps if hasattr(step, "fit")]
         return [f"{name}__{k}" for name, step in steps for k in _groups_keywords(step)]
-    if hasattr(model, "_split_rows"):  # one of ours, whose number of folds is grouped
+    if hasattr(model, "groups") and hasattr(
+        model, "cv"
+    ):  # one of ours, whose number of folds is grouped
         is_own = model.groups is not None
         is_split = isinstance(model.cv, Real | None) or _wants_groups(model.cv)
         return ["groups"] if is_split and not is_own else []

@@ -29,6 +29,32 @@ class Splits(NamedTuple):
     n_splits: int
 
 
+class OrderWatch:
+    """Notes whether splits follow one another, as a TimeSeriesSplit's do."""
+
+    def __init__(self, n_rows: int) -> None:
+        self._is_used = np.zeros(n_rows, dtype=bool)
+        self._n_splits, self._looks_back = 0, False
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether each split tested only rows that no earlier one had used at all."""
+        return self._n_splits > 1 and not self._looks_back
+
+    def watching(self, splits: Splits) -> Splits:
+        """Return the same splits, which are watched as they are made."""
+
+        def pairs() -> Iterator[tuple[Array, Array]]:
+            for train, test in splits.pairs:
+                if not self._looks_back:
+                    self._looks_back = bool(self._is_used[test].any())
+                    self._is_used[train] = self._is_used[test] = True
+                self._n_splits += 1
+                yield train, test
+
+        return splits._replace(pairs=pairs())
+
+
 def make_splitter(cv: Any, *, grouped: bool, seed: int | None) -> Any:
     """Turn a number into a stratified splitter, which shuffles if given a seed."""
     if cv is None or isinstance(cv, Integral):

@@ -9,16 +9,15 @@ from scipy.special import ndtri
 from .._curve._areas import auc
 from .._curve._metric import Metric
 from .._curve._ranking_metrics import AUC
-from .._curve._tally import rank_rows
 from .._folds._held_out import HeldOut
-from .._inputs._arrays import Array, is_whole, require_counts
+from .._inputs._arrays import Array
 from ._bands import band_around, effective_sizes
 from ._limits import (
     Spread,
     guarded_interval,
+    paired_std_error,
     paired_test,
     plain_interval,
-    unseen_variance,
 )
 from ._results import Band, Comparison, Interval
 from ._units import Units, require_two_of_each
@@ -27,16 +26,15 @@ from ._units import Units, require_two_of_each
 # A difference needs more, since the two models' own noise is all that it is made of.
 _HALF_NOISE = 4.0
 _PAIRED_HALF_NOISE = 10.0
-# H is also biased upward on pooled predictions, by about this share of the further
-# bias that it shows on the smaller folds.
-_POOL_OPTIMISM = 0.25
 
 
 class _Folds:
     """The folds that hold every class, and how much independent data they are."""
 
-    def __init__(self, held: HeldOut) -> None:
-        require_counts(is_whole(held.weights), "Uncertainty")
+    def __init__(self, held: HeldOut, is_sampled: bool) -> None:
+        self.is_sampled = is_sampled
+        if is_sampled:  # at the scale of counts, for all folds alike
+            held = held._replace(weights=_units(held, True).weights)
         folds = held.folds()
         self.folds = [fold for fold in folds if _has_every_class(fold)]
         if not self.folds:
@@ -47,7 +45,7 @@ class _Folds:
         self.pool = pool = held.take(
             np.isin(held.fold, [f.fold[0] for f in self.folds])
         )
-        weights = _units(pool).weights
+        weights = _units(pool, False).weights
         self.shares = (
             np.array([weights @ side.is_positive for side in pool.sides()])
             / weights.sum()
@@ -63,10 +61,12 @@ class _Folds:
 
         Repeats do not shrink it, since it is divided by the distinct rows alone.
         """
-        units = (
+        units = [
             Units.of(len(fold.rows), fold.weights, fold.groups if grouped else None)
             for fold in self.folds
-        )
+        ]
+        if self.is_sampled:
+            units = [own._replace(copies=np.ones_like(own.copies)) for own in units]
         pairs = zip(units, influences, strict=True)
         return float(
             np.mean([u.variance(x) / u.weights.sum() for u, x in pairs]) / self.n_rows
@@ -77,20 +77,29 @@ def _has_every_class(fold: HeldOut) -> bool:
     return all(0 < side.is_positive.sum() < len(fold.rows) for side in fold.sides())
 
 
-def _units(held: HeldOut) -> Units:
-    return Units.of(len(held.rows), held.weights, held.groups, held.rows)
+def has_spread_across_folds(held: HeldOut) -> bool:
+    """Tell whether some fold has a value, and each class two independent units."""
+    folds = [fold.fold[0] for fold in held.folds() if _has_every_class(fold)]
+    pool = held.take(np.isin(held.fold, folds))
+    return bool(folds) and all(
+        _units(pool, False).count(rows) >= 2
+        for side in pool.sides()
+        for rows in (side.is_positive, ~side.is_positive)
+    )
 
 
-def _class_sizes(held: HeldOut) -> tuple[float, float]:
+def _units(held: HeldOut, is_sampled: bool) -> Units:
+    return Units.of(len(held.rows), held.weights, held.groups, held.rows, is_sampled)
+
+
+def _class_sizes(held: HeldOut, is_sampled: bool) -> tuple[float, float]:
     """Return the independent negatives and positives of the rarest class's curve."""
-    require_counts(is_whole(held.weights), "Uncertainty")
-    units = _units(held)
-    sizes = [
-        (units.count(~s.is_positive), units.count(s.is_positive)) for s in held.sides()
-    ]
-    rarest = min(sizes, key=min)
-    require_two_of_each(*rarest, "row" if held.groups is None else "group")
-    return rarest
+    units = _units(held, is_sampled)
+    sides = [(~side.is_positive, side.is_positive) for side in held.sides()]
+    negative, positive = min(sides, key=lambda pair: min(map(units.count, pair)))
+    unit = "row" if held.groups is None else "group"
+    require_two_of_each(units.count(negative), units.count(positive), unit)
+    return units.size(negative), units.size(positive)
 
 
 class _Evaluated(NamedTuple):
@@ -107,7 +116,9 @@ def _evaluate(metric: Metric, data: _Folds) -> _Evaluated:
     influences = [np.zeros(len(fold.rows)) for fold in data.folds]
     for k, fold in enumerate(data.folds):
         for j, (side, share) in enumerate(zip(fold.sides(), data.shares, strict=True)):
-            ranked = rank_rows(positive := side.is_positive, side.scores, side.weights)
+            ranked = metric.rank(
+                positive := side.is_positive, side.scores, side.weights
+            )
             values[k, j] = metric.of_curve(ranked.negatives, ranked.positives)
             aucs[k, j] = auc(ranked.negatives, ranked.positives)
             slopes[k, j] = metric.prevalence_slope(ranked)
@@ -139,7 +150,7 @@ def _spread(data: _Folds, found: _Evaluated, half_noise: float) -> Spread:
     ]
     spread = Spread(
         data.variance(found.influences),
-        *_class_sizes(data.pool),
+        *_class_sizes(data.pool, data.is_sampled),
         data.shares.max(),
         data.variance(balance),
     )
@@ -158,21 +169,26 @@ def _pooled_value(metric: Metric, held: HeldOut) -> float:
 
 
 def interval_across_folds(
-    metric: Metric, held: HeldOut, method: str, level: float
+    metric: Metric, held: HeldOut, method: str, level: float, is_sampled: bool
 ) -> Interval:
     """Return the interval around the mean of the folds' values."""
-    found = _evaluate(metric, data := _Folds(held))
+    found = _evaluate(metric, data := _Folds(held, is_sampled))
     estimate, spread = float(found.values.mean()), _spread(data, found, _HALF_NOISE)
     if method == "influence":
-        return plain_interval(estimate, data.variance(found.influences), level)
-    interval = guarded_interval(metric, estimate, spread, level)
+        return plain_interval(metric, estimate, data.variance(found.influences), level)
     if metric.is_full_auc:
-        return interval
+        return guarded_interval(metric, estimate, spread, level)
     # Only the full AUC is unbiased on a small fold. The pool of all rows shows how
-    # far another metric moves with size, so the interval takes in the pool's too.
+    # far another metric moves with size.
     pooled = _pooled_value(metric, held)
-    optimism = _POOL_OPTIMISM * max(estimate - pooled, 0) * metric.is_optimistic
-    around_pool = guarded_interval(metric, pooled, spread, level, optimism)
+    if metric.is_optimistic:
+        # H is also biased upward on pooled predictions. The bias falls as the number of
+        # rows to the power 2/3, so the gap between the two sizes gives both.
+        optimism = max(estimate - pooled, 0) / (1 - data.tested ** (2 / 3) or 1)
+        return guarded_interval(metric, estimate, spread, level, optimism)
+    interval, around_pool = (
+        guarded_interval(metric, v, spread, level) for v in (estimate, pooled)
+    )
     return interval._replace(
         low=min(interval.low, around_pool.low),
         high=max(interval.high, around_pool.high),
@@ -180,24 +196,26 @@ def interval_across_folds(
 
 
 def compare_across_folds(
-    metric: Metric, first: HeldOut, second: HeldOut, level: float
-) -> Comparison:
-    """Test the mean difference between two models on the same folds."""
-    a, b = _evaluate(metric, data := _Folds(first)), _evaluate(metric, _Folds(second))
+    metric: Metric, first: HeldOut, second: HeldOut, level: float, is_sampled: bool
+) -> tuple[Comparison, float]:
+    """Test the mean difference on the same folds. Return its variance as well."""
+    a, b = (
+        _evaluate(metric, data := _Folds(first, is_sampled)),
+        _evaluate(metric, _Folds(second, is_sampled)),
+    )
     influences = [x - y for x, y in zip(a.influences, b.influences, strict=True)]
     found = _Evaluated(
         a.values - b.values, influences, a.slopes - b.slopes, a.aucs + b.aucs
     )
     spread = _spread(data, found, _PAIRED_HALF_NOISE)
-    std_error = (
-        spread.std_error if spread.variance > 1e-30 else unseen_variance(spread) ** 0.5
-    )
     difference, bias = float(found.values.mean()), 0.0
     if metric.is_optimistic:
         bias = difference - (
             _pooled_value(metric, first) - _pooled_value(metric, second)
         )
-    return paired_test(difference, std_error, level, bias)
+    return paired_test(
+        difference, paired_std_error(metric, spread), level, bias
+    ), spread.std_error**2
 
 
 def band_across_folds(
@@ -205,14 +223,16 @@ def band_across_folds(
     held: HeldOut,
     confidence_level: float,
     simultaneous: bool,
+    is_sampled: bool,
 ) -> Band:
     """Return a band around the curves, as wide as the distinct rows call for."""
-    sizes = _class_sizes(held)
+    sizes = _class_sizes(held, is_sampled)
     if held.groups is not None and any(map(_has_every_class, held.folds())):
-        influences = _evaluate(AUC(), data := _Folds(held)).influences
-        (share,) = data.shares
+        influences = _evaluate(AUC(), data := _Folds(held, is_sampled)).influences
         sizes = effective_sizes(
-            (data.n_rows * (1 - share), data.n_rows * share),
+            _class_sizes(data.pool._replace(groups=None), True)
+            if is_sampled
+            else (data.n_rows * (1 - data.shares[0]), data.n_rows * data.shares[0]),
             sizes,
             data.variance(influences),
             data.variance(influences, grouped=False),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
-from scipy.special import betaincinv, ndtr
+from scipy.special import betaincinv, expit, ndtr
 
 from .._curve._ranking_metrics import AUC
 from .._curve._roc import ROCCurve, tally_of
@@ -19,12 +19,14 @@ from .._inputs._dask import computes_dask
 from .._inputs._options import check_flag, check_share
 from ._limits import critical_value
 from ._results import Band
-from ._sample import check_sample
+from ._sample import Sample, check_scored_rows
 from ._units import Units, require_two_of_each
 
 # Points near both ends, where a ROC curve bends most, and evenly between them.
 _ENDS = np.geomspace(1e-6, 0.02, 50)
 _GRID = np.unique(np.concatenate([np.linspace(0, 1, 501), _ENDS, 1 - _ENDS]))
+# The mean overshoot of a normal random walk over a boundary, in steps.
+_OVERSHOOT = 0.583
 _ANGLES = np.linspace(0, np.pi / 2, 7)[:, None]
 
 
@@ -38,6 +40,7 @@ def band(
     groups: ArrayLike | None = None,
     pos_label: Any = None,
     sample_weight: ArrayLike | None = None,
+    weight_type: str | None = None,
 ) -> Band:
     """Bound a model's true ROC curve, from one test set.
 
@@ -47,7 +50,7 @@ def band(
 
     Parameters
     ----------
-    y_true, y_score, confidence_level, groups, pos_label, sample_weight
+    y_true, y_score, confidence_level, groups, pos_label, sample_weight, weight_type
         As in :func:`confidence_interval`.
     simultaneous : bool, default=True
         Whether the band holds the whole curve at once. A pointwise band is narrower,
@@ -63,14 +66,17 @@ def band(
     >>> band([0, 0, 1, 0, 1, 1], range(6))
     Band(95% simultaneous, ... points)
     """
-    sample = check_sample({"y_score": y_score}, locals())
-    (ranked,), units = sample.models, sample.units
-    sizes = ranked.negatives.sum(), ranked.positives.sum()
+    rows, _ = check_scored_rows({"y_score": y_score}, locals())
+    rows.require_spread()
+    sample = rows.ranked(AUC())
+    assert isinstance(sample, Sample)
+    (ranked,), units, sizes = sample.models, sample.units, sample.sizes
     if units.ids is not None:
-        influence = sample.influence(AUC(), ranked)
-        apart = sample._replace(units=Units.of(len(influence), units.weights, None))
+        influence = sample.influence(AUC(), 0)
+        own = Units.of(len(influence), units.weights, None, is_sampled=units.is_sampled)
+        apart = sample._replace(units=own)
         variances = sample.variance(influence), apart.variance(influence)
-        sizes = effective_sizes(sizes, sample.sizes, *variances)
+        sizes = effective_sizes(apart.sizes, sizes, *variances)
     curve = running_share(ranked.negatives), running_share(ranked.positives)
     return band_around([curve], *sizes, confidence_level, simultaneous)
 
@@ -149,12 +155,16 @@ def _simultaneous_radius(level: float, n_negative: float, n_positive: float) -> 
     """Return the level that the largest standardised error stays below.
 
     This is Miller and Siegmund's approximation for a standardised Brownian bridge,
-    taken from the first row to the last.
+    with Siegmund's correction for a path that moves a row at a time.
     """
-    span = 2 * math.log(1 + math.sqrt(n_negative * n_positive))
+    size = 1 / (1 / n_negative + 1 / n_positive)
+    reach = math.log(1 + math.sqrt(n_negative * n_positive))
+    shares = expit(np.linspace(-reach, reach, 101))
+    step = 1 / np.sqrt(size * shares * (1 - shares))  # one row, in standard errors
 
     def excess(z: float) -> float:
         density = math.exp(-z * z / 2) / math.sqrt(2 * math.pi)
+        span = 2 * reach * np.exp(-_OVERSHOOT * z * step).mean()
         return density * ((z - 1 / z) * span + 4 / z) - (1 - level)
 
     return float(brentq(excess, 1.0, 40)) if excess(1.0) > 0 else 1.5

@@ -8,12 +8,14 @@ from tqdm.auto import tqdm
 
 from .._curve._metric import Metric
 from .._inputs._arrays import Array
+from .._inputs._storing import storable
 from ._sample import Sample
 
 # Counts held by one batch of draws: enough to vectorise, and few enough for the cache.
 _BATCH_CELLS = 1 << 15
 
 
+@storable
 class Resampling(NamedTuple):
     """How many draws to make, and how."""
 
@@ -58,7 +60,9 @@ def bootstrap(
     plan: Resampling,
 ) -> Array:
     """Return each model's metric on each draw, with shape (n_models, n_resamples)."""
-    positive, (weights, groups, _), models = sample
+    positive, (weights, groups, _, is_sampled, _), models = sample
+    if is_sampled and groups is None:
+        groups = np.arange(len(positive))  # a row is drawn with its whole weight
     slots = [model.steps + positive * len(model.negatives) for model in models]
     if groups is None:
         urns = _distinct_rows(slots, positive, weights)

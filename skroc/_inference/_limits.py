@@ -1,40 +1,42 @@
 """From an estimate and its variance to confidence limits and p-values."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv, expit, logit, ndtr, ndtri, stdtr, stdtrit
 
 from .._curve._metric import Metric
+from .._inputs._arrays import Array
 from ._results import Comparison, Interval
 
 # A small sample often lacks the rare, badly ranked rows that make up most of the
 # variance. This is the variance added for them, in units of 1 / size².
 _UNSEEN_VARIANCE = 0.07
-# The optimism is itself a rough estimate, so each limit moves down by the multiple
-# of it that errs on the wide side.
-_MOST_OPTIMISM, _LEAST_OPTIMISM = 2.0, 0.5
+# From this many hits or misses on, the logit and the exact limits agree within 1%.
+_FEW_TRIALS = 20
+# However biased an estimate is, its upper limit stays this share of a margin above it.
+_LEAST_MARGIN = 0.25
 
 
 class Spread(NamedTuple):
-    """What is known about the error of an estimate."""
+    """What is known about the error of an estimate, or of an array of them."""
 
-    variance: float  # with the size of each class held fixed
-    n_negative: float  # independent units: rows, or else groups
-    n_positive: float
-    prevalence: float
+    variance: Any  # with the size of each class held fixed
+    n_negative: Any  # independent units: rows, or else groups
+    n_positive: Any
+    prevalence: Any
     prevalence_variance: float = 0.0  # what the sample's class balance adds to it
 
     @property
-    def size(self) -> float:
+    def size(self) -> Any:
         """The size that governs a comparison of two classes: near the smaller one."""
         return 1 / (1 / self.n_negative + 1 / self.n_positive)
 
     @property
-    def std_error(self) -> float:
+    def std_error(self) -> Any:
         """The standard error from both sources."""
-        return math.sqrt(self.variance + self.prevalence_variance)
+        return np.sqrt(self.variance + self.prevalence_variance)
 
 
 def critical_value(confidence_level: float) -> float:
@@ -42,20 +44,24 @@ def critical_value(confidence_level: float) -> float:
     return float(ndtri((1 + confidence_level) / 2))
 
 
+def _plain(kind: Any, *values: Any) -> Any:
+    """Make a result of Python floats, or of arrays where it stands for many."""
+    return kind(*(float(value) if np.ndim(value) == 0 else value for value in values))
+
+
 def plain_interval(
-    estimate: float, variance: float, confidence_level: float
+    metric: Metric, estimate: Any, variance: Any, confidence_level: float
 ) -> Interval:
-    """Return the symmetric interval of an AUC, cut off at 0 and 1."""
-    std_error = math.sqrt(variance)
+    """Return the symmetric interval, cut off at the ends of the range."""
+    std_error = np.sqrt(variance)
     reach = critical_value(confidence_level) * std_error
-    return Interval(
-        estimate, max(estimate - reach, 0.0), min(estimate + reach, 1.0), std_error
-    )
+    low, high = np.clip([estimate - reach, estimate + reach], *metric.range(0.5))
+    return _plain(Interval, estimate, low, high, std_error)
 
 
 def guarded_interval(
     metric: Metric,
-    estimate: float,
+    estimate: Any,
     spread: Spread,
     confidence_level: float,
     optimism: float = 0.0,
@@ -66,58 +72,73 @@ def guarded_interval(
     would give its variance. `optimism` is how far it is expected to be too high.
     """
     worst, best = metric.range(spread.prevalence)
-    share = min(max((estimate - worst) / (best - worst), 0.0), 1.0)
-    variance = spread.variance / (best - worst) ** 2
-    per_row = metric.trials_per_row
+    centre = np.maximum(estimate - optimism, np.minimum(worst, estimate))
+    share = np.clip((centre - worst) / (best - worst), 0.0, 1.0)
+    variance, per_row = spread.variance / (best - worst) ** 2, metric.trials_per_row
     unseen = _UNSEEN_VARIANCE * (3 / per_row) ** 2 / spread.size**2
     trials = (share * (1 - share) + unseen * per_row * spread.size) / (
         variance + unseen
     )
     # Half a trial keeps the logit finite at either end.
-    share = min(max(share, 0.5 / (trials + 1)), 1 - 0.5 / (trials + 1))
-    if variance > 0:
-        trials = min(trials, share * (1 - share) / variance)
+    share = np.clip(share, 0.5 / (trials + 1), 1 - 0.5 / (trials + 1))
+    with np.errstate(divide="ignore"):
+        trials = np.minimum(trials, share * (1 - share) / variance)
     z = critical_value(confidence_level)
-    reach = z / math.sqrt(trials * share * (1 - share))
-    # Near a bound the logit's far limit runs away, unlike Clopper and Pearson's.
-    hits, misses, tail = trials * share, trials * (1 - share), ndtr(-z)
-    low = max(expit(logit(share) - reach), betaincinv(hits, misses + 1, tail))
-    high = min(expit(logit(share) + reach), 1 - betaincinv(misses, hits + 1, tail))
-    low, high = worst + (best - worst) * low, worst + (best - worst) * high
+    low, high = worst + (best - worst) * _logit_limits(share, trials, z)
     # The two sources of error are independent, so their margins add as squares.
-    balance = z * math.sqrt(spread.prevalence_variance)
-    below = math.hypot(max(estimate - low, 0), balance) + _MOST_OPTIMISM * optimism
-    above = math.hypot(max(high - estimate, 0), balance) - _LEAST_OPTIMISM * optimism
-    low, high = estimate - below, estimate + max(above, 0)
-    low, high = np.clip([low, high], *metric.bounds(spread.prevalence))
-    return Interval(
+    balance = z * np.sqrt(spread.prevalence_variance)
+    below = np.hypot(np.maximum(centre - low, 0), balance)
+    above = np.hypot(np.maximum(high - centre, 0), balance)
+    high = np.maximum(centre + above, estimate + _LEAST_MARGIN * above)
+    low, high = np.clip([centre - below, high], *metric.bounds(spread.prevalence))
+    return _plain(
+        Interval,
         estimate,
-        float(min(low, estimate)),
-        float(max(high, estimate)),
+        np.minimum(low, estimate),
+        np.maximum(high, estimate),
         spread.std_error,
     )
 
 
+def _logit_limits(share: Any, trials: Any, z: float) -> Array:
+    shape, (share, trials) = np.shape(share), np.atleast_1d(share, trials)
+    reach = z / np.sqrt(trials * share * (1 - share))
+    low, high = expit(logit(share) - reach), expit(logit(share) + reach)
+    # Near a bound the logit's far limit runs away, unlike Clopper and Pearson's.
+    hits, misses, tail = trials * share, trials * (1 - share), ndtr(-z)
+    few = (misses < _FEW_TRIALS) & (misses <= hits)
+    low[few] = np.maximum(low[few], betaincinv(hits[few], misses[few] + 1, tail))
+    few = (hits < _FEW_TRIALS) & (hits <= misses)
+    high[few] = np.minimum(high[few], 1 - betaincinv(misses[few], hits[few] + 1, tail))
+    return np.reshape([low, high], (2, *shape))
+
+
 def paired_test(
-    difference: float,
-    std_error: float,
+    difference: Any,
+    std_error: Any,
     confidence_level: float,
-    optimism: float = 0.0,
-    degrees_of_freedom: float = math.inf,
+    optimism: Any = 0.0,
+    degrees_of_freedom: Any = math.inf,
 ) -> Comparison:
     """Test a difference against 0. `optimism` is its expected bias."""
     # The bias is known only roughly, so it may weaken the evidence but not add to it.
-    ends = sorted([difference, difference - optimism])
-    evidence = min(max(0.0, ends[0]), ends[1])
-    if std_error > 0:
-        statistic = evidence / std_error
-    else:
-        statistic = math.copysign(math.inf, evidence) if evidence else 0.0
-    reach = float(stdtrit(degrees_of_freedom, (1 + confidence_level) / 2)) * std_error
-    pvalue = float(2 * stdtr(degrees_of_freedom, -abs(statistic)))
-    return Comparison(difference, ends[0] - reach, ends[1] + reach, statistic, pvalue)
+    least, most = np.sort([difference, difference - optimism], axis=0)
+    evidence = np.clip(0.0, least, most)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        statistic = np.where(evidence == 0, 0 * std_error, evidence / std_error)
+    reach = stdtrit(degrees_of_freedom, (1 + confidence_level) / 2) * std_error
+    pvalue = 2 * stdtr(degrees_of_freedom, -np.abs(statistic))
+    return _plain(
+        Comparison, difference, least - reach, most + reach, statistic, pvalue
+    )
 
 
-def unseen_variance(spread: Spread) -> float:
-    """Return the variance of rows that a sample this small may have missed."""
-    return _UNSEEN_VARIANCE / spread.size**2
+def paired_std_error(metric: Metric, spread: Spread) -> Any:
+    """Return the standard error of a difference.
+
+    A sample without spread, such as two perfect rankings, proves no certainty. It
+    gets the variance of the rows that a sample this small may have missed.
+    """
+    scale = metric.of_auc(1.0) - metric.of_auc(0.0)
+    unseen = scale * np.sqrt(_UNSEEN_VARIANCE) / spread.size
+    return np.where(spread.variance <= 1e-30, unseen, spread.std_error)

@@ -17,7 +17,7 @@ class Interval(NamedTuple):
     Attributes
     ----------
     estimate : float
-        The metric on the data.
+        The figure on the data.
     low, high : float
         The limits. They are seldom symmetric about the estimate.
     std_error : float
@@ -34,12 +34,12 @@ class Interval(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """A paired test of two models.
+    """A test of two models, or of two segments.
 
     Attributes
     ----------
     difference : float
-        The first model's metric less the second's.
+        The first one's figure less the second's.
     low, high : float
         The confidence limits of the difference.
     statistic : float
@@ -52,6 +52,24 @@ class Comparison(NamedTuple):
     difference: float
     low: float
     high: float
+    statistic: float
+    pvalue: float
+
+    def __repr__(self) -> str:
+        return _short_repr(self)
+
+
+class JointTest(NamedTuple):
+    """A test that several models, or several segments, are all alike.
+
+    Attributes
+    ----------
+    statistic : float
+        Wald's chi-squared statistic.
+    pvalue : float
+        Against the hypothesis that none differs.
+    """
+
     statistic: float
     pvalue: float
 

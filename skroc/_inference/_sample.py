@@ -1,20 +1,30 @@
 """One test set, checked and ranked for inference."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._curve._metric import Metric
-from .._curve._tally import RankedRows, rank_rows
-from .._inputs._arrays import Array, check_scores, is_whole, require_counts
-from .._inputs._labels import check_binary, check_groups
+from .._curve._tally import RankedRows
+from .._inputs._arrays import Array, check_scores, check_weight_type
+from .._inputs._labels import (
+    check_binary,
+    check_class_order,
+    check_groups,
+    refuse_unknown_labels,
+    rows_by_group,
+)
+from .._inputs._options import check_choice, refuse_together
+from .._inputs._storing import storable
+from .._inputs._tables import check_multiclass, is_table, shaped
 from ._limits import Spread
 from ._units import Units, require_two_of_each
 
 
 class Sample(NamedTuple):
-    """Rows of weight above zero, ranked by one model or more."""
+    """Rows of two classes, ranked by one model or more."""
 
     positive: Array
     units: Units
@@ -23,12 +33,18 @@ class Sample(NamedTuple):
     @property
     def sizes(self) -> tuple[float, float]:
         """The independent negatives and positives."""
-        return self.units.count(~self.positive), self.units.count(self.positive)
+        return self.units.size(~self.positive), self.units.size(self.positive)
 
-    def influence(self, metric: Metric, model: RankedRows) -> Array:
+    def value(self, metric: Metric, model: int) -> tuple[float, float]:
+        """Return a model's metric, and its slope in the prevalence."""
+        ranked = self.models[model]
+        return metric.of_curve(*ranked[1:]), metric.prevalence_slope(ranked)
+
+    def influence(self, metric: Metric, model: int) -> Array:
         """Return how far a unit of each row's weight moves the metric."""
-        totals = np.where(self.positive, model.positives.sum(), model.negatives.sum())
-        return metric.row_effects(model, self.positive) / totals
+        ranked = self.models[model]
+        totals = np.where(self.positive, ranked.positives.sum(), ranked.negatives.sum())
+        return metric.row_effects(ranked, self.positive) / totals
 
     def variance(self, influence: Array) -> float:
         """Return DeLong's variance, or with groups Obuchowski's."""
@@ -44,27 +60,161 @@ class Sample(NamedTuple):
         return Spread(variance, *self.sizes, share, self.units.variance(influence))
 
 
-def check_sample(scores: dict[str, Any], given: Mapping[str, Any]) -> Sample:
-    """Check each model's scores, against the arguments of `confidence_interval`."""
+class ClassesSample(NamedTuple):
+    """Rows of several classes, whose AUC is a mean over curves of two."""
+
+    codes: Array
+    units: Units
+    models: list[Array]  # a column of scores per class
+    multi_class: str
+    average: str
+
+    def _curves(self) -> list[tuple[int, list[int]]]:
+        """Return each curve's positive class, and all the classes on it."""
+        present = np.unique(self.codes).tolist()
+        if self.multi_class == "ovr":
+            return [(k, present) for k in present]
+        return [(k, [k, j]) for k, j in permutations(present, 2)]
+
+    def _evaluate(self, metric: Metric, model: int) -> tuple[float, Array]:
+        weights, of_class = self.units.weights, rows_by_group(self.codes)
+        sizes = np.bincount(self.codes, weights)
+        influence, values, shares = np.zeros(len(weights)), [], []
+        for k, members in self._curves():
+            rows = np.concatenate([of_class[j] for j in members])
+            positive = self.codes[rows] == k
+            ranked = metric.rank(positive, self.models[model][rows, k], weights[rows])
+            curve = Sample(positive, self.units, [ranked])
+            share = np.zeros(len(sizes))
+            share[members if self.multi_class == "ovo" else k] = 1
+            shares.append(share)
+            values.append(curve.value(metric, 0)[0])
+            weight = share @ sizes if self.average == "weighted" else 1
+            influence[rows] += weight * curve.influence(metric, 0)
+        if self.average != "weighted":
+            return float(np.mean(values)), influence / len(values)
+        total = (weights := np.array(shares) @ sizes).sum()
+        mean = weights @ values / total
+        # A row also adds to the weight of its own class's curves.
+        return float(mean), (
+            influence + ((values - mean) @ np.array(shares))[self.codes]
+        ) / total
+
+    def value(self, metric: Metric, model: int) -> tuple[float, float]:
+        """Return a model's metric, which has no slope in a prevalence."""
+        return self._evaluate(metric, model)[0], 0.0
+
+    def influence(self, metric: Metric, model: int) -> Array:
+        """Return how far a unit of each row's weight moves the metric."""
+        return self._evaluate(metric, model)[1]
+
+    def variance(self, influence: Array) -> float:
+        """Return the variance that comes to DeLong's for two classes."""
+        strata = [self.codes == k for k in np.unique(self.codes)]
+        return self.units.stratified_variance(influence, strata)
+
+    def spread(self, variance: float, prevalence_slope: float = 0.0) -> Spread:
+        """Add the sizes of the rarest class and of the rest."""
+        rarest = min(
+            (self.codes == k for k in np.unique(self.codes)), key=self.units.size
+        )
+        return Spread(variance, self.units.size(~rarest), self.units.size(rarest), 0.5)
+
+
+@storable
+class ScoredRows(NamedTuple):
+    """Checked rows of weight above zero, with each model's scores."""
+
+    codes: Array  # with two classes, whether the row is positive
+    units: Units
+    columns: Any  # a sequence of each model's scores
+    multi_class: str | None = None  # None for two classes
+    average: str = "macro"
+
+    def take(self, rows: Any, models: Iterable[int]) -> "ScoredRows":
+        """Keep some rows of some models."""
+        columns = [self.columns[model][rows] for model in models]
+        return self._replace(
+            codes=self.codes[rows], units=self.units.take(rows), columns=columns
+        )
+
+    def ranked(self, metric: Metric) -> Sample | ClassesSample:
+        """Sort each model's scores."""
+        if self.multi_class is not None:
+            return ClassesSample(
+                self.codes, self.units, self.columns, self.multi_class, self.average
+            )
+        weights = self.units.weights
+        counts = None if (weights == 1).all() else weights
+        models = [metric.rank(self.codes, column, counts) for column in self.columns]
+        return Sample(self.codes, self.units, models)
+
+    def fewest(self) -> float:
+        """Count the independent units of the rarest class that must be there."""
+        classes = np.unique(self.codes) if self.multi_class else (False, True)
+        return min(self.units.count(self.codes == k) for k in classes) * (
+            len(classes) > 1
+        )
+
+    def require_spread(self) -> None:
+        """Refuse rows in which a class has no spread to measure."""
+        rarest = self.codes
+        if self.multi_class is not None:
+            rarest = min(
+                (self.codes == k for k in np.unique(self.codes)), key=self.units.count
+            )
+        rows = self.units._replace(ids=None, copies=self.units.weights)
+        if self.units.ids is not None and not self.units.is_sampled:
+            require_two_of_each(rows.count(~rarest), rows.count(rarest), "row")
+        unit = "row" if self.units.ids is None else "group"
+        require_two_of_each(self.units.count(~rarest), self.units.count(rarest), unit)
+
+
+def check_scored_rows(
+    scores: Mapping[str, Any], given: Mapping[str, Any], *, is_new: bool = False
+) -> tuple[ScoredRows, Any]:
+    """Check each model's scores, against the arguments of `confidence_interval`.
+
+    Also return which rows were kept. `is_new` calls require `weight_type`.
+    """
     (name, first), *others = scores.items()
-    positive, column, weights, _ = check_binary(
-        given["y_true"],
-        first,
-        given["pos_label"],
-        given["sample_weight"],
-        score_name=name,
-    )
-    columns = [column, *(check_scores(y, len(positive), name) for name, y in others)]
-    groups = check_groups(given["groups"], len(positive))
-    require_counts(is_whole(weights), "Uncertainty")
-    if weights is not None:
-        kept = weights > 0
-        positive, weights = positive[kept], weights[kept]
-        columns = [column[kept] for column in columns]
-        groups = None if groups is None else groups[kept]
-    require_two_of_each(*np.bincount(positive, weights, minlength=2), "row")
-    models = [rank_rows(positive, column, weights) for column in columns]
-    sample = Sample(positive, Units.of(len(positive), weights, groups), models)
-    if groups is not None:
-        require_two_of_each(*sample.sizes, "group")
-    return sample
+    y_true, sample_weight, options = given["y_true"], given["sample_weight"], {}
+    if is_table(first := shaped(first, name), 3):
+        options = _check_reduction(given)
+        tables = [
+            check_multiclass(
+                y_true, y, given["labels"], sample_weight, quiet=y is not first
+            )
+            for y in (first, *(y for _, y in others))
+        ]
+        codes, weights = tables[0].members.argmax(axis=1), tables[0].weights
+        columns = [table.scores for table in tables]
+    else:
+        codes, column, weights, classes = check_binary(
+            y_true, first, given["pos_label"], sample_weight, score_name=name
+        )
+        if given.get("labels") is not None:
+            refuse_unknown_labels(classes, check_class_order(given["labels"]), "y_true")
+        columns = [column, *(check_scores(y, len(codes), name) for name, y in others)]
+    groups = check_groups(given["groups"], len(codes))
+    is_sampled = check_weight_type(given["weight_type"], weights, required=is_new)
+    kept: Any = slice(None) if weights is None or weights.all() else weights > 0
+    weights, groups = (None if c is None else c[kept] for c in (weights, groups))
+    units = Units.of(len(codes := codes[kept]), weights, groups, is_sampled=is_sampled)
+    return ScoredRows(
+        codes, units, [column[kept] for column in columns], **options
+    ), kept
+
+
+def _check_reduction(given: Mapping[str, Any]) -> dict[str, Any]:
+    if "multi_class" not in given:
+        raise ValueError(
+            "This is for one class against the rest. Pass that class's column."
+        )
+    if given["pos_label"] is not None:
+        raise refuse_together(
+            "pos_label", "a column of scores per class", "each is positive in turn"
+        )
+    check_choice("multi_class", given["multi_class"], ("ovr", "ovo"))
+    check_choice("average", given["average"], ("macro", "weighted"))
+    return {name: given[name] for name in ("multi_class", "average")}

@@ -2,33 +2,16 @@
 
 from __future__ import annotations  # keeps ArrayLike short in help()
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from .._curve._metric import Metric
-from .._curve._ranking_metrics import make_metric
+from .._curve._metric_options import make_metric
 from .._inputs._dask import computes_dask
-from .._inputs._options import (
-    MAX_RESAMPLES,
-    check_choice,
-    check_count,
-    check_seed,
-    check_share,
-    check_verbose,
-    refuse_together,
-)
-from ._bootstrap import Resampling, bootstrap
-from ._limits import guarded_interval, paired_test, plain_interval, unseen_variance
+from ._procedure import Estimate, Procedure
 from ._results import Comparison, Interval
-from ._sample import Sample, check_sample
-
-# The bootstrap underestimates H's upward bias, since each draw repeats the chance
-# vertices of the sample's hull. In simulation the bias is this many times as large.
-_OPTIMISM_FACTOR = 1.5
+from ._sample import check_scored_rows
 
 
 @computes_dask
@@ -44,6 +27,10 @@ def confidence_interval(
     random_state: Any = None,
     pos_label: Any = None,
     sample_weight: ArrayLike | None = None,
+    weight_type: str | None = None,
+    multi_class: str = "ovr",
+    average: str = "macro",
+    labels: ArrayLike | None = None,
     max_fpr: float | None = None,
     normalize: bool = False,
     severity_ratio: float | None = None,
@@ -61,9 +48,12 @@ def confidence_interval(
     Parameters
     ----------
     y_true, y_score : array-like of shape (n_samples,)
-        Labels of two classes, and scores that are higher for the positive one.
-    metric : {"auc", "auk", "h_measure"}, default="auc"
-        With `max_fpr`, ``"auc"`` is the standardised partial AUC.
+        Labels of two classes, and scores that are higher for the positive one. For
+        the AUC of more classes, a column of scores per class.
+    metric : str, default="auc"
+        ``"auc"``, ``"gini"``, ``"auk"``, ``"h_measure"``, ``"average_precision"``,
+        ``"tpr"`` with `at_fpr`, or ``"specificity"`` with `at_tpr`. With `max_fpr` or
+        `min_tpr`, ``"auc"`` is the standardised partial AUC.
     method : {"auto", "delong", "bootstrap"}, default="auto"
         ``"delong"`` is pROC's symmetric interval, for the full AUC. ``"bootstrap"``
         is the stratified percentile interval, moved down for H, which is optimistic.
@@ -81,11 +71,15 @@ def confidence_interval(
     pos_label : label, optional
         The positive class. By default, the greater label.
     sample_weight : array-like of shape (n_samples,), optional
-        Whole numbers, read as **counts of identical, independent rows**. Do not pass
-        amounts such as loan sizes. Fractions are refused.
-    max_fpr, normalize, severity_ratio, cost_prior, prevalence
+        Weights of 0 or more.
+    weight_type : {"counts", "sampling"}, optional
+        Whether a weight of 20 means 20 observed rows, or one row that stands for 20.
+        Without it, whole numbers are read as counts, with a warning.
+    multi_class : {"ovr", "ovo"}, default="ovr"
+        With `average` and `labels`, as in :func:`roc_auc_score`.
+    max_fpr, normalize, severity_ratio, cost_prior, prevalence, **options
         The metric's options, as in :func:`roc_auc_score`, :func:`auk_score` and
-        :func:`h_measure_score`.
+        :func:`h_measure_score`. The others are `min_tpr`, `at_fpr` and `at_tpr`.
     n_jobs : int, optional
         Threads for the bootstrap.
     verbose : int, default=0
@@ -102,21 +96,8 @@ def confidence_interval(
     >>> confidence_interval(y, range(10), method="delong")
     Interval(estimate=0.92, low=0.7361, high=1, std_error=0.09381)
     """
-    chosen, level, plan = _check_options(locals())
-    sample = check_sample({"y_score": y_score}, locals())
-    estimate, variance, draws, slope = _estimate(chosen, sample, plan)
-    optimism = _optimism(chosen, estimate, draws)
-    if method == "delong":
-        return plain_interval(estimate, variance, level)
-    if method == "auto":
-        spread = sample.spread(variance, slope)
-        return guarded_interval(chosen, estimate, spread, level, max(optimism, 0))
-    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]).tolist()
-    if optimism > 0:
-        # The draws lie above the estimate, which in turn lies above the truth.
-        shift = optimism / _OPTIMISM_FACTOR
-        low, high = max(low - shift - optimism, 0.0), max(high - shift, estimate)
-    return Interval(estimate, low, high, math.sqrt(variance))
+    procedure, found = _estimate({"y_score": y_score}, locals())
+    return procedure.interval(found)
 
 
 @computes_dask
@@ -133,6 +114,10 @@ def compare(
     random_state: Any = None,
     pos_label: Any = None,
     sample_weight: ArrayLike | None = None,
+    weight_type: str | None = None,
+    multi_class: str = "ovr",
+    average: str = "macro",
+    labels: ArrayLike | None = None,
     max_fpr: float | None = None,
     normalize: bool = False,
     severity_ratio: float | None = None,
@@ -158,7 +143,7 @@ def compare(
         As in :func:`confidence_interval`.
     sample_weight, max_fpr, normalize, severity_ratio, cost_prior, prevalence
         As in :func:`confidence_interval`.
-    n_jobs, verbose
+    weight_type, multi_class, average, labels, n_jobs, verbose, **options
         As in :func:`confidence_interval`.
 
     Returns
@@ -174,62 +159,17 @@ def compare(
     >>> round(result.difference, 2), result.pvalue < 0.05
     (0.12, False)
     """
-    chosen, level, plan = _check_options(locals())
-    sample = check_sample({"y_score_a": y_score_a, "y_score_b": y_score_b}, locals())
-    difference, variance, draws, slope = _estimate(chosen, sample, plan)
-    freedom = math.inf
-    if method == "auto":
-        spread = sample.spread(variance, slope)
-        if draws is not None:
-            # The bootstrap's variance is only as good as the rarer class.
-            freedom = min(spread.n_negative, spread.n_positive) - 1
-        # A sample without spread, such as two perfect rankings, proves no certainty.
-        variance = spread.std_error**2 if variance > 1e-30 else unseen_variance(spread)
-    optimism = _optimism(chosen, difference, draws)
-    return paired_test(difference, math.sqrt(variance), level, optimism, freedom)
-
-
-def _check_options(given: Mapping[str, Any]) -> tuple[Metric, float, Resampling | None]:
-    """Return the metric, the level, and how to resample, or None for DeLong."""
-    metric, method = make_metric(given["metric"], given), given["method"]
-    level = check_share("confidence_level", given["confidence_level"])
-    check_choice("method", method, ("auto", "delong", "bootstrap"))
-    plan = Resampling(
-        check_count("n_resamples", given["n_resamples"], 2, MAX_RESAMPLES),
-        check_seed(given["random_state"]),
-        given["n_jobs"],
-        check_verbose(given["verbose"]),
+    procedure, found = _estimate(
+        {"y_score_a": y_score_a, "y_score_b": y_score_b}, locals()
     )
-    if method == "delong" and not metric.is_full_auc:
-        other = "max_fpr" if given["max_fpr"] else f"metric={given['metric']!r}"
-        raise refuse_together(
-            "method='delong'", other, "it is for the full AUC. Use 'auto'"
-        )
-    return metric, level, None if metric.is_full_auc and method != "bootstrap" else plan
+    return procedure.test(found)
 
 
 def _estimate(
-    metric: Metric, sample: Sample, plan: Resampling | None
-) -> tuple[float, float, Any, float]:
-    """Return the estimate, its variance, its draws and its slope in the prevalence.
-
-    With two models, each is that of the first less the second.
-    """
-
-    def contrast(values: Any) -> Any:
-        return values[0] - values[1] if len(values) == 2 else values[0]
-
-    models = sample.models
-    estimate = contrast([metric.of_curve(m.negatives, m.positives) for m in models])
-    slope = contrast([metric.prevalence_slope(model) for model in models])
-    if plan is None:
-        influence = contrast([sample.influence(metric, model) for model in models])
-        return estimate, sample.variance(influence), None, slope
-    draws = contrast(bootstrap(metric, sample, plan))
-    return estimate, float(draws.var(ddof=1)), draws, slope
-
-
-def _optimism(metric: Metric, estimate: float, draws: Any) -> float:
-    if not metric.is_optimistic:
-        return 0.0
-    return _OPTIMISM_FACTOR * float(draws.mean() - estimate)
+    scores: dict[str, Any], given: Mapping[str, Any]
+) -> tuple[Procedure, Estimate]:
+    procedure = Procedure.checked(make_metric(given["metric"], given), given)
+    rows, _ = check_scored_rows(scores, given)
+    procedure.check_rows(rows)
+    rows.require_spread()
+    return procedure, procedure.estimate(rows)

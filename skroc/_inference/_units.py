@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs._arrays import Array
+from .._inputs._arrays import Array, tame_weights
 from .._inputs._messages import counted
 from .._inputs._storing import storable
 
@@ -17,6 +17,10 @@ class Units(NamedTuple):
     weights: Array
     ids: Array | None  # each row's unit; None if every row is its own
     copies: Array  # how many identical, independent units each one stands for
+    is_sampled: bool = False  # whether the weights are sampling weights
+    n_pooled: float | None = (
+        None  # the units that there were, before like ones were joined
+    )
 
     @classmethod
     def of(
@@ -25,16 +29,33 @@ class Units(NamedTuple):
         weights: Array | None,
         groups: Array | None,
         rows: Array | None = None,
+        is_sampled: bool = False,
     ) -> "Units":
-        """Read weights as counts. `rows` names each one's place, if some come again."""
+        """Find the units. `rows` names each row's place, if some come again."""
         counts = np.ones(n_rows) if weights is None else weights
-        if groups is not None:
-            return cls(counts, groups, np.ones(groups.max() + 1))
-        if rows is None:
-            return cls(counts, None, counts)
-        copies = np.ones(rows.max() + 1)
-        copies[rows] = counts
-        return cls(counts, rows, copies)
+        if is_sampled:
+            counts = tame_weights(counts)
+            counts = counts / counts.mean()
+        if (ids := rows if groups is None else groups) is None:
+            return cls(
+                counts, None, np.ones(n_rows) if is_sampled else counts, is_sampled
+            )
+        copies = np.ones(ids.max() + 1)
+        if groups is None and not is_sampled:
+            copies[ids] = counts
+        return cls(counts, ids, copies, is_sampled)
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether each count of rows is a plain binomial one."""
+        return self.ids is None and not self.is_sampled
+
+    def take(self, rows: Any) -> "Units":
+        """Keep some of the rows."""
+        if self.ids is None:
+            return self._replace(weights=self.weights[rows], copies=self.copies[rows])
+        kept, ids = np.unique(self.ids[rows], return_inverse=True)
+        return Units(self.weights[rows], ids, self.copies[kept], self.is_sampled)
 
     def totals(self, values: Any) -> Array:
         """Add up weighted values within each unit."""
@@ -42,7 +63,7 @@ class Units(NamedTuple):
             return self.weights * values
         return np.bincount(self.ids, self.weights * values, len(self.copies))
 
-    def variance(self, influence: Array) -> float:
+    def variance(self, influence: Any) -> float:
         """Return the variance of the rows' weighted total, given that its mean is 0."""
         totals = self.totals(influence)
         return float(totals @ (totals / self.copies))
@@ -51,11 +72,17 @@ class Units(NamedTuple):
         """Count the independent units that hold any of these rows."""
         return float(self.copies @ (self.totals(rows) > 0))
 
+    def size(self, rows: Any = True) -> float:
+        """Return the count, or with sampling weights Kish's effective size."""
+        if not self.is_sampled or not np.any(rows):
+            return self.count(rows)
+        return float(self.totals(rows).sum() ** 2 / self.variance(rows))
+
     def stratified_variance(self, influence: Array, strata: Sequence[Array]) -> float:
         """Correct each class's part for its own mean, as DeLong and Obuchowski do."""
         whole = _bessel(self.count())
         variance = whole * self.variance(influence)
-        for rows in strata:
+        for rows in () if self.is_sampled else strata:
             own = _bessel(self.count(rows))
             variance += (own - whole) * self.variance(influence * rows)
         return max(variance, 0.0)
@@ -77,3 +104,45 @@ def require_two_of_each(n_negative: float, n_positive: float, unit: str) -> None
         raise ValueError(
             "sample_weight counts rows here, and sums to more than the limit of 2**53."
         )
+
+
+def segment_variances(
+    units: Units,
+    influence: Array,
+    segments: Array,
+    n_segments: int,
+    fixed: Array | None = None,
+) -> Array:
+    """Return the variance of each segment's weighted total.
+
+    `fixed` marks the positives if a prevalence has fixed each class's total weight,
+    which then brings no error of its own.
+    """
+    weighted = units.weights * influence
+    unit: Any = slice(None)
+    segment, totals = segments, weighted
+    if units.ids is not None:
+        pairs, place = np.unique(units.ids * n_segments + segments, return_inverse=True)
+        (unit, segment), totals = (
+            np.divmod(pairs, n_segments),
+            np.bincount(place, weighted),
+        )
+    scaled = totals / units.copies[unit]
+    variances = np.bincount(segment, totals * scaled, n_segments)
+    if fixed is not None:
+        sides = ~fixed, fixed
+        sizes = np.array([units.totals(side) for side in sides])
+        means = np.array(
+            [np.bincount(segments, weighted * side, n_segments) for side in sides]
+        )
+        means /= sizes.sum(axis=1, keepdims=True)
+        shared = [
+            np.bincount(segment, scaled * size[unit], n_segments) for size in sizes
+        ]
+        variances += (
+            means * (sizes @ (sizes / units.copies).T @ means - 2 * np.array(shared))
+        ).sum(axis=0)
+    n_units = units.n_pooled or units.count()
+    return variances.clip(0) * (
+        1 if units.is_counted or n_units < 2 else _bessel(n_units)
+    )

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from ._messages import counted, listed
+from ._messages import counted, listed, warn
+from ._options import check_choice
 
 Array: TypeAlias = NDArray[Any]
 Weights = TypeVar("Weights", bound=Array | None)
@@ -217,6 +218,33 @@ def require_counts(counts_rows: bool, purpose: str, note: str = "") -> None:
     if not counts_rows:
         raise ValueError(
             f"{purpose} depends on how many rows were observed, so sample_weight must "
-            "hold whole numbers that count identical rows; got fractions. Leave the "
-            f"weights out. To correct for class balance, use prevalence.{note}"
+            "hold whole numbers that count identical rows; got fractions. For sampling "
+            "weights, pass weight_type='sampling'. To correct for class balance, use "
+            f"prevalence.{note}"
         )
+
+
+def check_weight_type(
+    weight_type: Any,
+    weights: Array | None,
+    *,
+    required: bool,
+    purpose: str = "Uncertainty",
+) -> bool:
+    """Return whether the weights are sampling weights, and not counts of rows."""
+    check_choice("weight_type", weight_type, (None, "counts", "sampling"))
+    if weights is None or weight_type == "sampling":
+        return weights is not None
+    readings = (
+        "weight_type='counts' if a weight of 20 means 20 observed rows, or "
+        "weight_type='sampling' if one observed row stands for 20"
+    )
+    if weight_type is None and required:
+        raise ValueError(f"sample_weight can be read in two ways. Pass {readings}.")
+    require_counts(is_whole(weights), purpose)
+    if weight_type is None and weights.max() > 1:
+        warn(
+            "sample_weight is read as counts of independent rows, which overstates the "
+            f"certainty if it holds sampling weights or amounts. Pass {readings}."
+        )
+    return False

@@ -1,18 +1,15 @@
 """The one shape of all costs: row by class by action, broadcast where constant."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, as_array, check_numbers
+from ._arrays import Array
+from ._cost_matrix import Cell, check_matrix
 from ._costs import Costs, is_fixed, read_cost, refuse_senseless_costs
-from ._messages import listed, warn
 from ._options import refuse_together
-from ._positive import is_reordered
 from ._storing import storable
-
-Cell: TypeAlias = tuple[int, int]
 
 
 @storable
@@ -35,7 +32,7 @@ class CostTable(NamedTuple):
     ) -> "CostTable":
         """Build the table from the four costs, or from the matrix if there is one."""
         if cost_matrix is not None:
-            return cls(classes, _check_matrix(cost_matrix, classes), {})
+            return cls(*check_matrix(cost_matrix, classes))
         refuse_senseless_costs(costs)
         return cls(classes, np.zeros((2, 2)), {}).replaced(costs, positive)
 
@@ -43,7 +40,7 @@ class CostTable(NamedTuple):
         """Put in some of the four costs, by their names."""
         if not costs:
             return self
-        if positive is None:
+        if positive is None or len(self.actions) != 2:
             raise refuse_together(
                 min(costs), "cost_matrix", "the matrix holds every cost"
             )
@@ -72,6 +69,14 @@ class CostTable(NamedTuple):
             for cell, (name, source) in self.varying.items()
         }
         return CostTable(self.actions, self.fixed, varying)
+
+    def take(self, rows: Any) -> "CostTable":
+        """Keep some rows of a table that has been read."""
+        varying = {
+            cell: (name, costs[rows] if np.ndim(costs) else costs)
+            for cell, (name, costs) in self.varying.items()
+        }
+        return self._replace(varying=varying)
 
     def dense(self) -> Array:
         """Return a table that has been read as an array, of one row if none varies."""
@@ -108,70 +113,3 @@ def _cells(positive: int) -> dict[str, Cell]:
         "tp_cost": (positive, positive),
         "tn_cost": (negative, negative),
     }
-
-
-def warn_if_matrix_is_misread(cost_matrix: Any, y: Any, classes: Sequence[Any]) -> None:
-    """Warn of an array that may follow the order of y's levels, and not ours."""
-    is_array = cost_matrix is not None and matrix_labels(cost_matrix) is None
-    if is_array and is_reordered(y, classes):
-        warn(
-            f"cost_matrix is an array, so it is read in the order {listed(classes)}, "
-            "which is not that of the labels' ordered categories. To match it by "
-            "label, pass a DataFrame or a nested mapping."
-        )
-
-
-def matrix_labels(cost_matrix: Any) -> list[Any] | None:
-    """Return the true classes that a labelled matrix names, or None for an array."""
-    if isinstance(cost_matrix, Mapping):
-        return list(cost_matrix)
-    if not hasattr(cost_matrix, "columns"):
-        return None
-    if not hasattr(cost_matrix, "index"):
-        raise ValueError(
-            "cost_matrix is a table without row labels. Pass a pandas DataFrame, a "
-            "nested mapping {true: {predicted: cost}}, or an array in class order."
-        )
-    return cost_matrix.index.tolist()
-
-
-def _check_matrix(cost_matrix: Any, classes: Sequence[Any]) -> Array:
-    """Return the matrix in the order of `classes`: rows true, columns predicted."""
-    if (labels := matrix_labels(cost_matrix)) is not None:
-        _match_labels("its rows", labels, classes)
-        is_mapping = isinstance(cost_matrix, Mapping)
-        rows = cost_matrix if is_mapping else dict(cost_matrix.iterrows())
-        for true in classes:
-            keys: Any = getattr(rows[true], "keys", list)()
-            _match_labels(f"the columns of its row {true!r}", list(keys), classes)
-        by_label = {true: dict(rows[true].items()) for true in classes}
-        cost_matrix = [[by_label[true][c] for c in classes] for true in classes]
-    matrix = check_numbers(as_array(cost_matrix, "cost_matrix"), "cost_matrix")
-    if matrix.shape != (len(classes), len(classes)):
-        raise ValueError(
-            f"cost_matrix has shape {matrix.shape}, but needs a row and a column for "
-            f"each of the {len(classes)} classes {listed(classes)}."
-        )
-    matrix = matrix.astype(np.float64)
-    extra = matrix - np.diag(matrix)[:, None]
-    if (extra < 0).any():
-        true, predicted = (classes[index] for index in np.argwhere(extra < 0)[0])
-        raise ValueError(
-            f"In cost_matrix, predicting {predicted!r} for a true {true!r} is cheaper "
-            "than the right answer. Rows are true classes, columns are predictions, "
-            "and gains are negative costs."
-        )
-    if not extra.any():
-        raise ValueError(
-            "In cost_matrix all decisions cost the same. Make at least one error "
-            "dearer than the right answer."
-        )
-    return matrix
-
-
-def _match_labels(place: str, labels: list[Any], classes: Sequence[Any]) -> None:
-    if len(labels) != len(classes) or set(labels) != set(classes):
-        raise ValueError(
-            f"cost_matrix is matched by label, but {place} are {listed(labels)} and "
-            f"the classes are {listed(classes)}. Name each class once."
-        )

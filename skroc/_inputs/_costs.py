@@ -142,7 +142,12 @@ def check_fixed_costs(*values: Any) -> Costs:
 def read_cost(name: str, source: Any, X: Any, n_rows: int) -> Any:
     """Return a number or a cost per row, from an array, a column or a function."""
     other = "y_true" if X is None else "X"
-    is_read = X is not None and (isinstance(source, str) or callable(source))
+    is_read = isinstance(source, str) or callable(source)
+    if is_read and X is None:
+        raise ValueError(
+            f"{name} is {source!r:.60}, but there is no X to read it from. Pass numbers, "
+            "or the rows that hold the column."
+        )
     values = read_source(source, X, name) if is_read else source
     if is_fixed(values):
         refuse_senseless_costs({name: values})
@@ -158,15 +163,20 @@ def read_cost(name: str, source: Any, X: Any, n_rows: int) -> Any:
     return values
 
 
-def column_names(X: Any) -> list[Any]:
+def column_names(X: Any) -> Any:
     """Return the names of a table's columns, or none for an array."""
-    return list(getattr(X, "column_names", getattr(X, "columns", ())))
+    if isinstance(X, Mapping):
+        return X.keys()
+    columns = getattr(X, "columns", ())
+    return X.column_names if type(X).__module__.startswith("pyarrow") else columns
 
 
 def require_column(names: Sequence[Any], column: str, name: str) -> None:
     """Refuse an option that names a column which X lacks."""
     if column not in names:
-        found = f"has the columns {listed(names)}" if names else "has no column names"
+        found = (
+            f"has the columns {listed(names)}" if len(names) else "has no column names"
+        )
         raise ValueError(
             f"{name}={column!r} names a column, but X {found}. Pass a data frame that "
             "holds it. If an earlier pipeline step drops or renames it, wrap the whole "

@@ -1,6 +1,6 @@
 """True labels beside the decisions that were made on them, and what those cost."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +13,13 @@ from ._arrays import (
     refuse_empty,
     tame_weights,
 )
-from ._cost_table import CostTable, matrix_labels, warn_if_matrix_is_misread
+from ._cost_matrix import matrix_labels, warn_if_matrix_is_misread
+from ._cost_table import CostTable
 from ._costs import (
     DEFAULT_COSTS,
     Costs,
+    column_names,
+    read_source,
     refuse_costs_beside_matrix,
     warn_of_doubtful_costs,
 )
@@ -44,18 +47,37 @@ class Decisions(NamedTuple):
     weights: Array | None
     prevalence: float | None
 
+    def take(self, rows: Any) -> "Decisions":
+        """Keep some of the rows."""
+        return self._replace(
+            table=self.table.take(rows),
+            codes=self.codes[rows],
+            actions={name: own[rows] for name, own in self.actions.items()},
+            weights=None if self.weights is None else self.weights[rows],
+        )
 
-def check_decisions(decided: Mapping[str, Any], given: Mapping[str, Any]) -> Decisions:
-    """Check each rule's decisions, against the arguments of `cost_loss`."""
+
+def check_decisions(
+    decided: Mapping[str, Any],
+    given: Mapping[str, Any],
+    may_repeat: Collection[str] = (),
+    is_sided: bool = False,
+) -> Decisions:
+    """Check each rule's decisions, against the arguments of `cost_loss`.
+
+    For those that `may_repeat`, one label stands for all rows. `is_sided` says that
+    the result depends on the positive class whatever the costs.
+    """
     y_true, matrix, labels = given["y_true"], given["cost_matrix"], given["labels"]
     costs = {name: given[name] for name in DEFAULT_COSTS}
     refuse_costs_beside_matrix(costs, matrix)
     prevalence = check_prevalence(given["prevalence"])
     truth = as_column(y_true, "y_true")
     refuse_empty("y_true", len(truth))
-    columns = {name: as_column(values, name) for name, values in decided.items()}
-    for name, column in columns.items():
-        check_length(name, len(column), len(truth))
+    columns = {
+        name: decision_column(values, name, len(truth), name in may_repeat)
+        for name, values in decided.items()
+    }
     weights = check_weights(given["sample_weight"], len(truth))
 
     classes = _classes(truth, columns, labels, matrix)
@@ -76,13 +98,14 @@ def check_decisions(decided: Mapping[str, Any], given: Mapping[str, Any]) -> Dec
     if positive is not None:
         four = table.four(positive) if matrix is None else Costs()
         warn_of_doubtful_costs(costs, four)
-        if prevalence is not None or not four.is_symmetric:
+        is_sided &= table.actions == classes
+        if is_sided or prevalence is not None or not four.is_symmetric:
             positive_class(sorted(found), given["pos_label"], y=y_true)
         is_unclear = len(found) == 1 and found[0] not in (-1, 0, 1)
         if (
             is_unclear
             and given["pos_label"] is None
-            and np.any(four.tp_cost != four.tn_cost)
+            and (is_sided or np.any(four.tp_cost != four.tn_cost))
         ):
             raise ValueError(
                 f"The only label is {listed(found)}, which could be either class. Pass "
@@ -93,6 +116,27 @@ def check_decisions(decided: Mapping[str, Any], given: Mapping[str, Any]) -> Dec
         name: encode_labels(c, table.actions, name) for name, c in columns.items()
     }
     return Decisions(classes, positive, table, codes, actions, weights, prevalence)
+
+
+def decision_column(values: Any, name: str, n_rows: int, may_repeat: bool) -> Array:
+    """Return a decision for each row."""
+    if may_repeat and (
+        isinstance(values, str | bytes) or not isinstance(values, Iterable)
+    ):
+        return np.full(n_rows, values)
+    column = as_column(values, name)
+    check_length(name, len(column), n_rows)
+    return column
+
+
+def read_baseline(baseline: Any, actions: list[Any], X: Any) -> Any:
+    """Look up a baseline that is a column or a function of X. An action comes first."""
+    is_name = isinstance(baseline, str) and baseline not in actions
+    if X is not None and (
+        callable(baseline) or (is_name and baseline in column_names(X))
+    ):
+        return read_source(baseline, X, "baseline")
+    return baseline
 
 
 def _classes(

@@ -15,6 +15,7 @@ from ._arrays import (
     check_weights,
     count_rows,
     is_missing,
+    ordered_levels,
     refuse_empty,
     refuse_missing,
 )
@@ -168,14 +169,23 @@ def refuse_unknown_labels(
 
 def encode_labels(labels: Array, classes: Sequence[Any], name: str) -> Array:
     """Return each row's position in `classes`."""
-    refuse_unknown_labels(find_classes(labels, name), classes, name)
+    if len({isinstance(label, str) for label in classes}) > 1:
+        # Numbered classes beside a named action, which do not sort together.
+        refuse_unknown_labels(list(dict.fromkeys(labels.tolist())), classes, name)
+    else:
+        refuse_unknown_labels(find_classes(labels, name), classes, name)
     if len(classes) > _FEW_CLASSES:
-        places = {label: code for code, label in enumerate(classes)}
-        return np.fromiter(map(places.__getitem__, labels.tolist()), np.intp)
+        return _positions(labels, classes)
     codes = np.zeros(len(labels), dtype=np.intp)
     for code, label in enumerate(classes):
         codes += code * (labels == label)
     return codes
+
+
+def label_array(labels: Sequence[Any]) -> Array:
+    """Return labels as an array, without turning numbers beside text into text."""
+    is_mixed = len({isinstance(label, str) for label in labels}) > 1
+    return np.array(labels, dtype=object if is_mixed else None)
 
 
 def check_class_order(labels: Any) -> list[Any]:
@@ -194,8 +204,33 @@ def encode_groups(values: Any, name: str, n_rows: int, other: str) -> Array:
         # Small whole numbers, the usual case, are numbered without sorting.
         column = column.astype(np.intp, copy=False)
         return (np.cumsum(np.bincount(column) > 0) - 1)[column]
-    distinct = np.fromiter(distinct_values(column, name), dtype=column.dtype)
-    return np.searchsorted(distinct, column)
+    distinct = distinct_values(column, name)
+    if column.dtype.kind in "biuf":
+        return np.searchsorted(np.array(distinct, column.dtype), column)
+    return _positions(column, distinct)
+
+
+def _positions(column: Array, values: Sequence[Any]) -> Array:
+    places = {value: place for place, value in enumerate(values)}
+    return np.fromiter(map(places.__getitem__, column.tolist()), np.intp, len(column))
+
+
+def encode_segments(
+    by: Any, n_rows: int, other: str = "y_true", name: str = "by"
+) -> tuple[Array, list[Any]]:
+    """Return each row's segment number, and the segments' names in their own order."""
+    codes, column = encode_groups(by, name, n_rows, other), as_column(by, name)
+    first = np.empty(codes.max() + 1, dtype=np.intp)
+    first[codes] = np.arange(n_rows)
+    is_time = column.dtype.kind in "Mm"  # nanoseconds would come out as integers
+    names = (
+        column[first].astype(f"{column.dtype.kind}8[us]") if is_time else column[first]
+    )
+    if not (levels := ordered_levels(by)):
+        return codes, names.tolist()
+    places = {level: place for place, level in enumerate(levels)}
+    order = np.argsort([places[level] for level in names.tolist()])
+    return np.argsort(order)[codes], names[order].tolist()
 
 
 def rows_by_group(numbers: Array) -> list[Array]:

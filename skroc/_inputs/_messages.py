@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sklearn.exceptions import UndefinedMetricWarning
+from tqdm.auto import tqdm
 
 # A cached property is called from functools.
 _OUR_FRAMES = str(Path(__file__).parent.parent / "_"), functools.__file__
@@ -29,6 +30,11 @@ def warn_one_class(metric: str) -> float:
         UndefinedMetricWarning,
     )
     return float("nan")
+
+
+def progress(items: Iterable[Any], title: str, verbose: bool) -> Iterable[Any]:
+    """Return the items, behind a progress bar if one was asked for."""
+    return tqdm(items, title) if verbose else items
 
 
 def listed(values: Iterable[Any], most: int = 8) -> str:

@@ -12,6 +12,7 @@ from ._messages import listed
 
 MAX_RESAMPLES = 10_000_000
 MAX_CLASSES = 1_000
+MAX_PAIRS = 1_000_000
 MAX_SPLITS = 100_000
 MAX_HELD_INDICES = 500_000_000
 
@@ -24,7 +25,7 @@ def is_number(value: Any) -> bool:
 def check_choice(name: str, value: Any, choices: Collection[str | None]) -> None:
     """Refuse a value that is not one of `choices`."""
     if not (isinstance(value, str | None) and value in choices):
-        raise ValueError(f"{name} must be one of {listed(choices)}; got {value!r}.")
+        raise ValueError(f"{name} must be one of {listed(choices, 30)}; got {value!r}.")
 
 
 def check_flag(name: str, value: Any) -> None:
@@ -48,6 +49,14 @@ def check_share(name: str, value: Any, interval: str = "(0, 1)") -> float:
 def check_prevalence(value: Any) -> float | None:
     """Return the share of positives that the user gave, if any."""
     return None if value is None else check_share("prevalence", value)
+
+
+def check_restatement(prevalence: Any, default: float | None) -> float | None:
+    """Return the prevalence to restate rows at, or None to leave them as they are."""
+    if isinstance(prevalence, str):
+        check_choice("A text prevalence", prevalence, ["observed"])
+        return None
+    return check_prevalence(prevalence) or default
 
 
 def check_positive(name: str, value: Any) -> float:

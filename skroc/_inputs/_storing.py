@@ -15,19 +15,31 @@ def storable(shape: Shape) -> Shape:
     return shape
 
 
-def pack(value: Any) -> Any:
+def pack(value: Any, seen: dict[int, Any] | None = None) -> Any:
     """Replace each storable object with its name and its fields."""
-    if _SHAPES.get(name := type(value).__name__) is type(value):
+    seen = {} if seen is None else seen  # so that what was shared stays shared
+    if type(value) is list:
+        return [pack(item, seen) for item in value]
+    if _SHAPES.get(name := type(value).__name__) is not type(value):
+        return value
+    if id(value) not in seen:
         names = getattr(value, "_fields", None) or [f.name for f in fields(value)]
-        return _MARK, name, {field: pack(getattr(value, field)) for field in names}
-    return list(map(pack, value)) if type(value) is list else value
+        seen[id(value)] = _MARK, name, {n: pack(getattr(value, n), seen) for n in names}
+    return seen[id(value)]
 
 
-def unpack(value: Any) -> Any:
+def unpack(value: Any, seen: dict[int, Any] | None = None) -> Any:
     """Undo `pack`."""
-    if type(value) is tuple and len(value) == 3 and str(value[0]) == _MARK:
-        return _SHAPES[value[1]](**{k: unpack(v) for k, v in value[2].items()})
-    return list(map(unpack, value)) if type(value) is list else value
+    seen = {} if seen is None else seen
+    if type(value) is list:
+        return [unpack(item, seen) for item in value]
+    if not (type(value) is tuple and len(value) == 3 and str(value[0]) == _MARK):
+        return value
+    if id(value) not in seen:
+        seen[id(value)] = _SHAPES[value[1]](
+            **{n: unpack(v, seen) for n, v in value[2].items()}
+        )
+    return seen[id(value)]
 
 
 def refuse_newer(found: int, what: str) -> None:

@@ -60,7 +60,7 @@ def check_multiclass(
             "the columns' classes in labels."
         )
     check_length("y_score", len(scores), len(column))
-    _refuse_misordered_columns(y_score, classes)
+    refuse_misordered_columns(y_score, classes)
     members = encode_labels(column, classes, "y_true")[:, None] == np.arange(
         len(classes)
     )
@@ -68,7 +68,8 @@ def check_multiclass(
     return ScoreTable(members, check_numbers(scores, "y_score"), weights, classes)
 
 
-def _refuse_misordered_columns(y_score: Any, classes: list[Any]) -> None:
+def refuse_misordered_columns(y_score: Any, classes: list[Any]) -> None:
+    """Refuse columns that are named after the classes, but in another order."""
     names = list(getattr(y_score, "columns", ()))
     is_named = all(isinstance(name, str) for name in names)
     if is_named and names != classes and set(names) == set(classes):

@@ -41,7 +41,8 @@ def cost_loss(
     cost_matrix : array-like, DataFrame or nested mapping, optional
         Costs for any number of classes: rows true, columns predicted. An array is in
         the order of `labels`. A DataFrame or ``{true: {predicted: cost}}`` is matched
-        by label.
+        by label. Its columns may be actions that are no classes, which `y_pred` then
+        holds, and its cells arrays with a cost per row.
     prevalence : float, optional
         Weigh two classes as if positives had this share.
     pos_label : label, optional
@@ -71,6 +72,7 @@ def savings_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
+    baseline: Any = None,
     fp_cost: ArrayLike = 1.0,
     fn_cost: ArrayLike = 1.0,
     tp_cost: ArrayLike = 0.0,
@@ -83,15 +85,19 @@ def savings_score(
 ) -> float:
     """Compute the share of cost saved over using no model (Bahnsen).
 
-    Savings are 1 - cost / baseline, where the baseline is the cheapest decision that
-    treats all rows alike. Higher is better: 0 saves nothing, 1 saves everything, and
-    a harmful model is below 0. Where gains make the baseline negative, savings are
+    Savings are 1 - cost / baseline, where the baseline is by default the cheapest
+    decision that treats all rows alike.
+
+    Higher is better: 0 saves nothing, 1 saves everything, and a harmful model is
+    below 0. Where gains make the baseline negative, savings are
     (baseline - cost) / abs(baseline), so that higher is still better.
 
     Parameters
     ----------
     y_true, y_pred, fp_cost, fn_cost, tp_cost, tn_cost
         As in :func:`cost_loss`.
+    baseline : label or array-like of shape (n_samples,), optional
+        One decision for all rows, or each row's under today's policy.
     cost_matrix, prevalence, pos_label, labels, sample_weight
         As in :func:`cost_loss`.
 
@@ -106,10 +112,14 @@ def savings_score(
     >>> savings_score([0, 1, 0, 1], [1, 1, 0, 1], fp_cost=1, fn_cost=5)
     0.5
     """
-    paid, baseline = mean_costs(check_decisions({"y_pred": y_pred}, locals()))
+    decided = {"y_pred": y_pred} | ({} if baseline is None else {"baseline": baseline})
+    paid, blind = mean_costs(
+        check_decisions(decided, locals(), may_repeat=["baseline"])
+    )
+    baseline = paid.get("baseline", blind)
     if baseline == 0:
         warn(
-            "Treating all rows alike costs nothing, so savings are undefined and NaN "
+            "The baseline costs nothing, so savings are undefined and NaN "
             "is returned. If y_true has only one class, use stratified folds.",
             UndefinedMetricWarning,
         )

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from inspect import signature
 from typing import Any
 
-from .._curve._ranking_metrics import make_metric
+import numpy as np
+
+from .._curve._metric_options import make_metric
 from .._folds._response import RESPONSE_METHODS
-from .._inputs._costs import DEFAULT_COSTS, Costs, CostSource, check_cost_sources
+from .._inputs._costs import DEFAULT_COSTS, CostSource, check_cost_sources
 from .._inputs._options import check_choice, check_prevalence, is_number
-from ._cost import cost_loss
-from ._ranking import auk_score, h_measure_score, roc_auc_score
+from ._cost import cost_loss, savings_score
+from ._ranking import auk_score, h_measure_score, rate_score, roc_auc_score
 from ._reduction import check_reduction
 from ._scorer import CostScorer, RankingScorer, Scorer
 
@@ -17,6 +19,7 @@ from ._scorer import CostScorer, RankingScorer, Scorer
 def make_auc_scorer(
     *,
     max_fpr: float | None = None,
+    min_tpr: float | None = None,
     multi_class: str = "raise",
     average: str = "macro",
     pos_label: Any = None,
@@ -26,7 +29,7 @@ def make_auc_scorer(
 
     Parameters
     ----------
-    max_fpr, multi_class, average, pos_label
+    max_fpr, min_tpr, multi_class, average, pos_label
         As in :func:`roc_auc_score`.
     response_method : {"auto", "decision_function", "predict_proba"}, default="auto"
         Where the scores come from. ``"auto"`` prefers margins for two classes, since
@@ -100,6 +103,49 @@ def make_h_measure_scorer(
     )
 
 
+def make_rate_scorer(
+    *,
+    at_fpr: float | None = None,
+    at_tpr: float | None = None,
+    pos_label: Any = None,
+    response_method: str = "auto",
+) -> RankingScorer:
+    """Make a scorer for the sensitivity at a fixed FPR, or the specificity at a TPR.
+
+    Use it to search for the model that does best under a limit. It reads the ROC
+    curve with straight segments, as pROC does, and takes the top of an upright step.
+    Both rates run from 0 to 1, and higher is better.
+
+    Parameters
+    ----------
+    at_fpr, at_tpr : float
+        The rate to hold fixed. Give exactly one.
+    pos_label, response_method
+        As in :func:`make_auc_scorer`.
+
+    Returns
+    -------
+    callable
+
+    Examples
+    --------
+    >>> from skroc import ScoreColumn, make_rate_scorer
+    >>> X, y = [[1], [2], [3], [4]], [0, 1, 0, 1]
+    >>> make_rate_scorer(at_fpr=0.1)(ScoreColumn(0).fit(X, y), X, y)
+    0.5
+    """
+    if (at_fpr is None) == (at_tpr is None):
+        raise ValueError(
+            f"Give exactly one of at_fpr and at_tpr; got {at_fpr!r} and {at_tpr!r}."
+        )
+    return _ranking_scorer(
+        make_rate_scorer,
+        rate_score,
+        "tpr" if at_tpr is None else "specificity",
+        locals(),
+    )
+
+
 def make_roc_scorers(
     *,
     multi_class: str = "raise",
@@ -154,6 +200,7 @@ def make_cost_scorer(
         A number, the name of a column of X, or a function of X.
     cost_matrix, prevalence, pos_label
         As in :func:`cost_loss`. An array is in the order of the model's `classes_`.
+        The cells of a labelled matrix may be columns or functions of X too.
 
     Returns
     -------
@@ -165,10 +212,57 @@ def make_cost_scorer(
     >>> make_cost_scorer(fp_cost=200, fn_cost="amount")
     make_cost_scorer(fp_cost=200, fn_cost='amount')
     """
-    options = _changed(make_cost_scorer, dict(locals()))
-    check_cost_sources(Costs(fp_cost, fn_cost, tp_cost, tn_cost)._asdict(), cost_matrix)
-    check_prevalence(prevalence)
-    return CostScorer("make_cost_scorer", cost_loss, options)
+    return _cost_scorer(make_cost_scorer, cost_loss, -1, locals())
+
+
+def make_savings_scorer(
+    *,
+    baseline: Any = None,
+    fp_cost: CostSource = 1.0,
+    fn_cost: CostSource = 1.0,
+    tp_cost: CostSource = 0.0,
+    tn_cost: CostSource = 0.0,
+    cost_matrix: Any = None,
+    prevalence: float | None = None,
+    pos_label: Any = None,
+) -> CostScorer:
+    """Make a scorer for :func:`savings_score`.
+
+    Parameters
+    ----------
+    baseline : label, str or callable, optional
+        One decision for all rows, or the name of a column of X or a function of X
+        that gives each row's. By default, the cheapest one for all rows.
+    fp_cost, fn_cost, tp_cost, tn_cost, cost_matrix, prevalence, pos_label
+        As in :func:`make_cost_scorer`.
+
+    Returns
+    -------
+    callable
+
+    Examples
+    --------
+    >>> from skroc import make_savings_scorer
+    >>> make_savings_scorer(baseline="good", fn_cost="amount", pos_label="bad")
+    make_savings_scorer(baseline='good', fn_cost='amount', pos_label='bad')
+    """
+    if np.ndim(baseline):
+        raise ValueError(
+            "baseline is an array, which cannot follow its rows into folds. Give one "
+            "label, the name of a column of X, or a function of X."
+        )
+    return _cost_scorer(make_savings_scorer, savings_score, 1, locals())
+
+
+def _cost_scorer(
+    factory: Callable[..., Scorer],
+    score: Callable[..., Any],
+    sign: int,
+    options: dict[str, Any],
+) -> CostScorer:
+    check_cost_sources({n: options[n] for n in DEFAULT_COSTS}, options["cost_matrix"])
+    check_prevalence(options["prevalence"])
+    return CostScorer(factory.__name__, score, _changed(factory, options), sign)
 
 
 def _ranking_scorer(
@@ -177,27 +271,24 @@ def _ranking_scorer(
     metric: str,
     options: dict[str, Any],
 ) -> RankingScorer:
+    average = options.get("average", "macro")
     check_reduction(
-        make_metric(metric, options), options["multi_class"], options["average"]
+        make_metric(metric, options), options.get("multi_class", "raise"), average
     )
     check_choice("response_method", options["response_method"], RESPONSE_METHODS)
-    if options["average"] is None:
+    if average is None:
         raise ValueError("A scorer gives one number, so average cannot be None.")
     return RankingScorer(factory.__name__, score, _changed(factory, options))
 
 
 def _changed(factory: Callable[..., Scorer], options: dict[str, Any]) -> dict[str, Any]:
     """Keep the options that differ from their defaults, for a short repr."""
-    defaults = {name: p.default for name, p in signature(factory).parameters.items()}
-    return {
-        name: value
-        for name, value in options.items()
-        if (
-            value is not defaults[name]
-            and not (
-                (is_number(value) or isinstance(value, str)) and value == defaults[name]
-            )
-        )
+    kept = {}
+    for name, parameter in signature(factory).parameters.items():
+        value, default = options[name], parameter.default
+        is_same = (is_number(value) or isinstance(value, str)) and value == default
         # Beside a gain, the whole number 1 confirms an error's default cost.
-        or (name in DEFAULT_COSTS and type(value) is int and value == 1)
-    }
+        is_confirmed = name in DEFAULT_COSTS and type(value) is int and value == 1
+        if value is not default and (is_confirmed or not is_same):
+            kept[name] = value
+    return kept

@@ -6,6 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from .._inputs._labels import check_class_order, refuse_many_classes
 from ._reduction import evaluate
 
 
@@ -19,6 +20,8 @@ def roc_auc_score(
     multi_class: str = "raise",
     labels: ArrayLike | None = None,
     pos_label: Any = None,
+    min_tpr: float | None = None,
+    verbose: int = 0,
 ) -> Any:
     """Compute the area under the ROC curve, in place of scikit-learn's function.
 
@@ -46,6 +49,11 @@ def roc_auc_score(
         The class of each column of `y_score`. By default, the sorted labels.
     pos_label : label, optional
         The positive one of two classes. By default, the greater label.
+    min_tpr : float, optional
+        Return the standardised area above this true positive rate, in place of
+        `max_fpr`: that up to 1 - `min_tpr`, with classes and direction swapped.
+    verbose : int, default=0
+        Show a progress bar over the classes, or their pairs, if above 0.
 
     Returns
     -------
@@ -157,3 +165,20 @@ def h_measure_score(
     0.2064
     """
     return evaluate("h_measure", locals())
+
+
+def rate_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    at_fpr: float | None = None,
+    at_tpr: float | None = None,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+) -> Any:
+    """Compute one rate at a fixed other rate. Stored scorers name this function."""
+    if labels is not None:
+        refuse_many_classes(check_class_order(labels), "The model")
+    arguments = locals() | {"multi_class": "raise", "average": "macro"}
+    return evaluate("tpr" if at_tpr is None else "specificity", arguments)

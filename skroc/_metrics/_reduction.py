@@ -9,7 +9,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 from .._curve._metric import Metric
-from .._curve._ranking_metrics import AUC, PartialAUC, make_metric
+from .._curve._metric_options import make_metric
+from .._curve._ranking_metrics import PartialAUC, PartialAUCAbove
 from .._curve._roc import ROCCurve, classes_of, tally_of
 from .._inputs._arrays import Array, as_array, tame_weights
 from .._inputs._dask import computes_dask, is_dask
@@ -19,8 +20,8 @@ from .._inputs._labels import (
     refuse_many_classes,
     refuse_unknown_labels,
 )
-from .._inputs._messages import warn_one_class
-from .._inputs._options import check_choice, refuse_together
+from .._inputs._messages import progress, warn_one_class
+from .._inputs._options import check_choice, check_verbose, refuse_together
 from .._inputs._tables import (
     ScoreTable,
     check_multiclass,
@@ -68,16 +69,17 @@ def evaluate(name: str, arguments: Mapping[str, Any]) -> Any:
         _check_multiclass_options(metric, multi_class, average)
         table = check_multiclass(y_true, y_score, labels, sample_weight)
     table = table._replace(weights=tame_weights(table.weights))
+    verbose = check_verbose(arguments.get("verbose", 0))
     if multi_class == "ovo" and not is_table(y_true):
-        return _average_pairs(metric, table, average)
+        return _average_pairs(metric, table, average, verbose)
     if average == "samples":
         return _average_rows(metric, table)
-    return _average_columns(metric, table, average)
+    return _average_columns(metric, table, average, verbose)
 
 
 def check_reduction(metric: Metric, multi_class: Any, average: Any) -> None:
     """Refuse a reduction that this metric does not have."""
-    is_auc = isinstance(metric, AUC | PartialAUC)
+    is_auc = metric.title.endswith("AUC")
     check_choice("multi_class", multi_class, ("raise", "ovr", *["ovo"] * is_auc))
     averages = ("macro", "weighted", "micro", None, *["samples"] * is_auc)
     check_choice("average", average, averages)
@@ -104,12 +106,14 @@ def _evaluate_binary(
 
 def _check_multiclass_options(metric: Metric, multi_class: str, average: Any) -> None:
     if multi_class == "raise":
-        choices = "'ovr' or 'ovo'" if isinstance(metric, AUC | PartialAUC) else "'ovr'"
+        choices = "'ovr' or 'ovo'" if metric.title.endswith("AUC") else "'ovr'"
         raise ValueError(
             f"y_score has more than two columns, so multi_class must be {choices}."
         )
-    if isinstance(metric, PartialAUC):
-        raise refuse_together("max_fpr", "multi_class", "a partial AUC has two classes")
+    if isinstance(metric, PartialAUC | PartialAUCAbove):
+        raise refuse_together(
+            metric.options()[0], "multi_class", "a partial AUC has two classes"
+        )
     if average == "samples" or (
         multi_class == "ovo" and average not in ("macro", "weighted")
     ):
@@ -126,7 +130,9 @@ def _class_weights(table: ScoreTable) -> Array:
     return table.weights @ table.members
 
 
-def _average_columns(metric: Metric, table: ScoreTable, average: str | None) -> Any:
+def _average_columns(
+    metric: Metric, table: ScoreTable, average: str | None, verbose: bool
+) -> Any:
     members, scores, weights, classes = table
     if average == "micro":
         repeated = None if weights is None else np.repeat(weights, len(classes))
@@ -134,21 +140,27 @@ def _average_columns(metric: Metric, table: ScoreTable, average: str | None) -> 
     shares = _class_weights(table) if average == "weighted" else np.ones(len(classes))
     if not len(columns := np.flatnonzero(shares)):
         return warn_one_class("the average")
-    values = [metric.of_rows(members[:, j], scores[:, j], weights) for j in columns]
+    values = [
+        metric.of_rows(members[:, j], scores[:, j], weights)
+        for j in progress(columns, "Classes", verbose)
+    ]
     if average is None:
         return np.array(values)
     return float(np.average(values, weights=shares[columns]))
 
 
-def _average_pairs(metric: Metric, table: ScoreTable, average: str | None) -> float:
+def _average_pairs(
+    metric: Metric, table: ScoreTable, average: str | None, verbose: bool
+) -> float:
     """Return Hand and Till's measure, over the classes that are present."""
     members, scores, weights, _ = table
     shares = _class_weights(table)
     if not (pairs := list(combinations(np.flatnonzero(shares), 2))):
         return warn_one_class("the AUC")
     values = []
-    for pair in pairs:
-        rows = members[:, pair].any(axis=1)
+    of_class = [np.flatnonzero(column) for column in members.T]
+    for pair in progress(pairs, "Pairs", verbose):
+        rows = np.concatenate([of_class[j] for j in pair])
         kept = None if weights is None else weights[rows]
         values.append(
             [metric.of_rows(members[rows, j], scores[rows, j], kept) for j in pair]

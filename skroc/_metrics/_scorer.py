@@ -23,8 +23,10 @@ from .._folds._response import (
 )
 from .._folds._routing import routing_is_on
 from .._inputs._arrays import as_array, count_rows
+from .._inputs._cost_matrix import read_matrix
 from .._inputs._costs import DEFAULT_COSTS, Costs, given_costs, is_fixed, read_cost
 from .._inputs._dask import computes_dask
+from .._inputs._decisions import read_baseline
 from .._inputs._messages import listed, warn, warn_one_class
 from .._inputs._positive import positive_class
 from .._inputs._tables import is_table
@@ -114,7 +116,10 @@ class RankingScorer(Scorer):
             return warn_one_class("the metric")
         if len(classes) == 2:
             # The full AUC is the same for either class, if the scores follow it.
-            is_full_auc = self._name == "make_auc_scorer" and "max_fpr" not in options
+            is_full_auc = self._name == "make_auc_scorer" and not {
+                "max_fpr",
+                "min_tpr",
+            } & {*options}
             quiet = is_full_auc and not follows_positive(estimator, classes)
             options["pos_label"] = _positive_label(
                 options, estimator, classes, y_true, quiet
@@ -142,12 +147,12 @@ def _positive_label(
 
 
 class CostScorer(Scorer):
-    """Scores a model's decisions by minus their mean cost."""
+    """Scores a model's decisions by their cost, or by what they save."""
 
     def __init__(
-        self, name: str, metric: Callable[..., Any], options: dict[str, Any]
+        self, name: str, metric: Callable[..., Any], options: dict[str, Any], sign: int
     ) -> None:
-        super().__init__(name, metric, options, sign=-1)
+        super().__init__(name, metric, options, sign)
         # An array must be asked for before it may override a cost that was set.
         self._requests |= {
             cost: None if cost in options or "cost_matrix" in options else True
@@ -167,7 +172,7 @@ class CostScorer(Scorer):
         tp_cost: Any = None,
         tn_cost: Any = None,
     ) -> float:
-        """Return minus the mean cost of the model's decisions for X."""
+        """Return the score of the model's decisions for X."""
         arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         options = {**DEFAULT_COSTS, **self._kwargs, **arrays}
         for name in DEFAULT_COSTS:
@@ -185,7 +190,12 @@ class CostScorer(Scorer):
             options["pos_label"] = _positive_label(
                 options, model, classes, y_true, False
             )
-        return -self._metric(
+        if "cost_matrix" in options:
+            options["cost_matrix"] = read_matrix(options["cost_matrix"], X)
+        if "baseline" in options:
+            actions = getattr(decider, "actions_", classes)
+            options["baseline"] = read_baseline(options["baseline"], list(actions), X)
+        return self._sign * self._metric(
             y_true,
             y_pred,
             **options,

@@ -1,5 +1,8 @@
 """Figures, colours, legends and text, as every display uses them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -9,7 +12,7 @@ from .._inputs._arrays import Array
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, INK, GREY = "#E69F00", "#56B4E9", "#222222", "#8C8C8C"
-_PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK)
+PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK)
 _DASHES = ("-", "--", ":", "-.")
 
 MODEL_LINE = "skroc-model"
@@ -17,19 +20,39 @@ _MOST_POINTS = 2000
 _ZERO_WIDTH_SPACE = "\u200b"
 
 
-def new_axes(
-    n_panels: int = 1, size: tuple[float, float] = (6.2, 5.0), **options: Any
-) -> Any:
+_detached: ContextVar[bool] = ContextVar("detached", default=False)
+
+
+@contextmanager
+def off_screen() -> Iterator[None]:
+    """Make new figures without pyplot, so that none is shown or left open."""
+    token = _detached.set(True)
+    try:
+        yield
+    finally:
+        _detached.reset(token)
+
+
+def new_figure(size: tuple[float, float]) -> Any:
     """Open a figure, or say how to get matplotlib."""
     try:
         from matplotlib import pyplot
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+        from matplotlib.figure import Figure
     except ImportError as error:
         raise ImportError(
             "Plots need matplotlib. Install skroc with its 'plot' extra, skroc[plot]."
         ) from error
-    return pyplot.subplots(1, n_panels, figsize=size, layout="constrained", **options)[
-        1
-    ]
+    if _detached.get():
+        return FigureCanvasAgg(Figure(figsize=size, layout="constrained")).figure
+    return pyplot.figure(figsize=size, layout="constrained")
+
+
+def new_axes(
+    n_panels: int = 1, size: tuple[float, float] = (6.2, 5.0), **options: Any
+) -> Any:
+    """Open a figure with panels side by side."""
+    return new_figure(size).subplots(1, n_panels, **options)
 
 
 def artists(ax: Any, gid: str) -> list[Any]:
@@ -39,9 +62,9 @@ def artists(ax: Any, gid: str) -> list[Any]:
 
 def model_style(ax: Any, color: Any = None, linestyle: Any = None) -> dict[str, Any]:
     """Return a look that no model on these axes has yet."""
-    lap, place = divmod(len(artists(ax, MODEL_LINE)), len(_PALETTE))
+    lap, place = divmod(len(artists(ax, MODEL_LINE)), len(PALETTE))
     return {
-        "color": _PALETTE[place] if color is None else color,
+        "color": PALETTE[place] if color is None else color,
         "linestyle": linestyle or _DASHES[lap % len(_DASHES)],
         "linewidth": 1.8,
         "gid": MODEL_LINE,
@@ -65,6 +88,13 @@ def draw_legend(ax: Any, loc: str, **options: Any) -> Any:
     """Draw the legend anew, with the user's names exactly as they were typed."""
     style = {"fontsize": "small", "framealpha": 0.9, "edgecolor": "0.85"}
     legend = ax.legend(loc=loc, **style | options)
+    room = ax.get_window_extent().width
+    if (
+        excess := legend.get_window_extent().width / (0.9 * room)
+    ) > 1 and legend.get_texts():
+        # As in a figure for a journal's column.
+        size = max(legend.get_texts()[0].get_fontsize() / excess, 6)
+        legend = ax.legend(loc=loc, **style | options | {"fontsize": size})
     for text in legend.get_texts():
         if text.get_text().startswith(_ZERO_WIDTH_SPACE):
             text.set(text=text.get_text()[1:].replace(r"\$", "$"), parse_math=False)
@@ -100,23 +130,29 @@ def roc_axes(ax: Any, pos_label: Any = None, margin: float = 0.02) -> None:
 
 def roc_legend(ax: Any, auc: float) -> Any:
     """Put the legend in the corner that the curve leaves empty."""
-    corner = "lower right" if auc >= 0.5 else "upper left"
-    legend = draw_legend(ax, corner)
-    excess = legend.get_window_extent().width / (0.9 * ax.get_window_extent().width)
-    if excess > 1:  # as in a figure for a journal's column
-        size = legend.get_texts()[0].get_fontsize()
-        legend = draw_legend(ax, corner, fontsize=max(size / excess, 6))
-    return legend
+    return draw_legend(ax, "lower right" if auc >= 0.5 else "upper left")
 
 
 def shade(ax: Any, x: Array, y: Array, color: Any, label: str) -> None:
-    """Fill an outline. Models that are shaded alike share one entry in the legend."""
-    style = {"alpha": 0.18, "linewidth": 0}
-    earlier = [area for area in ax.patches if area.get_label() == label]
-    ax.fill(x, y, color=color, label=None if earlier else label, **style)
-    for area in earlier:
-        area.set_label(None)
-        ax.fill([], [], color=INK, label=label, **style)
+    """Fill an outline. Models that are shaded alike share one entry in the legend.
+
+    Overlaid fills turn to mud, so from the second on each is drawn by its edge alone.
+    """
+    areas = artists(ax, f"skroc-shade {label}")
+    areas += ax.fill(
+        x,
+        y,
+        color=color,
+        alpha=0.18,
+        linewidth=0,
+        gid=f"skroc-shade {label}",
+        label=None if areas else label,
+    )
+    if len(areas) == 2:
+        areas[0].set_label(None)
+        ax.plot([], [], color=INK, linewidth=0.6, label=label)
+    for area in areas if len(areas) > 1 else ():
+        area.set(fill=False, alpha=0.8, linewidth=0.6)
 
 
 def along(progress: Array, most: int = _MOST_POINTS) -> Array:
@@ -130,11 +166,11 @@ def along(progress: Array, most: int = _MOST_POINTS) -> Array:
     )
 
 
-def describe_threshold(threshold: float) -> str:
-    """Return a legend entry for a threshold."""
+def describe_threshold(threshold: float, sign: int = 1) -> str:
+    """Return a legend entry for a threshold, in its own units if `sign` negated it."""
     if np.isinf(float(threshold)):
         return "flag nobody" if threshold > 0 else "flag everybody"
-    return f"threshold {short(threshold)}"
+    return f"threshold {short(sign * threshold)}"
 
 
 def short(number: float, digits: int = 3) -> str:
@@ -145,5 +181,5 @@ def short(number: float, digits: int = 3) -> str:
     return (
         f"{number:,.0f}"
         if 10**digits - 0.5 <= abs(number) < 1e9
-        else f"{number:.{digits}g}"
+        else f"{number + 0.0:.{digits}g}"
     )

@@ -12,12 +12,14 @@ from .._curve._roc import ROCCurve
 from ._canvas import GREY, along, artists, label_axes, legend_on_top, model_style, named
 from ._display import CurveDisplay
 
-_COST_AXIS = "False positive's share of the cost, fp_cost / (fp_cost + fn_cost)"
+_COST_AXIS = "fp_cost / (fp_cost + fn_cost)"
 _KINDS = {
     "optimal": ("optimal", "-"),
     "rate_driven": ("rate-driven", "--"),
     "brier": ("Brier", ":"),
 }
+# A lead below this share of the greatest loss is not seen between the lines either.
+_CLEAR_LEAD = 0.02
 # What lies behind each cost curve drawn, so that a later one can be set against it.
 _DRAWN: "WeakKeyDictionary[Any, _Drawn]" = WeakKeyDictionary()
 
@@ -28,11 +30,17 @@ class _Drawn(NamedTuple):
     view: tuple[str, float | None]  # the kind and the prevalence
 
 
+def _n_rows(curve: ROCCurve) -> float:
+    """Count a curve's rows, or at the least its steps."""
+    return max(curve.fp[-1] + curve.tp[-1], len(curve.fp))
+
+
 class CostCurveDisplay(CurveDisplay):
     """A model's loss at every ratio of costs.
 
     When several models share the axes, a strip along the bottom takes the colour of
-    the cheapest, and is grey where they tie. :func:`cheapest_ranges` has its data.
+    the cheapest. It is grey where that leads by less than 2% of the greatest loss, or
+    2 rows' worth. :func:`cheapest_ranges` has the exact ranges. Neither is a test.
 
     Parameters
     ----------
@@ -100,7 +108,20 @@ class CostCurveDisplay(CurveDisplay):
         if len(rivals) < 2:
             return False
         ranges = cheapest_ranges(rivals, kind=self.kind, prevalence=self.prevalence)
-        winners: list[Any] = [span.models for span in ranges]
+        losses = [
+            cost_curve(c, kind=self.kind, prevalence=self.prevalence)
+            for c in rivals.values()
+        ]
+        n_rows = min(_n_rows(curve) for curve in rivals.values())
+        winners: list[Any] = []
+        for span in ranges:
+            least, second, *_ = np.sort(
+                [loss(np.linspace(span.low, span.high, 33)) for loss in losses], axis=0
+            )
+            is_clear = np.mean(second - least) >= max(
+                _CLEAR_LEAD * top, min(2 / n_rows, 0.1 * top)
+            )
+            winners.append(span.models if is_clear else ())
         ax.broken_barh(
             [(span.low, span.high - span.low) for span in ranges],
             (-0.07 * top, 0.045 * top),
@@ -109,7 +130,7 @@ class CostCurveDisplay(CurveDisplay):
             ],
             gid="skroc-strip",
         )
-        title = "strip: the cheapest model (grey: a tie)"
+        title = "strip: the cheapest model (grey: too close)"
         ax.fill([], [], color="0.85", label=title, gid="skroc-strip")
         return True
 

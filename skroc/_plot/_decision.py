@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._curve._constraints import CONSTRAINT_NAMES, Constraints
+from .._curve._objective import Objective
 from .._curve._roc import ROCCurve, tally_of
 from .._inputs._costs import given_costs
 from .._inputs._options import check_choice
@@ -30,6 +31,8 @@ class DecisionDisplay(ThresholdDisplay):
     constraints : dict, optional
         The limits that `threshold` had to meet, such as ``{"min_tpr": 0.9}``, by
         the names of :meth:`ROCCurve.best`. The thresholds that miss them are shaded.
+    objective, score_name, greater_is_positive
+        As in :class:`ScoreDisplay`.
 
     Attributes
     ----------
@@ -50,9 +53,20 @@ class DecisionDisplay(ThresholdDisplay):
         tn_cost: float | None = None,
         prevalence: float | None = None,
         constraints: Mapping[str, float] | None = None,
+        objective: Objective = "cost",
+        score_name: str | None = None,
+        greater_is_positive: bool = True,
     ) -> None:
         costs = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        super().__init__(curve, threshold=threshold, prevalence=prevalence, **costs)
+        super().__init__(
+            curve,
+            threshold=threshold,
+            prevalence=prevalence,
+            objective=objective,
+            score_name=score_name,
+            greater_is_positive=greater_is_positive,
+            **costs,
+        )
         self.constraints = dict(constraints or {})
         for name in self.constraints:
             check_choice(
@@ -62,9 +76,13 @@ class DecisionDisplay(ThresholdDisplay):
     def plot(self, ax: Any = None) -> Self:
         """Draw on three axes, or on a new figure, and set `ax_` and `figure_`."""
         curve = self.curve
-        options: dict[str, Any] = {"prevalence": self.prevalence, **self.costs}
-        if (threshold := self.threshold) is None:
-            threshold = curve.best(**options, **self.constraints).threshold
+        options: dict[str, Any] = {
+            name: getattr(self, name)
+            for name in ("prevalence", "objective", "score_name", "greater_is_positive")
+        }
+        if self.objective == "cost":
+            options |= self._costs._asdict()
+        threshold = self._sign * self._point(**self.constraints).threshold
         if ax is None:
             ax = new_axes(
                 3, (14.5, 4.6), width_ratios=[1, 1.15, 1], gridspec_kw={"wspace": 0.05}
@@ -75,7 +93,7 @@ class DecisionDisplay(ThresholdDisplay):
             )
         ScoreDisplay(curve, threshold=threshold, **options).plot(axes[0])
         if self.constraints:
-            self._shade_ruled_out(axes[2], threshold)
+            self._shade_ruled_out(axes[2], self._sign * threshold)
         marked = threshold if self.constraints else self.threshold
         ThresholdCostDisplay(curve, threshold=marked, **options).plot(axes[2])
         # The ROC comes last, since its labels need the figure's final layout.
@@ -85,7 +103,8 @@ class DecisionDisplay(ThresholdDisplay):
 
     def _shade_ruled_out(self, ax: Any, threshold: float) -> None:
         limits = Constraints.checked(self.constraints)
-        allowed = limits.allowed(tally_of(self.curve).cuts(self.prevalence))[::-1]
+        meets = limits.meets(tally_of(self.curve).cuts(self.prevalence))
+        allowed = np.all(list(meets.values()), axis=0)[::-1]
         low, high, _ = score_range(self.curve, threshold)
         edges = np.r_[low, self.curve.thresholds[:0:-1].astype(float), high]
         starts, stops = (
@@ -94,7 +113,7 @@ class DecisionDisplay(ThresholdDisplay):
         level = limits.confidence_level
         asked = ", ".join(f"{name}={limit:g}" for name, limit in limits.limits.items())
         ax.broken_barh(
-            np.c_[edges[starts], edges[stops] - edges[starts]],
+            self._sign * np.c_[edges[starts], edges[stops] - edges[starts]],
             (0, 1),
             transform=ax.get_xaxis_transform(),
             facecolors="0.9",

@@ -5,10 +5,13 @@ from __future__ import annotations  # keeps ArrayLike short in help()
 import inspect
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from .._curve._cost_space import check_curve
+from .._curve._measures import check_measure
+from .._curve._objective import Objective
 from .._curve._operating import OperatingPoint
 from .._curve._roc import ROCCurve, classes_of, curve_against_rest, tally_of
 from .._curve._tally import count_scores
@@ -20,14 +23,17 @@ from .._folds._response import (
     last_step,
     model_classes,
     read_scores,
+    score_units,
 )
-from .._inputs._costs import DEFAULT_COSTS, check_fixed_costs, given_costs
+from .._inputs._arrays import check_scores, count_rows
+from .._inputs._costs import DEFAULT_COSTS, Costs, check_fixed_costs, given_costs
 from .._inputs._dask import computes_dask
 from .._inputs._labels import refuse_unknown_labels
 from .._inputs._messages import listed
+from .._inputs._options import check_flag, is_number
 from .._inputs._positive import positive_class
 from .._inputs._tables import ScoreTable, check_multiclass, is_table, shaped
-from ._canvas import new_axes
+from ._canvas import new_axes, plain
 
 
 class Display:
@@ -50,7 +56,7 @@ class Display:
 class CurveDisplay(Display):
     """A display of one `ROCCurve`."""
 
-    _needs_threshold = False
+    _needs_threshold = _needs_probabilities = False
     per_class_: dict[Any, Any] | None = None
 
     def __init__(self, curve: ROCCurve) -> None:
@@ -62,6 +68,7 @@ class CurveDisplay(Display):
         return cls(curve, **options).plot(ax)
 
     @classmethod
+    @computes_dask
     def from_predictions(
         cls,
         y_true: ArrayLike,
@@ -72,16 +79,19 @@ class CurveDisplay(Display):
         ax: Any = None,
         **options: Any,
     ) -> Self:
-        """Draw labelled scores, with the constructor's `options`."""
+        """Draw labelled scores, with the constructor's `options`.
+
+        With ``greater_is_positive=False``, low scores are the positive ones.
+        """
+        if options.get("greater_is_positive", True) is False:
+            y_score = -check_scores(y_score, count_rows(y_score))
         if is_table(y_score := shaped(y_score, "y_score"), 3):
-            table = computes_dask(check_multiclass)(
-                y_true, y_score, None, sample_weight
-            )
+            table = check_multiclass(y_true, y_score, None, sample_weight)
             return cls._from_table(table, pos_label, ax, options)
         curve = ROCCurve.from_predictions(
             y_true, y_score, pos_label=pos_label, sample_weight=sample_weight
         )
-        return cls.from_curve(curve, ax=ax, **options)
+        return cls._from_rows(curve, y_true, y_score, sample_weight, ax, options)
 
     @classmethod
     @computes_dask
@@ -111,6 +121,7 @@ class CurveDisplay(Display):
             )
             table = check_multiclass(y, scores, classes, sample_weight)
             return cls._from_table(table, pos_label, ax, options)
+        accepted = inspect.signature(cls).parameters
         if hasattr(decider := last_step(estimator), "__skroc_display__"):
             own = decider.__skroc_display__()
             label = positive_class(classes, own["pos_label"], quiet=True)
@@ -120,23 +131,52 @@ class CurveDisplay(Display):
                     "leave both out. To draw other scores, pass model.estimator_."
                 )
             pos_label = own["pos_label"] if pos_label is None else pos_label
-            accepted = inspect.signature(cls).parameters
-            options = {name: own[name] for name in own if name in accepted} | options
+            if not ("objective" in own and {*options} & {*DEFAULT_COSTS}):
+                options = {
+                    name: own[name] for name in own if name in accepted
+                } | options
+            else:
+                options = {
+                    n: own[n]
+                    for n in ("threshold", "prevalence")
+                    if n in own and n in accepted
+                } | options
             if cls._needs_threshold and not {"threshold", *DEFAULT_COSTS} & {*options}:
                 raise ValueError(
                     f"{cls.__name__} shows one threshold, but with costs per row each "
-                    "row has its own. Use ROCDisplay, or the model's evaluate."
+                    "row has its own, and other actions have several. Use the model's "
+                    "plot, or ROCDisplay."
                 )
             # The wrapped model's own scores are the ones that `threshold_` cuts.
             X, estimator = input_of_last_step(estimator, X), decider.estimator_
             response_method = decider.response_method_
         method = choose_response(estimator, response_method, PROBABILITIES_FIRST)
+        if method != "predict_proba" and cls._needs_probabilities:
+            raise ValueError(
+                f"{cls.__name__} needs predict_proba, but the scores come from {method}."
+            )
+        name, sign = score_units(estimator)
+        if name is not None and "score_name" in accepted:
+            options = {"score_name": name, "greater_is_positive": sign > 0} | options
         positive = classes.index(positive_class(sorted(classes), pos_label, quiet=True))
         scores = read_scores(estimator, X, method, classes, positive)
         curve = ROCCurve.from_predictions(
             y, scores, pos_label=pos_label, sample_weight=sample_weight
         )
         refuse_unknown_labels(classes_of(curve), classes, "y")
+        return cls._from_rows(curve, y, scores, sample_weight, ax, options)
+
+    @classmethod
+    def _from_rows(
+        cls,
+        curve: ROCCurve,
+        y: Any,
+        scores: Any,
+        weights: Any,
+        ax: Any,
+        options: dict[str, Any],
+    ) -> Self:
+        """Draw a curve whose rows are still at hand."""
         return cls.from_curve(curve, ax=ax, **options)
 
     @classmethod
@@ -165,7 +205,11 @@ class CurveDisplay(Display):
                 str(p) for p in (options.get("name"), label) if p is not None
             )
             own = options | ({"name": name} if pos_label is None else {})
-            displays[label] = display = cls.from_curve(curve, ax=ax, **own)
+            y = np.where(table.members[:, column], *classes_of(curve))
+            display = cls._from_rows(
+                curve, y, table.scores[:, column], table.weights, ax, own
+            )
+            displays[label] = display
             ax = display.ax_
         if pos_label is None:
             ax.set_ylabel(ax.get_ylabel().partition(" (positive: ")[0])
@@ -173,8 +217,33 @@ class CurveDisplay(Display):
         return display
 
 
-class ThresholdDisplay(CurveDisplay):
-    """A display of a curve under costs, with one threshold singled out."""
+class ScaleDisplay(CurveDisplay):
+    """A display that shows scores, and so must know their name and their direction."""
+
+    def __init__(
+        self,
+        curve: ROCCurve,
+        *,
+        score_name: str | None = None,
+        greater_is_positive: bool = True,
+    ) -> None:
+        super().__init__(curve)
+        check_flag("greater_is_positive", greater_is_positive)
+        self.score_name = score_name
+        self.greater_is_positive = greater_is_positive
+        # The curve holds scores that rise with the risk. This turns them back.
+        self._sign = 1 if greater_is_positive else -1
+
+    def _axis_name(self, of_thresholds: bool) -> str:
+        if self.score_name is None:
+            return "Threshold" if of_thresholds else "Score"
+        return plain(
+            f"Threshold on {self.score_name}" if of_thresholds else self.score_name
+        )
+
+
+class ThresholdDisplay(ScaleDisplay):
+    """A display of a curve under costs or an objective, with one threshold singled out."""
 
     _needs_threshold = True
 
@@ -188,18 +257,31 @@ class ThresholdDisplay(CurveDisplay):
         tp_cost: float | None = None,
         tn_cost: float | None = None,
         prevalence: float | None = None,
+        objective: Objective = "cost",
+        score_name: str | None = None,
+        greater_is_positive: bool = True,
     ) -> None:
-        super().__init__(curve)
+        super().__init__(
+            curve, score_name=score_name, greater_is_positive=greater_is_positive
+        )
         self.threshold = threshold
         self.costs = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         self.prevalence = prevalence
+        self.objective = (
+            objective if callable(objective) else check_measure("objective", objective)
+        )
+        # Checked once, and then passed on in a type that brings no second warning.
+        self._costs = Costs(
+            *np.array(check_fixed_costs(*(DEFAULT_COSTS | self.costs).values()))
+        )
 
-    def _point(self) -> OperatingPoint:
-        """Return the outcome at the user's threshold, else at the cheapest one."""
+    def _point(self, **limits: Any) -> OperatingPoint:
+        """Return the outcome at the user's threshold, else at the best one."""
+        options = self._costs._asdict() | {"prevalence": self.prevalence}
         if self.threshold is None:
-            return self.curve.best(**self.costs, prevalence=self.prevalence)
-        return self.curve.at(self.threshold, **self.costs, prevalence=self.prevalence)
+            return self.curve.best(objective=self.objective, **options, **limits)
+        is_plain = self._sign > 0 or not is_number(self.threshold)
+        return self.curve.at(self.threshold if is_plain else -self.threshold, **options)
 
     def _mean_costs(self) -> Any:
-        costs = check_fixed_costs(*(DEFAULT_COSTS | self.costs).values())
-        return tally_of(self.curve).cuts(self.prevalence).mean_cost(costs)
+        return tally_of(self.curve).cuts(self.prevalence).mean_cost(self._costs)

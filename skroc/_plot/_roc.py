@@ -1,12 +1,16 @@
 """The ROC curve, with what each of its points costs."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from .._curve._roc import ROCCurve
-from .._inference._bands import band_of_curve
-from .._inference._results import Band
+from .._curve._cost_space import check_curve
+from .._curve._objective import Objective
+from .._curve._roc import ROCCurve, tally_of
+from .._inference._bands import band, band_of_curve
+from .._inference._results import Band, Interval
+from .._inference._test_set import confidence_interval
+from .._inputs._arrays import check_weight_type
 from .._inputs._costs import given_costs
 from .._inputs._options import check_count, check_flag
 from ._canvas import (
@@ -37,11 +41,30 @@ def draw_band(ax: Any, band: Any, color: Any) -> None:
     shade(ax, *outline, color, label)
 
 
+def describe_auc(area: float, interval: Any) -> str:
+    """Return an AUC for a legend, with its interval if there is one."""
+    if interval is None or interval is False:
+        return f"AUC {area:.3f}"
+    if not isinstance(interval, Interval):
+        raise ValueError(
+            f"interval must be a result of confidence_interval(); got {interval!r:.60}."
+        )
+    return f"AUC {area:.3f}, CI {interval.low:.3f} to {interval.high:.3f}"
+
+
+def _interval_of_curve(curve: ROCCurve) -> Interval:
+    (tally := tally_of(curve)).require_counts("An interval")
+    y, scores = np.repeat([0, 1], len(tally.scores)), np.tile(tally.scores, 2)
+    return confidence_interval(
+        y, scores, sample_weight=np.concatenate(tally[2:]), weight_type="counts"
+    )
+
+
 class ROCDisplay(ThresholdDisplay):
     """The ROC curve and the chance line.
 
-    Given a cost or a threshold, it also colours the points by cost, writes their
-    thresholds beside them, and draws dashed lines to the chosen point.
+    Given a threshold, a cost or an objective, it also draws dashed lines to the chosen
+    point. Given a cost, it colours the points by cost and writes their thresholds.
 
     Parameters
     ----------
@@ -62,6 +85,11 @@ class ROCDisplay(ThresholdDisplay):
     band : Band or bool, default=False
         A result of :func:`band` to shade. True gives the default one, which takes
         the rows to be independent.
+    interval : Interval or bool, default=False
+        The AUC's interval, for the legend. True gives the default one. With weights,
+        `from_predictions` and `from_estimator` take `weight_type` for this and the band.
+    objective, score_name, greater_is_positive
+        As in :class:`ScoreDisplay`.
 
     Attributes
     ----------
@@ -87,20 +115,58 @@ class ROCDisplay(ThresholdDisplay):
         max_labels: int | None = None,
         show_hull: bool = False,
         band: Band | bool | None = False,
+        interval: Interval | bool | None = False,
+        objective: Objective = "cost",
+        score_name: str | None = None,
+        greater_is_positive: bool = True,
     ) -> None:
         costs = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        super().__init__(curve, threshold=threshold, prevalence=prevalence, **costs)
+        super().__init__(
+            curve,
+            threshold=threshold,
+            prevalence=prevalence,
+            objective=objective,
+            score_name=score_name,
+            greater_is_positive=greater_is_positive,
+            **costs,
+        )
         check_flag("show_hull", show_hull)
         self.name = name
         self.color = color
         self.linestyle = linestyle
         self.max_labels = max_labels
         self.show_hull = show_hull
-        self.band = band_of_curve(curve) if band is True else band
+        self.band = band_of_curve(self.curve) if band is True else band
+        self.interval = _interval_of_curve(self.curve) if interval is True else interval
+
+    @classmethod
+    def _from_rows(
+        cls,
+        curve: ROCCurve,
+        y: Any,
+        scores: Any,
+        weights: Any,
+        ax: Any,
+        options: dict[str, Any],
+    ) -> Self:
+        curve, options = check_curve(curve, cls.__name__), dict(options)
+        weight_type = options.pop("weight_type", None)
+        known = {
+            "pos_label": curve.pos_label,
+            "sample_weight": weights,
+            "weight_type": weight_type,
+        }
+        check_weight_type(weight_type, None, required=False)
+        for name, find in [("band", band), ("interval", confidence_interval)]:
+            if options.get(name) is True:
+                options[name] = find(y, scores, **known)
+        return cls.from_curve(curve, ax=ax, **options)
 
     @property
     def _has_costs(self) -> bool:
-        return bool(self.costs) or (self.threshold, self.prevalence) != (None, None)
+        # A prevalence alone moves the cheapest point, and so asks for the costs too.
+        is_implied = self.prevalence is not None and self.threshold is None
+        return self.objective == "cost" and (bool(self.costs) or is_implied)
 
     def _draw(self, ax: Any) -> None:
         curve, style = self.curve, model_style(ax, self.color, self.linestyle)
@@ -110,7 +176,7 @@ class ROCDisplay(ThresholdDisplay):
         check_count("max_labels", n_labels, 0)
         roc_axes(ax, curve.pos_label, margin=0.08 if n_labels else 0.02)
         shown = along(curve.fpr + curve.tpr)
-        label = named(self.name, f"AUC {curve.auc():.3f}")
+        label = named(self.name, describe_auc(curve.auc(), self.interval))
         ax.plot(curve.fpr[shown], curve.tpr[shown], label=label, **style)
         if self.band is not None and self.band is not False:
             draw_band(ax, self.band, style["color"])
@@ -120,8 +186,9 @@ class ROCDisplay(ThresholdDisplay):
             ax.plot(
                 hull.fpr, hull.tpr, "-.", color=style["color"], linewidth=1, label=label
             )
-        if self._has_costs:
+        if self._has_costs or self.threshold is not None or self.objective != "cost":
             self._draw_choice(ax, style["color"] if self.name else INK)
+        if self._has_costs:
             self._draw_costs(ax)
         roc_legend(ax, curve.auc())
         if n_labels:
@@ -131,7 +198,7 @@ class ROCDisplay(ThresholdDisplay):
         point = self._point()
         f, t, edge = point.fpr, point.tpr, ax.get_xlim()[0]
         ax.plot([edge, f, f], [t, t, edge], "--", color=color, linewidth=1)
-        label = f"{describe_threshold(point.threshold)}\nTPR {t:.2f}, FPR {f:.2f}"
+        label = f"{describe_threshold(point.threshold, self._sign)}\nTPR {t:.2f}, FPR {f:.2f}"
         style = {"markersize": 12, "fillstyle": "none", "markeredgewidth": 1.6}
         ax.plot(f, t, "o", color=color, zorder=4, label=plain(label), **style)
 
@@ -169,7 +236,9 @@ class ROCDisplay(ThresholdDisplay):
                 chosen = chosen[np.abs(path[chosen] - point.fpr - point.tpr) > 0.06]
         points = np.column_stack([curve.fpr[chosen], curve.tpr[chosen]])
         points = label_points(
-            ax, points, threshold_texts(curve.thresholds[chosen].tolist())
+            ax,
+            points,
+            threshold_texts((self._sign * curve.thresholds[chosen]).tolist()),
         )
         if is_sampled or not self._has_costs:
             ax.plot(*points.T, "o", color=INK, markersize=2.5, zorder=4)

@@ -11,7 +11,6 @@ from .._inputs._arrays import Array, is_whole
 from ._canvas import (
     BLUE,
     INK,
-    ORANGE,
     SKY,
     VERMILION,
     describe_threshold,
@@ -24,10 +23,11 @@ from ._display import ThresholdDisplay
 
 _MOST_DOTS = 1500
 _NEVER_THINNED = 100
+# A hue for each true class, and a cross for each error.
 _LOOKS = {
     "tp": (1, BLUE, "o"),
-    "fn": (1, ORANGE, "X"),
-    "fp": (0, VERMILION, "X"),
+    "fn": (1, VERMILION, "X"),
+    "fp": (0, INK, "X"),
     "tn": (0, SKY, "o"),
 }
 
@@ -54,9 +54,16 @@ class ScoreDisplay(ThresholdDisplay):
     curve : ROCCurve
         The scores.
     threshold : float, optional
-        By default, the cheapest one.
+        By default, the best one.
     fp_cost, fn_cost, tp_cost, tn_cost, prevalence : float, optional
         As in :meth:`ROCCurve.best`.
+    objective : str or callable, default="cost"
+        What the best threshold is best at, as in :meth:`ROCCurve.best`.
+    score_name : str, optional
+        What the scores are called.
+    greater_is_positive : bool, default=True
+        False if low values are positive. The curve is then that of the negated values,
+        while `threshold` and the picture are in the values' own units.
 
     Attributes
     ----------
@@ -78,21 +85,23 @@ class ScoreDisplay(ThresholdDisplay):
         for outcome, (height, color, marker) in _LOOKS.items():
             heights = height + rng.uniform(-0.33, 0.33, len(dots[outcome]))
             style = {"color": color, "marker": marker, "linewidths": 0}
-            ax.scatter(dots[outcome], heights, size, alpha=0.8, **style)
+            ax.scatter(self._sign * dots[outcome], heights, size, alpha=0.8, **style)
             ax.scatter([], [], 35, label=_count_label(point, outcome), **style)
         low, high, place = score_range(self.curve, point.threshold)
         ax.plot(
-            [place] * 2,
+            [self._sign * place] * 2,
             [-0.45, 1.45],
             "--",
             color=INK,
             linewidth=1.2,
-            label=describe_threshold(point.threshold),
+            label=describe_threshold(point.threshold, self._sign),
         )
-        ax.set_xlim(low, high)
+        ax.set_xlim(sorted([self._sign * low, self._sign * high]))
         ax.set_yticks([0, 1], self._class_names(), rotation=90, va="center")
-        label_axes(ax, "Score", "True class")
-        legend_on_top(ax, -0.45, 1.45, n_columns=3)
+        label_axes(ax, self._axis_name(False), "True class")
+        legend_on_top(
+            ax, -0.45, 1.45, n_columns=3 if ax.bbox.width > 3.5 * ax.figure.dpi else 2
+        )
 
     def _class_names(self) -> list[str]:
         positive = self.curve.pos_label

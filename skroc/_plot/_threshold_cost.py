@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._curve._operating import OperatingPoint
-from .._curve._roc import ROCCurve
+from .._curve._measures import MEASURES
+from .._curve._objective import Objective, best_cut, favoured_end, gains
+from .._curve._roc import ROCCurve, tally_of
 from .._inputs._costs import given_costs
 from ._canvas import (
     along,
@@ -21,7 +22,7 @@ from ._scores import score_range
 
 
 class ThresholdCostDisplay(ThresholdDisplay):
-    """The mean cost against the threshold, with its minimum marked.
+    """The mean cost, or another objective, against the threshold, with its best marked.
 
     Parameters
     ----------
@@ -35,6 +36,8 @@ class ThresholdCostDisplay(ThresholdDisplay):
         The legend's name for the model.
     color : color, optional
         By default, the next one not used on the axes.
+    objective, score_name, greater_is_positive
+        As in :class:`ScoreDisplay`.
 
     Attributes
     ----------
@@ -54,49 +57,86 @@ class ThresholdCostDisplay(ThresholdDisplay):
         prevalence: float | None = None,
         name: str | None = None,
         color: Any = None,
+        objective: Objective = "cost",
+        score_name: str | None = None,
+        greater_is_positive: bool = True,
     ) -> None:
         costs = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        super().__init__(curve, threshold=threshold, prevalence=prevalence, **costs)
+        super().__init__(
+            curve,
+            threshold=threshold,
+            prevalence=prevalence,
+            objective=objective,
+            score_name=score_name,
+            greater_is_positive=greater_is_positive,
+            **costs,
+        )
         self.name = name
         self.color = color
 
     def _draw(self, ax: Any) -> None:
-        point, costs = self._point(), self._mean_costs()
-        best = self.curve.best(**self.costs, prevalence=self.prevalence)
+        point, sign = self._point(), self._sign
+        cuts = tally_of(self.curve).cuts(self.prevalence)
+        values, title, role = self._mean_costs(), "Mean cost per row", "minimum"
+        if isinstance(self.objective, str) and self.objective != "cost":
+            measure = MEASURES[self.objective]
+            values, title = cuts.measure(self.objective), measure.title
+            role = "maximum" if measure.sign > 0 else role
+        elif callable(self.objective):
+            values, title, role = (
+                gains(self.objective, cuts, self._costs),
+                "Objective",
+                "maximum",
+            )
+        best = best_cut(self.objective, cuts, self._costs)
         low, high, place = score_range(self.curve, point.threshold)
         # Rising thresholds, from below every score to above them all.
         x = np.r_[low, self.curve.thresholds[:0:-1].astype(float), high]
-        y = np.r_[costs[-1], costs[::-1]]
-        travelled = np.cumsum(np.abs(np.diff(y, prepend=y[0]))) / (np.ptp(y) or 1)
+        y = np.where(np.isfinite(y := np.r_[values[-1], values[::-1]]), y, np.nan)
+        bottom, top = np.nanmin(y), np.nanmax(y)
+        travelled = np.nancumsum(np.abs(np.diff(y, prepend=y[0]))) / (top - bottom or 1)
         shown = np.union1d(
-            along((x - low) / (high - low) + travelled, 4000), y.argmin()
+            along((x - low) / (high - low) + travelled, 4000), len(values) - best
         )
         style = model_style(ax, self.color)
-        ax.plot(x[shown], y[shown], drawstyle="steps-pre", **style)
-        ax.plot(
-            score_range(self.curve, best.threshold)[2],
-            best.cost,
-            "o",
-            color=style["color"],
-            markeredgecolor="white",
-            markersize=9,
-            label=named(self.name, _describe("minimum", best)),
-        )
-        if self.threshold is not None:
-            ax.plot(
-                [place] * 2,
-                [y.min(), y.max()],
-                "--",
-                color=style["color"] if self.name else "0.15",
-                linewidth=1.2,
-                label=named(self.name, _describe("chosen", point)),
+        ax.plot(sign * x[shown], y[shown], drawstyle="steps-pre", **style)
+
+        def entry(role: str, threshold: float, value: float) -> str:
+            word = "cost" if self.objective == "cost" else "value"
+            return named(
+                self.name,
+                f"{role}: {describe_threshold(threshold, sign)}, {word} {short(value)}",
             )
-        label_axes(ax, "Threshold", "Mean cost per row")
+
+        if not favoured_end(self.objective):  # such a best is at the very end
+            threshold = self.curve.thresholds.item(best)
+            look = {
+                "color": style["color"],
+                "markeredgecolor": "white",
+                "markersize": 9,
+            }
+            at = sign * score_range(self.curve, threshold)[2]
+            ax.plot(
+                at,
+                values[best],
+                "o",
+                label=entry(role, threshold, values[best]),
+                **look,
+            )
+        if self.threshold is not None or favoured_end(self.objective):
+            value = values[
+                np.count_nonzero(tally_of(self.curve).scores >= point.threshold)
+            ]
+            look = {"color": style["color"] if self.name else "0.15", "linewidth": 1.2}
+            ax.plot(
+                [sign * place] * 2,
+                [bottom, top],
+                "--",
+                label=entry("chosen", point.threshold, value),
+                **look,
+            )
+        label_axes(ax, self._axis_name(True), title)
         bottom, top = ax.dataLim.intervaly
         ax.set_xlim(*ax.dataLim.intervalx)
         pad = 0.06 * (top - bottom or 1)
         legend_on_top(ax, bottom - pad, top + pad / 2)
-
-
-def _describe(role: str, point: OperatingPoint) -> str:
-    return f"{role}: {describe_threshold(point.threshold)}, cost {short(point.cost)}"

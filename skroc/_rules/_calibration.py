@@ -48,7 +48,29 @@ class Risks(NamedTuple):
             return risks
         # No risk is quite certain, so an action that cannot lose always wins.
         risks = risks.clip(1e-300, 1 - 1e-16)
-        return np.column_stack([1 - risks, risks][:: 1 if self.positive else -1])
+        return np.array([1 - risks, risks][:: 1 if self.positive else -1]).T
+
+    def restated(self, scores: Array, prevalence: float | None) -> Array:
+        """Return a column per class, at a prevalence if one is given."""
+        if prevalence is None:
+            return self(scores)
+        odds = self(scores) * self.at_prevalence(np.ones((2, 1)), prevalence).T
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def thinned(self, most: int) -> "Risks":
+        """Keep only so many knots of a curve: each time, the one that is missed most."""
+        if (
+            self.kind != "curve"
+            or self.parameters is None
+            or self.parameters.shape[1] <= most
+        ):
+            return self
+        (knots, risks), kept = self.parameters, [0, self.parameters.shape[1] - 1]
+        while len(kept) < most:
+            errors = np.abs(interpolate(knots, knots[kept], risks[kept]) - risks)
+            errors[kept] = -1
+            kept = sorted([*kept, int(errors.argmax())])
+        return self._replace(parameters=self.parameters[:, kept])
 
     def at_prevalence(self, costs: Array, prevalence: float | None) -> Array:
         """Fold a change of prevalence into each class's costs, as Elkan does."""
@@ -80,7 +102,10 @@ def calibrate(tally: Tally) -> Array:
     starts = np.unique(np.searchsorted(z, np.linspace(z[0], z[-1], _MOST_BINS)))
     rows, hits = np.add.reduceat(sizes, starts), np.add.reduceat(positives, starts)
     centres = np.add.reduceat(sizes * z, starts) / rows
-    fits = [_fit_log_odds(centres, hits, rows, z[starts], *bend) for bend in _BENDS]
+    fits: list[_Fit] = []
+    for bend in _BENDS:
+        start = fits[0].coefficients if fits else np.zeros(2)  # the straightest line
+        fits.append(_fit_log_odds(centres, hits, rows, z[starts], start, *bend))
     probabilities = softmax([fit.log_evidence for fit in fits]) @ [
         fit.probabilities for fit in fits
     ]
@@ -92,10 +117,17 @@ def calibrate(tally: Tally) -> Array:
 class _Fit(NamedTuple):
     probabilities: Array
     log_evidence: float
+    coefficients: Array
 
 
 def _fit_log_odds(
-    z: Array, hits: Array, rows: Array, wanted: Array, size: float, length: float
+    z: Array,
+    hits: Array,
+    rows: Array,
+    wanted: Array,
+    start: Array,
+    size: float,
+    length: float,
 ) -> _Fit:
     """Fit a logistic model with standard normal priors, by Newton's method."""
     peaks = np.arange(wanted[0] - length, wanted[-1] + 1.5 * length, length / 1.5)
@@ -112,32 +144,35 @@ def _fit_log_odds(
         return rows @ np.logaddexp(0, log_odds) - hits @ log_odds + beta @ beta / 2
 
     X = features(z)
-    beta = np.zeros(X.shape[1])
+    beta, prior = np.zeros(X.shape[1]), np.eye(X.shape[1])
+    beta[:2] = start[:2]
+    least = loss(beta)
     for _ in range(100):
         p = expit(X @ beta)
-        hessian = (X.T * (rows * p * (1 - p))) @ X + np.eye(len(beta))
+        hessian = (X.T * (rows * p * (1 - p))) @ X + prior
         gradient = X.T @ (rows * p - hits) + beta
         step = np.linalg.solve(hessian, gradient)
         if gradient @ step < 1e-8:
             break
-        before = loss(beta)
-        while loss(beta - step) > before:  # a full step overshoots near separation
+        while (
+            found := loss(beta - step)
+        ) > least:  # a full step overshoots near separation
             step /= 2
-        beta -= step
+        beta, least = beta - step, found
     # Laplace's approximation of the marginal likelihood.
-    log_evidence = -loss(beta) - np.linalg.slogdet(hessian)[1] / 2
+    log_evidence = -least - np.linalg.slogdet(hessian)[1] / 2
     # The posterior mean, not the mode. In a tail with few rows the two differ many
     # times over, and lopsided costs put the threshold just there.
     at = features(wanted)
-    spread = np.sqrt(np.vecdot(at, np.linalg.solve(hessian, at.T).T))
+    spread = np.sqrt(np.vecdot(at, at @ np.linalg.inv(hessian)))
     risks = expit((at @ beta)[:, None] + spread[:, None] * _NODES)
-    return _Fit(risks @ _NODE_WEIGHTS / _NODE_WEIGHTS.sum(), log_evidence)
+    return _Fit(risks @ _NODE_WEIGHTS / _NODE_WEIGHTS.sum(), log_evidence, beta)
 
 
 def _class_logits(scores: Array, floor: float) -> Array:
     """Return logits from a column of scores per class. A floor of 0 marks margins."""
     scores = scores.astype(np.float64)
-    return np.log(scores + floor) if floor else scores
+    return np.log(scores.clip(0) + floor) if floor else scores
 
 
 def calibrate_classes(

@@ -4,28 +4,70 @@ import math
 
 import numpy as np
 
+from .._folds._held_out import HeldOut
 from .._inputs._arrays import Array, require_counts
 from .._inputs._messages import warn
+from ._budgets import choose_prices
 from ._calibration import Risks
 from ._evidence import Evidence
-from ._kinds import LeastCost, ScoreCuts
+from ._kinds import Kind, LeastCost, ScoreCuts
 from ._policy import Policy
 from ._thresholds import choose_threshold, error_costs
 
 
-def choose_rule(policy: Policy, evidence: Evidence) -> ScoreCuts | LeastCost:
-    """Turn costs and constraints into a threshold, or into calibrated risks."""
+def choose_rule(
+    policy: Policy, evidence: Evidence, held: HeldOut | None
+) -> tuple[Kind, list[str]]:
+    """Return the rule, and for each limit a clause that says whether it decided."""
     risks = choose_risks(policy, evidence)
-    if not policy.has_threshold:
-        return LeastCost(risks, policy.prevalence)
-    if policy.method == "bayes":
-        false_alarm, miss = error_costs(policy, risks)
-        return single_cut(
-            policy, false_alarm / (false_alarm + miss) if miss else math.inf
-        )
     if policy.constraints.confidence_level is not None:
         _check_independence(evidence)
-    return single_cut(policy, choose_threshold(policy, evidence))
+    if not policy.has_threshold:
+        return _least_cost(policy, evidence, held, risks)
+    if policy.method == "bayes":
+        false_alarm, miss = error_costs(policy.costs, risks, policy.prevalence)
+        return single_cut(
+            policy, false_alarm / (false_alarm + miss) if miss else math.inf
+        ), []
+    threshold, binding = choose_threshold(policy, evidence)
+    return single_cut(policy, threshold), [
+        f"the limit {name}={limit:g}{_how_surely(policy)} "
+        + ("decided the threshold" if name in binding else "was not reached")
+        for name, limit in policy.constraints.limits.items()
+    ]
+
+
+def _how_surely(policy: Policy) -> str:
+    level = policy.constraints.confidence_level
+    return f" at {100 * level:g}% confidence" if level else ""
+
+
+def _least_cost(
+    policy: Policy, evidence: Evidence, held: HeldOut | None, risks: Risks
+) -> tuple[Kind, list[str]]:
+    rule, notes = LeastCost(risks, policy.prevalence, policy.is_flagging), []
+    if policy.caps:
+        if held is None:
+            raise ValueError(
+                "A cap is kept by a price that is learnt on the held-out rows, which a "
+                "model from skroc 1.0.0 does not hold. Use set_params and fit."
+            )
+        rule = rule._replace(
+            prices=(prices := choose_prices(policy, evidence, held, rule))
+        )
+        for action, cap in policy.caps:
+            label = policy.table.actions[action]
+            name = f"max_action_rate[{label!r}]"
+            if policy.is_flagging and action == policy.positive:
+                name = "max_positive_rate"
+            fate = f"decided a price of {prices[action]:.4g} for each {label!r}"
+            notes.append(
+                f"the limit {name}={cap:g}{_how_surely(policy)} {fate if prices[action] else 'was not reached'}"
+            )
+    if policy.positive is None or policy.table.varying:
+        return rule, notes
+    dtype = np.float64 if evidence.extremes is None else evidence.extremes.dtype
+    return rule.as_cuts(policy.table, dtype), notes
 
 
 def single_cut(policy: Policy, threshold: float) -> ScoreCuts:
@@ -34,12 +76,13 @@ def single_cut(policy: Policy, threshold: float) -> ScoreCuts:
     return ScoreCuts([float(threshold)], [1 - policy.positive, policy.positive])
 
 
-def choose_risks(policy: Policy, evidence: Evidence) -> Risks:
+def choose_risks(policy: Policy, evidence: Evidence, *, quiet: bool = False) -> Risks:
     """Return the calibration, or with method='bayes' the model's own probabilities."""
     if policy.method == "bayes":
         _require_probabilities(evidence.response_method)
-        if evidence.tally is not None:
-            refuse_improper(evidence.tally.scores)
+        if evidence.extremes is not None:
+            _refuse_improper(evidence.extremes)
+        if evidence.tally is not None and not quiet:
             _check_base_rate(policy.prevalence, evidence)
         return Risks("as_given", None, policy.positive, evidence.trained_prevalence)
     if evidence.risks is None:
@@ -58,7 +101,7 @@ def _require_probabilities(response_method: str) -> None:
         )
 
 
-def refuse_improper(scores: Array) -> None:
+def _refuse_improper(scores: Array) -> None:
     """Refuse to apply Elkan's rule to numbers that cannot be probabilities."""
     if scores.min() < -1e-6 or scores.max() > 1 + 1e-6:  # beyond float32's rounding
         raise ValueError(
@@ -85,7 +128,7 @@ def _check_base_rate(prevalence: float | None, evidence: Evidence) -> None:
 
 
 def _check_independence(evidence: Evidence) -> None:
-    require_counts(evidence.counts_rows, "confidence_level")
+    require_counts(evidence.counts_rows or evidence.is_sampled, "confidence_level")
     if evidence.has_groups:
         warn(
             "confidence_level assumes independent rows, but groups holds several rows "

@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._curve._constraints import Constraints
+from .._curve._operating import Cuts
 from .._curve._tally import Tally
 from .._folds._held_out import HeldOut
-from .._inputs._arrays import effective_size, is_whole, tame_weights
+from .._inference._units import Units
+from .._inputs._arrays import Array, effective_size, is_whole, tame_weights
 from .._inputs._decisions import restated_weights
 from .._inputs._messages import counted
 from .._inputs._storing import storable
@@ -14,6 +17,10 @@ from ._calibration import Risks, calibrate, calibrate_classes
 
 # Beyond this many rows nothing is left to smooth, and the fits lose precision.
 _MOST_ROWS = 1e9
+# A refitted model has errors of its own, which the folds' scores do not show. So a
+# guarantee counts their rows as this many times fewer. Without that, a floor at 95%
+# failed in up to 12% of runs on real data.
+_REFIT_VARIANCE = 4 / 3
 
 
 @storable
@@ -28,6 +35,13 @@ class Evidence(NamedTuple):
     n_effective: float = 0.0
     counts_rows: bool = True  # whether the weights are whole numbers
     has_groups: bool = False
+    is_sampled: bool = False  # whether they are sampling weights
+    # What the negatives and the positives are each worth, where one size will not do.
+    sizes: tuple[float, float] | None = None
+    extremes: Array | None = None  # the least and greatest score, in the scores' type
+    is_for_another: bool = (
+        False  # whether the model in use is not the one that was scored
+    )
 
     def of(self, held: HeldOut) -> "Evidence":
         """Pool these rows' scores, in place of any others."""
@@ -36,8 +50,11 @@ class Evidence(NamedTuple):
         weights = None if held.weights is None else held.weights[first]
         pooled = restated_weights(tame_weights(held.weights), held.codes, None, None)
         groups = [0] if held.groups is None else held.groups[first]
+        units = Units.of(len(first), weights, None, is_sampled=self.is_sampled)
         found = self._replace(
-            n_effective=effective_size(weights, len(first)),
+            n_effective=units.size()
+            if self.is_sampled
+            else effective_size(weights, len(first)),
             counts_rows=is_whole(weights),
             has_groups=bool(np.bincount(groups).max() > 1),
         )
@@ -51,23 +68,75 @@ class Evidence(NamedTuple):
                 found.n_effective,
             )
             return found._replace(risks=Risks("softmax", mixture, None))
-        # A row that is tested again is not new data, so the counts are per pass.
-        repeats = 1 if len(first) == len(pooled) else pooled.sum() / pooled[first].sum()
-        return found._replace(tally=held.tally().scaled(1, repeats)).calibrated(
+        if self.is_sampled:
+            is_positive = held.is_positive[first]
+            found = found._replace(
+                sizes=(units.size(~is_positive), units.size(is_positive))
+            )
+        return found._replace(tally=once_each(held, held.tally())).calibrated(
             held.positive
         )
 
     def calibrated(self, positive: int) -> "Evidence":
         """Add the risks that follow from the tally."""
-        _, _, negatives, positives = rows = self.as_rows()
-        share = float(positives.sum() / (positives.sum() + negatives.sum()))
-        return self._replace(risks=Risks("curve", calibrate(rows), positive, share))
+        assert self.tally is not None
+        risks = Risks(
+            "curve", calibrate(rows := self.as_rows()), positive, _share(rows)
+        )
+        if self.sizes is not None and risks.parameters is not None:
+            knots, share = risks.parameters[0], _share(self.tally)
+            shifted = np.array([knots, risks.restated(knots, share)[:, positive]])
+            risks = Risks("curve", shifted, positive, share)
+        return self._replace(risks=risks)
+
+    def cuts_for_limits(
+        self, tally: Tally, prevalence: float | None, limits: Constraints
+    ) -> Cuts:
+        """Return a tally's cuts, counted in the rows that a guarantee may rest on."""
+        if limits.confidence_level is None:
+            return tally.cuts(prevalence)
+        if self.sizes is not None:
+            tally, prevalence = _resized(tally, self.sizes), prevalence or _share(tally)
+        elif self.is_sampled:
+            tally = tally.scaled(
+                self.n_effective, tally.negatives.sum() + tally.positives.sum()
+            )
+        if self.is_for_another:
+            fewer = tally.scaled(1, _REFIT_VARIANCE).cuts(prevalence)
+            # Where that leaves no cut, the rows as they are may still allow one.
+            if np.all(list(limits.meets(fewer).values()), axis=0).any():
+                return fewer
+        return tally.cuts(prevalence)
 
     def as_rows(self) -> Tally:
         """Return the tally, with weights that add up to its effective size."""
         assert self.tally is not None
+        if self.sizes is not None:
+            return _resized(self.tally, self.sizes)
         total = self.tally.negatives.sum() + self.tally.positives.sum()
         return self.tally.scaled(min(self.n_effective, _MOST_ROWS), total)
+
+
+def once_each(held: HeldOut, tally: Tally) -> Tally:
+    """Scale a tally to one pass, since a row that is tested again is not new data."""
+    first = np.unique(held.rows, return_index=True)[1]
+    if len(first) == len(held.rows):
+        return tally
+    weights = restated_weights(tame_weights(held.weights), held.codes, None, None)
+    return tally.scaled(1, weights.sum() / weights[first].sum())
+
+
+def _share(tally: Tally) -> float:
+    return float(
+        tally.positives.sum() / (tally.positives.sum() + tally.negatives.sum())
+    )
+
+
+def _resized(tally: Tally, sizes: tuple[float, float]) -> Tally:
+    negatives, positives = (
+        side / side.sum() * size for side, size in zip(tally[2:], sizes, strict=True)
+    )
+    return tally._replace(negatives=negatives, positives=positives)
 
 
 def _require_usable(held: HeldOut) -> None:

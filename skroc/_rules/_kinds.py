@@ -1,6 +1,6 @@
 """The two kinds of rule. Each turns scores and costs into positions of actions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,7 +20,10 @@ class ScoreCuts(NamedTuple):
     def decide(self, scores: Array, table: CostTable) -> Array:
         """Return each row's action."""
         # NumPy compares here as it does in the user's own `scores >= threshold`.
-        return np.array(self.actions)[sum(scores >= t for t in self.thresholds)]
+        passed = sum(
+            (scores >= t for t in self.thresholds), np.zeros(len(scores), np.intp)
+        )
+        return np.array(self.actions)[passed]
 
 
 @storable
@@ -29,12 +32,25 @@ class LeastCost(NamedTuple):
 
     risks: Risks
     prevalence: float | None
+    flags: bool  # whether the actions are two classes, which settles a tie
+    prices: list[float] | None = None  # of a place in each action, under a budget
+
+    def expected(self, scores: Array, table: CostTable) -> Array:
+        """Return a column per action, given a table that has been read."""
+        risks, costs = self.risks.restated(scores, self.prevalence), table.dense()
+        return (
+            risks @ costs[0]
+            if len(costs) == 1
+            else np.einsum("nk,nka->na", risks, costs)
+        )
 
     def decide(self, scores: Array, table: CostTable) -> Array:
         """Return each row's action, given a table that has been read."""
-        risks, costs, positive = self.risks(scores), table.dense(), self.risks.positive
-        if positive is None:
-            return np.argmin(risks @ costs[0], axis=1)
+        if self.prices is not None and any(self.prices):
+            return np.argmin(self.expected(scores, table) + self.prices, axis=1)
+        if not self.flags or (positive := self.risks.positive) is None:
+            return np.argmin(self.expected(scores, table), axis=1)
+        risks, costs = self.risks(scores), table.dense()
         # Costs that both actions share would only drown a tiny risk.
         regrets = costs - costs.min(axis=2, keepdims=True)
         regrets = self.risks.at_prevalence(regrets, self.prevalence)
@@ -42,3 +58,31 @@ class LeastCost(NamedTuple):
         # A tie is flagged, unless nothing is at stake.
         flagged = expected[:, positive] <= expected[:, 1 - positive]
         return np.where(flagged & regrets.any(axis=(1, 2)), positive, 1 - positive)
+
+    def as_cuts(self, table: CostTable, dtype: Any) -> ScoreCuts:
+        """Return the same rule for two classes and fixed costs, as cuts on the score.
+
+        The risk rises with the score, so each action holds one range of scores. Its
+        end is found by bisection, to the very last digit of the scores' type.
+        """
+        knots = [0, 1] if self.risks.parameters is None else self.risks.parameters[0]
+        low, top = np.array([knots[0], knots[-1]]).astype(
+            np.promote_types(dtype, np.float32)
+        )
+
+        def action(score: Any) -> int:
+            return int(self.decide(np.array([score]), table)[0])
+
+        thresholds, actions = [], [action(low)]
+        while actions[-1] != action(top) and len(actions) <= len(table.actions):
+            high = top
+            while low < (middle := low / 2 + high / 2) < high:
+                low, high = (
+                    (middle, high) if action(middle) == actions[-1] else (low, middle)
+                )
+            thresholds.append(float(low := high))
+            actions.append(action(high))
+        return ScoreCuts(thresholds, actions)
+
+
+Kind: TypeAlias = ScoreCuts | LeastCost

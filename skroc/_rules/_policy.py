@@ -3,20 +3,31 @@
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._curve._constraints import CONSTRAINT_NAMES, Constraints
+from .._curve._objective import Objective, check_objective
 from .._inputs._cost_table import CostTable
 from .._inputs._costs import DEFAULT_COSTS, Costs, check_cost_sources, is_default_cost
 from .._inputs._labels import refuse_many_classes
-from .._inputs._options import check_choice, check_prevalence, refuse_together
+from .._inputs._messages import listed
+from .._inputs._options import (
+    check_choice,
+    check_prevalence,
+    check_share,
+    refuse_together,
+)
 from .._inputs._positive import positive_class
 from .._inputs._storing import storable
 
 # The parameters that can change without any training.
 POLICY_PARAMETERS = (
+    "objective",
     *DEFAULT_COSTS,
     "cost_matrix",
     "prevalence",
     *CONSTRAINT_NAMES,
+    "max_action_rate",
     "confidence_level",
     "method",
 )
@@ -25,7 +36,7 @@ _METHODS = ("auto", "empirical", "smoothed", "calibrated", "bayes")
 
 @storable
 class Policy(NamedTuple):
-    """Costs, prevalence, constraints and the method that will serve them."""
+    """Costs or another objective, limits, and the method that will serve them."""
 
     classes: list[Any]
     positive: int | None  # the positive class's position; None for several classes
@@ -34,15 +45,23 @@ class Policy(NamedTuple):
     method: str
     prevalence: float | None
     constraints: Constraints
+    objective: Objective = "cost"
+    # Where no threshold can keep it, each capped action's position and greatest share.
+    caps: tuple[tuple[int, float], ...] = ()
+
+    @property
+    def is_flagging(self) -> bool:
+        """Whether each row gets one of two classes."""
+        return self.positive is not None and self.table.actions == self.classes
 
     @property
     def has_threshold(self) -> bool:
         """Whether one cut serves all rows."""
-        return self.positive is not None and not self.table.varying
+        return self.is_flagging and not (self.table.varying or self.caps)
 
     @property
     def costs(self) -> Costs:
-        """The four costs of a policy for two classes."""
+        """The four costs of a policy that flags."""
         assert self.positive is not None
         return self.table.four(self.positive)
 
@@ -52,43 +71,74 @@ def check_policy(
 ) -> Policy:
     """Check the classifier's parameters against each other and against the classes."""
     check_choice("method", params["method"], _METHODS)
-    costs = {name: params[name] for name in DEFAULT_COSTS}
-    matrix = params["cost_matrix"]
-    check_cost_sources(costs, matrix, array_costs)
-    _refuse_costs_given_twice(costs, matrix, array_costs)
-    constraints = Constraints.checked(params)
-    positive = obstacle = None
+    positive = None
     if len(classes) == 2:
         positive = classes.index(
             positive_class(classes, params["pos_label"], quiet=True)
         )
-    elif matrix is None:
-        refuse_many_classes(classes, "y", ", or pass cost_matrix")
-    table = CostTable.checked(
-        costs | dict.fromkeys(array_costs), matrix, classes, positive
-    )
+    table = _check_table(params, classes, positive, array_costs)
+    flag = positive if table.actions == classes else None
+    obstacle = None  # what rules out a single threshold
     if positive is None:
         obstacle = f"a cost_matrix for {len(classes)} classes"
         for name in ("pos_label", "prevalence"):
             if params[name] is not None:
                 raise refuse_together(name, obstacle, "no single class is positive")
+    elif flag is None:
+        obstacle = f"the actions {listed(table.actions)}"
     elif table.varying:
         obstacle = f"a {next(iter(table.varying.values()))[0]} per row"
-    method = _resolve_method(params["method"], constraints, obstacle)
+
+    caps = _check_caps(params, table.actions, flag, obstacle)
+    if set(caps) - {flag}:
+        obstacle = obstacle or "max_action_rate"
+    if len(caps) > 1 and params["confidence_level"] is not None:
+        raise refuse_together(
+            "confidence_level", "caps on several actions", "it is for a single cap"
+        )
+    constraints = Constraints.checked(
+        {**params, "max_positive_rate": min(caps.values(), default=None)}
+    )
+    objective = check_objective({**params, **dict.fromkeys(array_costs)}, constraints)
+    method = _resolve_method(params["method"], objective, constraints, obstacle)
     prevalence, label = check_prevalence(params["prevalence"]), params["pos_label"]
-    if positive is not None and (
-        obstacle
-        or prevalence
-        or constraints.limits
-        or not table.four(positive).is_symmetric
-    ):
-        label = classes[positive]
-    return Policy(classes, positive, label, table, method, prevalence, constraints)
+    policy = Policy(
+        classes,
+        positive,
+        label,
+        table,
+        method,
+        prevalence,
+        constraints,
+        objective,
+        tuple(caps.items()) if obstacle else (),
+    )
+    # A matrix names its classes, so it takes no side, and brings no warning of one.
+    is_lopsided = params["cost_matrix"] is None and (
+        table.varying or not policy.costs.is_symmetric
+    )
+    if positive is not None and (is_lopsided or takes_sides(policy)):
+        return policy._replace(pos_label=classes[positive])
+    return policy
 
 
-def _refuse_costs_given_twice(
-    costs: Mapping[str, Any], matrix: Any, array_costs: Collection[str]
-) -> None:
+def takes_sides(policy: Policy) -> bool:
+    """Tell whether anything but the costs depends on which class is positive."""
+    is_limited = policy.is_flagging and bool(policy.constraints.limits)
+    return bool(policy.prevalence) or is_limited or policy.objective != "cost"
+
+
+def _check_table(
+    params: Mapping[str, Any],
+    classes: list[Any],
+    positive: int | None,
+    array_costs: Collection[str],
+) -> CostTable:
+    costs, matrix = (
+        {name: params[name] for name in DEFAULT_COSTS},
+        params["cost_matrix"],
+    )
+    check_cost_sources(costs, matrix, array_costs)
     for name in array_costs:
         if matrix is not None or not is_default_cost(name, costs[name]):
             other = "cost_matrix" if matrix is not None else f"{name}={costs[name]!r}"
@@ -97,22 +147,75 @@ def _refuse_costs_given_twice(
                 f"the parameter {other}",
                 "each sets the same cost",
             )
+    if matrix is None:
+        refuse_many_classes(classes, "y", ", or pass cost_matrix")
+    table = CostTable.checked(
+        costs | dict.fromkeys(array_costs), matrix, classes, positive
+    )
+    for name, source in table.varying.values():
+        if np.ndim(source):
+            raise ValueError(
+                f"{name} is an array, which cannot follow its rows into folds or new "
+                "data. Give the name of a column of X, or a function of X."
+            )
+    return table
 
 
-def _resolve_method(method: str, constraints: Constraints, obstacle: str | None) -> str:
+def _check_caps(
+    params: Mapping[str, Any],
+    actions: list[Any],
+    flag: int | None,
+    obstacle: str | None,
+) -> dict[int, float]:
+    """Return the greatest share of each capped action, by its position."""
+    given, caps = params["max_action_rate"], {}
+    if given is not None and not isinstance(given, Mapping):
+        raise ValueError(
+            f"max_action_rate must map actions to shares, as in {{{actions[-1]!r}: 0.1}}; got {given!r}."
+        )
+    for action, share in (given or {}).items():
+        if action not in actions:
+            raise ValueError(
+                f"max_action_rate names {action!r}, which is not among the actions {listed(actions)}."
+            )
+        caps[actions.index(action)] = check_share(
+            f"max_action_rate[{action!r}]", share, "[0, 1]"
+        )
+    if (share := params["max_positive_rate"]) is not None:
+        if flag is None:
+            raise refuse_together(
+                "max_positive_rate",
+                str(obstacle),
+                "no action is the flag. Use max_action_rate",
+            )
+        if flag in caps:
+            raise refuse_together(
+                "max_positive_rate", "max_action_rate", "each caps the same action"
+            )
+        caps[flag] = check_share("max_positive_rate", share, "[0, 1]")
+    if len(caps) == len(actions) and sum(caps.values()) < 1:
+        raise ValueError(
+            f"max_action_rate caps every action, at shares that add up to only {sum(caps.values()):g}. "
+            "Each row needs an action: leave one uncapped."
+        )
+    return caps
+
+
+def _resolve_method(
+    method: str, objective: Objective, constraints: Constraints, obstacle: str | None
+) -> str:
     """Name the method. An `obstacle` is what rules out a single threshold."""
-    constraint = next(iter(constraints.limits), None)
-    if obstacle is not None:
+    wishes = [*constraints.limits, *["objective"] * (objective != "cost")]
+    if wishes and method == "bayes":
+        raise refuse_together(
+            wishes[0], "method='bayes'", "it has no held-out rows to choose on"
+        )
+    if obstacle is None:
+        return "smoothed" if method == "auto" else method
+    wishes += [f"method={method!r}"] * (method in ("empirical", "smoothed"))
+    if wishes := [wish for wish in wishes if wish != "max_positive_rate"]:
         reason = (
             "each row gets its own cheapest action, so there is no single threshold"
         )
-        if constraint:
-            raise refuse_together(constraint, obstacle, reason)
-        if method in ("empirical", "smoothed"):
-            raise refuse_together(f"method={method!r}", obstacle, reason)
-        return "calibrated" if method == "auto" else method
-    if constraint and method == "bayes":
-        raise refuse_together(
-            constraint, "method='bayes'", "it has no held-out rows to check a limit on"
-        )
-    return "smoothed" if method == "auto" else method
+        raise refuse_together(wishes[0], obstacle, reason)
+    return "calibrated" if method == "auto" else method

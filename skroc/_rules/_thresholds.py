@@ -4,65 +4,153 @@ import math
 
 import numpy as np
 
+from .._curve._constraints import Constraints
+from .._curve._objective import best_cut, favoured_end, gains
+from .._curve._operating import Cuts
 from .._curve._tally import Tally, running_total
+from .._inference._results import Interval
 from .._inputs._arrays import Array
 from .._inputs._costs import Costs
 from ._calibration import Risks
 from ._evidence import Evidence
 from ._policy import Policy
 
+# Enough for the mean of the draws to be steady beside its own sampling error.
 _N_DRAWS = 200
+# Cuts tried on either side of the best one, so that a draw costs the same at any size.
+_N_CANDIDATES = 200
 # The rule of three: where a sample holds no row of a class, up to 3 may be expected.
 _UNSEEN_ROWS = 3
 
 
-def error_costs(policy: Policy, risks: Risks) -> tuple[float, float]:
+def error_costs(
+    costs: Costs, risks: Risks, prevalence: float | None
+) -> tuple[float, float]:
     """Return what a false alarm and a miss add, at the balance of the risks."""
-    costs, sides = policy.costs, slice(None, None, 1 if policy.positive else -1)
+    sides = slice(None, None, 1 if risks.positive else -1)
     errors = np.array([[costs.false_alarm], [costs.miss]])[sides]
-    false_alarm, miss = risks.at_prevalence(errors, policy.prevalence)[sides, 0]
+    false_alarm, miss = risks.at_prevalence(errors, prevalence)[sides, 0]
     return false_alarm, miss
 
 
-def choose_threshold(policy: Policy, evidence: Evidence) -> float:
-    """Return the method's threshold, moved as little as the constraints demand."""
+def choose_threshold(policy: Policy, evidence: Evidence) -> tuple[float, list[str]]:
+    """Return the method's threshold, moved as little as the limits demand, and those."""
+    assert evidence.tally is not None
+    constraints, scores = policy.constraints, evidence.tally.scores
+    cuts = evidence.tally.cuts(policy.prevalence)
+    counted_cuts = evidence.cuts_for_limits(
+        evidence.tally, policy.prevalence, constraints
+    )
+    allowed = constraints.allowed(counted_cuts)
+    if policy.method == "empirical":
+        wanted, index = (
+            best_cut(policy.objective, cuts, policy.costs, a) for a in (True, allowed)
+        )
+    else:
+        ranks = running_total(np.add(*evidence.as_rows()[2:]))
+        wanted = _smoothed_cut(policy, evidence, cuts, ranks)
+        index = wanted if allowed[wanted] else _nearest(ranks, ranks[wanted], allowed)
+    # The limits that stop the very next step towards the cut that was wanted.
+    beyond = counted_cuts.take([index + np.sign(wanted - index), wanted])
+    meets = constraints.meets(beyond)
+    binding = [n for n in meets if not meets[n][0]] or [
+        n for n in meets if not meets[n][1]
+    ]
+    if (
+        index == wanted
+        or constraints.confidence_level is None
+        or policy.method == "empirical"
+    ):
+        return _between_scores(scores, index), binding
+    # The guarantee holds right up to the order statistic: no margin is needed.
+    return _at_the_edge(scores, index, wanted), binding
+
+
+def _smoothed_cut(policy: Policy, evidence: Evidence, cuts: Cuts, ranks: Array) -> int:
+    """Return the cut that would be best on new rows, were there no limits."""
     assert evidence.tally is not None
     assert evidence.risks is not None
-    cuts, scores = evidence.tally.cuts(policy.prevalence), evidence.tally.scores
-    allowed = policy.constraints.allowed(cuts)
-    if policy.method == "empirical":
-        return _between_scores(scores, cuts.cheapest(policy.costs, allowed))
-    tally, errors = evidence.as_rows(), Costs(*error_costs(policy, evidence.risks))
-    ranks = running_total(tally.negatives + tally.positives)
-    risk = evidence.risks(scores)[:, policy.positive]
-    rank = ranks[np.count_nonzero(risk * errors.miss > (1 - risk) * errors.false_alarm)]
-    if policy.method == "smoothed":
-        best = cuts.cheapest(policy.costs)
-        drawn = ranks[_bootstrap_cuts(tally, errors, best, evidence.seed)]
-        rank = _blend(rank, drawn, tally, errors)
-    index = _nearest(ranks, rank, _candidates(tally))
-    nearest = _nearest(ranks, ranks[index], allowed)
-    if allowed[index] or policy.constraints.confidence_level is None:
-        return _between_scores(scores, index if allowed[index] else nearest)
-    # The guarantee holds right up to the order statistic: no margin is needed.
-    return _at_the_edge(scores, nearest, index)
-
-
-def _bootstrap_cuts(tally: Tally, errors: Costs, best: int, seed: int) -> Array:
-    """Return the cheapest cut of each Bayesian-bootstrap draw of the curve."""
-    n_steps = len(tally.scores)
-    # Candidates are every cut near the best one, and ever sparser away from it.
-    reach = np.geomspace(1, n_steps, 200).astype(np.intp)
-    spread = np.linspace(0, n_steps, 200).astype(np.intp)
-    cuts = np.unique(
-        np.concatenate([spread, best - reach, [best], best + reach]).clip(0, n_steps)
+    if end := favoured_end(policy.objective):
+        if policy.constraints.limits:  # they alone decide, so use all that they allow
+            return 0 if end == "nobody" else len(ranks) - 1
+        return best_cut(policy.objective, cuts, policy.costs)
+    rows, risk = (
+        evidence.as_rows(),
+        evidence.risks(evidence.tally.scores)[:, policy.positive],
     )
-    pooled = tally.pooled(cuts[:-1])
+    if policy.objective == "cost":
+        errors = Costs(*error_costs(policy.costs, evidence.risks, policy.prevalence))
+        index = int(
+            np.count_nonzero(risk * errors.miss > (1 - risk) * errors.false_alarm)
+        )
+    else:
+        # The counts that the calibrated risks lead one to expect.
+        errors, sizes = Costs(), evidence.tally.steps.sum(axis=0)
+        expected = rows._replace(negatives=sizes * (1 - risk), positives=sizes * risk)
+        index = best_cut(policy.objective, expected.cuts(policy.prevalence), errors)
+    rank = ranks[index]
+    if policy.method == "smoothed":
+        best = best_cut(policy.objective, cuts, policy.costs)
+        drawn = _bootstrap_cuts(
+            policy._replace(constraints=Constraints({}, None)), evidence, best, _N_DRAWS
+        )
+        rank = _blend(rank, ranks[drawn], rows, errors) if len(drawn) else rank
+    return _nearest(ranks, rank, _candidates(rows))
+
+
+def _bootstrap_cuts(
+    policy: Policy, evidence: Evidence, near: int, n_draws: int
+) -> Array:
+    """Return the best allowed cut of each Bayesian-bootstrap draw that has one."""
+    assert evidence.tally is not None
+    tally = evidence.as_rows()
+    n_steps = len(tally.scores)
+    # Candidates are every cut near one, and ever sparser away from it.
+    reach = np.geomspace(1, n_steps, _N_CANDIDATES).astype(np.intp)
+    spread = np.linspace(0, n_steps, _N_CANDIDATES).astype(np.intp)
+    cuts = np.unique(
+        np.concatenate([spread, near - reach, [near], near + reach]).clip(0, n_steps)
+    )
     # The random weights of k rows add up to a Gamma(k).
-    rng, shape = np.random.default_rng(seed), (_N_DRAWS, len(cuts) - 1)
-    change = errors.false_alarm * rng.standard_gamma(pooled.negatives, shape)
-    change -= errors.miss * rng.standard_gamma(pooled.positives, shape)
-    return cuts[running_total(change).argmin(axis=1)]
+    rng, shape = np.random.default_rng(evidence.seed), (n_draws, len(cuts) - 1)
+    fp, tp = (
+        running_total(rng.standard_gamma(side, shape)) * (whole.sum() / side.sum())
+        for side, whole in zip(
+            tally.pooled(cuts[:-1])[2:], evidence.tally.steps, strict=True
+        )
+    )
+    with np.errstate(invalid="ignore"):  # a class of tiny weight can be drawn as none
+        drawn = Cuts(fp, tp, fp[:, -1:], tp[:, -1:], policy.prevalence)
+        values = gains(policy.objective, drawn, policy.costs)
+        is_usable = np.all(
+            [~np.isnan(values), *policy.constraints.meets(drawn).values()], axis=0
+        )
+    return cuts[np.where(is_usable, values, -np.inf).argmax(axis=1)][
+        is_usable.any(axis=1)
+    ]
+
+
+def threshold_interval(
+    policy: Policy, evidence: Evidence, threshold: float, level: float
+) -> Interval:
+    """Return limits for the threshold that would be best on the whole population."""
+    if policy.method == "bayes" or evidence.tally is None:
+        return Interval(threshold, threshold, threshold, 0.0)  # it is not estimated
+    scores = evidence.tally.scores
+    plain = policy._replace(constraints=Constraints(policy.constraints.limits, None))
+    drawn = _bootstrap_cuts(
+        plain, evidence, int(np.sum(scores >= threshold)), 5 * _N_DRAWS
+    )
+    if not len(drawn):
+        return Interval(threshold, -math.inf, math.inf, math.inf)
+    first, last = np.quantile(
+        drawn, [(1 - level) / 2, (1 + level) / 2], method="nearest"
+    )
+    # Any threshold between a cut's two scores makes that cut.
+    edges = np.r_[np.inf, scores, -np.inf].astype(float)
+    middles = (edges[drawn] / 2 + edges[drawn + 1] / 2).clip(edges[-2], edges[1])
+    low, high = min(edges[last + 1], threshold), max(edges[first], threshold)
+    return Interval(threshold, float(low), float(high), float(middles.std()))
 
 
 def _overlap(tally: Tally) -> tuple[int, int]:

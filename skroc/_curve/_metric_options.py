@@ -1,0 +1,57 @@
+"""From a metric's name and a public function's arguments to the metric."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from .._inputs._options import check_choice, refuse_together
+from . import _ranking_metrics  # noqa: F401  (its classes enter METRICS)
+from ._measures import ALIASES
+from ._metric import METRICS, Metric
+
+
+def metric_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick the options that were set out of a public function's own arguments.
+
+    Those that it takes as ``**options`` count too.
+    """
+    known = _option_names(tuple(METRICS.values()))
+    if unknown := set(extra := arguments.get("options", {})) - known:
+        raise TypeError(f"Got the unexpected keyword argument {min(unknown)!r}.")
+    return {
+        name: value
+        for name, value in {**arguments, **extra}.items()
+        if name in known
+        and value is not None
+        and not (name == "normalize" and value is False)
+    }
+
+
+@cache
+def _option_names(kinds: tuple[type[Metric], ...]) -> set[str]:
+    return {option for kind in kinds for option in kind.options()}
+
+
+def make_metric(name: str, arguments: Mapping[str, Any]) -> Metric:
+    """Check a metric's name and options, refusing those of another metric."""
+    (metric,) = make_metrics([name], arguments).values()
+    return metric
+
+
+def make_metrics(names: Any, arguments: Mapping[str, Any]) -> dict[str, Metric]:
+    """Check one name or several. Each option goes to the metrics that have it."""
+    kinds, options = {}, metric_options(arguments)
+    for name in names if isinstance(names, list | tuple) and names else [names]:
+        own = ALIASES.get(name, name) if isinstance(name, str) else name
+        check_choice("metric", own, METRICS)
+        kinds[own] = METRICS[own]
+    for option in options:
+        if not any(option in kind.options() for kind in kinds.values()):
+            name, kind = next(iter(kinds.items()))
+            raise refuse_together(
+                option, f"metric={name!r}", f"the {kind.title} has no such option"
+            )
+    return {
+        name: kind.checked(**{n: v for n, v in options.items() if n in kind.options()})
+        for name, kind in kinds.items()
+    }

@@ -1,0 +1,228 @@
+"""A fitted classifier's rule, and what it makes of new rows."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._curve._operating import Cuts
+from .._curve._roc import curve_from_tally
+from .._curve._tally import Tally
+from .._folds._ensemble import kernel_columns
+from .._folds._held_out import HeldOut
+from .._folds._response import follows_positive, last_step, read_scores, score_units
+from .._folds._score_column import ScoreColumn
+from .._inputs._arrays import (
+    Array,
+    as_column,
+    check_length,
+    check_weights,
+    count_rows,
+    refuse_empty,
+)
+from .._inputs._cost_matrix import warn_if_matrix_is_misread
+from .._inputs._cost_table import CostTable
+from .._inputs._costs import DEFAULT_COSTS, warn_of_doubtful_costs
+from .._inputs._decisions import Decisions
+from .._inputs._labels import encode_labels, warn_of_spellings
+from .._inputs._messages import warn
+from .._inputs._positive import positive_class
+from .._inputs._storing import storable
+from .._rules._calibration import Risks
+from .._rules._choosing import choose_risks, choose_rule, single_cut
+from .._rules._evidence import Evidence
+from .._rules._kinds import Kind, LeastCost, ScoreCuts
+from .._rules._policy import Policy, takes_sides
+from .._rules._stated import Stated, for_doubles
+
+# Knots of the risk curve that a small pickle keeps, where no decision rests on it.
+_FEWEST_KNOTS = 24
+
+
+@storable
+class Fitted(NamedTuple):
+    """All that a classifier has learnt, but for its model and its held-out rows."""
+
+    policy: Policy
+    kind: Kind
+    notes: list[str]
+    risks: Risks | None  # None for a small model from release 1.0.0
+    response_method: str
+    is_float32: bool
+    columns: list[Any] | None = None  # the names in X
+    kernel: Array | None = (
+        None  # the columns of a precomputed kernel that the model knows
+    )
+
+    def scores(self, model: Any, X: Any) -> Array:
+        """Return the positive class's scores, or a column per class."""
+        classes, positive, *_ = self.policy
+        return read_scores(
+            model,
+            kernel_columns(X, self.kernel),
+            self.response_method,
+            classes,
+            positive,
+        )
+
+    def costs(self, X: Any, arrays: dict[str, Any]) -> CostTable:
+        """Read the costs of the rows of X, with `arrays` in place of the policy's."""
+        policy = self.policy
+        if not (
+            table := policy.table.replaced(
+                arrays, policy.positive if policy.is_flagging else None
+            )
+        ).varying:
+            return table
+        table = table.read(X, count_rows(X))
+        if arrays and policy.positive is not None:
+            warn_of_doubtful_costs(
+                dict.fromkeys(DEFAULT_COSTS), table.four(policy.positive)
+            )
+        return table
+
+    def least_cost(self) -> LeastCost:
+        """Return the rule of the least expected cost, without any cap."""
+        if self.risks is None:
+            raise ValueError(
+                "This model was stored by skroc 1.0.0 with store_curve=False, and so "
+                "holds no risks. Fit it again."
+            )
+        return LeastCost(self.risks, self.policy.prevalence, self.policy.is_flagging)
+
+    def decisions(
+        self,
+        scores: Array,
+        X: Any,
+        y: Any,
+        weights: Any,
+        arrays: dict[str, Any],
+        prevalence: float | None,
+    ) -> Decisions:
+        """Decide on labelled rows, whose scores have been read."""
+        (classes, positive, label, *_), table = self.policy, self.costs(X, arrays)
+        if arrays and positive is not None and not table.four(positive).is_symmetric:
+            positive_class(classes, label)
+        truth = as_column(y, "y_true")
+        check_length("X", len(scores), len(truth))
+        refuse_empty("y_true", len(truth))
+        codes, actions = (
+            encode_labels(truth, classes, "y_true"),
+            self.kind.decide(scores, table),
+        )
+        return Decisions(
+            classes,
+            positive,
+            table,
+            codes,
+            {"model": actions},
+            check_weights(weights, len(truth)),
+            prevalence,
+        )
+
+    def stated(self, model: Any) -> Stated:
+        """Return the rule in the user's labels and units."""
+        classes, positive, _, table, *_ = self.policy
+        (name, sign), kind = score_units(model), self.kind
+        if name is None and self.response_method == "predict_proba":
+            name = "predict_proba" if positive is None else f"P({classes[positive]})"
+        elif name is None:
+            is_negated = positive == 0 and not follows_positive(model, classes)
+            name = "-" * is_negated + self.response_method
+        if isinstance(kind, ScoreCuts):
+            table = CostTable(table.actions, np.zeros_like(table.fixed), {})
+            if self.is_float32:
+                kind = kind._replace(thresholds=list(map(for_doubles, kind.thresholds)))
+        return Stated(classes, positive, table, kind, name, sign, self.notes)
+
+
+def decide(
+    policy: Policy,
+    evidence: Evidence,
+    held: HeldOut | None,
+    store_curve: bool,
+    **known: Any,
+) -> dict[str, Any]:
+    """Return the classifier's fitted attributes that follow from a policy."""
+    (kind, notes), risks = (
+        choose_rule(policy, evidence, held),
+        choose_risks(policy, evidence, quiet=True),
+    )
+    threshold = (
+        kind.thresholds[0]
+        if policy.has_threshold and isinstance(kind, ScoreCuts)
+        else None
+    )
+    curve = point = None
+    if evidence.tally is not None:
+        curve = curve_from_tally(evidence.tally, policy.classes, policy.pos_label)
+        if threshold is not None:
+            index = int(np.count_nonzero(evidence.tally.scores >= threshold))
+            point = evidence.tally.cuts(policy.prevalence).point(
+                index, threshold, policy.costs
+            )
+    if threshold is not None and not store_curve:
+        risks = risks.thinned(_FEWEST_KNOTS)
+    is_float32 = evidence.extremes is not None and evidence.extremes.dtype == np.float32
+    kept = {
+        "curve_": curve,
+        "_evidence_": evidence,
+        "_held_out_": held and held.keeping_costs(policy.table),
+    }
+    return (kept if store_curve else dict.fromkeys(kept)) | {
+        "threshold_": threshold,
+        "operating_point_": point,
+        "method_": policy.method,
+        "response_method_": evidence.response_method,
+        "array_costs_": tuple(
+            n for n, source in policy.table.varying.values() if source is None
+        ),
+        "_fitted_": Fitted(
+            policy, kind, notes, risks, evidence.response_method, is_float32, **known
+        ),
+    }
+
+
+def fitted_of(model: Any) -> Fitted:
+    """Return what a classifier has learnt. A `threshold_` set by hand is obeyed."""
+    if (fitted := vars(model).get("_fitted_")) is None:
+        check_is_fitted(model)
+    if model.threshold_ is None or fitted.kind.thresholds == [model.threshold_]:
+        return fitted
+    return fitted._replace(kind=single_cut(fitted.policy, model.threshold_), notes=[])
+
+
+def cuts_of(rows: Decisions) -> Cuts:
+    """Return the one cut that some flags amount to."""
+    cells = 2 * (rows.codes == rows.positive) + (rows.actions["model"] == rows.positive)
+    tn, fp, fn, tp = np.bincount(cells, rows.weights, minlength=4).astype(float)
+    tally = Tally(np.r_[1.0, 0.0], np.r_[1.0, 0.0], np.r_[fp, tn], np.r_[tp, fn])
+    return tally.cuts(rows.prevalence).take([1])
+
+
+def warn_of_doubts(
+    params: Mapping[str, Any], policy: Policy, read: CostTable | None, y: Any
+) -> None:
+    """Warn of what may be a slip. `read` holds the rows' costs, if X is at hand."""
+    warn_if_matrix_is_misread(params["cost_matrix"], y, policy.classes)
+    warn_of_spellings(policy.classes, "y")
+    has_sides = takes_sides(policy)
+    if params["cost_matrix"] is None and policy.positive is not None:
+        costs = (read or policy.table._replace(varying={})).four(policy.positive)
+        warn_of_doubtful_costs(params, costs)
+        has_sides |= not costs.is_symmetric or bool(
+            read is None and policy.table.varying
+        )
+    elif read is not None:
+        for name, values in read.varying.values():
+            if np.min(values) < 0 < np.max(values):
+                warn(
+                    f"{name}, read from X, holds both losses and gains. If an earlier "
+                    "pipeline step has scaled the column, wrap the whole pipeline in "
+                    "the classifier, so that it sees the raw values."
+                )
+    if policy.positive is not None:
+        # A column, unlike a model, points at whichever class is taken as positive.
+        has_sides |= isinstance(last_step(params["estimator"]), ScoreColumn)
+        positive_class(policy.classes, params["pos_label"], quiet=not has_sides, y=y)

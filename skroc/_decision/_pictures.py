@@ -1,0 +1,139 @@
+"""A fitted classifier's rule, laid out for drawing."""
+
+from typing import Any
+
+import numpy as np
+
+from .._folds._estimator import held_out_of
+from .._folds._held_out import HeldOut
+from .._folds._response import score_units
+from .._inputs._arrays import Array
+from .._inputs._cost_table import CostTable
+from .._inputs._decisions import Decisions
+from .._plot._actions import ActionDisplay, Regions
+from .._plot._decision import DecisionDisplay
+from .._rules._calibration import Risks
+from .._rules._kinds import LeastCost
+from ._fitted import Fitted, fitted_of
+
+
+def draw_rule(model: Any, ax: Any) -> DecisionDisplay | ActionDisplay:
+    """Draw a single threshold three ways, or else the region of each action."""
+    fitted, held = fitted_of(model), held_out_of(model)
+    policy, (name, sign) = fitted.policy, score_units(model.estimator_)
+    if (held if model.threshold_ is None else model.curve_) is None:
+        raise ValueError(
+            "plot shows the rule on held-out rows, so it needs store_curve=True and a "
+            "method other than 'bayes'. A model from skroc 1.0.0 kept them only for a "
+            "single threshold."
+        )
+    if held is None or model.threshold_ is not None:
+        options = model.__skroc_display__() | {
+            "constraints": policy.constraints.options
+        }
+        del options["pos_label"]
+        display = DecisionDisplay(
+            model.curve_, score_name=name, greater_is_positive=sign > 0, **options
+        )
+        display.plot(ax).ax_[0].set_title(
+            "Held-out rows", loc="left", fontsize="medium"
+        )
+        return display
+    table = held.priced(policy.table, "A plot")
+    actions = {"model": fitted.kind.decide(held.scores, table)}
+    rows = Decisions(
+        policy.classes,
+        policy.positive,
+        table,
+        held.codes,
+        actions,
+        held.weights,
+        policy.prevalence,
+    )
+    if policy.positive is None:
+        regions = _of_classes(fitted, held, table)
+    else:
+        regions = _of_scores(
+            fitted, held, table, fitted.stated(model.estimator_).score, sign
+        )
+    return ActionDisplay(regions, rows).plot(ax)
+
+
+def _strips(held: HeldOut) -> Array:
+    return held.codes + np.random.default_rng(0).uniform(-0.33, 0.33, len(held.codes))
+
+
+def _of_scores(
+    fitted: Fitted, held: HeldOut, table: CostTable, score: str, sign: int
+) -> Regions:
+    """Set the score against the true class or, if the costs vary, against a cost."""
+    x = sign * held.scores.astype(float)
+    if not table.varying:
+        return Regions(
+            x,
+            _strips(held),
+            score,
+            "True class",
+            lambda x, _: fitted.kind.decide(sign * x, table),
+            held.classes,
+        )
+    (name, amounts), *_ = table.varying.values()
+    (_, source), *_ = fitted.policy.table.varying.values()
+    # Costs that are all straight lines in the first, such as shares of one amount.
+    design = np.column_stack([np.ones(len(x)), amounts])
+    lines = {
+        cell: np.linalg.lstsq(design, own)[0]
+        for cell, (_, own) in table.varying.items()
+    }
+    is_planar = all(
+        np.allclose(design @ lines[cell], own)
+        for cell, (_, own) in table.varying.items()
+    )
+
+    def decide(x: Array, y: Array) -> Array:
+        varying = {
+            cell: (name, start + slope * y) for cell, (start, slope) in lines.items()
+        }
+        return fitted.kind.decide(sign * x, table._replace(varying=varying))
+
+    return Regions(
+        x,
+        amounts,
+        score,
+        source if isinstance(source, str) else name,
+        decide if is_planar else None,
+    )
+
+
+def _of_classes(fitted: Fitted, held: HeldOut, table: CostTable) -> Regions:
+    """Place three classes' risks in a triangle, and more by that of the true class."""
+    rule = fitted.kind
+    assert isinstance(rule, LeastCost)
+    risks = rule.risks(held.scores)
+    if len(held.classes) > 3:
+        own = risks[np.arange(len(risks)), held.codes]
+        return Regions(
+            own,
+            _strips(held),
+            "Risk of the row's own class",
+            "True class",
+            None,
+            held.classes,
+        )
+
+    def decide(x: Array, y: Array) -> Array:
+        points = np.column_stack([1 - x - y / 2, x - y / 2, y])
+        actions = rule._replace(risks=Risks("as_given", None, None)).decide(
+            points, table
+        )
+        return np.where(points.min(axis=1) >= 0, actions, -1)
+
+    x, y = risks[:, 1] + risks[:, 2] / 2, risks[:, 2]
+    return Regions(
+        x,
+        y,
+        "Risks of the three classes",
+        "",
+        None if table.varying else decide,
+        corners=held.classes,
+    )

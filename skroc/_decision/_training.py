@@ -1,0 +1,146 @@
+"""Fitting the classifier's model, and scoring rows that it has not seen."""
+
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import indexable
+from sklearn.utils.validation import check_is_fitted
+
+from .._folds._ensemble import make_ensemble
+from .._folds._estimator import run_folds, split_rows
+from .._folds._held_out import HeldOut
+from .._folds._loop import Fold, is_pairwise, require_one_response, take_rows
+from .._folds._rescaling import ranks_alike, reference_rows, rescale_folds
+from .._folds._response import Reader, score_units, training_labels
+from .._folds._routing import Routed
+from .._folds._splits import OrderWatch
+from .._inputs._arrays import Array, tame_weights
+from .._inputs._labels import Target
+from .._inputs._messages import warn
+from .._inputs._options import refuse_together
+from .._rules._evidence import Evidence
+
+
+class Trained(NamedTuple):
+    """The model to keep, and held-out scores that are on its scale."""
+
+    model: Any
+    held: HeldOut | None
+    columns: Array | None = None  # those of a precomputed kernel that it knows
+    is_another: bool = (
+        False  # whether it ranks rows otherwise than the models that scored them
+    )
+
+
+def check_refit(owner: Any, method: str) -> None:
+    """Refuse a `refit` that cannot be carried out."""
+    is_ensemble = isinstance(owner.refit, str) and owner.refit == "ensemble"
+    if not is_ensemble and not isinstance(owner.refit, bool | np.bool_):
+        raise ValueError(
+            f"refit must be True or False, or 'ensemble'; got {owner.refit!r}."
+        )
+    is_frozen = isinstance(owner.estimator, FrozenEstimator)
+    if is_ensemble and is_frozen:
+        raise refuse_together(
+            "refit='ensemble'", "a FrozenEstimator", "it has no folds"
+        )
+    if method == "bayes" and not is_frozen and (is_ensemble or not owner.refit):
+        raise refuse_together(
+            f"refit={owner.refit!r}", "method='bayes'", "it makes no split"
+        )
+
+
+def train(
+    owner: Any,
+    X: Any,
+    target: Target,
+    routed: Routed,
+    read: Reader,
+    needs_folds: bool,
+    seed: int,
+) -> Trained:
+    """Fit as the classifier's `estimator`, `cv` and `refit` ask."""
+    labels = training_labels(owner.estimator, target, read.positive)
+    is_frozen = isinstance(owner.estimator, FrozenEstimator)
+    if (is_frozen or not needs_folds) and not (
+        isinstance(owner.cv, Integral) and owner.cv == 5
+    ):
+        cause = "a FrozenEstimator" if is_frozen else "method='bayes'"
+        warn(f"cv={owner.cv!r:.60} has no effect, since {cause} needs no folds.")
+    if is_frozen:
+        check_is_fitted(owner.estimator.estimator)
+        scored = np.arange(len(labels)), read(owner.estimator, X)
+        return Trained(
+            owner.estimator, HeldOut.collect(target, read.positive, [scored])
+        )
+    if not needs_folds:
+        return Trained(clone(owner.estimator).fit(X, labels, **routed.fit), None)
+
+    order = OrderWatch(len(labels))
+    splits = order.watching(split_rows(owner, X, target, routed, seed))
+    if owner.refit and owner.refit != "ensemble":
+        rows = reference_rows(len(labels), splits.n_splits, target.weights, seed)
+        folds = run_folds(owner, X, target, splits, routed, read, reference=rows)
+        trained = Trained(
+            model := clone(owner.estimator).fit(X, labels, **routed.fit), None
+        )
+        final = read(model, take_rows(model, indexable(X)[0], rows))
+        trained = trained._replace(is_another=not ranks_alike(folds, rows, final))
+        folds = rescale_folds(folds, rows, final, read.method(model), target.weights)
+    elif owner.refit or splits.n_splits == 1:
+        folds = run_folds(owner, X, target, splits, routed, read, keep_model=True)
+        trained = _keep(folds, target.classes, bool(owner.refit))
+    else:
+        raise refuse_together(
+            "refit=False",
+            f"a cv of {splits.n_splits} splits",
+            "only a single split, such as cv=0.25, has one model to keep. To keep them "
+            "all, use refit='ensemble'",
+        )
+    held = HeldOut.collect(target, read.positive, (fold[:2] for fold in folds))
+    return trained._replace(held=held._replace(is_ordered=order.is_ordered))
+
+
+def _keep(folds: list[Fold], classes: Array, as_ensemble: bool) -> Trained:
+    columns = [fold.train if is_pairwise(fold.model) else None for fold in folds]
+    if not as_ensemble:
+        return Trained(folds[0].model, None, columns[0])
+    require_one_response(folds, "refit='ensemble'")
+    ensemble = make_ensemble([fold.model for fold in folds], columns, classes)
+    if columns[0] is None:
+        vars(ensemble).update(folds[0].features)
+    return Trained(
+        ensemble, None, None, len(folds) > 1 and score_units(ensemble)[0] is None
+    )
+
+
+def gather_evidence(
+    trained: Trained,
+    X: Any,
+    target: Target,
+    routed: Routed,
+    read: Reader,
+    seed: int,
+    is_sampled: bool,
+) -> Evidence:
+    """Sum up what a rule can be chosen on."""
+    model, share = trained.model, None
+    if read.positive is not None:
+        weights = None if routed.drops_weights else tame_weights(target.weights)
+        share = float(np.average(target.codes == read.positive, weights=weights))
+    evidence = Evidence(
+        read.method(model),
+        seed,
+        share,
+        is_sampled=is_sampled,
+        is_for_another=trained.is_another,
+    )
+    if trained.held is not None:
+        scores, evidence = trained.held.scores, evidence.of(trained.held)
+    else:
+        rows = reference_rows(len(target.codes), 1, None, seed)
+        scores = read(model, take_rows(model, indexable(X)[0], rows))
+    return evidence._replace(extremes=np.array([scores.min(), scores.max()]))

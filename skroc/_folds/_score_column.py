@@ -1,0 +1,117 @@
+"""A column of X in the place of a model."""
+
+from __future__ import annotations  # keeps ArrayLike short in help()
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, _safe_indexing
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._inputs._arrays import Array, as_array, check_scores, count_rows
+from .._inputs._costs import read_source
+from .._inputs._labels import check_target, refuse_many_classes
+from .._inputs._messages import warn
+from .._inputs._options import check_count, check_flag
+
+
+class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier that learns nothing: its score is a column of X.
+
+    Use it for a lab value or a bureau score that needs a cut and no model. Rules,
+    plots and reports then show the column's own units.
+
+    Parameters
+    ----------
+    column : str or int
+        The column's name, or its position.
+    greater_is_positive : bool, default=True
+        Whether high values point to the positive class. That is the `pos_label` of
+        the estimator, scorer or display that reads it, or else the greater label.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The two sorted labels.
+    n_features_in_, feature_names_in_
+        The number of columns of X, and their names if it has any.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skroc import CostSensitiveThresholdClassifier, ScoreColumn
+    >>> X = pd.DataFrame({"bureau": [540, 580, 600, 625, 660, 700]})
+    >>> y = ["bad", "bad", "bad", "good", "good", "good"]
+    >>> score = ScoreColumn("bureau", greater_is_positive=False)
+    >>> model = CostSensitiveThresholdClassifier(score, pos_label="bad", cv=3)
+    >>> print(model.fit(X, y).rule_)
+    Flag 'bad' when bureau <= 612.5
+    """
+
+    # Weights change nothing here, so there is nothing to ask the user about them.
+    __metadata_request__fit: ClassVar = {"sample_weight": True}
+
+    def __init__(self, column: str | int, *, greater_is_positive: bool = True) -> None:
+        self.column = column
+        self.greater_is_positive = greater_is_positive
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Check the column, and note the classes.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Its other columns may hold anything.
+        y : array-like of shape (n_samples,)
+            Labels of two classes.
+        sample_weight : array-like of shape (n_samples,), optional
+            Only checked, since nothing is learnt.
+
+        Returns
+        -------
+        self
+        """
+        check_flag("greater_is_positive", self.greater_is_positive)
+        target = check_target(X, y, sample_weight, None)
+        refuse_many_classes(target.classes.tolist(), "y")
+        self._values(X)
+        validate_data(self, X, skip_check_array=True)
+        self.classes_ = target.classes
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """Return the column, negated if low values are positive."""
+        if not hasattr(self, "classes_"):
+            check_is_fitted(self)
+        if not isinstance(self.column, str):  # a position needs the same columns
+            validate_data(self, X, skip_check_array=True, reset=False)
+        return self._values(X) * (1 if self.greater_is_positive else -1)
+
+    def predict(self, X: Any) -> Array:
+        """Cut at 0, as scikit-learn does, with a warning: a column has no cut of its own."""
+        is_second = self.decision_function(X) > 0
+        warn(
+            "A ScoreColumn has no threshold, so predict cuts it at 0. To choose one, "
+            "wrap it in CostSensitiveThresholdClassifier."
+        )
+        return self.classes_[is_second.astype(np.intp)]
+
+    def _values(self, X: Any) -> Array:
+        if isinstance(self.column, str):
+            values = read_source(self.column, X, "column")
+        else:
+            X = X if hasattr(X, "shape") else as_array(X, "X").astype(object)
+            if len(X.shape) != 2:
+                raise ValueError(f"X must be a table of columns; got shape {X.shape}.")
+            position = check_count(
+                "column, if it is no name,", self.column, 0, X.shape[1] - 1
+            )
+            values = _safe_indexing(X, position, axis=1)
+        return check_scores(values, count_rows(X), f"The column {self.column!r}")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class, tags.classifier_tags.poor_score = False, True
+        return tags

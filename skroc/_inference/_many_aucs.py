@@ -1,0 +1,132 @@
+"""DeLong's AUC and variance for many columns or segments, at the speed of a sort.
+
+Once a block's keys are sorted, a positive's position less its number among the
+positives counts the negatives below it. That is its placement, and so for negatives.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from .._curve._ranking_metrics import AUC
+from .._curve._sorting import pack_with_labels
+from .._curve._tally import first_of_run, rank_rows
+from .._inputs._arrays import Array, check_numbers
+
+# Scores handled at a time, so that the passes over them stay in the CPU's cache.
+_BLOCK = 1 << 16
+
+
+def column_blocks(columns: Any) -> Iterator[Array]:
+    """Yield the columns a few at a time, as the rows of an array."""
+    size = max(_BLOCK // len(columns[0]), 1)
+    for start in range(0, len(columns), size):
+        block = columns[start : start + size]
+        if isinstance(block, list) and any(c.dtype != block[0].dtype for c in block):
+            yield from (column[None] for column in block)  # a common type could round
+        else:
+            yield np.ascontiguousarray(block)
+
+
+def _dense_ranks(scores: Array) -> Array:
+    order = np.argsort(scores)
+    ranks = np.empty(len(scores), dtype=np.int64)
+    ranks[order] = np.cumsum(first_of_run(scores[order]))
+    return ranks
+
+
+def _keys(block: Array, positive: Array) -> Array:
+    """Return integers that rise with the scores, with the label as their last bit."""
+    scores = block.ravel()
+    if scores.dtype.kind != "f" or scores.itemsize < 4:
+        scores = check_numbers(scores, "y_score")
+    labels = np.tile(positive, len(block))
+    packed = pack_with_labels(scores, labels)
+    keys = 2 * _dense_ranks(scores) + labels if packed is None else packed.keys
+    return keys.reshape(block.shape)
+
+
+def _positions(keys: Array) -> tuple[Array, Array]:
+    """Sort along the last axis. Return the flat positions of negatives and positives.
+
+    Ties count half, so their rows get the mean of both orders of the two classes.
+    """
+    keys.sort()
+    labels = (keys.astype(np.uint8) & 1).view(bool)
+    negatives, positives = np.flatnonzero(~labels), np.flatnonzero(labels)
+    if not ((keys[..., 1:] ^ keys[..., :-1]) == 1).any():
+        return negatives.astype(np.float64), positives.astype(np.float64)
+    keys ^= 1
+    keys.sort()
+    labels = (keys.astype(np.uint8) & 1).view(bool)
+    return (negatives + np.flatnonzero(labels)) / 2, (
+        positives + np.flatnonzero(~labels)
+    ) / 2
+
+
+def aucs_of_columns(
+    columns: Any, positive: Array, verbose: bool
+) -> tuple[Array, Array]:
+    """Return each column's AUC and variance. Both classes must be there."""
+    sizes = len(positive) - int(positive.sum()), int(positive.sum())
+    areas, variances = [], []
+    with tqdm(total=len(columns), desc="Columns", disable=not verbose) as bar:
+        for block in column_blocks(columns):
+            variance = np.zeros(len(block))
+            sides = zip(
+                _positions(_keys(block, positive)), sizes, sizes[::-1], strict=True
+            )
+            for positions, own, other in sides:
+                below = positions.reshape(len(block), own)
+                below -= np.arange(own)
+                below -= len(positive) * np.arange(len(block))[:, None]
+                total = below.sum(axis=1)
+                below -= (total / own)[:, None]
+                pairs = own * (own - 1) or np.nan
+                variance += np.vecdot(below, below) / pairs / other**2
+            areas.append(total / (own * other))
+            variances.append(variance)
+            bar.update(len(block))
+    return np.concatenate(areas), np.concatenate(variances)
+
+
+def aucs_of_segments(
+    scores: Array, positive: Array, segments: Array, sizes: Array
+) -> tuple[Array, Array]:
+    """Return each segment's AUC and variance, given its negatives and positives."""
+    shift = (2 * len(scores) + 1).bit_length()
+    keys = (segments.astype(np.int64) << shift) | (2 * _dense_ranks(scores) + positive)
+    variance = np.zeros(sizes.shape[1])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for positions, own, other in zip(
+            _positions(keys), sizes, sizes[::-1], strict=True
+        ):
+            # Take off the rows of its own class, and the other's in earlier segments.
+            below = positions - np.arange(len(positions))
+            below -= np.repeat(np.cumsum(other) - other, own)
+            owner = np.repeat(np.arange(len(own)), own)
+            total = np.bincount(owner, below, len(own))
+            below -= np.repeat(total / own, own)
+            variance += (
+                np.bincount(owner, below**2, len(own))
+                / (own * (own - 1.0))
+                / other**2.0
+            )
+        return total / (own * other), variance
+
+
+def placement_covariance(columns: Any, positive: Array) -> Array:
+    """Return DeLong's covariance of the columns' AUCs."""
+    covariance, metric = np.zeros((len(columns), len(columns))), AUC()
+    effects = np.array(
+        [
+            metric.row_effects(rank_rows(positive, column, None), positive)
+            for column in columns
+        ]
+    )
+    for side in (~positive, positive):
+        own, size = effects[:, side], side.sum()
+        covariance += own @ own.T / (size * (size - 1))
+    return covariance

@@ -1,0 +1,1 @@
+"""Estimates with intervals, as a table, text and HTML."""

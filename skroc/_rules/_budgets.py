@@ -1,0 +1,60 @@
+"""The price of a place in a capped action, learnt on the held-out rows."""
+
+import numpy as np
+
+from .._curve._constraints import Constraints
+from .._curve._tally import count_scores
+from .._folds._held_out import HeldOut
+from ._evidence import Evidence, once_each
+from ._kinds import LeastCost
+from ._policy import Policy
+
+# A price is this far above the last advantage that it must outweigh, as a share of
+# the costs, so that rounding cannot let that row back in.
+_MARGIN = 1e-9
+# With several caps, the least step of a price grows by this factor each round. That
+# ends a bidding war over one row, which two full queues would pass back and forth.
+_GROWTH = 1.25
+_MOST_ROUNDS = 150
+
+
+def choose_prices(
+    policy: Policy, evidence: Evidence, held: HeldOut, rule: LeastCost
+) -> list[float]:
+    """Return the least prices at which every cap holds. An uncapped action has 0."""
+    expected = rule.expected(held.scores, held.priced(policy.table, "A cap"))
+    prices, step = (
+        np.zeros(expected.shape[1]),
+        _MARGIN * (np.ptp(expected, axis=1).mean() or 1),
+    )
+    is_positive = held.is_positive
+    for _ in range(_MOST_ROUNDS):
+        is_settled = True
+        for action, cap in policy.caps:
+            others = np.delete(expected + prices, action, axis=1).min(axis=1)
+            # What each row saves by this action ranks it in the queue, as a score would.
+            tally = once_each(
+                held,
+                count_scores(is_positive, others - expected[:, action], held.weights),
+            )
+            limit = Constraints(
+                {"max_positive_rate": cap}, policy.constraints.confidence_level
+            )
+            n_places = np.flatnonzero(
+                limit.allowed(evidence.cuts_for_limits(tally, policy.prevalence, limit))
+            )[-1]
+            if (
+                n_places < len(tally.scores)
+                and (excess := tally.scores[n_places]) >= prices[action]
+            ):
+                prices[action], is_settled = (
+                    excess + max(step, 1e-12 * abs(others).max()),
+                    False,
+                )
+        if is_settled or len(policy.caps) == 1:
+            return (prices - prices.min()).tolist()
+        step *= _GROWTH
+    raise ValueError(
+        "No prices keep all the caps of max_action_rate on the held-out rows, since "
+        "rows with equal scores and costs must share an action. Loosen a cap."
+    )

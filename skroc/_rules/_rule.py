@@ -1,0 +1,145 @@
+"""The public rule, which decides without the model."""
+
+from __future__ import annotations  # keeps ArrayLike short in help()
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from .._inputs._arrays import Array, as_array, check_numbers, check_scores, count_rows
+from .._inputs._dask import computes_dask
+from .._inputs._labels import label_array
+from .._inputs._messages import listed
+from .._inputs._storing import PICKLE_FORMAT, pack, refuse_newer, unpack
+from .._inputs._tables import refuse_misordered_columns
+from ._json import read_rule, write_rule
+from ._kinds import ScoreCuts
+from ._stated import Stated
+
+
+class Rule:
+    """How scores become actions: a fitted classifier's ``rule_``.
+
+    It reads as a sentence, goes to JSON and back, and needs no model. It is immutable.
+
+    Examples
+    --------
+    >>> from skroc import CostSensitiveThresholdClassifier, Rule, ScoreColumn
+    >>> X, y = [[1], [2], [3], [4]], [0, 0, 1, 1]
+    >>> rule = CostSensitiveThresholdClassifier(ScoreColumn(0), cv=2).fit(X, y).rule_
+    >>> print(rule)
+    Flag 1 when column 0 >= 2.5
+    >>> Rule.from_json(rule.to_json()).decide([2.4, 2.5])
+    array([0, 1])
+    """
+
+    _stated: Stated
+
+    def __init__(self, stated: Stated) -> None:
+        if not isinstance(stated, Stated):
+            raise TypeError(
+                "Take a rule from a fitted classifier's rule_, or from JSON."
+            )
+        self.__dict__["_stated"] = stated
+
+    @property
+    def actions(self) -> tuple[Any, ...]:
+        """The labels that :meth:`decide` can return."""
+        return tuple(self._stated.table.actions)
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        """The true classes, in the order of the columns of scores."""
+        return tuple(self._stated.classes)
+
+    @property
+    def thresholds(self) -> tuple[float, ...] | None:
+        """The cuts in the score's own units, or None if the rule is not made of cuts."""
+        kind, sign = self._stated.kind, self._stated.sign
+        return (
+            tuple(sign * t for t in kind.thresholds)
+            if isinstance(kind, ScoreCuts)
+            else None
+        )
+
+    @computes_dask
+    def decide(self, scores: ArrayLike, X: Any = None) -> Array:
+        """Return each row's action, exactly as the classifier's ``predict`` would.
+
+        Parameters
+        ----------
+        scores : array-like of shape (n_samples,) or (n_samples, n_classes)
+            The positive class's probabilities or margins, or a :class:`ScoreColumn`'s
+            raw values. With more than two classes, a column for each of `classes`.
+        X : DataFrame or mapping of columns, optional
+            Needed where costs are read from it. A cost that was passed to ``fit`` as
+            an array is read from the column of its name, such as ``"fn_cost"``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        classes, positive, table, kind, _, sign, _ = self._stated
+        if positive is not None:
+            values = sign * check_scores(scores, count_rows(scores), "scores")
+        else:
+            refuse_misordered_columns(scores, classes)
+            values = check_numbers(as_array(scores, "scores"), "scores")
+            if values.shape[1:] != (len(classes),):
+                raise ValueError(
+                    f"scores has shape {values.shape}, but needs a column for each of {listed(classes)}."
+                )
+        named = {
+            cell: (n, n if source is None else source)
+            for cell, (n, source) in table.varying.items()
+        }
+        table = table._replace(varying=named).read(X, len(values))
+        return label_array(table.actions)[kind.decide(values, table)]
+
+    def to_json(self) -> str:
+        """Return the rule as strict, versioned JSON, which any language can apply."""
+        return write_rule(self._stated)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Rule:
+        """Read what :meth:`to_json` wrote, in this release or an earlier one."""
+        return cls(read_rule(text))
+
+    def __str__(self) -> str:
+        return self._stated.sentence()
+
+    def __repr__(self) -> str:
+        return f"<Rule: {self}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rule) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def _key(self) -> tuple[Any, ...]:
+        """Return the JSON, and apart from it the functions that it cannot hold."""
+        table = self._stated.table
+        functions = {cell: s for cell, (_, s) in table.varying.items() if callable(s)}
+        rest = table._replace(
+            varying={c: v for c, v in table.varying.items() if c not in functions}
+        )
+        labels = (
+            list(map(repr, self.classes)),
+            rest._replace(actions=list(map(repr, self.actions))),
+        )
+        plain = self._stated._replace(classes=labels[0], table=labels[1])
+        return write_rule(plain), *functions.items()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"A Rule is immutable: {name} cannot be set.")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"A Rule is immutable: {name} cannot be deleted.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": PICKLE_FORMAT, "rule": pack(self._stated)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        refuse_newer(state["format"], "rule")
+        self.__dict__["_stated"] = unpack(state["rule"])
