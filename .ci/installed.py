@@ -11,6 +11,9 @@ X, y = load_breast_cancer(return_X_y=True)
 model = skroc.CostSensitiveThresholdClassifier(GaussianNB(), fn_cost=5).fit(X, y)
 interval = skroc.ROCAggregator(GaussianNB()).fit(X, y).confidence_interval()
 
+assert "Sensitivity" in str(model.report())
+assert "matplotlib is not installed" in model.report().to_html()
+assert skroc.Rule.from_json(model.rule_.to_json()) == model.rule_
 assert -model.score(X, y) < 0.2
 assert 0.95 < interval.low < interval.high < 1
 assert "site-packages" in skroc.__file__

@@ -64,7 +64,7 @@ for fitted, (train, test) in zip(results["estimator"], folds.split(X, y), strict
         rules.values(), (best, by_mean, best.estimator_), strict=True
     ):
         decisions.iloc[test] = rule.predict(new)
-    risk[test] = best.predict_proba(new)[:, 0]
+    risk[test] = best.predict_risk(new)[:, 0]
 
 costs = {"fp_cost": 200, "fn_cost": loss_if_bad(X), "pos_label": "bad"}
 for name, decisions in rules.items():
@@ -75,7 +75,7 @@ figure, ax = plt.subplots(layout="constrained")
 for label, name, color in [("good", "grant", "#0072B2"), ("bad", "refuse", "#D55E00")]:
     rows = rules["A cost per loan"] == label
     ax.scatter(X["Amount"][rows], risk[rows], 6, color, alpha=0.6, label=name)
-ax.set(xlabel="Amount", ylabel="Risk, by the model", yticks=np.linspace(0, 1, 6))
+ax.set(xlabel="Amount", ylabel="Calibrated risk", yticks=np.linspace(0, 1, 6))
 figure.legend(loc="outside upper center", ncols=2, markerscale=2, frameon=False)
 Path("figures").mkdir(exist_ok=True)
 figure.savefig("figures/cost_per_loan.png")

@@ -6,7 +6,7 @@ from ._curve._cost_space import CostRange, cheapest_ranges, cost_curve
 from ._curve._operating import OperatingPoint
 from ._curve._roc import ROCCurve
 from ._decision._classifier import CostSensitiveThresholdClassifier
-from ._decision._reporting import cv_report
+from ._decision._cv_report import cv_report
 from ._folds._ensemble import FoldEnsemble
 from ._folds._score_column import ScoreColumn
 from ._inference._bands import band

@@ -1,6 +1,10 @@
 import os
 import sys
 
+# Tests run side by side on tiny arrays, where more threads only fight for the cores.
+for _name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(_name, "1")
+
 import numpy as np
 import pytest
 import sklearn

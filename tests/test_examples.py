@@ -11,6 +11,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics import make_scorer, roc_auc_score
 from sklearn.model_selection import TunedThresholdClassifierCV
 
+from skroc import Rule
 from tests import oracles
 from tests.helpers import REFERENCE, exactly
 
@@ -51,6 +52,40 @@ def test_titanic(example):
     cuts = run.classifier.threshold_, 0.5, 0.7
     totals = [run.curve.at(cut, fn_cost=2).total_cost for cut in cuts]
     assert totals == exactly([332, 357, 422], 4)
+    assert run.comparison.interval("auc", "linear").estimate == exactly(0.84, 0.01)
+    assert "Sensitivity" in Path("figures/titanic_report.html").read_text(
+        encoding="utf-8"
+    )
+
+
+def test_diagnostic_accuracy(example):
+    assert example().report.interval("tpr")[:3] == exactly((0.633, 0.539, 0.718), 1e-3)
+
+
+def test_marker_to_cut(example):
+    report = example().model.report()
+    assert report.interval("threshold").low < 128 < report.interval("threshold").high
+    assert report.interval("youden").estimate < 0.459  # cutpointr's, on these same rows
+
+
+def test_three_markers(example):
+    assert example().report.joint_test("auc").statistic == exactly(19.966, 1e-3)
+
+
+def test_loan_policy(example):
+    run = example()
+    lost = run.X["loss"][run.loans["Status"] == "bad"].sum()
+    assert run.report.interval("total_cost", "baseline").estimate == exactly(lost, 1e-6)
+    assert run.report.compare("total_cost").high < -0.5 * lost
+    assert "under 30" in Path("figures/loan_policy.html").read_text(encoding="utf-8")
+
+
+def test_review_queue(example):
+    run = example()
+    rule = Rule.from_json(Path("figures/review_queue.json").read_text(encoding="utf-8"))
+    decided = rule.decide(run.model.predict_proba(run.X)[:, 0], run.X)
+    assert np.array_equal(decided, run.model.predict(run.X))
+    assert np.mean(decided == "review") == exactly(0.1, 0.01)
 
 
 def test_ten_rows(example):

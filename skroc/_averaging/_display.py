@@ -166,7 +166,8 @@ class AveragedROCDisplay(Display):
         name = kind if self.name is None else self.name
         label = named(
             name,
-            f"{'macro ' if classes and self.name else ''}{describe_auc(mean.auc_, self.interval)}",
+            "macro " * bool(classes and self.name)
+            + describe_auc(mean.auc_, self.interval),
         )
         ax.plot(*_line(mean.fpr_, mean.tpr_).T, label=label, zorder=3, **style)
         if self.band is None:
@@ -217,7 +218,7 @@ class AveragedROCDisplay(Display):
                     label=label,
                 )
         elif curves:
-            lines = [_line(*running_share(curve.steps), 400) for curve in curves]
+            lines = [_line(*running_share(curve.steps), most=400) for curve in curves]
             # The more folds, the fainter each, so that together they stay a haze.
             alpha = float(np.clip(2.5 / len(lines), 0.06, 0.35))
             ax.add_collection(
@@ -225,6 +226,6 @@ class AveragedROCDisplay(Display):
             )
 
 
-def _line(fpr: Array, tpr: Array, most: int = 2000) -> Array:
+def _line(fpr: Array, tpr: Array, *, most: int = 2000) -> Array:
     shown = along(fpr + tpr, most)
     return np.column_stack([fpr[shown], tpr[shown]])

@@ -29,8 +29,9 @@ class Metric:
     # The effective binomial sample size, per row of the rarer class. It is 1 for a
     # metric that hangs on a few cuts, as a rate does, and about 3 for a whole area.
     trials_per_row: ClassVar[float] = 1
-    # Whether it is biased upward, as one is that picks its thresholds in hindsight.
-    is_optimistic: ClassVar[bool] = False
+    # For a metric that is biased upward, the power of the sample size that the bias
+    # falls with. It is 2/3 for a best threshold in hindsight, by cube-root asymptotics.
+    bias_power: ClassVar[float] = 0
     # Whether it is unbiased at any size, with DeLong's variance and a faster sum.
     is_full_auc: ClassVar[bool] = False
     # Whether it depends on the curve's shape alone, and not on each score along it.
@@ -98,6 +99,12 @@ class Metric:
                 return self.of_curve(*packed.corners())
         tally = count_scores(positive, scores, tame_weights(weights))
         return self.of_curve(tally.negatives, tally.positives)
+
+    def as_height(
+        self, negatives: Array, positives: Array
+    ) -> tuple[Array, Array, float] | None:
+        """Return a curve and the FPR on it, if the metric is its height there."""
+        return None
 
     def of_auc(self, area: Any) -> Any:
         """Convert an AUC, for a metric that `is_full_auc`."""

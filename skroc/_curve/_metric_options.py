@@ -15,7 +15,8 @@ def metric_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
     Those that it takes as ``**options`` count too.
     """
-    known = _option_names(tuple(METRICS.values()))
+    kinds: Any = METRICS.values()
+    known = _option_names(*kinds)
     if unknown := set(extra := arguments.get("options", {})) - known:
         raise TypeError(f"Got the unexpected keyword argument {min(unknown)!r}.")
     return {
@@ -28,7 +29,7 @@ def metric_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @cache
-def _option_names(kinds: tuple[type[Metric], ...]) -> set[str]:
+def _option_names(*kinds: Any) -> set[str]:
     return {option for kind in kinds for option in kind.options()}
 
 

@@ -137,6 +137,9 @@ class TPRAtFPR(Metric):
     def __post_init__(self) -> None:
         check_share("at_fpr, which metric='tpr' needs,", self.at_fpr, "[0, 1)")
 
+    def as_height(self, negatives: Array, positives: Array) -> Any:
+        return negatives, positives, self.at_fpr
+
     def _flagged(self, negatives: Array, fpr: float) -> Array:
         """Return the share of each step that lies before this false positive rate."""
         edges = running_share(negatives)
@@ -151,7 +154,7 @@ class TPRAtFPR(Metric):
 
     def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
         # A flagged negative raises the threshold, which costs the curve's slope. That
-        # is measured over the FPR's own margin of error, as Woodruff does for quantiles.
+        # is measured over the FPR's own margin of error, as in Woodruff's method.
         f, n_negative = self.at_fpr, negatives.sum()
         reach = 2 * np.sqrt(f * (1 - f) / n_negative) + 1 / n_negative
         low, high = max(f - reach, 0), min(f + reach, 1)
@@ -177,6 +180,9 @@ class SpecificityAtTPR(Mirrored):
     def mirror(self) -> Metric:
         return TPRAtFPR(1 - self.at_tpr)
 
+    def as_height(self, negatives: Array, positives: Array) -> Any:
+        return self.mirror.as_height(positives[::-1], negatives[::-1])
+
 
 @dataclass(frozen=True)
 class AveragePrecision(Metric):
@@ -185,6 +191,7 @@ class AveragePrecision(Metric):
     name = "average_precision"
     title = "average precision"
     needs_only_corners = False
+    bias_power = 1  # each positive counts itself among the rows that it flags
     prevalence: float | None = None
 
     def __post_init__(self) -> None:
@@ -260,7 +267,7 @@ class HMeasure(Metric):
 
     name = "h_measure"
     title = "H-measure"
-    is_optimistic = True
+    bias_power = 2 / 3
     prevalence: float | None = None
     severity_ratio: float | None = None
     cost_prior: Any = None

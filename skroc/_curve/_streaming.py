@@ -22,7 +22,8 @@ def count_chunks(
     chunks: Iterable[Any], pos_label: Any, max_points: int | None, verbose: int
 ) -> Shard:
     """Fold chunks into one shard, holding one chunk at a time."""
-    shards, n_waiting, classes = [count_shard([], [], pos_label=pos_label)], 0, set()
+    shards, n_waiting = [count_shard([], [], pos_label=pos_label)], 0
+    classes: set[Any] = set()
     with tqdm(unit=" rows", unit_scale=True, disable=not check_verbose(verbose)) as bar:
         for number, chunk in enumerate(chunks):
             if not isinstance(chunk, tuple | list) or len(chunk) not in (2, 3):

@@ -545,7 +545,8 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         )
         if not policy.is_flagging:
             raise ValueError(
-                "evaluate is for flagging one of two classes, but the model chooses among "
+                "evaluate is for flagging one of two classes, but the model chooses "
+                "among "
                 f"{listed(policy.table.actions)}. Use report, or use score."
             )
         positive_class(policy.classes, policy.pos_label)
@@ -617,7 +618,8 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
             n for n in ("sample_weight", "groups", *arrays) if given[n] is not None
         ]:
             raise ValueError(
-                f"{unused[0]} is for a test set, X and y. The held-out rows have those of fit."
+                f"{unused[0]} is for a test set, X and y. The held-out rows have those "
+                "of fit."
             )
         return report_on_held_out(
             {"model": self}, given, "The rule, validated on held-out rows"
@@ -693,7 +695,7 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         return policy
 
     def _is_sampled(self, weights: Array | None) -> bool:
-        """Read `weight_type`. Without it, only a guarantee needs weights to be counts."""
+        """Read `weight_type`. Without it, only a guarantee needs to know."""
         is_needed = self.weight_type is not None or self.confidence_level is not None
         purpose = (
             "confidence_level" if self.weight_type is None else "weight_type='counts'"

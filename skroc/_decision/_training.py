@@ -111,7 +111,7 @@ def _keep(folds: list[Fold], classes: Array, as_ensemble: bool) -> Trained:
     require_one_response(folds, "refit='ensemble'")
     ensemble = make_ensemble([fold.model for fold in folds], columns, classes)
     if columns[0] is None:
-        vars(ensemble).update(folds[0].features)
+        ensemble.__dict__.update(folds[0].features)
     return Trained(
         ensemble, None, None, len(folds) > 1 and score_units(ensemble)[0] is None
     )

@@ -54,7 +54,8 @@ class HeldOut(NamedTuple):
             rows,
             target.codes[rows].astype(np.min_scalar_type(len(target.classes))),
             scores,
-            *(None if c is None else c[rows] for c in (target.weights, target.groups)),
+            None if target.weights is None else target.weights[rows],
+            None if target.groups is None else target.groups[rows],
         )
 
     def with_costs(self, table: CostTable, read: CostTable) -> "HeldOut":
@@ -96,7 +97,8 @@ class HeldOut(NamedTuple):
         for cell, (name, source) in table.varying.items():
             if (place := self._place_of(name, source)) is None or self.costs is None:
                 raise ValueError(
-                    f"{purpose} needs the held-out rows' {name}, but {source!r:.60} was "
+                    f"{purpose} needs the held-out rows' {name}, but {source!r:.60} "
+                    "was "
                     "not read from X when the model was fitted. Use set_params and fit."
                 )
             varying[cell] = name, self.costs[:, place]
@@ -104,7 +106,8 @@ class HeldOut(NamedTuple):
 
     def take(self, index: Any) -> "HeldOut":
         """Keep some of the rows."""
-        return HeldOut(*(c[index] if isinstance(c, np.ndarray) else c for c in self))
+        columns: Any = (c[index] if isinstance(c, np.ndarray) else c for c in self)
+        return HeldOut(*columns)
 
     def folds(self) -> list["HeldOut"]:
         """Return a record for each fold."""

@@ -87,7 +87,7 @@ def rescale_folds(
     for fold, columns in zip(folds, pairs, strict=True):
         is_probability = fold.method == method == "predict_proba"
         mapped = [
-            _carry(scores, *pair, is_probability)
+            _carry(scores, pair[0], pair[1], is_probability)
             for scores, pair in zip(_columns(fold.scores), columns, strict=True)
         ]
         scores = np.transpose(mapped).reshape(fold.scores.shape).astype(final.dtype)
@@ -96,7 +96,7 @@ def rescale_folds(
 
 
 def ranks_alike(folds: Sequence[Fold], reference: Array, final: Array) -> bool:
-    """Tell whether every fold's model orders its training rows as the final one does."""
+    """Tell whether each fold's model orders its training rows as the final one."""
     return all(
         fold.in_sample is not None
         and np.array_equal(

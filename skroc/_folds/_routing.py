@@ -21,7 +21,7 @@ from sklearn.utils.metadata_routing import (
 
 from .._inputs._arrays import Array, as_column, count_rows
 from .._inputs._costs import read_source
-from .._inputs._labels import check_groups
+from .._inputs._labels import encode_groups
 from .._inputs._messages import warn
 from .._inputs._options import refuse_together
 from ._response import is_sampler
@@ -70,7 +70,7 @@ def find_groups(owner: Any, X: Any, groups: Any) -> Any:
             )
         own, n_rows = read_source(source, X, "groups"), count_rows(X)
         if groups is not None:
-            codes = [check_groups(g, n_rows, "X") for g in (own, groups)]
+            codes = [encode_groups(g, "groups", n_rows, "X") for g in (own, groups)]
             if np.unique(codes, axis=1).shape[1] > np.max(codes, axis=1).min() + 1:
                 raise refuse_together(
                     "The parameter groups",
@@ -175,7 +175,8 @@ def _check_fit_keywords(
 ) -> None:
     is_frozen = isinstance(model, FrozenEstimator)
     accepted, inner = [] if is_frozen else _keywords(model.fit), model
-    while not is_frozen and hasattr(inner := getattr(inner, "estimator", None), "fit"):
+    while not is_frozen and hasattr(getattr(inner, "estimator", None), "fit"):
+        inner = inner.estimator
         accepted += _keywords(inner.fit)  # a wrapper may pass them on
     unknown = [name for name in params if name not in accepted]
     _refuse_misspelt(

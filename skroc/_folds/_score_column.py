@@ -90,7 +90,7 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._values(X) * (1 if self.greater_is_positive else -1)
 
     def predict(self, X: Any) -> Array:
-        """Cut at 0, as scikit-learn does, with a warning: a column has no cut of its own."""
+        """Cut at 0, as scikit-learn does, and warn: a column has no cut of its own."""
         is_second = self.decision_function(X) > 0
         warn(
             "A ScoreColumn has no threshold, so predict cuts it at 0. To choose one, "

@@ -1,5 +1,6 @@
 """Intervals and paired tests from cross-validation, where rows come back."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,9 +12,10 @@ from .._curve._metric import Metric
 from .._curve._ranking_metrics import AUC
 from .._folds._held_out import HeldOut
 from .._inputs._arrays import Array
-from ._bands import band_around, effective_sizes
+from ._bands import band_around, effective_sizes, with_order_statistics
 from ._limits import (
     Spread,
+    freedom_of,
     guarded_interval,
     paired_std_error,
     paired_test,
@@ -82,7 +84,7 @@ def has_spread_across_folds(held: HeldOut) -> bool:
     folds = [fold.fold[0] for fold in held.folds() if _has_every_class(fold)]
     pool = held.take(np.isin(held.fold, folds))
     return bool(folds) and all(
-        _units(pool, False).count(rows) >= 2
+        _units(pool, False).number(rows) >= 2
         for side in pool.sides()
         for rows in (side.is_positive, ~side.is_positive)
     )
@@ -96,9 +98,9 @@ def _class_sizes(held: HeldOut, is_sampled: bool) -> tuple[float, float]:
     """Return the independent negatives and positives of the rarest class's curve."""
     units = _units(held, is_sampled)
     sides = [(~side.is_positive, side.is_positive) for side in held.sides()]
-    negative, positive = min(sides, key=lambda pair: min(map(units.count, pair)))
+    negative, positive = min(sides, key=lambda pair: min(map(units.number, pair)))
     unit = "row" if held.groups is None else "group"
-    require_two_of_each(units.count(negative), units.count(positive), unit)
+    require_two_of_each(units.number(negative), units.number(positive), unit)
     return units.size(negative), units.size(positive)
 
 
@@ -137,7 +139,8 @@ def _overlap(aucs: Sequence[float], size: float, half_noise: float) -> float:
     counts twice: once as it is learnt, and once as it is tested. That doubles the
     variance of a model that is all noise, and fades as the classes stand out.
     """
-    t_squared = 2 * ndtri(np.clip(aucs, 0.5, 1)) ** 2 * size
+    # A lucky pattern raises the estimate too, so take t at its lower 95% limit.
+    t_squared = (np.sqrt(2 * size) * ndtri(np.clip(aucs, 0.5, 1)) - 2).clip(0) ** 2
     return float(np.mean(half_noise / (half_noise + t_squared)))
 
 
@@ -153,13 +156,15 @@ def _spread(data: _Folds, found: _Evaluated, half_noise: float) -> Spread:
         *_class_sizes(data.pool, data.is_sampled),
         data.shares.max(),
         data.variance(balance),
+        math.copysign(1, found.slopes.sum()),
     )
     # Bessel's correction, since influences are centred on their own small fold.
     per_fold = max(data.tested * min(spread.n_negative, spread.n_positive), 2)
     within = spread.variance * per_fold / (per_fold - 1)
     within *= 1 + _overlap(found.aucs, spread.size, half_noise)
     between = data.tested * found.values.var(ddof=1) if len(data.folds) > 1 else 0
-    return spread._replace(variance=float(max(within, between)))
+    freedom = freedom_of(spread[1:3], round(1 / data.tested))
+    return spread._replace(variance=float(max(within, between)), freedom=freedom)
 
 
 def _pooled_value(metric: Metric, held: HeldOut) -> float:
@@ -181,17 +186,24 @@ def interval_across_folds(
     # Only the full AUC is unbiased on a small fold. The pool of all rows shows how
     # far another metric moves with size.
     pooled = _pooled_value(metric, held)
-    if metric.is_optimistic:
-        # H is also biased upward on pooled predictions. The bias falls as the number of
-        # rows to the power 2/3, so the gap between the two sizes gives both.
-        optimism = max(estimate - pooled, 0) / (1 - data.tested ** (2 / 3) or 1)
-        return guarded_interval(metric, estimate, spread, level, optimism)
+    if power := metric.bias_power:
+        # Such a metric is also biased upward on pooled predictions. The bias falls as
+        # a power of the size, so the gap between the two sizes gives both.
+        optimism = max(estimate - pooled, 0) / (1 - data.tested**power or 1)
+        return guarded_interval(
+            metric, estimate, spread, level, optimism, optimism * data.tested**power
+        )
     interval, around_pool = (
         guarded_interval(metric, v, spread, level) for v in (estimate, pooled)
     )
-    return interval._replace(
+    interval = interval._replace(
         low=min(interval.low, around_pool.low),
         high=max(interval.high, around_pool.high),
+    )
+    if held.positive is None:
+        return interval
+    return with_order_statistics(
+        interval, metric, list(held.tally().steps), spread, level
     )
 
 
@@ -209,7 +221,7 @@ def compare_across_folds(
     )
     spread = _spread(data, found, _PAIRED_HALF_NOISE)
     difference, bias = float(found.values.mean()), 0.0
-    if metric.is_optimistic:
+    if metric.bias_power:
         bias = difference - (
             _pooled_value(metric, first) - _pooled_value(metric, second)
         )

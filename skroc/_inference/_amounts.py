@@ -40,7 +40,7 @@ def combined_margins(first: Array, second: Array, correlation: Any) -> Array:
 
 
 def correlation_of(first: Array, second: Array, total: Array) -> Array:
-    """Return the correlation of two terms, from their variances and that of their sum."""
+    """Return the correlation of two terms, from their variances and their sum's."""
     return np.nan_to_num(
         (total - first - second) / (2 * np.sqrt(first * second)), posinf=0, neginf=0
     ).clip(-1, 1)

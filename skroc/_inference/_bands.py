@@ -11,14 +11,15 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import betaincinv, expit, ndtr
 
+from .._curve._metric import Metric
 from .._curve._ranking_metrics import AUC
 from .._curve._roc import ROCCurve, tally_of
 from .._curve._tally import interpolate, running_share
 from .._inputs._arrays import Array
 from .._inputs._dask import computes_dask
 from .._inputs._options import check_flag, check_share
-from ._limits import critical_value
-from ._results import Band
+from ._limits import Spread, critical_value
+from ._results import Band, Interval
 from ._sample import Sample, check_scored_rows
 from ._units import Units, require_two_of_each
 
@@ -27,6 +28,8 @@ _ENDS = np.geomspace(1e-6, 0.02, 50)
 _GRID = np.unique(np.concatenate([np.linspace(0, 1, 501), _ENDS, 1 - _ENDS]))
 # The mean overshoot of a normal random walk over a boundary, in steps.
 _OVERSHOOT = 0.583
+# The usual least count for a normal approximation to a binomial one.
+_FEW_ROWS = 10
 _ANGLES = np.linspace(0, np.pi / 2, 7)[:, None]
 
 
@@ -86,6 +89,31 @@ def band_of_curve(curve: ROCCurve) -> Band:
     tally_of(curve).require_counts("A band")
     require_two_of_each(curve.fp[-1], curve.tp[-1], "row")
     return band_around([(curve.fpr, curve.tpr)], curve.fp[-1], curve.tp[-1], 0.95, True)
+
+
+def with_order_statistics(
+    interval: Interval,
+    metric: Metric,
+    steps: Sequence[Array],
+    spread: Spread,
+    level: float,
+) -> Interval:
+    """Widen the interval of one rate at another, where few rows place the threshold.
+
+    No variance shows that it may lie beyond them all, which the pointwise band does.
+    """
+    if (found := metric.as_height(steps[0], steps[1])) is None:
+        return interval
+    (negatives, positives, fpr), sizes = found, (spread.n_negative, spread.n_positive)
+    n_negative, n_positive = sizes if negatives is steps[0] else sizes[::-1]
+    if n_negative * min(fpr, 1 - fpr) >= _FEW_ROWS:
+        return interval
+    curve = running_share(negatives), running_share(positives)
+    band = band_around([curve], n_negative, n_positive, level, False)
+    low, high = (
+        float(np.interp(fpr, band.fpr, edge)) for edge in (band.low, band.high)
+    )
+    return interval._replace(low=min(interval.low, low), high=max(interval.high, high))
 
 
 def effective_sizes(

@@ -13,6 +13,9 @@ from ._results import Comparison, Interval
 # A small sample often lacks the rare, badly ranked rows that make up most of the
 # variance. This is the variance added for them, in units of 1 / size².
 _UNSEEN_VARIANCE = 0.07
+# From here on, Student's 95% limits are within 2.5% of the normal ones, so a test
+# keeps the form that other software reports.
+_FEW_DEGREES = 50
 # From this many hits or misses on, the logit and the exact limits agree within 1%.
 _FEW_TRIALS = 20
 # However biased an estimate is, its upper limit stays this share of a margin above it.
@@ -27,6 +30,8 @@ class Spread(NamedTuple):
     n_positive: Any
     prevalence: Any
     prevalence_variance: float = 0.0  # what the sample's class balance adds to it
+    prevalence_sign: float = 1.0  # whether the metric rises with that balance, or falls
+    freedom: Any = math.inf  # the degrees of freedom of the variance
 
     @property
     def size(self) -> Any:
@@ -37,6 +42,21 @@ class Spread(NamedTuple):
     def std_error(self) -> Any:
         """The standard error from both sources."""
         return np.sqrt(self.variance + self.prevalence_variance)
+
+
+def freedom_of(sizes: Any, n_means: int = 1) -> Any:
+    """Return Satterthwaite's degrees of freedom for a variance summed over classes.
+
+    It comes to about the size of the rarer class, less the means that were fitted.
+    """
+    sizes = np.asarray(sizes, dtype=np.float64)
+    squares = 1 / (sizes**2 * np.maximum(sizes - n_means, np.maximum(sizes / 2, 1)))
+    return np.sum(1 / sizes, axis=0) ** 2 / np.sum(squares, axis=0)
+
+
+def if_few(freedom: Any, otherwise: Any = math.inf) -> Any:
+    """Return few degrees of freedom as they are, and else those of the usual test."""
+    return np.where(freedom < _FEW_DEGREES, freedom, otherwise)
 
 
 def critical_value(confidence_level: float) -> float:
@@ -65,11 +85,13 @@ def guarded_interval(
     spread: Spread,
     confidence_level: float,
     optimism: float = 0.0,
+    doubt: float = 0.0,
 ) -> Interval:
     """Return an interval on the logit scale that keeps a width at a perfect ranking.
 
     The estimate is treated as a share of `trials` independent trials, as many as
-    would give its variance. `optimism` is how far it is expected to be too high.
+    would give its variance. `optimism` is how far it is expected to be too high,
+    and `doubt` how much further it may be.
     """
     worst, best = metric.range(spread.prevalence)
     centre = np.maximum(estimate - optimism, np.minimum(worst, estimate))
@@ -83,14 +105,24 @@ def guarded_interval(
     share = np.clip(share, 0.5 / (trials + 1), 1 - 0.5 / (trials + 1))
     with np.errstate(divide="ignore"):
         trials = np.minimum(trials, share * (1 - share) / variance)
-    z = critical_value(confidence_level)
+    z = stdtrit(spread.freedom, (1 + confidence_level) / 2)
     low, high = worst + (best - worst) * _logit_limits(share, trials, z)
     # The two sources of error are independent, so their margins add as squares.
+    # That of a rare class's share is skewed, as Wilson's interval is.
+    z = critical_value(confidence_level)
+    skew = (
+        spread.prevalence_sign
+        * (1 - 2 * spread.prevalence)
+        * z
+        / (2 * np.sqrt(spread.size))
+    )
     balance = z * np.sqrt(spread.prevalence_variance)
-    below = np.hypot(np.maximum(centre - low, 0), balance)
-    above = np.hypot(np.maximum(high - centre, 0), balance)
+    below = np.hypot(np.maximum(centre - low, 0), balance * (np.hypot(1, skew) - skew))
+    above = np.hypot(np.maximum(high - centre, 0), balance * (np.hypot(1, skew) + skew))
     high = np.maximum(centre + above, estimate + _LEAST_MARGIN * above)
-    low, high = np.clip([centre - below, high], *metric.bounds(spread.prevalence))
+    low, high = np.clip(
+        [centre - below - doubt, high], *metric.bounds(spread.prevalence)
+    )
     return _plain(
         Interval,
         estimate,
@@ -100,16 +132,21 @@ def guarded_interval(
     )
 
 
-def _logit_limits(share: Any, trials: Any, z: float) -> Array:
-    shape, (share, trials) = np.shape(share), np.atleast_1d(share, trials)
+def _logit_limits(share: Any, trials: Any, z: Any) -> Array:
+    shape, (share, trials, z) = (
+        np.shape(share),
+        np.broadcast_arrays(*np.atleast_1d(share, trials, z)),
+    )
     reach = z / np.sqrt(trials * share * (1 - share))
     low, high = expit(logit(share) - reach), expit(logit(share) + reach)
     # Near a bound the logit's far limit runs away, unlike Clopper and Pearson's.
     hits, misses, tail = trials * share, trials * (1 - share), ndtr(-z)
     few = (misses < _FEW_TRIALS) & (misses <= hits)
-    low[few] = np.maximum(low[few], betaincinv(hits[few], misses[few] + 1, tail))
+    low[few] = np.maximum(low[few], betaincinv(hits[few], misses[few] + 1, tail[few]))
     few = (hits < _FEW_TRIALS) & (hits <= misses)
-    high[few] = np.minimum(high[few], 1 - betaincinv(misses[few], hits[few] + 1, tail))
+    high[few] = np.minimum(
+        high[few], 1 - betaincinv(misses[few], hits[few] + 1, tail[few])
+    )
     return np.reshape([low, high], (2, *shape))
 
 

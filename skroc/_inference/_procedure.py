@@ -1,12 +1,13 @@
 """From a ranked sample to an interval or a paired test."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._curve._metric import Metric
+from .._inputs._arrays import Array
 from .._inputs._options import (
     MAX_RESAMPLES,
     check_choice,
@@ -17,10 +18,13 @@ from .._inputs._options import (
     refuse_together,
 )
 from .._inputs._storing import storable
+from ._bands import with_order_statistics
 from ._bootstrap import Resampling, bootstrap
 from ._limits import (
     Spread,
+    freedom_of,
     guarded_interval,
+    if_few,
     paired_std_error,
     paired_test,
     plain_interval,
@@ -28,10 +32,8 @@ from ._limits import (
 from ._results import Comparison, Interval
 from ._sample import Sample, ScoredRows
 
-# The bias of a minimum over thresholds grows as the variance of the noise to the power
-# 2/3, by cube-root asymptotics. A bootstrap draw has twice the sample's variance, so
-# the draws show only 2^(2/3) - 1 of the bias.
-_OPTIMISM_FACTOR = 1 / (2 ** (2 / 3) - 1)
+# The optimism is itself rough, so a lower limit allows for this share more of it.
+_DOUBT = 0.5
 
 
 class Estimate(NamedTuple):
@@ -41,6 +43,7 @@ class Estimate(NamedTuple):
     spread: Spread
     optimism: float
     draws: Any
+    steps: Sequence[Array] = ()  # of the first model's curve, where it was resampled
 
 
 @storable
@@ -51,6 +54,9 @@ class Procedure(NamedTuple):
     method: str
     level: float
     plan: Resampling
+    # A family of tests goes far into the tails, where few rows make the normal too
+    # thin.
+    is_for_family: bool = False
 
     @classmethod
     def checked(cls, metric: Metric, given: Mapping[str, Any]) -> "Procedure":
@@ -105,35 +111,49 @@ class Procedure(NamedTuple):
             influence = contrast([sample.influence(metric, m) for m in models])
             return Estimate(value, sample.spread(sample.variance(influence)), 0.0, None)
         draws = contrast(bootstrap(metric, sample, self.plan))
-        optimism = _OPTIMISM_FACTOR * float(draws.mean() - value) * metric.is_optimistic
-        return Estimate(
-            value, sample.spread(float(draws.var(ddof=1)), slope), optimism, draws
-        )
+        # A draw has twice the sample's noise, and so 2 ** power times its bias.
+        power = metric.bias_power
+        optimism = float(draws.mean() - value) / (2**power - 1) if power else 0.0
+        spread = sample.spread(float(draws.var(ddof=1)), slope)
+        return Estimate(value, spread, optimism, draws, sample.models[0][1:])
 
     def interval(self, found: Estimate) -> Interval:
         """Return the interval of one model's estimate, or of an array of them."""
-        value, spread, optimism, draws = found
+        value, spread, optimism, draws, steps = found
         if self.method == "delong":
             return plain_interval(self.metric, value, spread.variance, self.level)
+        if self.method == "auto" and draws is None:
+            return guarded_interval(self.metric, value, spread, self.level)
         if self.method == "auto":
-            return guarded_interval(
-                self.metric, value, spread, self.level, max(optimism, 0)
+            # The bootstrap's variance lacks Bessel's correction, and rests on few rows.
+            freedom, optimism = freedom_of(spread[1:3]), max(optimism, 0)
+            wider = spread._replace(
+                variance=spread.variance * (1 + 1 / freedom), freedom=freedom
+            )
+            interval = guarded_interval(
+                self.metric, value, wider, self.level, optimism, _DOUBT * optimism
+            )
+            interval = interval._replace(std_error=float(spread.std_error))
+            return with_order_statistics(
+                interval, self.metric, steps, spread, self.level
             )
         low, high = np.quantile(
             draws, [(1 - self.level) / 2, (1 + self.level) / 2]
         ).tolist()
         if optimism > 0:
             # The draws lie above the estimate, which in turn lies above the truth.
-            shift = optimism / _OPTIMISM_FACTOR
+            shift = float(draws.mean() - value)
             low, high = max(low - shift - optimism, 0.0), max(high - shift, value)
         return Interval(value, low, high, math.sqrt(spread.variance))
 
     def test(self, found: Estimate) -> Comparison:
         """Test a difference, or an array of them, against 0."""
-        difference, spread, optimism, draws = found
+        difference, spread, optimism, draws, _ = found
         std_error, freedom = np.sqrt(spread.variance), math.inf
         if self.method == "auto":
             std_error = paired_std_error(self.metric, spread)
+            if self.is_for_family:
+                freedom = if_few(freedom_of(spread[1:3]))
             if draws is not None:
                 # The bootstrap's variance is only as good as the rarer class.
                 freedom = max(min(spread.n_negative, spread.n_positive) - 1, 1)

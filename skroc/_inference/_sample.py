@@ -1,5 +1,6 @@
 """One test set, checked and ranked for inference."""
 
+import math
 from collections.abc import Iterable, Mapping
 from itertools import permutations
 from typing import Any, NamedTuple
@@ -57,7 +58,8 @@ class Sample(NamedTuple):
         total = self.units.weights.sum()
         share = self.units.weights @ self.positive / total
         influence = prevalence_slope * (self.positive - share) / total
-        return Spread(variance, *self.sizes, share, self.units.variance(influence))
+        balance = self.units.variance(influence), math.copysign(1, prevalence_slope)
+        return Spread(variance, *self.sizes, share, *balance)
 
 
 class ClassesSample(NamedTuple):
@@ -152,7 +154,7 @@ class ScoredRows(NamedTuple):
     def fewest(self) -> float:
         """Count the independent units of the rarest class that must be there."""
         classes = np.unique(self.codes) if self.multi_class else (False, True)
-        return min(self.units.count(self.codes == k) for k in classes) * (
+        return min(self.units.number(self.codes == k) for k in classes) * (
             len(classes) > 1
         )
 
@@ -161,13 +163,13 @@ class ScoredRows(NamedTuple):
         rarest = self.codes
         if self.multi_class is not None:
             rarest = min(
-                (self.codes == k for k in np.unique(self.codes)), key=self.units.count
+                (self.codes == k for k in np.unique(self.codes)), key=self.units.number
             )
         rows = self.units._replace(ids=None, copies=self.units.weights)
         if self.units.ids is not None and not self.units.is_sampled:
-            require_two_of_each(rows.count(~rarest), rows.count(rarest), "row")
+            require_two_of_each(rows.number(~rarest), rows.number(rarest), "row")
         unit = "row" if self.units.ids is None else "group"
-        require_two_of_each(self.units.count(~rarest), self.units.count(rarest), unit)
+        require_two_of_each(self.units.number(~rarest), self.units.number(rarest), unit)
 
 
 def check_scored_rows(

@@ -68,22 +68,22 @@ class Units(NamedTuple):
         totals = self.totals(influence)
         return float(totals @ (totals / self.copies))
 
-    def count(self, rows: Any = True) -> float:
+    def number(self, rows: Any = True) -> float:
         """Count the independent units that hold any of these rows."""
         return float(self.copies @ (self.totals(rows) > 0))
 
     def size(self, rows: Any = True) -> float:
         """Return the count, or with sampling weights Kish's effective size."""
         if not self.is_sampled or not np.any(rows):
-            return self.count(rows)
+            return self.number(rows)
         return float(self.totals(rows).sum() ** 2 / self.variance(rows))
 
     def stratified_variance(self, influence: Array, strata: Sequence[Array]) -> float:
         """Correct each class's part for its own mean, as DeLong and Obuchowski do."""
-        whole = _bessel(self.count())
+        whole = _bessel(self.number())
         variance = whole * self.variance(influence)
         for rows in () if self.is_sampled else strata:
-            own = _bessel(self.count(rows))
+            own = _bessel(self.number(rows))
             variance += (own - whole) * self.variance(influence * rows)
         return max(variance, 0.0)
 
@@ -135,14 +135,14 @@ def segment_variances(
         means = np.array(
             [np.bincount(segments, weighted * side, n_segments) for side in sides]
         )
-        means /= sizes.sum(axis=1, keepdims=True)
+        means = means / sizes.sum(axis=1, keepdims=True)
         shared = [
             np.bincount(segment, scaled * size[unit], n_segments) for size in sizes
         ]
         variances += (
             means * (sizes @ (sizes / units.copies).T @ means - 2 * np.array(shared))
         ).sum(axis=0)
-    n_units = units.n_pooled or units.count()
+    n_units = units.n_pooled or units.number()
     return variances.clip(0) * (
         1 if units.is_counted or n_units < 2 else _bessel(n_units)
     )

@@ -68,7 +68,7 @@ def warn_if_matrix_is_misread(cost_matrix: Any, y: Any, classes: Sequence[Any]) 
 def check_matrix(
     cost_matrix: Any, classes: list[Any]
 ) -> tuple[list[Any], Array, dict[Cell, tuple[str, Any]]]:
-    """Return the actions, the fixed costs by class and action, and the varying cells."""
+    """Return the actions, the table of fixed costs, and the cells that vary."""
     actions, varying = classes, {}
     if (labels := matrix_labels(cost_matrix)) is not None:
         _match_labels("its rows", labels, classes, "classes")

@@ -145,7 +145,8 @@ def read_cost(name: str, source: Any, X: Any, n_rows: int) -> Any:
     is_read = isinstance(source, str) or callable(source)
     if is_read and X is None:
         raise ValueError(
-            f"{name} is {source!r:.60}, but there is no X to read it from. Pass numbers, "
+            f"{name} is {source!r:.60}, but there is no X to read it from. Pass "
+            "numbers, "
             "or the rows that hold the column."
         )
     values = read_source(source, X, name) if is_read else source

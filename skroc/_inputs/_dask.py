@@ -85,7 +85,7 @@ def computes_dask(function: Callable[Arguments, Result]) -> Callable[Arguments, 
             computed = _compute([holder[key] for holder, key in places])
             for (holder, key), column in zip(places, computed, strict=True):
                 holder[key] = column
-        return function(*held[0], **kwargs)  # type: ignore[arg-type]
+        return function(*held[0], **kwargs)
 
     return wrapper
 

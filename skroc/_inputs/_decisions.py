@@ -19,6 +19,7 @@ from ._costs import (
     DEFAULT_COSTS,
     Costs,
     column_names,
+    is_default_cost,
     read_source,
     refuse_costs_beside_matrix,
     warn_of_doubtful_costs,
@@ -32,7 +33,7 @@ from ._labels import (
     warn_of_spellings,
 )
 from ._messages import listed, warn_one_class
-from ._options import check_prevalence, refuse_together
+from ._options import MAX_CLASSES, check_prevalence, refuse_together
 from ._positive import positive_class
 
 
@@ -80,7 +81,14 @@ def check_decisions(
     }
     weights = check_weights(given["sample_weight"], len(truth))
 
+    # A report on several classes needs no costs. Each error then costs 1.
+    is_free = is_sided and all(is_default_cost(*cost) for cost in costs.items())
     classes = _classes(truth, columns, labels, matrix)
+    if matrix is None and is_free and 2 < len(classes) <= MAX_CLASSES:
+        matrix, labels = 1 - np.eye(len(classes)), classes
+    if matrix is None:
+        refuse_many_classes(classes, "y_true with y_pred", ", or pass cost_matrix")
+    warn_of_spellings(classes, "y_true with its decisions")
     if labels is None:
         warn_if_matrix_is_misread(matrix, y_true, classes)
     positive = None
@@ -148,9 +156,6 @@ def _classes(
     else:
         named = {"y_true": truth, **columns}.items()
         classes = sort_labels({c for n, y in named for c in find_classes(y, n)}, name)
-    if cost_matrix is None:
-        refuse_many_classes(classes, name, ", or pass cost_matrix")
-    warn_of_spellings(classes, name)
     return classes
 
 

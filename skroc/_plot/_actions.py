@@ -116,16 +116,17 @@ class ActionDisplay(Display):
         if regions.decide is not None:
             self._fill(ax, regions.decide, colors)
         ax.set_title("Held-out rows", loc="left", fontsize="medium")
-        legend_on_top(ax, *ax.get_ylim(), n_columns=3)
+        bottom, top = ax.get_ylim()
+        legend_on_top(ax, bottom, top, n_columns=3)
 
     def _fill(
         self, ax: Any, decide: Callable[[Array, Array], Array], colors: list[str]
     ) -> None:
         from matplotlib.colors import ListedColormap
 
-        limits = *ax.get_xlim(), *ax.get_ylim()
+        left, right, bottom, top = limits = *ax.get_xlim(), *ax.get_ylim()
         x, y = np.meshgrid(
-            np.linspace(*limits[:2], 2 * _GRID), np.linspace(*limits[2:], _GRID)
+            np.linspace(left, right, 2 * _GRID), np.linspace(bottom, top, _GRID)
         )
         actions = np.ma.masked_less(decide(x.ravel(), y.ravel()), 0).reshape(x.shape)
         look = {

@@ -153,7 +153,8 @@ class CurveDisplay(Display):
         method = choose_response(estimator, response_method, PROBABILITIES_FIRST)
         if method != "predict_proba" and cls._needs_probabilities:
             raise ValueError(
-                f"{cls.__name__} needs predict_proba, but the scores come from {method}."
+                f"{cls.__name__} needs predict_proba, but the scores come from "
+                f"{method}."
             )
         name, sign = score_units(estimator)
         if name is not None and "score_name" in accepted:
@@ -243,7 +244,7 @@ class ScaleDisplay(CurveDisplay):
 
 
 class ThresholdDisplay(ScaleDisplay):
-    """A display of a curve under costs or an objective, with one threshold singled out."""
+    """A display of a curve under an objective, with one threshold singled out."""
 
     _needs_threshold = True
 
@@ -277,7 +278,9 @@ class ThresholdDisplay(ScaleDisplay):
 
     def _point(self, **limits: Any) -> OperatingPoint:
         """Return the outcome at the user's threshold, else at the best one."""
-        options = self._costs._asdict() | {"prevalence": self.prevalence}
+        options: dict[str, Any] = self._costs._asdict() | {
+            "prevalence": self.prevalence
+        }
         if self.threshold is None:
             return self.curve.best(objective=self.objective, **options, **limits)
         is_plain = self._sign > 0 or not is_number(self.threshold)

@@ -85,7 +85,8 @@ class ReportDisplay(Display):
             )
         if len(axes := np.ravel(ax)) != len(panels):
             raise ValueError(
-                f"ax must hold one axes, or {len(panels)}, one per panel; got {len(axes)}."
+                f"ax must hold one axes, or {len(panels)}, one per panel; got "
+                f"{len(axes)}."
             )
         for own, measures, drawn in zip(axes, panels, lines, strict=True):
             self._draw_panel(own, measures, drawn)

@@ -17,8 +17,8 @@ from ._display import CurveDisplay
 class NetBenefitDisplay(CurveDisplay):
     """A model's net benefit at each risk, beside treating everybody and nobody.
 
-    At risk t, rows with a risk of t or more are flagged. With tp and fp as shares of all
-    rows, the net benefit is tp - fp t / (1 - t).
+    At risk t, rows with a risk of t or more are flagged. With tp and fp as shares of
+    all rows, the net benefit is tp - fp t / (1 - t).
 
     Parameters
     ----------

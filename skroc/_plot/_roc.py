@@ -87,7 +87,7 @@ class ROCDisplay(ThresholdDisplay):
         the rows to be independent.
     interval : Interval or bool, default=False
         The AUC's interval, for the legend. True gives the default one. With weights,
-        `from_predictions` and `from_estimator` take `weight_type` for this and the band.
+        `from_predictions` and `from_estimator` take `weight_type` for both.
     objective, score_name, greater_is_positive
         As in :class:`ScoreDisplay`.
 
@@ -157,9 +157,10 @@ class ROCDisplay(ThresholdDisplay):
             "weight_type": weight_type,
         }
         check_weight_type(weight_type, None, required=False)
-        for name, find in [("band", band), ("interval", confidence_interval)]:
-            if options.get(name) is True:
-                options[name] = find(y, scores, **known)
+        if options.get("band") is True:
+            options["band"] = band(y, scores, **known)
+        if options.get("interval") is True:
+            options["interval"] = confidence_interval(y, scores, **known)
         return cls.from_curve(curve, ax=ax, **options)
 
     @property
@@ -198,7 +199,8 @@ class ROCDisplay(ThresholdDisplay):
         point = self._point()
         f, t, edge = point.fpr, point.tpr, ax.get_xlim()[0]
         ax.plot([edge, f, f], [t, t, edge], "--", color=color, linewidth=1)
-        label = f"{describe_threshold(point.threshold, self._sign)}\nTPR {t:.2f}, FPR {f:.2f}"
+        label = describe_threshold(point.threshold, self._sign)
+        label += f"\nTPR {t:.2f}, FPR {f:.2f}"
         style = {"markersize": 12, "fillstyle": "none", "markeredgewidth": 1.6}
         ax.plot(f, t, "o", color=color, zorder=4, label=plain(label), **style)
 

@@ -16,33 +16,10 @@ from .._inputs._options import check_choice, check_share, refuse_together
 from ._contents import Contents
 from ._costs import CostRows
 from ._decisions import DecisionRows
+from ._method_notes import METHOD_NOTES
 from ._outcomes import Outcomes
 from ._section import Segments
 
-METHOD_NOTES = {
-    "shares": "A share of counted rows has Wilson's interval. Two rules' shares on the "
-    "same rows have McNemar's exact test with Tango's interval, and two segments' have "
-    "Newcombe's interval.",
-    "exact": "By request, a share of counted rows has Clopper and Pearson's interval.",
-    "others": "Other measures, and shares of weighted or grouped rows, use the delta "
-    "method on the logit or log scale, with half a row added to each cell.",
-    "cost": "A cost has gamma limits that allow for one more error of a typical size, as "
-    "Fay and Feuer's do. So does each side of a difference. A total is the mean times "
-    "the number of rows.",
-    "ranking": "The AUC has DeLong's variance, and other metrics the bootstrap's.",
-    "auto": "The interval of a ranking is made on the logit scale, and allows for small "
-    "samples and for the upward bias of H.",
-    "folds": "A ranking's figure is the mean over the folds. Its variance is LeDell's, "
-    "corrected for small and overlapping folds, and counts each row once.",
-    "calibration": "Calibration is that of the model's own probabilities, with sandwich "
-    "variances. The intercept is fitted with the slope held at 1. For both, a "
-    "probability of 0 or 1 is moved halfway to the nearest other.",
-    "validated": "Each fold's rows are decided by a rule that was chosen on other folds. "
-    "The intervals also allow for how far those rules are from the final one. The "
-    "apparent figure applies the final rule to the rows that chose it, and is optimistic.",
-    "threshold": "The threshold's limits are percentiles of the best threshold over "
-    "Bayesian-bootstrap draws of the held-out rows.",
-}
 _FLAGGING = ["tpr", "specificity", "precision", "npv", "positive_rate"]
 
 
@@ -75,7 +52,7 @@ class Design(NamedTuple):
                 f" with sampling weights, worth {units.size():,.0f} independent ones"
             )
         elif units.ids is not None:
-            text += f" in {counted(units.count(), 'independent group')}"
+            text += f" in {counted(units.number(), 'independent group')}"
         elif self.counts.sum() != n_rows:
             text = counted(self.counts.sum())
         text += f"; {what}."
@@ -111,7 +88,7 @@ def check_design(
         None if groups is None else groups[kept],
         is_sampled=is_sampled,
     )
-    if units.ids is not None and units.count() < 2:
+    if units.ids is not None and units.number() < 2:
         raise ValueError(
             "groups has one value, but an interval needs two groups or more."
         )
@@ -161,7 +138,10 @@ def decision_contents(
         shown = ["cost", "total_cost", *shown]
     what = f"{len(rows.classes)} classes"
     if rows.positive is not None:
-        what = f"{design.counts @ (codes == rows.positive):,.0f} of the positive class, {rows.classes[rows.positive]!r}"
+        what = (
+            f"{design.counts @ (codes == rows.positive):,.0f} of the positive class, "
+            f"{rows.classes[rows.positive]!r}"
+        )
     facts = [design.describe(what, rows.prevalence)]
     if has_costs and section.is_flagging and rows.positive is not None:
         costs = rows.table.four(rows.positive)._asdict().items()

@@ -126,7 +126,7 @@ def _logits(risks: Array) -> Array:
 def _logistic_fit(
     y: Array, logits: Array, weights: Array, segments: Segments, has_slope: bool
 ) -> tuple[Array, Array]:
-    """Fit each segment's slope, or its intercept at a slope of 1, by Newton's method."""
+    """Fit each segment's slope, or its intercept at a slope of 1, by Newton."""
 
     def total(values: Any) -> Array:
         return segments.totals(weights * values)

@@ -15,7 +15,6 @@ from .._inputs._dask import computes_dask
 from .._inputs._decisions import check_decisions
 from .._inputs._options import check_seed
 from ._building import (
-    METHOD_NOTES,
     Design,
     check_design,
     check_segments,
@@ -24,6 +23,7 @@ from ._building import (
 )
 from ._columns import check_score_columns, named_columns
 from ._contents import Contents
+from ._method_notes import METHOD_NOTES
 from ._rankings import RankingRows
 from ._report import Report
 
@@ -171,7 +171,10 @@ def ranking_report(
     """
     given = locals() | {"random_state": check_seed(random_state)}
     metrics = make_metrics(metric, given)
-    procedures = [Procedure.checked(own, given) for own in metrics.values()]
+    procedures = [
+        Procedure.checked(own, given)._replace(is_for_family=True)
+        for own in metrics.values()
+    ]
     names, rows, kept, checksums = check_score_columns(y_score, given)
     rows.require_spread()
     for procedure in procedures:

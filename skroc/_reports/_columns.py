@@ -42,7 +42,7 @@ def _checked_names(values: Any, name: str) -> list[Any]:
 def check_score_columns(
     y_score: Any, given: Mapping[str, Any]
 ) -> tuple[list[Any], ScoredRows, Any, Array | None]:
-    """Return the models' names, their rows, the rows kept, and checksums if not copied."""
+    """Return the names, their rows, the rows kept, and checksums if not copied."""
     dtypes = set(getattr(y_score, "dtypes", ())) if hasattr(y_score, "columns") else ()
     dtype = next(iter(dtypes), None)
     is_block = len(dtypes) == 1 and isinstance(dtype, np.dtype) and dtype.kind in "biuf"

@@ -77,13 +77,13 @@ class Contents:
             raise ValueError(f"The {measure} is the same in every segment.")
 
     def table(self, measure: str) -> Array:
-        """Return the estimate and its limits, by model, for all rows and each segment."""
+        """Return estimates and limits, by model, for all rows and each segment."""
         section = self.owners[measure]
         parts = [False, True] if section.segments else [False]
         return np.concatenate([section.table(measure, part) for part in parts], axis=2)
 
     def drawn_curves(self) -> dict[Any, ROCCurve]:
-        """Return the curves for a picture: those given, or a few models' on a test set."""
+        """Return the curves to draw: those given, or a few models' on a test set."""
         rankings = self.sections[0]
         if (
             not isinstance(rankings, RankingRows)
@@ -112,7 +112,7 @@ class Contents:
         return float(values[0, segment or 0]) if len(values) else None
 
     def confusion(self, model: int, segment: int | None) -> dict[Any, dict[Any, float]]:
-        """Return the rows of each true class that got each action, as they were counted."""
+        """Return the rows of each true class that got each action, as counted."""
         if (section := self.decisions) is None:
             raise ValueError("This report is of rankings, and so holds no decisions.")
         rows = section.rows(section.actions[model], segment is not None)

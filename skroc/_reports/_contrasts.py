@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from .._inference._amounts import combined_margins
 from .._inference._families import homogeneity_test, invert_margins, wald_test
-from .._inference._limits import critical_value, paired_test
+from .._inference._limits import critical_value, if_few, paired_test
 from .._inference._results import Interval, JointTest
 from .._inputs._arrays import Array
 from .._inputs._options import MAX_PAIRS
@@ -54,8 +54,9 @@ def compare_segments(
         # so there the interval's own width stands in.
         stand_in = (found.high - found.low) / critical_value(section.level)
         errors = np.where(found.std_error <= 1e-15, stand_in, found.std_error)
+        degrees = if_few(found.freedom, found.size - 1)
         freedom = (errors[a] ** 2 + errors[b] ** 2) ** 2 / (
-            errors[a] ** 4 / (found.size[a] - 1) + errors[b] ** 4 / (found.size[b] - 1)
+            errors[a] ** 4 / degrees[a] + errors[b] ** 4 / degrees[b]
         )
         optimism = found.optimism + 0 * found.value
         std_error = combined_margins(errors[a], errors[b], -rho)

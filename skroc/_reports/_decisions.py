@@ -143,7 +143,7 @@ class DecisionRows(Section):
     def _smoothed(
         self, measure: Measure, rows: Outcomes
     ) -> tuple[Array, Array, Array, Array]:
-        """Return the value and slopes with half rows added, those, and a row's weight."""
+        """Add half rows. Return the value, the slopes, those rows and their weight."""
         totals = rows.totals()
         effect = rows.design_effects(
             np.nan_to_num(_at_rows(_slopes(measure, totals), rows))
@@ -236,7 +236,9 @@ class DecisionRows(Section):
                     for rows in (in_a & ~in_b, in_b & ~in_a, whole[a.cells])
                 ]
                 only_a, only_b, total = tallies
-                return paired_shares(*tallies, self.level), (only_a + only_b) / total**2
+                return paired_shares(only_a, only_b, total, self.level), (
+                    only_a + only_b
+                ) / total**2
         # Half a row on which the rules disagree, each way, keeps few such rows from
         # passing for certainty, as in Agresti and Min's interval.
         of_a, of_b, weights = (
@@ -256,7 +258,7 @@ class DecisionRows(Section):
     def freedom(self, segment: int | None) -> float:
         """Return the degrees of freedom of a covariance between rules."""
         units = self.outcomes.units
-        return math.inf if units.ids is None else max(units.count() - 1, 1)
+        return math.inf if units.ids is None else max(units.number() - 1, 1)
 
     def unit_influences(self, measure: str, model: int) -> tuple[Units, Array] | None:
         """Return each row's influence on its own segment, if groups can span two."""
@@ -282,10 +284,12 @@ def _slopes(measure: Measure, totals: Array) -> Array:
 
 
 def _reordered(measure: Measure, order: list[int]) -> Measure:
-    cells = measure.cells and tuple([order[i] for i in own] for own in measure.cells)
-    return measure._replace(
-        formula=lambda *c: measure.formula(*(c[i] for i in order)), cells=cells
-    )  # type: ignore[arg-type]
+    if measure.cells is None:
+        return measure._replace(
+            formula=lambda *c: measure.formula(*(c[i] for i in order))
+        )
+    part, whole = ([order[i] for i in cells] for cells in measure.cells)
+    return share_of_cells(measure.title, part, whole)
 
 
 def _measures_of_table(classes: list[Any], actions: list[Any]) -> dict[str, Measure]:

@@ -17,6 +17,7 @@ from ._layout import (
 )
 
 _MOST_LINES = 400
+_CLASSES = {True: "words", False: "number"}
 _STYLE = """
 .skroc table { border-collapse: collapse; margin: 0.6em 0 1em; }
 .skroc th, .skroc td { padding: 0.2em 0.8em; text-align: left; white-space: pre-wrap; }
@@ -41,7 +42,7 @@ def _table(grid: Grid) -> str:
     for position, row in enumerate(grid):
         kind = "td" if position else "th"
         cells = (
-            f'<{kind} class="{"words" if k < n_words else "number"}">{escape(cell)}</{kind}>'
+            f'<{kind} class="{_CLASSES[k < n_words]}">{escape(cell)}</{kind}>'
             for k, cell in enumerate(row)
         )
         lines.append(
@@ -72,7 +73,7 @@ def html_page(
     tests: Mapping[str, Mapping[str, Any]],
     pictures: Mapping[str, bytes] | None,
 ) -> str:
-    """Return a whole page. `pictures` maps each caption to a PNG, if any can be drawn."""
+    """Return a whole page. `pictures` maps captions to PNGs, if any can be drawn."""
     parts = [
         _tag("h1", contents.title),
         *_headlines(contents, tests, _MOST_LINES),
@@ -105,6 +106,7 @@ def html_page(
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"{_tag('title', contents.title)}\n<style>{_PAGE_STYLE}{_STYLE}</style>\n</head>\n"
+        f"{_tag('title', contents.title)}\n"
+        f"<style>{_PAGE_STYLE}{_STYLE}</style>\n</head>\n"
         '<body class="skroc">\n' + "\n".join(parts) + "\n</body>\n</html>\n"
     )

@@ -22,7 +22,7 @@ def number(value: float) -> str:
     size = abs(value)
     if not math.isfinite(value):
         return "NaN" if math.isnan(value) else str(value)
-    if size >= 1e12 or 0 < size < 1e-4:
+    if size >= 1e8 or 0 < size < 1e-4:
         return f"{value:.2e}"
     decimals = (
         4

@@ -49,7 +49,7 @@ class Outcomes(NamedTuple):
             None,
             totals[kept] ** 2 / squares[kept],
             self.units.is_sampled,
-            self.units.count(),
+            self.units.number(),
         )
         codes, actions = np.divmod(cells, self.table.fixed.shape[1])
         return Outcomes(
@@ -77,7 +77,7 @@ class Outcomes(NamedTuple):
             np.bincount(places, values, n_classes * count).reshape(n_classes, count)
             for values in (weights**2 / copies, weights)
         )
-        # A class that a segment lacks weighs what it does elsewhere, or as any row does.
+        # A class that a segment lacks weighs as it does elsewhere, or as any row.
         overall = np.nan_to_num(
             squares.sum(axis=1) / totals.sum(axis=1), nan=squares.sum() / totals.sum()
         )

@@ -14,7 +14,7 @@ from .._inference._across_folds import (
     has_spread_across_folds,
     interval_across_folds,
 )
-from .._inference._limits import Spread
+from .._inference._limits import Spread, freedom_of
 from .._inference._many_aucs import (
     aucs_of_columns,
     aucs_of_segments,
@@ -66,7 +66,7 @@ class _Rankings(Section):
     def _procedure(
         self, measure: str, segment: int | None, positive: Array, weights: Any
     ) -> Procedure:
-        """Return how to evaluate. A prevalence leaves each segment its own class mix."""
+        """Return how to evaluate. A prevalence leaves each segment its own mix."""
         procedure = self.procedures[self.names.index(measure)]
         if segment is None or not (prevalence := procedure.metric.own_prevalence):
             return procedure
@@ -78,8 +78,11 @@ class _Rankings(Section):
             return procedure
         return procedure._replace(metric=replace(procedure.metric, prevalence=share))  # type: ignore[call-arg]
 
+    def _own_freedom(self, sizes: Any) -> Any:
+        return freedom_of(sizes) if self.procedures[0].method == "auto" else math.inf
+
     def _one(self, measure: str, model: int, segment: int | None) -> tuple[float, ...]:
-        """Return an interval's four fields, the size behind it, and its optimism."""
+        """Return an interval's four fields, its size, its optimism and its freedom."""
         raise NotImplementedError
 
     def _estimate(self, measure: str, model: int, by_segment: bool) -> Estimates:
@@ -89,10 +92,10 @@ class _Rankings(Section):
         shown = progress(
             segments, "Segments", self.procedures[0].plan.verbose and by_segment
         )
-        *found, optimism = np.transpose(
+        *found, optimism, freedom = np.transpose(
             [self._one(measure, model, segment) for segment in shown]
         )
-        return Estimates(*found, optimism=optimism)  # type: ignore[misc]
+        return Estimates(*found, optimism=optimism, freedom=freedom)  # type: ignore[misc]
 
 
 def _title(metric: Metric) -> str:
@@ -159,9 +162,14 @@ class RankingRows(_Rankings):
     ) -> Estimates:
         procedure = self._procedure_of(measure, None)
         metric = procedure.metric
-        spread = Spread(variances * _stretch(metric) ** 2, *sizes, 0.5)
+        spread = Spread(variances * _stretch(metric) ** 2, sizes[0], sizes[1], 0.5)
         found = procedure.interval(Estimate(metric.of_auc(areas), spread, 0.0, None))
-        return Estimates(*np.array(found), sizes.sum(axis=0) + 0 * areas)  # type: ignore[call-arg]
+        value, low, high, std_error = np.array(found)
+        size, freedom = (
+            sizes.sum(axis=0) + 0 * areas,
+            self._own_freedom(sizes) + 0 * areas,
+        )
+        return Estimates(value, low, high, std_error, size, freedom=freedom)
 
     def _all_columns(self, measure: str) -> Estimates:
         rows, verbose = self.rows, self.procedures[0].plan.verbose
@@ -171,7 +179,7 @@ class RankingRows(_Rankings):
         return self._cached(
             measure,
             lambda: self._intervals(
-                measure, *found, np.bincount(rows.codes).astype(float)
+                measure, found[0], found[1], np.bincount(rows.codes).astype(float)
             ),
         )
 
@@ -193,7 +201,7 @@ class RankingRows(_Rankings):
             return super()._estimate(measure, model, by_segment)
         if not (by_segment and self.segments):
             return Estimates(
-                *(values[[model]] for values in self._all_columns(measure)[:5])
+                *np.array([own[[model]] for own in self._all_columns(measure)[:5]])
             )
         (codes, count), positive = self.segments, self.rows.codes
         sizes = (
@@ -211,13 +219,18 @@ class RankingRows(_Rankings):
         size, fewest = rows.units.size(), rows.fewest() if len(rows.codes) else 0
         if fewest >= 2:
             found = procedure.estimate(rows)
-            return *procedure.interval(found), size, max(found.optimism, 0)
+            return (
+                *procedure.interval(found),
+                size,
+                max(found.optimism, 0),
+                self._own_freedom(found.spread[1:3]),
+            )
         value = (
             rows.ranked(procedure.metric).value(procedure.metric, 0)[0]
             if fewest
             else math.nan
         )
-        return value, *_NO_INTERVAL[1:], size, 0.0
+        return value, *_NO_INTERVAL[1:], size, 0.0, math.inf
 
     def _pair(
         self, measure: str, first: int, second: int, segment: int | None
@@ -234,7 +247,7 @@ class RankingRows(_Rankings):
     def paired(
         self, measure: str, first: Array, second: Array, segment: int | None
     ) -> tuple[Array, Array]:
-        """Return a row for each field of these pairs' `Comparison`, and the variances."""
+        """Return a row for each field of the pairs' `Comparison`, and the variances."""
         models, places = np.unique([first, second], return_inverse=True)
         if (
             len(first) == 1
@@ -253,7 +266,7 @@ class RankingRows(_Rankings):
         apart = covariance[a, a] + covariance[b, b]
         variances = apart - 2 * covariance[a, b]
         variances[variances < 1e-12 * apart] = 0  # duplicate columns, but for rounding
-        spread = Spread(variances, *np.bincount(rows.codes), 0.5)
+        spread = Spread(variances, np.sum(~rows.codes), np.sum(rows.codes), 0.5)
         return np.array(
             procedure.test(Estimate(values[a] - values[b], spread, 0.0, None))
         ), variances
@@ -266,9 +279,7 @@ class RankingRows(_Rankings):
         sizes = np.array(
             [rows.units.size(rows.codes == k) for k in np.unique(rows.codes)]
         )
-        return float(
-            np.sum(1 / sizes) ** 2 / np.sum(1 / (sizes**2 * (sizes - 1).clip(1)))
-        )
+        return float(freedom_of(sizes))
 
     def unit_influences(self, measure: str, model: int) -> tuple[Units, Array] | None:
         """Return each row's influence on its own segment, if groups can span two."""
@@ -327,11 +338,11 @@ class FoldRankings(_Rankings):
     def _one(self, measure: str, model: int, segment: int | None) -> tuple[float, ...]:
         metric, (held,) = self._select(measure, segment, model)
         if not has_spread_across_folds(held):
-            return *_NO_INTERVAL, len(held.rows), 0.0
+            return *_NO_INTERVAL, len(held.rows), 0.0, math.inf
         interval = interval_across_folds(
             metric, held, "auto", self.level, self.is_sampled
         )
-        return *interval, len(np.unique(held.rows)), 0.0
+        return *interval, len(np.unique(held.rows)), 0.0, math.inf
 
     def _pair(
         self, measure: str, first: int, second: int, segment: int | None

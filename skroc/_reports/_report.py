@@ -166,7 +166,9 @@ class Report:
         )
         _, variance = section.paired(measure, np.array([a]), np.array([b]), at)
         with np.errstate(divide="ignore", invalid="ignore"):
-            (rho,) = -correlation_of(*np.square([top[3:], bottom[3:]]), variance)
+            (rho,) = -correlation_of(
+                np.square(top[3:]), np.square(bottom[3:]), variance
+            )
         return ratio_of(top, bottom, rho, section.level)
 
     def pairwise(
@@ -336,7 +338,8 @@ class Report:
         if len(names) < 2:
             hint = " Did you mean over='segments'?" * (len(self._contents.segments) > 1)
             raise ValueError(
-                f"It takes two {over} with {measure} to compare; got {listed(names)}.{hint}"
+                f"It takes two {over} with {measure} to compare; got "
+                f"{listed(names)}.{hint}"
             )
         return names
 
@@ -360,7 +363,8 @@ class Report:
             or any(n is None for n in names)
         ):
             raise ValueError(
-                f"Name two to compare, as models=(a, b) or segments=(a, b); got {names!r:.80}."
+                "Name two to compare, as models=(a, b) or segments=(a, b); got "
+                f"{names!r:.80}."
             )
         find = contents.model if over == "models" else contents.segment
         a, b = (find(name, measure) or 0 for name in names)

@@ -27,6 +27,7 @@ class Estimates(NamedTuple):
     # are compared by Welch's test.
     margins: Callable[[Any, Any], Array] | None = None
     optimism: Any = 0.0
+    freedom: Any = math.inf  # of each variance, for a test that allows for few rows
 
 
 @storable
@@ -109,7 +110,7 @@ class Section:
     def paired(
         self, measure: str, first: Array, second: Array, segment: int | None
     ) -> tuple[Array, Array]:
-        """Return a row for each field of these pairs' `Comparison`, and the variances."""
+        """Return a row for each field of the pairs' `Comparison`, and the variances."""
         with np.errstate(divide="ignore", invalid="ignore"):
             found = [
                 self._pair(measure, a, b, segment)
@@ -139,4 +140,4 @@ def estimates_from(
 
 def widened(z: Any, units: Units) -> Any:
     """Turn a normal quantile into Student's, where groups are the units."""
-    return z if units.ids is None else -stdtrit(max(units.count() - 1, 1), ndtr(-z))
+    return z if units.ids is None else -stdtrit(max(units.number() - 1, 1), ndtr(-z))

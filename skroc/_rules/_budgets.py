@@ -32,7 +32,7 @@ def choose_prices(
         is_settled = True
         for action, cap in policy.caps:
             others = np.delete(expected + prices, action, axis=1).min(axis=1)
-            # What each row saves by this action ranks it in the queue, as a score would.
+            # What each row saves by this action is its score in the queue.
             tally = once_each(
                 held,
                 count_scores(is_positive, others - expected[:, action], held.weights),

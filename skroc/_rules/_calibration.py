@@ -58,7 +58,7 @@ class Risks(NamedTuple):
         return odds / odds.sum(axis=1, keepdims=True)
 
     def thinned(self, most: int) -> "Risks":
-        """Keep only so many knots of a curve: each time, the one that is missed most."""
+        """Keep only so many knots of a curve: each time, the one missed most."""
         if (
             self.kind != "curve"
             or self.parameters is None
@@ -216,7 +216,10 @@ def _fit_softmax(
 
 def _class_probabilities(scores: Array, mixture: Array) -> Array:
     """Apply the result of `calibrate_classes`."""
-    return sum(
-        weight * softmax(slope * _class_logits(scores, floor) + offsets, axis=1)
-        for weight, floor, slope, *offsets in mixture.tolist()
-    )
+    # All the fits at once, since one row's decision must be quick.
+    scores = scores.astype(np.float64)
+    weights, floors, slopes = mixture.T[:3, :, None, None]
+    logits = np.log(scores.clip(0) + floors) if floors[0] else scores
+    logits = slopes * logits + mixture[:, None, 3:]
+    odds = np.exp(logits - logits.max(axis=2, keepdims=True))
+    return (weights * (odds / odds.sum(axis=2, keepdims=True))).sum(axis=0)

@@ -62,7 +62,8 @@ def _least_cost(
                 name = "max_positive_rate"
             fate = f"decided a price of {prices[action]:.4g} for each {label!r}"
             notes.append(
-                f"the limit {name}={cap:g}{_how_surely(policy)} {fate if prices[action] else 'was not reached'}"
+                f"the limit {name}={cap:g}{_how_surely(policy)} "
+                f"{fate if prices[action] else 'was not reached'}"
             )
     if policy.positive is None or policy.table.varying:
         return rule, notes

@@ -41,8 +41,8 @@ def blocks_of(held: HeldOut) -> tuple[Array, Array]:
             is_seen[:] = False
         is_seen[fold.rows] = True
     repeats, blocks = np.zeros((2, len(held.rows)), dtype=np.intp)
-    for repeat, (start, stop) in enumerate(pairwise([*starts, len(held.rows)])):
-        own = held.take(rows := slice(start, stop))
+    for repeat, ends in enumerate(pairwise([*starts, len(held.rows)])):
+        own = held.take(rows := slice(*ends))
         folds = np.cumsum(first_of_run(own.fold)) - 1
         repeats[rows], n_folds = repeat, folds[-1] + 1
         if n_folds == 1:

@@ -171,12 +171,14 @@ def _check_caps(
     given, caps = params["max_action_rate"], {}
     if given is not None and not isinstance(given, Mapping):
         raise ValueError(
-            f"max_action_rate must map actions to shares, as in {{{actions[-1]!r}: 0.1}}; got {given!r}."
+            "max_action_rate must map actions to shares, as in "
+            f"{{{actions[-1]!r}: 0.1}}; got {given!r}."
         )
     for action, share in (given or {}).items():
         if action not in actions:
             raise ValueError(
-                f"max_action_rate names {action!r}, which is not among the actions {listed(actions)}."
+                f"max_action_rate names {action!r}, which is not among the actions "
+                f"{listed(actions)}."
             )
         caps[actions.index(action)] = check_share(
             f"max_action_rate[{action!r}]", share, "[0, 1]"
@@ -195,7 +197,8 @@ def _check_caps(
         caps[flag] = check_share("max_positive_rate", share, "[0, 1]")
     if len(caps) == len(actions) and sum(caps.values()) < 1:
         raise ValueError(
-            f"max_action_rate caps every action, at shares that add up to only {sum(caps.values()):g}. "
+            "max_action_rate caps every action, at shares that add up to only "
+            f"{sum(caps.values()):g}. "
             "Each row needs an action: leave one uncapped."
         )
     return caps

@@ -54,7 +54,7 @@ class Rule:
 
     @property
     def thresholds(self) -> tuple[float, ...] | None:
-        """The cuts in the score's own units, or None if the rule is not made of cuts."""
+        """The cuts in the score's own units, or None for a rule without cuts."""
         kind, sign = self._stated.kind, self._stated.sign
         return (
             tuple(sign * t for t in kind.thresholds)
@@ -87,7 +87,8 @@ class Rule:
             values = check_numbers(as_array(scores, "scores"), "scores")
             if values.shape[1:] != (len(classes),):
                 raise ValueError(
-                    f"scores has shape {values.shape}, but needs a column for each of {listed(classes)}."
+                    f"scores has shape {values.shape}, but needs a column for each of "
+                    f"{listed(classes)}."
                 )
         named = {
             cell: (n, n if source is None else source)

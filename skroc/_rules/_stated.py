@@ -37,7 +37,8 @@ class Stated(NamedTuple):
             self.positive
         ]
         if flags and math.isinf(cuts.thresholds[0]):
-            return f"Flag {'nobody' if cuts.thresholds[0] > 0 else 'everybody'} as {labels[1]!r}"
+            who = "nobody" if cuts.thresholds[0] > 0 else "everybody"
+            return f"Flag {who} as {labels[1]!r}"
         if not cuts.thresholds:
             return f"Choose {labels[0]!r} for every row"
         edges = [_edge(threshold, self.sign) for threshold in cuts.thresholds]
@@ -63,7 +64,10 @@ class Stated(NamedTuple):
         )
         given = " and ".join([f"the risk of {risk}", *dict.fromkeys(sources)])
         actions = ", ".join(map(repr, self.table.actions[:-1]))
-        return f"Choose whichever of {actions} and {self.table.actions[-1]!r} has the least expected cost, given {given}"
+        return (
+            f"Choose whichever of {actions} and {self.table.actions[-1]!r} has the "
+            f"least expected cost, given {given}"
+        )
 
 
 def for_doubles(threshold: float) -> float:
@@ -87,7 +91,7 @@ def _edge(threshold: float, sign: int) -> tuple[str, bool]:
         if for_doubles(threshold) == threshold
         else np.float64(threshold)
     )
-    below = np.nextafter(value, -np.inf * np.ones_like(value))
+    below = np.nextafter(value, type(value)(-np.inf))
     # One that lies just above a round number is a strict inequality.
     is_closed = len(f"{below!s}") + 3 > len(f"{value!s}")
     shown = sign * float(str(value if is_closed else below)) + 0.0

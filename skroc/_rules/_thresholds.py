@@ -34,7 +34,7 @@ def error_costs(
 
 
 def choose_threshold(policy: Policy, evidence: Evidence) -> tuple[float, list[str]]:
-    """Return the method's threshold, moved as little as the limits demand, and those."""
+    """Return the threshold, moved as little as the limits demand, and which did."""
     assert evidence.tally is not None
     constraints, scores = policy.constraints, evidence.tally.scores
     cuts = evidence.tally.cuts(policy.prevalence)

@@ -3,7 +3,7 @@
     python tests/benchmarks/real_coverage.py [--runs 500] [--other] [part ...]
 
 Rows are drawn with replacement from a large data set, so the truth is the figure on the
-whole set. "Width" is an interval's mean width over 3.92 standard deviations of its error.
+whole set. "Width" is the mean width over 3.92 standard deviations of the error.
 """
 
 import argparse
@@ -176,7 +176,7 @@ def held_out(rng, name, n):
 
 
 def null(rng, name, n):
-    """Five equally good scores, and five segments at random. A false alarm is a miss."""
+    """Five equally good scores, and five random segments. A false alarm is a miss."""
     _, y, (scores, _), _, _ = population(name)
     rows, found = draw(rng, y, n, 2), {}
     normal = np.log(scores / (1 - scores)).clip(-9, 9)[rows]

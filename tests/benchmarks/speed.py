@@ -1,9 +1,10 @@
 """Time skroc beside one `np.sort` and beside its peers.
 
-    python tests/benchmarks/speed.py [auc] [jobs] [memory] [stream]
+    python tests/benchmarks/speed.py [auc] [jobs] [reports] [rules] [memory] [stream]
 
 Each time is the best of several runs, which take turns with their rivals. Results
-are checked to agree before they are timed. Run it on an idle machine.
+are checked to agree before they are timed. Run it on an idle machine, with
+OMP_NUM_THREADS=1 and POLARS_MAX_THREADS=1 for one thread.
 """
 
 import argparse
@@ -15,11 +16,15 @@ import warnings
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from reporting import print_table
+from scipy import stats
 from scipy.special import expit, ndtr
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import skroc
 
@@ -163,6 +168,126 @@ def jobs():
         )
 
 
+def reports():
+    import polars as pl
+    import polars_ds
+
+    rng, y = np.random.default_rng(0), draw(500)[0]
+    for kind, digits in [("", 17), (", tied", 1)]:
+        table = pd.DataFrame(
+            rng.normal(0.3 * y[:, None], size=(500, 20_000)).round(digits)
+        )
+        by_column, genes = np.ascontiguousarray(table.T), table.to_numpy()
+        yield against_a_sort(
+            f"AUC and interval, 20,000 columns of 500 rows{kind}",
+            "SciPy's `mannwhitneyu`",
+            lambda table=table: skroc.ranking_report(y, table).to_dict()["estimate"][7],
+            lambda genes=genes: (
+                stats.mannwhitneyu(genes[y == 1], genes[y == 0])[0][7]
+                / y.sum()
+                / (1 - y).sum()
+            ),
+            partial(np.sort, by_column),
+        )
+    segments = rng.integers(50_000, size=2 * MILLION)
+    for kind, shape in [("", "probabilities"), (", tied", "100 distinct scores")]:
+        rows = draw(2 * MILLION, shape=shape)
+        frame = pl.DataFrame({"by": segments, "y": rows[0], "score": rows[1]})
+        area = polars_ds.query_roc_auc("y", "score")
+        yield against_a_sort(
+            f"AUC and interval, 50,000 segments of 2,000,000 rows{kind}",
+            "polars-ds, the AUC alone",
+            lambda rows=rows: skroc.ranking_report(*rows, by=segments).to_dict()[
+                "estimate"
+            ][8],
+            lambda frame=frame, area=area: (
+                frame.group_by("by").agg(area).sort("by")[7, 1]
+            ),
+            partial(np.sort, rows[1]),
+        )
+    y, scores = draw(MILLION)
+    flagged = 1 * (scores > 0.5)
+    yield against_a_sort(
+        "`decision_report`, every figure",
+        "`classification_report`",
+        lambda: skroc.decision_report(y, flagged, fn_cost=3).to_dict()["estimate"][0],
+        lambda: metrics.classification_report(y, flagged, output_dict=True)["1"][
+            "recall"
+        ],
+        partial(np.sort, scores),
+    )
+
+
+def against_a_sort(job, rival, ours, theirs, sort):
+    start, expected = time.perf_counter(), theirs()
+    slow = time.perf_counter() - start  # these rivals take seconds, so they run once
+    assert abs(ours() - expected) < 1e-6, job
+    quick, sorting = race(ours, sort, rounds=3)
+    return {
+        "job": job,
+        "skroc": ms(quick),
+        "÷ `np.sort`": f"{quick / sorting:.1f}",
+        "rival": rival,
+        "rival ÷ skroc": f"{slow / quick:.1f}",
+        "extra memory": f"{peak_bytes(ours) / 1e6:.0f} MB",
+    }
+
+
+def rules():
+    y, scores = draw(3000)
+    X = pd.DataFrame({"a": scores, "b": scores**2, "loss": 1000 * np.roll(scores, 1)})
+    pipeline, row = make_pipeline(StandardScaler(), LogisticRegression()), X[:1]
+    queue = {0: {"pass": 0, "review": 30, "stop": 200}, 1: {"review": 30, "stop": 0}}
+    kinds = {
+        "one threshold": {"fn_cost": 3},
+        "costs per row": {"fp_cost": 200, "fn_cost": "loss"},
+        "three actions": {"cost_matrix": queue | {1: queue[1] | {"pass": 500}}},
+        "three actions, per row, with a cap and a prevalence": {
+            "cost_matrix": queue | {1: queue[1] | {"pass": "loss"}},
+            "max_action_rate": {"review": 0.1},
+            "prevalence": 0.2,
+        },
+        "three classes": {"cost_matrix": 1 - np.eye(3)},
+    }
+    for kind, options in kinds.items():
+        labels = y + (scores > 0.7) * y * (kind == "three classes")
+        model = skroc.CostSensitiveThresholdClassifier(pipeline, **options).fit(
+            X, labels
+        )
+        jobs = partial(model.predict, row), partial(model.estimator_.predict_proba, row)
+        ours, bare = race(*jobs, calls=50)
+        yield {
+            "job": f"one row's `predict`, {kind}",
+            "is": f"{ours / bare:.2f} times the pipeline's own call",
+        }
+    y, scores = draw(MILLION)
+    chunked = (
+        lambda k=k: skroc.ROCCurve.from_chunks(
+            zip(np.split(y, k), np.split(scores, k), strict=True)
+        )
+        for k in (1000, 10)
+    )
+    many, few = race(*chunked, rounds=2)
+    yield {
+        "job": "`from_chunks`, 1,000 chunks",
+        "is": f"{many / few:.2f} times 10 chunks",
+    }
+    model = skroc.CostSensitiveThresholdClassifier(skroc.ScoreColumn(0)).fit(
+        scores[:, None], y
+    )
+    limits = {
+        "min_tpr": 0.6,
+        "max_fpr": 0.4,
+        "min_precision": 0.5,
+        "confidence_level": 0.95,
+    }
+    sure, plain = race(partial(model.retune, **limits), model.retune, rounds=2)
+    yield {
+        "job": "`retune`, three limits and a confidence",
+        "is": f"{ms(sure)}, or {ms(plain)} without",
+    }
+
+
 def averages():
     folds = np.arange(MILLION) // 10_000
     job = partial(skroc.ROCAggregator.from_predictions, *draw(MILLION), folds=folds)
@@ -206,7 +331,8 @@ def stream():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*")
+    warnings.filterwarnings("ignore", ".*segments hold only one class")
     chosen = parser.parse_args().parts
-    for part in (stream, auc, jobs, memory):
+    for part in (stream, auc, jobs, reports, rules, memory):
         if part.__name__ in chosen or not chosen:
             print_table(part.__name__, list(part()))

@@ -1,6 +1,6 @@
 """Measure what each tool's rule costs on rows that it has not seen.
 
-    python tests/benchmarks/threshold_regret.py [regret] [matrices] [guarantees] [budgets]
+    python tests/benchmarks/threshold_regret.py [part ...]
 
 Regret is the test cost, less the cost of the best threshold in hindsight, over the
 cost of the better trivial rule. Every tool runs with its own defaults.
@@ -114,14 +114,21 @@ def line(label, rows, tools, digits=2):
     return {"": label} | {tool: f"{rows[tool].mean():.{digits}f}" for tool in tools}
 
 
+def worst(rows):
+    return f"{rows.groupby('model')['skroc'].mean().max():.2f}"
+
+
 def ratios(rows, pairs):
     """Return each ratio of mean regrets, with its range over the seeds."""
     by_seed = rows.groupby("seed").mean(numeric_only=True)
-    return {
-        f"{ours} ÷ {peer}": f"{rows[ours].mean() / rows[peer].mean():.2f} "
-        f"({(by_seed[ours] / by_seed[peer]).min():.2f} to {(by_seed[ours] / by_seed[peer]).max():.2f})"
-        for ours, peer in pairs
-    }
+    found = {}
+    for ours, peer in pairs:
+        mean, each = (
+            rows[ours].mean() / rows[peer].mean(),
+            by_seed[ours] / by_seed[peer],
+        )
+        found[f"{ours} ÷ {peer}"] = f"{mean:.2f} ({each.min():.2f} to {each.max():.2f})"
+    return found
 
 
 def regret():
@@ -152,17 +159,13 @@ def regret():
     for peer in PEERS:
         shares = by_set["skroc"] / by_set[peer]
         print(
-            f"\nWithout naive Bayes, set by set: {shares.min():.2f} to {shares.max():.2f} of {peer}'s."
+            f"\nWithout naive Bayes, set by set: {shares.min():.2f} to "
+            f"{shares.max():.2f} of {peer}'s."
         )
     table = []
     for label in FACTORS:
         rows = results[results["job"] == f"cost at {label}"]
-        table.append(
-            line(label, rows, tools[:3])
-            | {
-                "skroc, worst model": f"{rows.groupby('model')['skroc'].mean().max():.2f}"
-            }
-        )
+        table.append(line(label, rows, tools[:3]) | {"skroc, worst model": worst(rows)})
     print_table(
         "Mean cost over the trivial rule's, by multiple of the class ratio", table
     )
@@ -220,8 +223,7 @@ def matrices():
         ],
     )
     table = [
-        line(label, rows, ["skroc"])
-        | {"worst model": f"{rows.groupby('model')['skroc'].mean().max():.2f}"}
+        line(label, rows, ["skroc"]) | {"worst model": worst(rows)}
         for label, rows in results.groupby("job", sort=False)
     ]
     print_table("Cost matrices: mean cost over the trivial rule's", table)

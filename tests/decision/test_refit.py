@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import RandomForestClassifier
@@ -100,3 +101,15 @@ def test_a_kernel_keeps_working_without_a_refit(data):
     kernel = Classifier(SVC(kernel="precomputed"), **options).fit(X @ X.T, y)
     linear = Classifier(SVC(kernel="linear"), **options).fit(X, y)
     assert np.array_equal(kernel.predict(X[:50] @ X.T), linear.predict(X[:50]))
+
+
+def test_a_guarantee_keeps_a_margin_for_a_model_that_the_refit_changes(data):
+    options = {"min_tpr": 0.8, "confidence_level": 0.95, "fp_cost": 99}
+    point = Classifier(LogisticRegression(), **options).fit(*data).operating_point_
+    hits, total = point.tp - np.array([0, 1]), point.tp + point.fn
+    bounds = stats.beta.ppf(0.05, 0.75 * hits, 0.75 * (total - hits) + 1)
+    assert bounds[1] < 0.8 <= bounds[0]
+    # 29 positives are just enough for this floor, and still are.
+    rows = np.r_[np.flatnonzero(data[1])[:29], np.flatnonzero(data[1] == 0)]
+    floor = Classifier(LogisticRegression(), min_tpr=0.9, confidence_level=0.95)
+    assert floor.fit(data[0][rows], data[1][rows]).operating_point_.tpr == 1

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skroc import ROCAggregator, compare, confidence_interval
+from skroc import ROCAggregator, band, compare, confidence_interval, ranking_report
 from tests import oracles
 from tests.helpers import binormal, exactly
 
@@ -48,7 +48,8 @@ def variance_within(wins, y, aucs, half_noise):
     influence = np.r_[
         (wins.mean(1) - wins.mean()) / p, (wins.mean(0) - wins.mean()) / (1 - p)
     ]
-    t_squared = 2 * stats.norm.ppf(aucs) ** 2 * 2 * n_rows * p * (1 - p)
+    t = stats.norm.ppf(aucs) * (2 * 2 * n_rows * p * (1 - p)) ** 0.5
+    t_squared = np.maximum(t - 2, 0) ** 2
     overlap = np.mean(half_noise / (half_noise + t_squared))
     rare = y.sum()
     return np.mean(influence**2) / (2 * n_rows) * rare / (rare - 1) * (1 + overlap)
@@ -97,3 +98,47 @@ def test_the_paired_bootstrap_has_the_freedom_of_the_rarer_class():
     y, first = binormal(0, 100, 0.08)
     result = compare(y, first, np.roll(first, 1), max_fpr=0.5, **QUICK)
     assert result.pvalue == exactly(2 * stats.t.sf(abs(result.statistic), y.sum() - 1))
+
+
+def test_a_rate_at_a_quantile_that_few_rows_reach_is_not_overrated():
+    truth = stats.norm.cdf(1.2 + stats.norm.ppf(0.05))
+    options = {
+        "metric": "specificity",
+        "at_tpr": 0.95,
+        "n_resamples": 50,
+        "random_state": 0,
+    }
+    y = np.arange(500) < 12
+    samples = (np.random.default_rng(seed).normal(1.2 * y) for seed in range(30))
+    assert (
+        np.mean([confidence_interval(y, s, **options).low < truth for s in samples])
+        >= 0.93
+    )
+
+
+def test_a_variance_from_few_positives_gets_students_limits():
+    y = np.arange(5000) < 6
+    scores = np.random.default_rng(0).random(5000)
+    scores[:6] = np.linspace(0.3, 0.7, 6)
+    found = ROCAggregator.from_predictions(y, scores, folds=0 * y).confidence_interval()
+    assert found.high - found.low > 2 * 0.97 * stats.t.ppf(0.975, 5) * found.std_error
+    test = ranking_report(y, {"a": scores, "b": scores + 0.1 * y * scores}).compare(
+        "auc"
+    )
+    assert test.pvalue == pytest.approx(
+        2 * stats.t.sf(abs(test.statistic), 5), rel=0.02
+    )
+
+
+def test_a_simultaneous_band_is_not_far_wider_than_it_needs_to_be():
+    bands = (
+        band(*binormal(seed, 300, 0.5), confidence_level=0.6) for seed in range(60)
+    )
+    truths = ((b, stats.norm.cdf(1.2 + stats.norm.ppf(b.fpr))) for b in bands)
+    assert (
+        0.55
+        <= np.mean(
+            [np.all((b.low <= t + 1e-9) & (t <= b.high + 1e-9)) for b, t in truths]
+        )
+        <= 0.85
+    )

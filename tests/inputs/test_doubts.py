@@ -20,7 +20,7 @@ from tests.helpers import Margins, Probabilities, S, Y, binormal, column, exactl
 
 LABELS, SCORES = binormal(0, 60)
 WORDS, X = np.where(LABELS, "Case", "Control"), column(SCORES)
-DISPLAYS = [n for n in skroc.__all__ if n.endswith("Display") and "Averaged" not in n]
+DISPLAYS = [n for n in skroc.__all__ if hasattr(getattr(skroc, n), "from_curve")]
 
 
 def curve(**options):

@@ -1,7 +1,7 @@
 """Record what a release promises: `python -m tests.promises.records`.
 
-It adds the pickles of a new format and the names of new features. It never rewrites
-a pickle that exists.
+It adds the pickles and rules of a new format, and the names of new features. It never
+rewrites a stored file.
 """
 
 import inspect
@@ -10,14 +10,18 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
+from sklearn.base import clone
 
 import skroc
 from skroc import CostSensitiveThresholdClassifier as Classifier
 from skroc import ROCAggregator, ROCCurve
 from tests.promises.models import Nearest, amount
 
-FORMAT = 2
+FORMAT, RULE_VERSION = 2, 1
 STORED = Path(__file__).with_name("stored")
+# Their constructors are private.
+MADE_BY_US = ("ROCCurve", "Report", "Rule", "ActionDisplay")
 API = Path(__file__).with_name("public_api.json")
 
 CODES = np.arange(60) % 3
@@ -44,13 +48,83 @@ def make_objects():
         "cost_scorer": skroc.make_cost_scorer(fn_cost=amount, **fraud),
         "curve": ROCCurve.from_predictions(Y, scores, **fraud),
         "coarse_curve": ROCCurve.from_chunks([(Y, scores)], max_points=9, **fraud),
+        "unfitted": Classifier(Nearest(), fn_cost=2, method="empirical", **fraud),
+        "unfitted_aggregator": ROCAggregator(Nearest(), cv=3, **fraud),
+        "small": Classifier(Nearest(), fn_cost=amount, store_curve=False, **fraud).fit(
+            X, Y
+        ),
+        "point": ROCCurve.from_predictions(Y, scores, **fraud).at(0.5, prevalence=0.1),
+        "interval": skroc.confidence_interval(Y, scores, **fraud),
+    } | (make_newer_objects(scores, fraud) if FORMAT > 1 else {})
+
+
+def make_newer_objects(scores, fraud):
+    low = skroc.ScoreColumn(0, greater_is_positive=False)
+    queue = Classifier(
+        Nearest(), cost_matrix=actions(amount), max_action_rate={"review": 0.1}, **fraud
+    ).fit(X, Y)
+    return {
+        "ensemble": Classifier(Nearest(), refit="ensemble", **fraud).fit(X, Y),
+        "column": Classifier(low, pos_label="good").fit(X, Y),
+        "queue": queue,
+        "rule": queue.rule_,
+        "held_out_report": queue.report(baseline="approve", by=CODES == 0),
+        "test_report": Classifier(Nearest(), **fraud).fit(X, Y).report(X, Y),
+        "ranking_report": skroc.ranking_report(Y, {"a": scores, "b": X[:, 1]}, **fraud),
+        "rate_scorer": skroc.make_rate_scorer(at_fpr=0.2, **fraud),
+        "savings_scorer": skroc.make_savings_scorer(baseline="good", **fraud),
     }
+
+
+def actions(loss):
+    return {
+        "good": {"approve": 0, "review": 0.4, "decline": 1},
+        "fraud": {"approve": loss, "review": 0.4, "decline": 0},
+    }
+
+
+def make_rules():
+    """Return each kind of rule, with the scores to try it on."""
+    frame, fraud = (
+        pd.DataFrame({"x": X[:, 0], "loss": amount(X)}),
+        {"pos_label": "fraud"},
+    )
+    policies = {
+        "threshold": {"min_tpr": 0.9},
+        "nobody": {"fp_cost": 1e6},
+        "cuts": {"cost_matrix": actions(2)},
+        "budget": {
+            "cost_matrix": actions("loss"),
+            "max_action_rate": {"review": 0.1},
+            "prevalence": 0.2,
+        },
+    }
+    rules = {
+        name: (
+            Classifier(skroc.ScoreColumn("x"), **fraud, **own).fit(frame, Y).rule_,
+            X[:, 0],
+        )
+        for name, own in policies.items()
+    }
+    model = Classifier(Nearest(), cost_matrix=1 - np.eye(3)).fit(X, CODES)
+    return rules | {"classes": (model.rule_, model.predict_proba(X))}
 
 
 def results(thing):
     """Use an object as its owner would, and return what it gave as numbers."""
     if callable(thing):
         return [thing(Nearest().fit(X, Y), X, Y)]
+    if isinstance(thing, skroc.Interval):
+        return list(thing)
+    if isinstance(thing, skroc.OperatingPoint):
+        return [thing.tpr, thing.specificity, thing.precision, thing.total_cost]
+    if isinstance(thing, getattr(skroc, "Report", ())):
+        table = thing.to_dict()
+        return [*table["estimate"], *thing.interval("auc")[::3]]
+    if isinstance(thing, getattr(skroc, "Rule", ())):
+        return [thing.actions.index(a) for a in thing.decide(np.linspace(0, 1, 60), X)]
+    if hasattr(thing, "fit") and not hasattr(thing, "classes_"):
+        return results(clone(thing).fit(X, Y))[:3]
     if isinstance(thing, ROCCurve):
         best = thing.best(fn_cost=2)
         return [*thing.summary().values(), *thing.auc_bounds, best.threshold, best.cost]
@@ -58,8 +132,8 @@ def results(thing):
         interval = thing.confidence_interval(method="influence")
         return [thing.auc_, *thing.fold_aucs_, thing.tpr_std_.max(), *interval]
     y = CODES if len(thing.classes_) == 3 else Y
-    decisions = np.searchsorted(thing.classes_, thing.predict(X))
-    numbers = [*decisions.tolist(), thing.score(X, y)]
+    labels = getattr(thing, "actions_", thing.classes_).tolist()
+    numbers = [*map(labels.index, thing.predict(X)), thing.score(X, y)]
     if thing.operating_point_ is not None:
         retuned = thing.retune(fn_cost=9, method="empirical")
         numbers += [thing.threshold_, thing.operating_point_.cost, retuned.threshold_]
@@ -78,7 +152,7 @@ def public_api():
     api = {}
     for name in skroc.__all__:
         thing = getattr(skroc, name)
-        api[name] = [] if thing is ROCCurve else parameters(thing)
+        api[name] = [] if name in MADE_BY_US else parameters(thing)
         for base in getattr(thing, "__mro__", ()):
             if not base.__module__.startswith("skroc"):
                 continue
@@ -103,3 +177,12 @@ if __name__ == "__main__":
     for name, thing in make_objects().items():
         if not (path := STORED / f"format{FORMAT}_{name}.joblib").exists():
             joblib.dump((thing, [float(value) for value in results(thing)]), path)
+    for name, (rule, scores) in make_rules().items():
+        if not (path := STORED / f"rule{RULE_VERSION}_{name}.json").exists():
+            decided = rule.decide(scores, {"loss": amount(X)}).tolist()
+            record = {
+                "rule": rule.to_json(),
+                "scores": scores.tolist(),
+                "decided": decided,
+            }
+            path.write_text(json.dumps(record) + "\n")

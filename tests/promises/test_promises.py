@@ -6,7 +6,9 @@ import pickletools
 
 import joblib
 import pytest
+from sklearn.base import clone
 
+import skroc
 from tests.helpers import exactly
 from tests.promises import records
 
@@ -50,6 +52,8 @@ def test_what_counts_as_a_break(new, is_break):
 
 def test_no_public_name_is_removed_narrowed_or_left_unrecorded():
     current = records.public_api()
+    first = json.loads(records.API.with_name("public_api_1.0.json").read_text())
+    assert [name for name in first if breaks(first[name], current[name])] == []
     assert set(RELEASED) <= set(current)
     assert [name for name in RELEASED if breaks(RELEASED[name], current[name])] == []
     assert current == RELEASED, "Record the additions: python -m tests.promises.records"
@@ -59,6 +63,48 @@ def test_no_public_name_is_removed_narrowed_or_left_unrecorded():
 def test_a_stored_object_gives_the_results_it_gave(path):
     thing, results = joblib.load(path)
     assert records.results(thing) == exactly(results)
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: path.stem)
+def test_a_stored_object_prints_clones_and_can_be_stored_again(path):
+    thing, results = joblib.load(path)
+    assert records.results(pickle.loads(pickle.dumps(thing))) == exactly(results)
+    assert repr(thing)
+    if hasattr(thing, "fit"):
+        assert repr(clone(thing)) == repr(thing)
+        assert thing.get_params()["groups"] is None
+
+
+def test_what_release_one_stored_gains_what_it_can_and_says_what_it_lacks():
+    def load(name):
+        return joblib.load(records.STORED / f"format1_{name}.joblib")[0]
+
+    model, X = load("smoothed"), records.X
+    rule = skroc.Rule.from_json(model.rule_.to_json())
+    assert (
+        rule.decide(model.predict_proba(X)[:, 0]).tolist() == model.predict(X).tolist()
+    )
+    assert model.report(X, records.Y).interval("cost").estimate == exactly(
+        -model.score(X, records.Y)
+    )
+    assert model.retune(objective="f1").threshold_ is not None
+    assert load("small").expected_costs(X).shape == (60, 2)
+    assert load("point").prevalence == exactly(0.1)
+    for call in (model.report, lambda: load("row_costs").retune(max_positive_rate=0.1)):
+        with pytest.raises(ValueError, match="skroc 1.0.0"):
+            call()
+
+
+@pytest.mark.parametrize("name", records.make_rules())
+def test_a_stored_rule_decides_as_it_did(name):
+    paths = sorted(records.STORED.glob(f"rule*_{name}.json"))
+    assert records.STORED / f"rule{records.RULE_VERSION}_{name}.json" in paths
+    for record in (json.loads(path.read_text()) for path in paths):
+        rule, losses = skroc.Rule.from_json(record["rule"]), records.amount(records.X)
+        assert (
+            rule.decide(record["scores"], {"loss": losses}).tolist()
+            == record["decided"]
+        )
 
 
 def test_every_kind_is_stored_and_holds_no_private_class():
@@ -75,6 +121,9 @@ def test_every_kind_is_stored_and_holds_no_private_class():
 
 def test_a_newer_format_is_refused():
     objects = records.make_objects()
-    for thing, key in [(objects["curve"], "format"), (objects["smoothed"], "_format_")]:
+    keys = dict.fromkeys(["curve", "rule", "test_report"], "format") | {
+        "smoothed": "_format_"
+    }
+    for thing, key in ((objects[name], key) for name, key in keys.items()):
         with pytest.raises(ValueError, match="newer skroc"):
             thing.__setstate__(thing.__getstate__() | {key: records.FORMAT + 1})

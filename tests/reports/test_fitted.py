@@ -1,0 +1,293 @@
+"""Reports on fitted models, and how reports read."""
+
+import pickle
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import (
+    LeaveOneOut,
+    RepeatedStratifiedKFold,
+    ShuffleSplit,
+    StratifiedKFold,
+    TimeSeriesSplit,
+)
+from sklearn.naive_bayes import GaussianNB
+
+import skroc
+from skroc import CostSensitiveThresholdClassifier as Classifier
+from skroc import ROCAggregator, ScoreColumn, cv_report, decision_report
+from tests import oracles
+from tests.helpers import Margins, binormal, column, exactly, tune
+
+Y, SCORES = binormal(0, 300)
+X, FOLDS = column(SCORES), StratifiedKFold(shuffle=True, random_state=0)
+FRAME = pd.DataFrame(
+    {
+        "s": SCORES,
+        "loss": np.random.default_rng(0).lognormal(1, 1, 300),
+        "side": np.arange(300) % 2,
+    }
+)
+
+
+def by_hand(splits, **options):
+    """Return the rows and decisions of rules that are each chosen on other rows."""
+    rows = np.concatenate([test for _, test in splits])
+    decided = [
+        tune(Y[known], SCORES[known], **options).predict(X[test])
+        for known, test in splits
+    ]
+    return rows, np.concatenate(decided)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"fn_cost": 3},
+        {"objective": "f1", "method": "empirical"},
+        {"min_tpr": 0.8, "confidence_level": 0.9},
+        {"fn_cost": lambda X: np.abs(3 * X[:, 0])},
+    ],
+    ids=["cost", "objective", "floor", "per row"],
+)
+def test_each_fold_is_decided_by_a_rule_from_the_others(options, monkeypatch):
+    rows, decided = by_hand(list(FOLDS.split(X, Y)), **options)
+    model = Classifier(Margins(), **options).fit(X, Y)
+    monkeypatch.setattr(Margins, "fit", None)
+    report, plain = model.report(), decision_report(Y[rows], decided)
+    assert report.confusion() == plain.confusion()
+    assert report.apparent("tpr") == exactly(model.predict(X)[Y == 1].mean())
+    # The rule's own noise widens the interval.
+    assert report.interval("positive_rate").low < plain.interval("positive_rate").low
+    assert "Apparent" in str(report)
+
+
+def test_ordered_folds_use_only_earlier_ones():
+    tests = [test for _, test in TimeSeriesSplit(4).split(X)]
+    rows, decided = by_hand(
+        [(np.concatenate(tests[:k]), tests[k]) for k in (1, 2, 3)], fn_cost=3
+    )
+    report = Classifier(Margins(), fn_cost=3, cv=TimeSeriesSplit(4)).fit(X, Y).report()
+    assert report.confusion() == decision_report(Y[rows], decided).confusion()
+    assert "60 are left out" in " ".join(str(report).split())
+
+
+def test_repeats_use_only_their_own_folds_and_are_no_new_rows():
+    cv = RepeatedStratifiedKFold(n_repeats=3, random_state=0)
+    rows, decided = by_hand(list(cv.split(X, Y)), fn_cost=3)
+    repeated, once = (
+        Classifier(Margins(), fn_cost=3, cv=own).fit(X, Y).report() for own in (cv, 5)
+    )
+    cost = np.mean((decided != Y[rows]) * (1 + 2 * Y[rows]))
+    assert repeated.interval("total_cost").estimate == exactly(300 * cost)
+    assert repeated.interval("cost").std_error == pytest.approx(
+        once.interval("cost").std_error, rel=0.15
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cv": LeaveOneOut()},
+        {"cv": ShuffleSplit(3, test_size=0.5, random_state=0)},
+        {"cv": 0.5, "refit": False},
+        {"estimator": FrozenEstimator(Margins().fit(X, Y))},
+    ],
+    ids=["leave one out", "shuffle", "one split", "frozen"],
+)
+def test_any_source_of_held_out_rows(options):
+    report = Classifier(**{"estimator": Margins()} | options).fit(X, Y).report()
+    for name, truth in [
+        ("auc", oracles.auc(Y, SCORES)),
+        ("cost", oracles.cheapest_cost(Y, SCORES, 1, 1)),
+    ]:
+        found = report.interval(name)
+        assert found.low < truth < found.high < found.low + 0.25
+
+
+def test_cross_fitting_removes_the_optimism_of_a_cut_on_noise():
+    reports = [
+        tune(
+            *binormal(seed, 100, 0.5, 0), objective="youden", method="empirical"
+        ).report()
+        for seed in range(30)
+    ]
+    assert np.mean([report.apparent("youden") for report in reports]) > 0.1
+    assert np.mean([report.interval("youden").estimate for report in reports]) < 0.05
+
+
+def test_the_thresholds_interval_holds_the_best_threshold():
+    best = 0.6 + np.log(0.7 / 0.3 / 3) / 1.2
+    found = [
+        tune(*binormal(seed, 400), fn_cost=3).report(X, Y).interval("threshold")
+        for seed in range(20)
+    ]
+    assert np.mean([f.low < best < f.high for f in found]) >= 0.85
+    assert np.mean([f.high - f.low for f in found]) < 1.2
+
+
+def test_a_test_set_is_described_as_it_is_and_held_out_rows_as_in_use():
+    model = Classifier(ScoreColumn("s"), fn_cost="loss", prevalence=0.1).fit(FRAME, Y)
+    decided = model.predict(FRAME)
+    report = model.report(FRAME, Y, baseline=0, by="side")
+    expected = decision_report(
+        Y, {"model": decided, "baseline": 0}, by=FRAME["side"], fn_cost=FRAME["loss"]
+    )
+    assert report.compare("cost", segment=1) == exactly(
+        tuple(expected.compare("cost", segment=1))
+    )
+    assert report.interval("auc") == exactly(
+        tuple(skroc.confidence_interval(Y, SCORES))
+    )
+    assert model.report(FRAME, Y, prevalence=0.1).interval("cost").estimate == exactly(
+        -model.score(FRAME, Y)
+    )
+    assert model.report().apparent("cost") == exactly(-model.score(FRAME, Y))
+    assert model.report(prevalence="observed").apparent("positive_rate") == exactly(
+        decided.mean()
+    )
+    with pytest.raises(ValueError, match="'baseline' has no auc"):
+        report.interval("auc", "baseline")
+
+
+def test_calibration_is_only_for_predict_proba():
+    assert "brier" not in tune(Y, expit(SCORES)).report().measures
+    assert "brier" in Classifier(GaussianNB()).fit(X, Y).report().measures
+
+
+def test_the_slope_has_the_error_of_a_logistic_regression():
+    y, scores = binormal(0, 4000)
+    model = Classifier(LogisticRegression(C=1e9, tol=1e-9)).fit(column(scores), y)
+    risk = model.predict_proba(column(scores))[:, 1]
+    design = np.c_[np.ones(4000), np.log(risk / (1 - risk))]
+    expected = np.linalg.inv(design.T * (risk * (1 - risk)) @ design)[1, 1] ** 0.5
+    found = model.report(column(scores), y).interval("calibration_slope")
+    assert found[::3] == pytest.approx((1, expected), rel=0.05)
+
+
+def test_weights_need_their_type_and_reach_the_guarantee():
+    weights, floor = (
+        20 - 19 * Y,
+        {"max_fpr": 0.1, "confidence_level": 0.95, "fn_cost": 999},
+    )
+    model = tune(Y, SCORES, sample_weight=weights)
+    with pytest.raises(ValueError, match="two ways"):
+        model.report()
+    found = model.report(weight_type="sampling").interval("specificity")
+    assert found.high - found.low > 0.015
+    sampled = tune(Y, SCORES, sample_weight=weights, weight_type="sampling", **floor)
+    assert sampled.threshold_ == tune(Y, SCORES, **floor).threshold_
+    with pytest.warns(UserWarning, match="read as counts"):
+        assert (
+            tune(Y, SCORES, sample_weight=weights, **floor).threshold_
+            < sampled.threshold_
+        )
+
+
+def test_models_across_folds(data):
+    models = {"logistic": LogisticRegression(), "bayes": GaussianNB()}
+    fitted = {n: Classifier(m, fn_cost=3).fit(*data) for n, m in models.items()}
+    report = cv_report(fitted)
+    costs = [model.report().interval("cost") for model in fitted.values()]
+    assert report.interval("cost", "bayes") == exactly(tuple(costs[1]))
+    assert report.compare("cost").difference == exactly(
+        costs[0].estimate - costs[1].estimate
+    )
+    a, b = (ROCAggregator(m, cv=FOLDS).fit(*data) for m in models.values())
+    assert cv_report({"a": a, "b": b}).compare("auk") == exactly(
+        tuple(a.compare(b, "auk"))
+    )
+    assert cv_report({"a": a, "b": fitted["bayes"]}).interval(
+        "auc"
+    ).estimate == exactly(a.auc_)
+    assert "gini" in cv_report(fitted, metric="gini").measures
+    for other, cause in [
+        (
+            Classifier(GaussianNB(), fn_cost=3, random_state=1).fit(*data),
+            "other splits",
+        ),
+        (
+            Classifier(GaussianNB(), fn_cost=3).fit(data[0][1:], data[1][1:]),
+            "other rows",
+        ),
+        (fitted["bayes"].retune(fn_cost=4), "different costs"),
+        (fitted["bayes"].retune(store_curve=False), "store_curve=False"),
+        (GaussianNB().fit(*data), "models must map"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            cv_report({"a": fitted["logistic"], "b": other})
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m: m.report(FRAME), "both X and y"),
+        (lambda m: m.report(by="side"), "needs X"),
+        (lambda m: m.report(groups=Y), "groups is for a test set"),
+        (lambda m: m.report(baseline=2), "baseline has the labels"),
+        (lambda m: m.retune(fn_cost="loss").report(), "'loss' was not read from X"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(Classifier(ScoreColumn("s")).fit(FRAME, Y))
+
+
+def test_low_values_are_reported_in_their_own_units():
+    model = Classifier(ScoreColumn(0, greater_is_positive=False)).fit(100 - X, Y)
+    found, plain = (
+        model.report().interval("threshold"),
+        Classifier(ScoreColumn(0)).fit(X, Y).report().interval("threshold"),
+    )
+    assert found[:3] == exactly(
+        (100 - plain.estimate, 100 - plain.high, 100 - plain.low)
+    )
+    assert model.report().interval("auc").estimate == exactly(
+        oracles.auc(Y, SCORES), 0.01
+    )
+
+
+def test_print_stays_within_80_columns():
+    names = np.array(["a very long name of a segment, " * 3 + end for end in "xy"])
+    model = Classifier(ScoreColumn("s"), fn_cost=3e9, fp_cost=1e9).fit(FRAME, Y)
+    text = str(model.report(baseline=0, by=names[FRAME["side"]]))
+    assert max(map(len, text.splitlines())) <= 80
+    assert "unadjusted" in text
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text, self.sources = [], "", []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.sources += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_page_stands_alone_and_labels_stay_text(tmp_path):
+    from matplotlib import pyplot
+
+    words = np.array(["<b>ok</b> & é", "<script>$x$"])
+    model = Classifier(GaussianNB(), fn_cost=3, pos_label=words[1]).fit(X, words[Y])
+    report = pickle.loads(
+        pickle.dumps(model.report(baseline=words[0], by=words[FRAME["side"]]))
+    )
+    report.to_html(tmp_path / "page.html")
+    page = Page((tmp_path / "page.html").read_text(encoding="utf-8"))
+    for shown in (page, Page(report._repr_html_())):
+        assert not {"script", "b"} & set(shown.tags)
+        assert all(word in shown.text for word in (*words, str(model.rule_)))
+        assert f"{report.interval('cost').estimate:.3f}" in shown.text
+    assert [source[:15] for source in page.sources] == ["data:image/png;"] * 2
+    assert "Wilson" in page.text
+    assert not pyplot.get_fignums()
