@@ -313,7 +313,7 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
 
         trained = train(self, X, target, routed, read, policy.method != "bayes", seed)
         evidence = gather_evidence(trained, X, target, routed, read, seed, is_sampled)
-        model, held, kernel, _ = trained
+        model, held, kernel, *_ = trained
         held = held and held.with_costs(policy.table, costs)
         decided = decide(
             policy,

@@ -120,33 +120,27 @@ def cv_report(
             "prevalence", f"metric={metric!r}", "it does not depend on it"
         )
     metrics |= {name: replace(metrics[name], prevalence=restated) for name in takers}  # type: ignore[call-arg]
-    design = held_out_design(held, by, is_sampled)
-    rankings = FoldRankings(
-        default_procedures(metrics, level, 0),
-        list(metrics),
-        design.segments,
-        records,
-        is_sampled,
-    )
+    procedures = default_procedures(metrics, level, 0)
     if are_classifiers:
         contents = report_on_held_out(
             models, given, "Models across folds"
         ).__skroc_display__()
         if metric is None and not options:
             return Report(contents)
-        if design.names != contents.segments:
-            raise ValueError(
-                "A segment lies wholly in the first ordered fold. Leave out metric or "
-                "by."
-            )
         sections = [
-            rankings if isinstance(s, FoldRankings | RankingRows) else s
+            replace(s, procedures=procedures, names=list(metrics))
+            if isinstance(s, FoldRankings | RankingRows)
+            else s
             for s in contents.sections
         ]
         shown = [name for name in contents.shown if name not in DEFAULT_METRICS] + list(
             metrics
         )
         return Report(replace(contents, sections=sections, shown=shown))
+    design = held_out_design(held, by, is_sampled)
+    rankings = FoldRankings(
+        procedures, list(metrics), design.segments, records, is_sampled
+    )
     warn_of_lacking_segments(held.codes, design.segments)
     facts = [
         describe_held_out(

@@ -188,7 +188,8 @@ def fitted_of(model: Any) -> Fitted:
     """Return what a classifier has learnt. A `threshold_` set by hand is obeyed."""
     if (fitted := vars(model).get("_fitted_")) is None:
         check_is_fitted(model)
-    if model.threshold_ is None or fitted.kind.thresholds == [model.threshold_]:
+    is_single = fitted.policy.has_threshold and isinstance(fitted.kind, ScoreCuts)
+    if model.threshold_ is None or (is_single and fitted.kind[0] == [model.threshold_]):
         return fitted
     return fitted._replace(kind=single_cut(fitted.policy, model.threshold_), notes=[])
 
@@ -215,7 +216,13 @@ def warn_of_doubts(
             read is None and policy.table.varying
         )
     elif read is not None:
-        for name, values in read.varying.values():
+        for (truth, action), (name, values) in read.varying.items():
+            is_error = read.actions == policy.classes and truth != action
+            if is_error and np.min(values) < 0 >= np.max(values):
+                warn(
+                    f"{name}, read from X, is negative, which makes that error a gain. "
+                    "Losses are positive costs: is the sign turned round?"
+                )
             if np.min(values) < 0 < np.max(values):
                 warn(
                     f"{name}, read from X, holds both losses and gains. If an earlier "

@@ -77,8 +77,13 @@ def report_on_test_set(
     sections.insert(
         0, ranking_section(rows, [scores[kept].copy()], design, contents.level)
     )
+    # The threshold's interval rests on the fit's weights. If nobody has said what they
+    # are, sampling weights are the reading that cannot overstate the certainty.
+    held = held_out_of(model)
+    is_sampled = held is not None and held.weights is not None
+    is_sampled &= (model.weight_type or given["weight_type"]) != "counts"
     return _finish(
-        model, contents, sections, ["ranking", "auto"], False, scores[kept], rows
+        model, contents, sections, ["ranking", "auto"], is_sampled, scores[kept], rows
     )
 
 

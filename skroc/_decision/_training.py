@@ -14,14 +14,22 @@ from .._folds._estimator import run_folds, split_rows
 from .._folds._held_out import HeldOut
 from .._folds._loop import Fold, is_pairwise, require_one_response, take_rows
 from .._folds._rescaling import ranks_alike, reference_rows, rescale_folds
-from .._folds._response import Reader, score_units, training_labels
+from .._folds._response import (
+    Reader,
+    score_units,
+    training_labels,
+    warn_of_opposed_search,
+)
 from .._folds._routing import Routed
 from .._folds._splits import OrderWatch
 from .._inputs._arrays import Array, tame_weights
 from .._inputs._labels import Target
-from .._inputs._messages import warn
+from .._inputs._messages import listed, warn
 from .._inputs._options import refuse_together
 from .._rules._evidence import Evidence
+
+# A model with no more distinct scores than this, such as a tree, ties most rows.
+_FEW_SCORES = 16
 
 
 class Trained(NamedTuple):
@@ -30,9 +38,8 @@ class Trained(NamedTuple):
     model: Any
     held: HeldOut | None
     columns: Array | None = None  # those of a precomputed kernel that it knows
-    is_another: bool = (
-        False  # whether it ranks rows otherwise than the models that scored them
-    )
+    is_another: bool = False  # whether it ranks rows otherwise than the folds
+    is_coarse: bool = False  # whether it is the mean of models with few scores each
 
 
 def check_refit(owner: Any, method: str) -> None:
@@ -109,12 +116,21 @@ def _keep(folds: list[Fold], classes: Array, as_ensemble: bool) -> Trained:
     if not as_ensemble:
         return Trained(folds[0].model, None, columns[0])
     require_one_response(folds, "refit='ensemble'")
+    if len(units := {score_units(fold.model) for fold in folds}) > 1:
+        raise ValueError(
+            "refit='ensemble' cannot average scores in different units, but the folds "
+            f"chose {listed(sorted('-' * (sign < 0) + str(n) for n, sign in units))}. "
+            "Use refit=True."
+        )
     ensemble = make_ensemble([fold.model for fold in folds], columns, classes)
     if columns[0] is None:
         ensemble.__dict__.update(folds[0].features)
-    return Trained(
-        ensemble, None, None, len(folds) > 1 and score_units(ensemble)[0] is None
+    is_another = len(folds) > 1 and score_units(ensemble)[0] is None
+    is_coarse = is_another and all(
+        len(np.unique(f.scores, axis=0)) <= min(_FEW_SCORES, len(f.rows) / 2)
+        for f in folds
     )
+    return Trained(ensemble, None, None, is_another, is_coarse)
 
 
 def gather_evidence(
@@ -128,6 +144,7 @@ def gather_evidence(
 ) -> Evidence:
     """Sum up what a rule can be chosen on."""
     model, share = trained.model, None
+    warn_of_opposed_search(model, read.classes, read.positive)
     if read.positive is not None:
         weights = None if routed.drops_weights else tame_weights(target.weights)
         share = float(np.average(target.codes == read.positive, weights=weights))
@@ -137,6 +154,7 @@ def gather_evidence(
         share,
         is_sampled=is_sampled,
         is_for_another=trained.is_another,
+        is_coarse=trained.is_coarse,
     )
     if trained.held is not None:
         scores, evidence = trained.held.scores, evidence.of(trained.held)

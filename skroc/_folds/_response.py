@@ -1,6 +1,6 @@
 """Reading scores off a fitted model, turned towards the class that is asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 
 from .._inputs._arrays import Array, as_array, as_column, check_numbers, check_scores
 from .._inputs._labels import Target, find_classes
-from .._inputs._messages import listed
+from .._inputs._messages import listed, warn
 from .._inputs._options import check_choice
 from ._ensemble import FoldEnsemble
 from ._score_column import ScoreColumn
@@ -23,17 +23,23 @@ RESPONSE_METHODS = ("auto", *PROBABILITIES_FIRST)
 _OUTLIER_LABELS = [-1, 1]
 
 
+def _layers(model: Any) -> Iterator[Any]:
+    """Yield a model, and each one inside it on the way to the decisions."""
+    yield model
+    if isinstance(model, FrozenEstimator):
+        yield from _layers(model.estimator)
+    elif isinstance(model, Pipeline):
+        yield from _layers(model.steps[-1][1])
+    elif hasattr(model, "best_estimator_"):
+        yield from _layers(model.best_estimator_)
+    elif isinstance(model, FoldEnsemble):
+        yield from _layers(model.estimators_[0])
+
+
 def last_step(model: Any) -> Any:
     """Return the estimator that makes the decisions, inside pipelines and searches."""
-    if isinstance(model, FrozenEstimator):
-        return last_step(model.estimator)
-    if isinstance(model, Pipeline):
-        return last_step(model.steps[-1][1])
-    if hasattr(model, "best_estimator_"):
-        return last_step(model.best_estimator_)
-    if isinstance(model, FoldEnsemble):
-        return last_step(model.estimators_[0])
-    return model
+    *_, step = _layers(model)
+    return step
 
 
 def input_of_last_step(model: Any, X: Any) -> Any:
@@ -57,8 +63,8 @@ def is_sampler(step: Any) -> bool:
 
 def _kind(model: Any) -> str | None:
     """Return 'classifier', 'regressor' or 'outlier_detector', if the model says."""
-    has_tags = hasattr(model, "__sklearn_tags__")
-    return get_tags(model).estimator_type if has_tags else None
+    has_tags = hasattr(step := last_step(model), "__sklearn_tags__")
+    return get_tags(step).estimator_type if has_tags else None
 
 
 def check_model(model: Any, response_method: str) -> None:
@@ -136,7 +142,29 @@ def score_units(model: Any) -> tuple[str | None, int]:
             if hasattr(step, "feature_names_in_")
             else f"column {name}"
         )
+    earlier = (
+        s for m in _layers(model) if isinstance(m, Pipeline) for _, s in m.steps[:-1]
+    )
+    if any(hasattr(s, "transform") and not is_sampler(s) for s in earlier):
+        name = f"transformed {name}"  # its values may no longer be those in X
     return name, 1 if step.greater_is_positive else -1
+
+
+def warn_of_opposed_search(
+    model: Any, classes: Sequence[Any], positive: int | None
+) -> None:
+    """Warn if a search has judged a column as pointing at the other class."""
+    searches = (m for m in _layers(model) if hasattr(m, "best_estimator_"))
+    if (
+        positive == 0
+        and isinstance(last_step(model), ScoreColumn)
+        and any(isinstance(getattr(m, "scoring", None), str | None) for m in searches)
+    ):
+        warn(
+            f"The search scored ScoreColumn as pointing at {classes[1]!r}, but the "
+            f"positive class is {classes[0]!r}, so it has kept the worst column. Give "
+            f"it scoring=make_auc_scorer(pos_label={classes[0]!r})."
+        )
 
 
 def training_labels(model: Any, target: Target, positive: int | None) -> Array:

@@ -142,7 +142,20 @@ def segment_variances(
         variances += (
             means * (sizes @ (sizes / units.copies).T @ means - 2 * np.array(shared))
         ).sum(axis=0)
+    if units.ids is not None:
+        return variances.clip(0) * (
+            1 + 1 / segment_freedom(units, segments, n_segments)
+        )
     n_units = units.n_pooled or units.number()
     return variances.clip(0) * (
         1 if units.is_counted or n_units < 2 else _bessel(n_units)
     )
+
+
+def segment_freedom(units: Units, segments: Array, n_segments: int) -> Array:
+    """Return each segment's groups less one. A lone group shows no spread: NaN."""
+    if units.ids is None:
+        return np.full(n_segments, np.inf)
+    unit, segment = np.divmod(np.unique(units.ids * n_segments + segments), n_segments)
+    n_units = np.bincount(segment, units.copies[unit], n_segments)
+    return np.where(n_units > 1, n_units - 1, np.nan)

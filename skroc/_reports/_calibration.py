@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from .._inference._limits import paired_test
 from .._inference._results import Comparison
 from .._inference._shares import linked_limits
-from .._inference._units import Units, segment_variances
+from .._inference._units import Units, segment_freedom, segment_variances
 from .._inputs._arrays import Array
 from .._inputs._storing import storable
 from ._section import Estimates, Section, Segments, estimates_from, widened
@@ -89,8 +89,10 @@ class CalibrationRows(Section):
         # No spread, as without any positive, is no certainty: the limits are unknown.
         variance = np.where((variance > 0) & np.isfinite(value), variance, np.nan)
 
+        freedom = segment_freedom(self.units, *segments)
+
         def margins(z: Any, at: Any) -> Array:
-            z, std_error = widened(z, self.units), np.sqrt(variance[at])
+            z, std_error = widened(z, freedom[at]), np.sqrt(variance[at])
             return np.abs(
                 linked_limits(value[at], std_error, _RANGES[measure], z) - value[at]
             )

@@ -39,7 +39,7 @@ def _correlation(section: Section, measure: str, model: int, a: Array, b: Array)
     return 1.0 * (a == b) if matrix is None else np.ravel(matrix[a, b])
 
 
-@np.errstate(divide="ignore", invalid="ignore")
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
 def compare_segments(
     section: Section, measure: str, model: int, a: Array, b: Array
 ) -> Array:
@@ -117,15 +117,29 @@ def joint_test_of_models(
     """Test that all models are alike, from the variances of their differences."""
     first, second = np.triu_indices(count := section.n_models, 1)
     tests, variances = section.paired(measure, first, second, segment)
+    if count > 2 and not np.isfinite(variances).all():
+        return JointTest(np.nan, np.nan)
+    # A model that repeats an earlier one counts once.
+    is_new = ~np.isin(np.arange(count), second[(variances == 0) & (tests[0] == 0)])
+    kept, count = is_new[first] & is_new[second], int(is_new.sum())
+    tests, variances = tests[:, kept], variances[kept]
+    if count < 2:
+        return JointTest(0.0, 1.0)
     if count == 2:
         return JointTest(float(tests[3, 0] ** 2), float(tests[4, 0]))
-    if not np.isfinite(variances).all():
-        return JointTest(np.nan, np.nan)
+    variances = paired_variances(tests, variances, section.level)
+    first, second = np.triu_indices(count, 1)
     between = np.zeros((count, count))
     between[first, second] = between[second, first] = variances
     # The covariance of each other model's difference from the first.
     covariance = (between[0, 1:, None] + between[0, 1:] - between[1:, 1:]) / 2
     return wald_test(tests[0, : count - 1], covariance, section.freedom(segment))
+
+
+def paired_variances(tests: Array, variances: Array, level: float) -> Array:
+    """Replace a variance of 0, which proves no certainty, by that of the interval."""
+    std_errors = (tests[2] - tests[1]) / (2 * critical_value(level))
+    return np.where(variances <= 1e-30, std_errors**2, variances)
 
 
 def joint_test_of_segments(section: Section, measure: str, model: int) -> JointTest:

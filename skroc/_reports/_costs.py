@@ -70,17 +70,13 @@ class CostRows(Section):
             or 1
         )
         base = sign * base - (sign * base).min()
-        rest = _amounts(
-            rows,
-            base,
-            base[:, None] * (rows.codes[:, None] == np.arange(table.shape[1])),
-        )
+        rest = _amounts(rows, base, base[:, None] * _is_of_class(rows))
         noise = (
             self.decisions.rule_noise(partial(self.value, "cost"), [model], by_segment)
             + 0 * variance
         )
         scale = self._scale(measure, rows)
-        margins = _margins(errors, rest, sign, variance, noise, rows.units)
+        margins = _margins(errors, rest, sign, variance, noise, rows)
         return estimates_from(
             _mean(rows, paid) * scale,
             (variance + noise) * scale**2,
@@ -111,13 +107,10 @@ class CostRows(Section):
             )
             + 0 * variance
         )
-        # The unseen row goes on the skewed side, or on both if neither is.
         skew = a.segments.totals(a.units.weights * gaps**3)
-        more, less = (
-            side._replace(unseen=side.unseen * (sign * skew >= 0))
-            for side, sign in [(more, 1), (less, -1)]
-        )
-        margins = _margins(more, less, -1, variance, noise, a.units)
+        seen = _amounts(a, np.abs(gaps), np.abs(gaps)[:, None] * _is_of_class(a)).unseen
+        more, less = _faded(more, skew < 0, seen), _faded(less, skew > 0, seen)
+        margins = _margins(more, less, -1, variance, noise, a)
         difference, (scale,) = _mean(a, gaps)[at], self._scale(measure, a)[at]
         (below,), (above,) = margins(critical_value(self.level), at)
         (z,), (gap,) = (
@@ -145,6 +138,22 @@ class CostRows(Section):
 def _if_class(table: Array, actions: Array) -> Array:
     """Return what each row's action would cost, were the row of each class."""
     return table[np.arange(len(actions)) if len(table) > 1 else 0, :, actions]
+
+
+def _is_of_class(rows: Outcomes) -> Array:
+    return rows.codes[:, None] == np.arange(len(rows.table.fixed))
+
+
+def _faded(side: Amounts, is_lighter: Array, seen: Array) -> Amounts:
+    """Shrink the unseen row on the lighter side of a difference.
+
+    Were the rules alike, a gap as large as those seen could have gone either way. So
+    that side keeps such a row, as in McNemar's exact test, until its own rows show
+    more spread.
+    """
+    row = np.minimum(side.unseen, seen)
+    row = np.nan_to_num(row**2 / np.sqrt(row**2 + side.variance))
+    return side._replace(unseen=np.where(is_lighter, row, side.unseen))
 
 
 def _paid(rows: Outcomes) -> Array:
@@ -185,13 +194,14 @@ def _margins(
     sign: float,
     variance: Array,
     noise: Array,
-    units: Units,
+    rows: Outcomes,
 ) -> Callable[..., Array]:
     """Return the margins of the first mean plus or minus the second."""
     correlation = correlation_of(first.variance, second.variance, variance)
+    freedom = rows.freedom()
 
     def margins(z: Any, at: Any) -> Array:
-        z = widened(z, units)
+        z = widened(z, freedom[at])
         own, other = first.margins(z, at), second.margins(z, at)[:: int(sign)]
         return np.hypot(
             combined_margins(own, other, correlation[at]), z * np.sqrt(noise[at])

@@ -1,6 +1,5 @@
 """The measures of decisions, each with an interval."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -175,6 +174,7 @@ class DecisionRows(Section):
                 return bounds(hits[at], size[at], z)
         else:
             centre, slopes, added, weights = self._smoothed(formula, rows)
+            freedom = rows.freedom()
             wider = rows.variances(_at_rows(slopes, rows)) + (
                 added * (slopes * weights) ** 2
             ).sum(axis=0)
@@ -184,7 +184,7 @@ class DecisionRows(Section):
                     centre[at],
                     np.sqrt(wider[at]),
                     formula.range,
-                    widened(z, rows.units),
+                    widened(z, freedom[at]),
                 )
 
         def margins(z: Any, at: Any) -> Array:
@@ -257,8 +257,8 @@ class DecisionRows(Section):
 
     def freedom(self, segment: int | None) -> float:
         """Return the degrees of freedom of a covariance between rules."""
-        units = self.outcomes.units
-        return math.inf if units.ids is None else max(units.number() - 1, 1)
+        rows = self.rows(self.actions[0], segment is not None)
+        return float(rows.freedom()[segment or 0])
 
     def unit_influences(self, measure: str, model: int) -> tuple[Units, Array] | None:
         """Return each row's influence on its own segment, if groups can span two."""

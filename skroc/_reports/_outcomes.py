@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inference._units import Units, segment_variances
+from .._inference._units import Units, segment_freedom, segment_variances
 from .._inputs._arrays import Array
 from .._inputs._cost_table import CostTable
 from .._inputs._storing import storable
@@ -65,6 +65,10 @@ class Outcomes(NamedTuple):
         """Return the variance of each segment's weighted total."""
         fixed = None if self.fixed is None else self.codes == self.fixed
         return segment_variances(self.units, influence, *self.segments, fixed)
+
+    def freedom(self) -> Array:
+        """Return the degrees of freedom of each segment's variance."""
+        return segment_freedom(self.units, *self.segments)
 
     def row_weights(self) -> Array:
         """Return what one more row of each class would weigh in each segment."""

@@ -179,7 +179,10 @@ class RankingRows(_Rankings):
         return self._cached(
             measure,
             lambda: self._intervals(
-                measure, found[0], found[1], np.bincount(rows.codes).astype(float)
+                measure,
+                found[0],
+                found[1],
+                np.bincount(rows.codes, minlength=2).astype(float),
             ),
         )
 

@@ -21,6 +21,7 @@ from ._contrasts import (
     compare_segments,
     joint_test_of_models,
     joint_test_of_segments,
+    paired_variances,
     ratio_of,
     ratio_of_segments,
     refuse_many_pairs,
@@ -164,7 +165,8 @@ class Report:
         top, bottom = (
             self.interval(measure, self._contents.models[m], segment) for m in (a, b)
         )
-        _, variance = section.paired(measure, np.array([a]), np.array([b]), at)
+        found = section.paired(measure, np.array([a]), np.array([b]), at)
+        variance = paired_variances(*found, section.level)
         with np.errstate(divide="ignore", invalid="ignore"):
             (rho,) = -correlation_of(
                 np.square(top[3:]), np.square(bottom[3:]), variance

@@ -138,6 +138,6 @@ def estimates_from(
     return Estimates(value, low, value + above, np.sqrt(variance), size, margins)
 
 
-def widened(z: Any, units: Units) -> Any:
+def widened(z: Any, freedom: Array) -> Any:
     """Turn a normal quantile into Student's, where groups are the units."""
-    return z if units.ids is None else -stdtrit(max(units.number() - 1, 1), ndtr(-z))
+    return z if np.isinf(freedom).all() else -stdtrit(freedom, ndtr(-z))

@@ -16,6 +16,15 @@ _MARGIN = 1e-9
 # ends a bidding war over one row, which two full queues would pass back and forth.
 _GROWTH = 1.25
 _MOST_ROUNDS = 150
+# A cap of 0 must stop new rows too, whatever they would save. JSON has no infinity.
+_PROHIBITIVE = 1e300
+
+
+def name_of_cap(policy: Policy, action: int) -> str:
+    """Return the option that caps an action."""
+    if policy.is_flagging and action == policy.positive:
+        return "max_positive_rate"
+    return f"max_action_rate[{policy.table.actions[action]!r}]"
 
 
 def choose_prices(
@@ -27,10 +36,11 @@ def choose_prices(
         np.zeros(expected.shape[1]),
         _MARGIN * (np.ptp(expected, axis=1).mean() or 1),
     )
+    prices[[action for action, cap in policy.caps if not cap]] = _PROHIBITIVE
     is_positive = held.is_positive
     for _ in range(_MOST_ROUNDS):
         is_settled = True
-        for action, cap in policy.caps:
+        for action, cap in (pair for pair in policy.caps if 0 < pair[1] < 1):
             others = np.delete(expected + prices, action, axis=1).min(axis=1)
             # What each row saves by this action is its score in the queue.
             tally = once_each(
@@ -40,9 +50,14 @@ def choose_prices(
             limit = Constraints(
                 {"max_positive_rate": cap}, policy.constraints.confidence_level
             )
-            n_places = np.flatnonzero(
-                limit.allowed(evidence.cuts_for_limits(tally, policy.prevalence, limit))
-            )[-1]
+            cuts = evidence.cuts_for_limits(tally, policy.prevalence, limit)
+            try:
+                n_places = np.flatnonzero(limit.allowed(cuts))[-1]
+            except ValueError as error:
+                name = name_of_cap(policy, action)
+                raise ValueError(
+                    str(error).replace("max_positive_rate", name)
+                ) from None
             if (
                 n_places < len(tally.scores)
                 and (excess := tally.scores[n_places]) >= prices[action]

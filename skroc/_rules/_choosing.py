@@ -7,7 +7,7 @@ import numpy as np
 from .._folds._held_out import HeldOut
 from .._inputs._arrays import Array, require_counts
 from .._inputs._messages import warn
-from ._budgets import choose_prices
+from ._budgets import choose_prices, name_of_cap
 from ._calibration import Risks
 from ._evidence import Evidence
 from ._kinds import Kind, LeastCost, ScoreCuts
@@ -22,6 +22,12 @@ def choose_rule(
     risks = choose_risks(policy, evidence)
     if policy.constraints.confidence_level is not None:
         _check_independence(evidence)
+    if evidence.is_coarse and (policy.constraints.limits or policy.caps):
+        warn(
+            "With refit='ensemble' this limit may be far from kept. It is checked on "
+            "single fold models, which tie most rows, and their mean falls between "
+            "those scores. Use refit=True, or a model with finer scores."
+        )
     if not policy.has_threshold:
         return _least_cost(policy, evidence, held, risks)
     if policy.method == "bayes":
@@ -57,10 +63,9 @@ def _least_cost(
         )
         for action, cap in policy.caps:
             label = policy.table.actions[action]
-            name = f"max_action_rate[{label!r}]"
-            if policy.is_flagging and action == policy.positive:
-                name = "max_positive_rate"
+            name = name_of_cap(policy, action)
             fate = f"decided a price of {prices[action]:.4g} for each {label!r}"
+            fate = fate if cap else f"rules out {label!r}"
             notes.append(
                 f"the limit {name}={cap:g}{_how_surely(policy)} "
                 f"{fate if prices[action] else 'was not reached'}"

@@ -39,9 +39,8 @@ class Evidence(NamedTuple):
     # What the negatives and the positives are each worth, where one size will not do.
     sizes: tuple[float, float] | None = None
     extremes: Array | None = None  # the least and greatest score, in the scores' type
-    is_for_another: bool = (
-        False  # whether the model in use is not the one that was scored
-    )
+    is_for_another: bool = False  # whether another model than these is in use
+    is_coarse: bool = False  # whether that is the mean of models with few scores each
 
     def of(self, held: HeldOut) -> "Evidence":
         """Pool these rows' scores, in place of any others."""

@@ -70,7 +70,9 @@ class Rule:
         ----------
         scores : array-like of shape (n_samples,) or (n_samples, n_classes)
             The positive class's probabilities or margins, or a :class:`ScoreColumn`'s
-            raw values. With more than two classes, a column for each of `classes`.
+            raw values. A ``decision_function`` points at the last class, so negate it
+            if the first is positive, as the rule's sentence then shows. With more
+            than two classes, a column for each of `classes`.
         X : DataFrame or mapping of columns, optional
             Needed where costs are read from it. A cost that was passed to ``fit`` as
             an array is read from the column of its name, such as ``"fn_cost"``.

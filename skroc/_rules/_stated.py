@@ -95,4 +95,7 @@ def _edge(threshold: float, sign: int) -> tuple[str, bool]:
     # One that lies just above a round number is a strict inequality.
     is_closed = len(f"{below!s}") + 3 > len(f"{value!s}")
     shown = sign * float(str(value if is_closed else below)) + 0.0
-    return f"{shown:.{max(6, len(f'{shown:.0f}') + 2)}g}", is_closed
+    digits = max(6, len(f"{shown:.0f}") + 2)
+    if 0.99 < shown < 1:  # probabilities crowd here, so keep the digits after the nines
+        digits = min(17, 4 - math.floor(math.log10(1 - shown)))
+    return f"{shown:.{digits}g}", is_closed

@@ -60,9 +60,11 @@ def choose_threshold(policy: Policy, evidence: Evidence) -> tuple[float, list[st
         index == wanted
         or constraints.confidence_level is None
         or policy.method == "empirical"
+        or evidence.is_for_another
     ):
         return _between_scores(scores, index), binding
-    # The guarantee holds right up to the order statistic: no margin is needed.
+    # For the very model that was scored, the guarantee holds right up to the order
+    # statistic: no margin is needed.
     return _at_the_edge(scores, index, wanted), binding
 
 
@@ -95,7 +97,8 @@ def _smoothed_cut(policy: Policy, evidence: Evidence, cuts: Cuts, ranks: Array) 
             policy._replace(constraints=Constraints({}, None)), evidence, best, _N_DRAWS
         )
         rank = _blend(rank, ranks[drawn], rows, errors) if len(drawn) else rank
-    return _nearest(ranks, rank, _candidates(rows))
+    # The user's own function need not prefer more hits and fewer false alarms.
+    return _nearest(ranks, rank, _candidates(rows) | callable(policy.objective))
 
 
 def _bootstrap_cuts(
