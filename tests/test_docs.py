@@ -12,7 +12,9 @@ PAGES = {
     path: path.read_text(encoding="utf-8")
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
-BLOCK = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(
+    r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE
+)
 NUMBER = re.compile(r"\d+(?:\.\d*)?(?:e[-+]\d+)?")
 
 
@@ -31,7 +33,10 @@ def test_code_blocks_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
         exec(compile(block, page.name, "exec"), names)
         words, numbers = words_and_numbers(capsys.readouterr().out)
         # Solvers differ in their last digits between versions of the dependencies.
-        assert (words, pytest.approx(numbers, rel=0.01, abs=0.002)) == words_and_numbers(shown)
+        assert (
+            words,
+            pytest.approx(numbers, rel=0.01, abs=0.002),
+        ) == words_and_numbers(shown)
 
 
 def test_the_reference_lists_every_public_name():

@@ -22,9 +22,9 @@ LAYERS = [
 FORBIDDEN = {("_averaging", "_decision")}
 
 
-def imports():
+def imports(nodes=ast.walk):
     for path in Path(skroc.__file__).parent.glob("_*/*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        for node in nodes(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom):
                 yield path.parent.name, node
 
@@ -35,6 +35,10 @@ def test_each_layer_imports_only_the_ones_before_it():
         for layer, node in imports()
         if node.level == 2
     }
+    # A report imports the plots only inside the methods that draw.
+    at_the_top = imports(ast.iter_child_nodes)
+    assert not [n for own, n in at_the_top if own == "_reports" and "_plot" in n.module]
+    edges -= {("_reports", "_plot")}
     assert all(LAYERS.index(used) < LAYERS.index(layer) for layer, used in edges)
     assert edges
     assert not edges & FORBIDDEN

@@ -168,8 +168,8 @@ def column_names(X: Any) -> Any:
     """Return the names of a table's columns, or none for an array."""
     if isinstance(X, Mapping):
         return X.keys()
-    columns = getattr(X, "columns", ())
-    return X.column_names if type(X).__module__.startswith("pyarrow") else columns
+    is_arrow = type(X).__module__.startswith("pyarrow")
+    return getattr(X, "column_names" if is_arrow else "columns", ())
 
 
 def require_column(names: Sequence[Any], column: str, name: str) -> None:

@@ -103,7 +103,10 @@ def draw_legend(ax: Any, loc: str, **options: Any) -> Any:
 
 def legend_on_top(ax: Any, low: float, high: float, n_columns: int = 1) -> None:
     """Show the data from `low` to `high`, with clear room above for the legend."""
-    legend = draw_legend(ax, "upper center", ncols=n_columns)
+    for columns in range(n_columns, 0, -1):
+        legend = draw_legend(ax, "upper center", ncols=columns)
+        if legend.get_window_extent().width <= ax.get_window_extent().width:
+            break
     share = legend.get_window_extent().height / ax.get_window_extent().height
     ax.set_ylim(low, low + (high - low) / max(0.95 - share, 0.3))
 
@@ -148,9 +151,11 @@ def shade(ax: Any, x: Array, y: Array, color: Any, label: str) -> None:
         gid=f"skroc-shade {label}",
         label=None if areas else label,
     )
-    if len(areas) == 2:
+    if len(areas) > 1:
         areas[0].set_label(None)
-        ax.plot([], [], color=INK, linewidth=0.6, label=label)
+        for key in artists(ax, f"skroc-key {label}"):  # so that it follows the models
+            key.remove()
+        ax.plot([], [], color=INK, linewidth=0.6, label=label, gid=f"skroc-key {label}")
     for area in areas if len(areas) > 1 else ():
         area.set(fill=False, alpha=0.8, linewidth=0.6)
 

@@ -105,7 +105,7 @@ def test_groups_and_counts():
     def interval(rows, **options):
         return ROCAggregator.from_predictions(
             y[rows], scores[rows], folds=folds[rows], **options
-        ).confidence_interval()
+        ).confidence_interval(weight_type="counts")
 
     assert interval(rows, groups=rows) == exactly(tuple(interval(rows[:200])))
     assert interval(rows[:200], sample_weight=[3] * 200) == exactly(

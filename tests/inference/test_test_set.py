@@ -142,7 +142,9 @@ def test_weights_order_and_jobs_change_nothing(options, method):
         (confidence_interval, [first]),
         (compare, [first, second]),
     ]:
-        weighted = function(y, *scores, sample_weight=counts, **options)
+        weighted = function(
+            y, *scores, sample_weight=counts, weight_type="counts", **options
+        )
         repeated = function(y[rows], *(s[rows] for s in scores), n_jobs=2, **options)
         assert weighted == exactly(tuple(repeated), 1e-8)
 

@@ -64,6 +64,7 @@ def averaged(y, scores, **options):
     return ROCAggregator.from_predictions(y, scores, folds=folds, **options).auc_
 
 
+COUNTED = {"weight_type": "counts"}
 DOORS = {
     "auc": skroc.roc_auc_score,
     "auk": skroc.auk_score,
@@ -71,13 +72,15 @@ DOORS = {
     "curve": lambda *rows, **kw: ROCCurve.from_predictions(*rows, **kw).summary(),
     "chunks": chunked,
     "interval": lambda *rows, **kw: tuple(
-        skroc.confidence_interval(*rows, metric="auk", **SEEDED, **kw)
+        skroc.confidence_interval(*rows, metric="auk", **SEEDED, **COUNTED | kw)
     ),
-    "compare": lambda y, s, **kw: tuple(skroc.compare(y, s, np.zeros(len(y)), **kw)),
+    "compare": lambda y, s, **kw: tuple(
+        skroc.compare(y, s, np.zeros(len(y)), **COUNTED | kw)
+    ),
     "compare, second": lambda y, s, **kw: tuple(
-        skroc.compare(y, np.zeros(len(y)), s, **kw)
+        skroc.compare(y, np.zeros(len(y)), s, **COUNTED | kw)
     ),
-    "band": lambda *rows, **kw: skroc.band(*rows, **kw).low,
+    "band": lambda *rows, **kw: skroc.band(*rows, **COUNTED | kw).low,
     "aggregator": averaged,
     "display": drawn(skroc.KappaDisplay),
     "classifier": classify,

@@ -279,7 +279,7 @@ def test_two_models_fit_a_journals_column(data):
         roc = ROCAggregator(LinearSVC()).fit(*data)
         roc.plot(ax=ax, name=name, band=True, color="black", linestyle=dashes)
     assert legend(ax)[2:] == ["95% simultaneous band"]
-    assert ax.lines[-1].get_linestyle() == "--"
+    assert ax.get_legend().get_lines()[1].get_linestyle() == "--"
     assert_tidy(figure)
     assert ax.bbox.contains(*ax.get_legend().get_window_extent().min)
     assert len(legend(roc.plot(band=False).ax_)) == 1

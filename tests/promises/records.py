@@ -164,7 +164,11 @@ def public_api():
                         parameters(value) if callable(value) else None
                     )
     for thing in make_objects().values():
-        fitted = [n for n in vars(thing) if n.endswith("_") and not n.startswith("_")]
+        fitted = [
+            n
+            for n in getattr(thing, "__dict__", ())
+            if n.endswith("_") and not n.startswith("_")
+        ]
         api |= {f"{type(thing).__name__}.{name}": None for name in fitted}
     return api
 

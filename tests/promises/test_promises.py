@@ -87,7 +87,7 @@ def test_what_release_one_stored_gains_what_it_can_and_says_what_it_lacks():
     assert model.report(X, records.Y).interval("cost").estimate == exactly(
         -model.score(X, records.Y)
     )
-    assert model.retune(objective="f1").threshold_ is not None
+    assert model.retune(objective="f1", fn_cost=1.0).threshold_ is not None
     assert load("small").expected_costs(X).shape == (60, 2)
     assert load("point").prevalence == exactly(0.1)
     for call in (model.report, lambda: load("row_costs").retune(max_positive_rate=0.1)):

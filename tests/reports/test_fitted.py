@@ -101,10 +101,12 @@ def test_repeats_use_only_their_own_folds_and_are_no_new_rows():
     ids=["leave one out", "shuffle", "one split", "frozen"],
 )
 def test_any_source_of_held_out_rows(options):
-    report = Classifier(**{"estimator": Margins()} | options).fit(X, Y).report()
+    model = Classifier(**{"estimator": Margins()} | options).fit(X, Y)
+    report, tested = model.report(), np.unique(model._held_out_.rows)
+    y, scores = Y[tested], SCORES[tested]
     for name, truth in [
-        ("auc", oracles.auc(Y, SCORES)),
-        ("cost", oracles.cheapest_cost(Y, SCORES, 1, 1)),
+        ("auc", oracles.auc(y, scores)),
+        ("cost", oracles.cheapest_cost(y, scores, 1, 1)),
     ]:
         found = report.interval(name)
         assert found.low < truth < found.high < found.low + 0.25
