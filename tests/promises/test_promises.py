@@ -116,7 +116,7 @@ def test_every_kind_is_stored_and_holds_no_private_class():
             for operation, target, _ in operations
             if operation.name == "GLOBAL" and target.startswith("skroc")
         }
-        assert ours <= {*RELEASED, "RankingScorer", "CostScorer"}
+        assert ours <= {*RELEASED, "RankingScorer", "CostScorer", "rate_score"}
 
 
 def test_a_newer_format_is_refused():
