@@ -90,7 +90,10 @@ def _of_scores(
         for cell, (_, own) in table.varying.items()
     )
 
+    least = min(amounts.min(), 0)
+
     def decide(x: Array, y: Array) -> Array:
+        y = y.clip(least)  # the figure's margin holds no negative costs
         varying = {
             cell: (name, start + slope * y) for cell, (start, slope) in lines.items()
         }

@@ -12,6 +12,7 @@ from .._curve._tally import count_scores, first_of_run
 from .._folds._estimator import held_out_of
 from .._folds._response import score_units
 from .._folds._routing import find_groups
+from .._folds._score_column import ScoreColumn
 from .._inference._results import Interval
 from .._inference._units import Units
 from .._inputs._arrays import Array
@@ -136,7 +137,11 @@ def report_on_held_out(
     sections = calibration_sections(
         rows, scores, [fit.response_method for fit in fits], design, contents.level
     )
-    if held.fold[-1] == 0:  # one fixed model scored them all, so they are a test set
+    # Rows that one fixed model or a bare column has scored are a plain test set.
+    is_fixed = held.fold[-1] == 0 or all(
+        isinstance(m.estimator_, ScoreColumn) for m in models.values()
+    )
+    if is_fixed:
         sections.insert(0, ranking_section(rows, scores, design, contents.level))
     else:
         # Tiny folds bias every metric but the AUC, so they are merged as for the rules.
@@ -160,7 +165,7 @@ def report_on_held_out(
                 is_sampled,
             ),
         )
-    methods = ["ranking" if held.fold[-1] == 0 else "folds", "auto"]
+    methods = ["ranking" if is_fixed else "folds", "auto"]
     if len(models) == 1:
         return _finish(first, contents, sections, methods, is_sampled, scores[0], rows)
     contents.facts += [f"{name}: {model.rule_}." for name, model in models.items()]

@@ -7,7 +7,10 @@ from .._inputs._arrays import Array
 
 
 def _short_repr(result: Any) -> str:
-    shown = (f"{name}={value:.4g}" for name, value in result._asdict().items())
+    shown = (
+        f"{name}={value:{'.0f' if 1e4 <= abs(value) < 1e12 else '.4g'}}"  # as for money
+        for name, value in result._asdict().items()
+    )
     return f"{type(result).__name__}({', '.join(shown)})"
 
 

@@ -18,8 +18,8 @@ _KINDS = {
     "rate_driven": ("rate-driven", "--"),
     "brier": ("Brier", ":"),
 }
-# A lead below this share of the greatest loss is not seen between the lines either.
-_CLEAR_LEAD = 0.02
+# Shares of the greatest loss: a lead that cannot be seen, and one that is plain.
+_CLEAR_LEAD = 0.02, 0.1
 # What lies behind each cost curve drawn, so that a later one can be set against it.
 _DRAWN: "WeakKeyDictionary[Any, _Drawn]" = WeakKeyDictionary()
 
@@ -39,8 +39,9 @@ class CostCurveDisplay(CurveDisplay):
     """A model's loss at every ratio of costs.
 
     When several models share the axes, a strip along the bottom takes the colour of
-    the cheapest. It is grey where that leads by less than 2% of the greatest loss, or
-    2 rows' worth. :func:`cheapest_ranges` has the exact ranges. Neither is a test.
+    the cheapest. It is grey where that leads by less than 1 / sqrt(rows) of the
+    greatest loss, kept between 2% and 10%.
+    :func:`cheapest_ranges` has the exact ranges. Neither is a test.
 
     Parameters
     ----------
@@ -118,8 +119,9 @@ class CostCurveDisplay(CurveDisplay):
             least, second, *_ = np.sort(
                 [loss(np.linspace(span.low, span.high, 33)) for loss in losses], axis=0
             )
-            is_clear = np.mean(second - least) >= max(
-                _CLEAR_LEAD * top, min(2 / n_rows, 0.1 * top)
+            # The sampling error of a loss is of the order of 1 / sqrt(n) of it.
+            is_clear = np.mean(second - least) >= top * np.clip(
+                n_rows**-0.5, *_CLEAR_LEAD
             )
             winners.append(span.models if is_clear else ())
         ax.broken_barh(

@@ -37,7 +37,8 @@ class ReportDisplay(Display):
     report : Report
         The figures.
     measures : str or list of str, optional
-        By default, those that are printed, but for the total cost and the threshold.
+        By default, those that are printed, but for the total cost, the threshold and
+        each action's class mix.
 
     Attributes
     ----------
@@ -54,7 +55,9 @@ class ReportDisplay(Display):
         self._contents = contents = report.__skroc_display__()
         if measures is None:
             measures = [
-                m for m in contents.shown if m not in ("total_cost", "threshold")
+                m
+                for m in contents.shown
+                if m not in ("total_cost", "threshold") and "|" not in m
             ]
         self.measures = [
             contents.measure(m)

@@ -134,6 +134,12 @@ def decision_contents(
     errors = 1 - np.eye(*rows.table.fixed.shape)
     has_costs = bool(rows.table.varying) or not np.array_equal(rows.table.fixed, errors)
     shown = [*_FLAGGING] if section.is_flagging else list(section.titles)
+    if rows.positive is not None:  # the other class's share is only the rest
+        shown = [
+            m
+            for m in shown
+            if not m.startswith(f"share[{rows.classes[1 - rows.positive]}|")
+        ]
     if has_costs or not section.is_flagging:
         shown = ["cost", "total_cost", *shown]
     what = f"{len(rows.classes)} classes"
@@ -151,6 +157,13 @@ def decision_contents(
             if np.any(c)
         )
         facts.append(f"Costs: {', '.join(named)}.")
+    elif has_costs and rows.table.fixed.size <= 16:
+        facts += _costs_by_class(rows)
+    if design.segments is not None and len(design.names) <= 12:
+        sizes = zip(design.names, design.segments.totals(design.counts), strict=True)
+        facts.append(
+            f"Segments: {', '.join(f'{name} ({n:,.0f})' for name, n in sizes)}."
+        )
     methods = [
         METHOD_NOTES[n] for n in ("shares", *["exact"] * is_exact, "others", "cost")
     ]
@@ -163,6 +176,18 @@ def decision_contents(
         facts,
         methods,
     )
+
+
+def _costs_by_class(rows: Decisions) -> list[str]:
+    table, facts = rows.table, []
+    for k, label in enumerate(rows.classes):
+        named = (
+            f"{action} "
+            + ("per row" if (k, a) in table.varying else f"{table.fixed[k, a]:g}")
+            for a, action in enumerate(table.actions)
+        )
+        facts.append(f"Costs if {label!r}: {', '.join(named)}.")
+    return facts
 
 
 def warn_of_lacking_segments(codes: Array, segments: Segments | None) -> None:

@@ -311,6 +311,6 @@ def _measures_of_table(classes: list[Any], actions: list[Any]) -> dict[str, Meas
         )
         for label, cell in zip(classes, given, strict=True):
             found[f"share[{label}|{action}]"] = share_of_cells(
-                f"  of which {label}", [cell], given
+                f"  {label} among {action}", [cell], given
             )
     return found

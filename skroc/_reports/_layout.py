@@ -11,7 +11,10 @@ from ._contents import Contents
 
 Grid: TypeAlias = list[list[str]]  # a heading, and then the rows
 
-REVERSED = "* The whole interval lies below chance: is this score reversed?"
+REVERSED = (
+    "* The whole interval lies below chance: is this score reversed? If low values "
+    "are positive, negate it."
+)
 UNADJUSTED = (
     "p-values have Holm's correction within each measure; intervals are unadjusted."
 )
@@ -129,14 +132,14 @@ def differences(contents: Contents, tests: Mapping[str, Mapping[str, Any]]) -> G
     grid = [
         ["Measure", "Models", "Difference", f"{100 * contents.level:g}% interval", "p"]
     ]
-    for measure, columns in tests.items():
+    for title, columns in tests.items():
         for k, (a, b, gap, low, high, _, p) in enumerate(
             zip(*columns.values(), strict=True)
         ):
             shown = "<0.0001" if p < 1e-4 else number(p)
             grid.append(
                 [
-                    contents.titles[measure] * (k == 0),
+                    title * (k == 0),
                     f"{a} - {b}",
                     number(gap),
                     _limits(low, high),

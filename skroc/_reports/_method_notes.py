@@ -35,11 +35,13 @@ METHOD_NOTES = {
     "validated": (
         "Each fold's rows are decided by a rule that was chosen on other folds. The "
         "intervals also allow for how far those rules are from the final one. The "
-        "apparent figure applies the final rule to the rows that chose it, and is "
-        "optimistic."
+        "apparent figure applies the final rule to the rows that chose it, and tends "
+        "to be optimistic."
     ),
     "threshold": (
-        "The threshold's limits are percentiles of the best threshold over Bayesian-"
+        "By default the threshold is smoothed, so it may differ from the exact "
+        "optimum of these rows. Its limits are percentiles of the best threshold over "
+        "Bayesian-"
         "bootstrap draws of the held-out rows."
     ),
 }

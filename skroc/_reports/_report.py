@@ -4,6 +4,7 @@ from __future__ import annotations  # keeps types short in help()
 
 import os
 from collections.abc import Collection, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -406,11 +407,14 @@ class Report:
         wanted = [
             m for m in contents.shown if m in ("cost", "tpr", "specificity", "accuracy")
         ]
-        measures = ["cost"] if "cost" in wanted else wanted
+        measures = ["cost", "total_cost"] if "cost" in wanted else wanted
         if contents.decisions is None:
             measures = contents.shown[:1]
-        return {
-            m: self.pairwise(m)
-            for m in measures
-            if 2 <= contents.owners[m].n_models <= 5
-        }
+        measures = [m for m in measures if 2 <= contents.owners[m].n_models <= 5]
+        tests = {contents.titles[m]: self.pairwise(m) for m in measures}
+        if len(contents.models) == 2 and len(contents.segments) <= 12:
+            for m, segment in product(measures[-1:], contents.segments):
+                tests[f"{contents.titles[m]}, {segment}"] = self.pairwise(
+                    m, segment=segment
+                )
+        return tests

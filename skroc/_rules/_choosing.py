@@ -64,7 +64,7 @@ def _least_cost(
         for action, cap in policy.caps:
             label = policy.table.actions[action]
             name = name_of_cap(policy, action)
-            fate = f"decided a price of {prices[action]:.4g} for each {label!r}"
+            fate = f"decided a shadow price of {prices[action]:.4g} for each {label!r}"
             fate = fate if cap else f"rules out {label!r}"
             notes.append(
                 f"the limit {name}={cap:g}{_how_surely(policy)} "

@@ -4,12 +4,13 @@ from __future__ import annotations  # keeps ArrayLike short in help()
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs._arrays import Array, as_array, check_numbers, check_scores, count_rows
 from .._inputs._dask import computes_dask
 from .._inputs._labels import label_array
-from .._inputs._messages import listed
+from .._inputs._messages import listed, warn
 from .._inputs._storing import PICKLE_FORMAT, pack, refuse_newer, unpack
 from .._inputs._tables import refuse_misordered_columns
 from ._json import read_rule, write_rule
@@ -81,7 +82,7 @@ class Rule:
         -------
         ndarray of shape (n_samples,)
         """
-        classes, positive, table, kind, _, sign, _ = self._stated
+        classes, positive, table, kind, score, sign, _ = self._stated
         if positive is not None:
             values = sign * check_scores(scores, count_rows(scores), "scores")
         else:
@@ -92,6 +93,14 @@ class Rule:
                     f"scores has shape {values.shape}, but needs a column for each of "
                     f"{listed(classes)}."
                 )
+        is_risk = score == (
+            "predict_proba" if positive is None else f"P({classes[positive]})"
+        )
+        if is_risk and np.any((values < -1e-6) | (values > 1 + 1e-6)):
+            warn(
+                f"This rule is for {score}, but scores runs from {values.min():.4g} to "
+                f"{values.max():.4g}. Are these percentages, or another model's scores?"
+            )
         named = {
             cell: (n, n if source is None else source)
             for cell, (n, source) in table.varying.items()

@@ -134,3 +134,8 @@ def test_a_search_may_swap_in_a_regressor():
     assert np.array_equal(
         model.predict(X), model.estimator_.predict(X) >= model.threshold_
     )
+
+
+def test_a_rule_for_probabilities_warns_of_percentages():
+    with pytest.warns(UserWarning, match="percentages"):
+        Classifier(GaussianNB()).fit(X, Y).rule_.decide([35, 70])

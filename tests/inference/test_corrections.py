@@ -24,6 +24,8 @@ def test_the_optimism_of_h_weakens_a_win_over_a_model_without_any():
     gain, loss = compare(y, noise, 0 * y, **H), compare(y, 0 * y, noise, **H)
     assert gain.high - gain.difference < 0.9 * (gain.difference - gain.low)
     assert (loss.low, loss.high) == exactly((-gain.high, -gain.low))
+    std_error = (gain.high - gain.difference) / stats.norm.ppf(0.975)
+    assert 0 <= gain.statistic < 0.7 * gain.difference / std_error
 
 
 def test_the_error_in_the_prevalence_is_added_by_the_delta_method():

@@ -285,6 +285,14 @@ def test_two_models_fit_a_journals_column(data):
     assert len(legend(roc.plot(band=False).ax_)) == 1
 
 
+def test_a_band_is_shaded_between_its_limits():
+    display = ROCDisplay.from_predictions(*TEN, band=True)
+    (outline,), limits = display.ax_.patches, display.band
+    x, y = outline.get_xy().T
+    area = np.trapezoid(limits.high - limits.low, limits.fpr)
+    assert np.trapezoid(y, x) == exactly(area)
+
+
 def test_band_true_is_the_default_band():
     drawn = ROCDisplay.from_predictions(*TEN, band=True).band
     assert drawn.low == exactly(skroc.band(*TEN).low)

@@ -414,3 +414,11 @@ def test_savings_against_a_baseline():
     model.threshold_ = 0.5
     scorer = skroc.make_savings_scorer(baseline="today", fn_cost="loss")
     assert scorer(model, X, Y) == exactly(1 - paid[0] / paid[1])
+
+
+def test_a_segments_total_cost_is_that_of_its_own_rows():
+    report = decision_report(Y, A, fn_cost=LOSSES, by=SIDE)
+    paid = np.where(Y, LOSSES * (1 - A), A)
+    for side in "xy":
+        found = report.interval("total_cost", segment=side)
+        assert found.estimate == exactly(paid[side == SIDE].sum())

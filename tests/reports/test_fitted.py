@@ -293,3 +293,29 @@ def test_the_page_stands_alone_and_labels_stay_text(tmp_path):
     assert [source[:15] for source in page.sources] == ["data:image/png;"] * 2
     assert "Wilson" in page.text
     assert not pyplot.get_fignums()
+
+
+def test_a_bare_column_has_the_auc_of_all_its_rows():
+    report = Classifier(ScoreColumn(0)).fit(SCORES[:, None], Y).report()
+    assert report.interval("auc").estimate == exactly(oracles.auc(Y, SCORES))
+
+
+def test_the_print_states_the_matrix_and_each_segments_saving():
+    matrix = {
+        0: {"pass": 0, "review": 1, "stop": 4},
+        1: {"pass": 9, "review": 1, "stop": 0},
+    }
+    model, side = (
+        Classifier(Margins(), cost_matrix=matrix).fit(X, Y),
+        np.arange(len(Y)) % 2,
+    )
+    lines = str(model.report(X, Y, baseline="pass", by=side)).splitlines()
+    assert "Costs if 1: pass 9, review 1, stop 0." in lines
+    gaps = np.array(
+        [
+            matrix[y][a] - matrix[y]["pass"]
+            for y, a in zip(Y, model.predict(X), strict=True)
+        ]
+    )
+    (line,) = (line for line in lines if line.startswith("Total cost, 1"))
+    assert float(line.split()[6]) == exactly(gaps[side == 1].sum())

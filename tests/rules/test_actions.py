@@ -222,3 +222,12 @@ def test_refusals(options, message):
 def test_a_scaled_column_in_a_matrix_is_noticed():
     with pytest.warns(UserWarning, match="both losses and gains"):
         fitted(cost_matrix=matrix("s"))
+
+
+def test_a_cap_is_a_share_of_the_weight():
+    weights = np.where(X["loss"] > 400, 5, 1)
+    model = Classifier(
+        ScoreColumn("s"), cost_matrix=matrix(), max_action_rate={"review": 0.1}
+    )
+    reviewed = model.fit(X, Y, sample_weight=weights).predict(X) == "review"
+    assert 0.1 - 5 / weights.sum() < np.average(reviewed, weights=weights) <= 0.1
