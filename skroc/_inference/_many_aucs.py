@@ -49,11 +49,10 @@ def _keys(block: Array, positive: Array) -> Array:
 
 
 def _positions(keys: Array) -> tuple[Array, Array]:
-    """Sort along the last axis. Return the flat positions of negatives and positives.
+    """Return the flat positions of negatives and positives, in sorted keys.
 
     Ties count half, so their rows get the mean of both orders of the two classes.
     """
-    keys.sort()
     labels = (keys.astype(np.uint8) & 1).view(bool)
     negatives, positives = np.flatnonzero(~labels), np.flatnonzero(labels)
     if not ((keys[..., 1:] ^ keys[..., :-1]) == 1).any():
@@ -66,6 +65,38 @@ def _positions(keys: Array) -> tuple[Array, Array]:
     ) / 2
 
 
+def _moments_by_row(keys: Array, sizes: tuple[int, int]) -> Iterator[Array]:
+    """Yield the total and the sum of squares of each class's placements."""
+    n_columns, n_rows = keys.shape
+    for positions, own in zip(_positions(keys), sizes, strict=True):
+        below = positions.reshape(n_columns, own)
+        below -= np.arange(own)
+        below -= n_rows * np.arange(n_columns)[:, None]
+        total = below.sum(axis=1)
+        below -= (total / own)[:, None]
+        yield np.array([total, np.vecdot(below, below)])
+
+
+def _moments_by_run(
+    keys: Array, is_first: Array, sizes: tuple[int, int]
+) -> Iterator[Array]:
+    """Yield the same from the runs of equal keys, which is quicker if they are few."""
+    starts = np.flatnonzero(is_first)
+    counts, column = np.diff(starts, append=keys.size), starts // keys.shape[1]
+    runs = keys.ravel()[starts]
+    labels = (runs & 1).astype(bool)
+    sides = counts * ~labels, counts * labels
+    passed = [np.cumsum(own) - column * n for own, n in zip(sides, sizes, strict=True)]
+    below = np.where(labels, *passed).astype(np.float64)
+    half = ((runs[1:] ^ runs[:-1] == 1) & (column[1:] == column[:-1])) / 2
+    below[:-1] += half * counts[1:]
+    below[1:] -= half * counts[:-1]
+    for own, size in zip(sides, sizes, strict=True):
+        total = np.bincount(column, own * below)
+        gaps = below - (total / size)[column]
+        yield np.array([total, np.bincount(column, own * gaps**2)])
+
+
 def aucs_of_columns(
     columns: Any, positive: Array, verbose: bool
 ) -> tuple[Array, Array]:
@@ -74,19 +105,18 @@ def aucs_of_columns(
     areas, variances = [], []
     with tqdm(total=len(columns), desc="Columns", disable=not verbose) as bar:
         for block in column_blocks(columns):
-            variance = np.zeros(len(block))
-            sides = zip(
-                _positions(_keys(block, positive)), sizes, sizes[::-1], strict=True
+            (keys := _keys(block, positive)).sort()
+            is_first = first_of_run(keys.ravel())
+            is_first[:: len(positive)] = True
+            moments = (
+                _moments_by_run(keys, is_first, sizes)
+                if np.count_nonzero(is_first) < keys.size / 4
+                else _moments_by_row(keys, sizes)
             )
-            for positions, own, other in sides:
-                below = positions.reshape(len(block), own)
-                below -= np.arange(own)
-                below -= len(positive) * np.arange(len(block))[:, None]
-                total = below.sum(axis=1)
-                below -= (total / own)[:, None]
-                pairs = own * (own - 1) or np.nan
-                variance += np.vecdot(below, below) / pairs / other**2
-            areas.append(total / (own * other))
+            variance = np.zeros(len(block))
+            for side, own, other in zip(moments, sizes, sizes[::-1], strict=True):
+                variance += side[1] / (own * (own - 1) or np.nan) / other**2
+            areas.append(side[0] / (own * other))
             variances.append(variance)
             bar.update(len(block))
     return np.concatenate(areas), np.concatenate(variances)
@@ -98,6 +128,7 @@ def aucs_of_segments(
     """Return each segment's AUC and variance, given its negatives and positives."""
     shift = (2 * len(scores) + 1).bit_length()
     keys = (segments.astype(np.int64) << shift) | (2 * _dense_ranks(scores) + positive)
+    keys.sort()
     variance = np.zeros(sizes.shape[1])
     with np.errstate(divide="ignore", invalid="ignore"):
         for positions, own, other in zip(

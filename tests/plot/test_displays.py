@@ -288,9 +288,8 @@ def test_two_models_fit_a_journals_column(data):
 def test_a_band_is_shaded_between_its_limits():
     display = ROCDisplay.from_predictions(*TEN, band=True)
     (outline,), limits = display.ax_.patches, display.band
-    x, y = outline.get_xy().T
-    area = np.trapezoid(limits.high - limits.low, limits.fpr)
-    assert np.trapezoid(y, x) == exactly(area)
+    sides = np.r_[np.c_[limits.fpr, limits.low], np.c_[limits.fpr, limits.high]]
+    assert set(map(tuple, outline.get_xy())) == set(map(tuple, sides))
 
 
 def test_band_true_is_the_default_band():

@@ -289,3 +289,18 @@ def test_long_runs_show_progress_on_request(capsys):
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         ranking_report(Y, **{"y_score": SCORES} | options)
+
+
+@pytest.mark.parametrize("n_levels", [1, 2, 7, 150])
+def test_tied_columns_have_delongs_interval(n_levels):
+    y, _ = binormal(0, 200)
+    columns = (
+        np.random.default_rng(0).integers(n_levels, size=(4, 200))
+        + y * np.c_[[0, 1, 0, -1]]
+    )
+    report = ranking_report(y, dict(enumerate(columns / 2)), method="delong")
+    for name, scores in enumerate(columns):
+        wins = (1 + np.sign(scores[y == 1, None] - scores[y == 0])) / 2
+        variance = sum(wins.mean(k).var(ddof=1) / len(wins.mean(k)) for k in (0, 1))
+        found = report.interval("auc", name)
+        assert (found.estimate, found.std_error**2) == exactly((wins.mean(), variance))
