@@ -130,6 +130,11 @@ def _keep(folds: list[Fold], classes: Array, as_ensemble: bool) -> Trained:
         len(np.unique(f.scores, axis=0)) <= min(_FEW_SCORES, len(f.rows) / 2)
         for f in folds
     )
+    if is_another and folds[0].method == "predict_proba":
+        # Probabilities that are all but 0 or 1, as from naive Bayes, act as ties too.
+        scores = np.concatenate([fold.scores for fold in folds])
+        low, high = np.mean(scores < 0.01), np.mean(scores > 0.99)
+        is_coarse |= bool(low + high > 0.5 and min(low, high) > 0.05)
     return Trained(ensemble, None, None, is_another, is_coarse)
 
 

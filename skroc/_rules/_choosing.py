@@ -25,7 +25,7 @@ def choose_rule(
     if evidence.is_coarse and (policy.constraints.limits or policy.caps):
         warn(
             "With refit='ensemble' this limit may be far from kept. It is checked on "
-            "single fold models, which tie most rows, and their mean falls between "
+            "single fold models, which tie or saturate, and their mean falls between "
             "those scores. Use refit=True, or a model with finer scores."
         )
     if not policy.has_threshold:

@@ -144,7 +144,8 @@ def test_folds_run_on_the_cluster(client, data, tmp_path, kind, result):
             return super().fit(X, y)
 
     client.wait_for_workers(2)
-    with joblib.parallel_config("dask"):
+    # On a busy machine, a killed worker takes more than joblib's 10 s to come back.
+    with joblib.parallel_config("dask", wait_for_workers_timeout=120):
         remote = kind(Mortal(), n_jobs=-1).fit(*data)
         with pytest.raises(ValueError, match="'C' parameter"):
             kind(LogisticRegression(C=-1), n_jobs=-1).fit(*data)

@@ -139,3 +139,9 @@ def test_a_search_may_swap_in_a_regressor():
 def test_a_rule_for_probabilities_warns_of_percentages():
     with pytest.warns(UserWarning, match="percentages"):
         Classifier(GaussianNB()).fit(X, Y).rule_.decide([35, 70])
+
+
+def test_a_limit_on_an_ensemble_of_saturated_models_warns():
+    model = Classifier(GaussianNB(), refit="ensemble", max_fpr=0.1)
+    with pytest.warns(UserWarning, match="far from kept"):
+        model.fit(np.tile(A[:, None], 16), Y)
