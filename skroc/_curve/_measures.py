@@ -24,9 +24,7 @@ class Measure(NamedTuple):
     sign: int = 1  # -1 if lower is better
     # "everybody" or "nobody", if flagging ever closer to them always looks best.
     favours: str | None = None
-    cells: tuple[list[int], list[int]] | None = (
-        None  # the part and the whole of a share
-    )
+    cells: tuple[list[int], list[int]] | None = None  # a share's part, and its whole
 
     def __call__(self, *cells: Any) -> Any:
         """Evaluate on tp, fp, fn and tn. A ratio of nothing to nothing is NaN."""

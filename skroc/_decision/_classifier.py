@@ -31,7 +31,6 @@ from .._folds._routing import find_groups, route
 from .._folds._score_column import ScoreColumn
 from .._inputs._arrays import Array, check_weight_type
 from .._inputs._cost_matrix import matrix_labels, matrix_rows
-from .._inputs._cost_table import CostTable
 from .._inputs._costs import (
     DEFAULT_COSTS,
     Costs,
@@ -391,7 +390,7 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         ndarray of shape (n_samples,)
         """
         fitted = fitted_of(self)
-        table = self._costs_to_decide_by(
+        table = fitted.costs_to_decide_by(
             X, given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         )
         return self.actions_[
@@ -445,7 +444,7 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         ndarray of shape (n_samples, n_actions)
         """
         fitted = fitted_of(self)
-        table = self._costs_to_decide_by(
+        table = fitted.costs_to_decide_by(
             X, given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         )
         return fitted.least_cost().expected(fitted.scores(self.estimator_, X), table)
@@ -613,17 +612,20 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
                 "Pass both X and y for a test set, or neither for the held-out rows."
             )
         if X is not None:
-            return report_on_test_set(self, given, arrays)
-        if unused := [
+            report = report_on_test_set(self, given, arrays)
+        elif unused := [
             n for n in ("sample_weight", "groups", *arrays) if given[n] is not None
         ]:
             raise ValueError(
                 f"{unused[0]} is for a test set, X and y. The held-out rows have those "
                 "of fit."
             )
-        return report_on_held_out(
-            {"model": self}, given, "The rule, validated on held-out rows"
-        )
+        else:
+            title = "The rule, validated on held-out rows"
+            report = report_on_held_out({"model": self}, given, title)
+        if (policy := fitted_of(self).policy).is_flagging:
+            positive_class(policy.classes, policy.pos_label)
+        return report
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the rule on the held-out rows.
@@ -703,15 +705,6 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         return is_needed and check_weight_type(
             self.weight_type, weights, required=False, purpose=purpose
         )
-
-    def _costs_to_decide_by(self, X: Any, arrays: dict[str, Any]) -> CostTable:
-        fitted = fitted_of(self)
-        if arrays and not fitted.policy.table.varying:
-            raise ValueError(
-                f"predict got {', '.join(arrays)}, but the model was fitted with fixed "
-                "costs. Pass arrays to fit as well, or use retune for new fixed costs."
-            )
-        return fitted.costs(X, arrays)
 
     def _decisions(
         self, X: Any, y: Any, weights: Any, arrays: dict[str, Any], prevalence: Any

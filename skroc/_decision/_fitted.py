@@ -51,9 +51,7 @@ class Fitted(NamedTuple):
     response_method: str
     is_float32: bool
     columns: list[Any] | None = None  # the names in X
-    kernel: Array | None = (
-        None  # the columns of a precomputed kernel that the model knows
-    )
+    kernel: Array | None = None  # the model's own columns of a precomputed kernel
 
     def scores(self, model: Any, X: Any) -> Array:
         """Return the positive class's scores, or a column per class."""
@@ -81,6 +79,15 @@ class Fitted(NamedTuple):
                 dict.fromkeys(DEFAULT_COSTS), table.four(policy.positive)
             )
         return table
+
+    def costs_to_decide_by(self, X: Any, arrays: dict[str, Any]) -> CostTable:
+        """Read the costs, refusing arrays that a rule for fixed costs would ignore."""
+        if arrays and not self.policy.table.varying:
+            raise ValueError(
+                f"predict got {', '.join(arrays)}, but the model was fitted with fixed "
+                "costs. Pass arrays to fit as well, or use retune for new fixed costs."
+            )
+        return self.costs(X, arrays)
 
     def least_cost(self) -> LeastCost:
         """Return the rule of the least expected cost, without any cap."""

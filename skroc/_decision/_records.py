@@ -8,9 +8,9 @@ import numpy as np
 from .._folds._estimator import held_out_of
 from .._folds._held_out import HeldOut
 from .._inference._units import Units
-from .._inputs._arrays import check_weight_type
+from .._inputs._arrays import Array, check_weight_type
 from .._inputs._cost_table import CostTable
-from .._inputs._decisions import restated_weights
+from .._inputs._decisions import Decisions, restated_weights
 from .._inputs._messages import counted
 from .._inputs._options import check_restatement, refuse_together
 from .._reports._building import Design, check_segments
@@ -65,6 +65,25 @@ def shared_costs(
                 "Give both the same with retune."
             )
     return tables[0]
+
+
+def held_out_decisions(
+    policy: Policy,
+    held: HeldOut,
+    table: CostTable,
+    actions: dict[Any, Array],
+    prevalence: float | None,
+) -> Decisions:
+    """Pair some rules' actions with the held-out rows' labels and weights."""
+    return Decisions(
+        policy.classes,
+        policy.positive,
+        table,
+        held.codes,
+        actions,
+        held.weights,
+        prevalence,
+    )
 
 
 def has_sampling_weights(model: Any, held: HeldOut, given: Mapping[str, Any]) -> bool:

@@ -10,17 +10,17 @@ import numpy as np
 from .._curve._roc import curve_from_tally
 from .._curve._tally import count_scores, first_of_run
 from .._folds._estimator import held_out_of
+from .._folds._held_out import HeldOut
 from .._folds._response import score_units
 from .._folds._routing import find_groups
 from .._folds._score_column import ScoreColumn
+from .._inference._across_folds import held_out_units
 from .._inference._results import Interval
-from .._inference._units import Units
 from .._inputs._arrays import Array
 from .._inputs._costs import read_source
 from .._inputs._decisions import Decisions, decision_column, read_baseline
 from .._inputs._labels import encode_labels
-from .._inputs._positive import positive_class
-from .._reports._building import check_design, decision_contents
+from .._reports._building import Design, check_design, decision_contents
 from .._reports._calibration import CalibrationRows
 from .._reports._contents import Contents
 from .._reports._method_notes import METHOD_NOTES
@@ -40,6 +40,7 @@ from ._fitted import fitted_of
 from ._records import (
     describe_held_out,
     has_sampling_weights,
+    held_out_decisions,
     held_out_design,
     paired_records,
     report_prevalence,
@@ -72,19 +73,20 @@ def report_on_test_set(
     contents = decision_contents(
         "The rule on a test set", rows := rows.take(kept), design, given
     )
-    sections = calibration_sections(
-        rows, [scores[kept].copy()], [fitted.response_method], design, contents.level
-    )
-    sections.insert(
-        0, ranking_section(rows, [scores[kept].copy()], design, contents.level)
-    )
+    scores = scores[kept].copy()
+    sections = [
+        ranking_section(rows, [scores], design, contents.level),
+        *calibration_sections(
+            rows, [scores], [fitted.response_method], design, contents.level
+        ),
+    ]
     # The threshold's interval rests on the fit's weights. If nobody has said what they
     # are, sampling weights are the reading that cannot overstate the certainty.
     held = held_out_of(model)
     is_sampled = held is not None and held.weights is not None
     is_sampled &= (model.weight_type or given["weight_type"]) != "counts"
     return _finish(
-        model, contents, sections, ["ranking", "auto"], is_sampled, scores[kept], rows
+        model, contents, sections, ["ranking", "auto"], is_sampled, scores, rows
     )
 
 
@@ -106,15 +108,7 @@ def report_on_held_out(
     used = np.all([own.is_decided for own in crossed], axis=0)
     actions = {name: own.actions for name, own in zip(models, crossed, strict=True)}
     prevalence = report_prevalence(policy, given["prevalence"], policy.prevalence)
-    rows = Decisions(
-        policy.classes,
-        policy.positive,
-        table,
-        held.codes,
-        actions,
-        held.weights,
-        prevalence,
-    )
+    rows = held_out_decisions(policy, held, table, actions, prevalence)
     rows = _with_baseline(rows, given.get("baseline"), held.n_rows, held.rows).take(
         used
     )
@@ -132,7 +126,6 @@ def report_on_held_out(
         )
     contents.methods.append(METHOD_NOTES["validated"])
 
-    repeats, blocks = blocks_of(held)
     scores = [own.scores[used] for own in records]
     sections = calibration_sections(
         rows, scores, [fit.response_method for fit in fits], design, contents.level
@@ -141,35 +134,38 @@ def report_on_held_out(
     is_fixed = held.fold[-1] == 0 or all(
         isinstance(m.estimator_, ScoreColumn) for m in models.values()
     )
-    if is_fixed:
-        sections.insert(0, ranking_section(rows, scores, design, contents.level))
-    else:
-        # Tiny folds bias every metric but the AUC, so they are merged as for the rules.
-        is_merged = (
-            np.bincount(repeats[first_of_run(held.fold)]).max() > blocks.max() + 1
-        )
-        folds = repeats * (blocks.max() + 1) + blocks if is_merged else held.fold
-        order = np.argsort(folds[used], kind="stable")
-        merged = [own._replace(fold=folds).take(used).take(order) for own in records]
-        segments = design.segments and design.segments._replace(
-            codes=design.segments.codes[order]
-        )
-        metrics = default_metrics(rows)
-        sections.insert(
-            0,
-            FoldRankings(
-                default_procedures(metrics, contents.level, 0),
-                list(metrics),
-                segments,
-                merged,
-                is_sampled,
-            ),
-        )
+    sections.insert(
+        0,
+        ranking_section(rows, scores, design, contents.level)
+        if is_fixed
+        else _fold_rankings(records, used, rows, design, contents.level),
+    )
     methods = ["ranking" if is_fixed else "folds", "auto"]
     if len(models) == 1:
         return _finish(first, contents, sections, methods, is_sampled, scores[0], rows)
     contents.facts += [f"{name}: {model.rule_}." for name, model in models.items()]
     return _report(contents, sections, methods)
+
+
+def _fold_rankings(
+    records: list[HeldOut], used: Array, rows: Decisions, design: Design, level: float
+) -> FoldRankings:
+    """Return the default metrics across the folds, on the rows that were decided."""
+    held = records[0]
+    # Tiny folds bias every metric but the AUC, so they are merged as for the rules.
+    repeats, blocks = blocks_of(held)
+    is_merged = np.bincount(repeats[first_of_run(held.fold)]).max() > blocks.max() + 1
+    folds = repeats * (blocks.max() + 1) + blocks if is_merged else held.fold
+    order = np.argsort(folds[used], kind="stable")
+    merged = [own._replace(fold=folds).take(used).take(order) for own in records]
+    segments = design.segments and design.segments._replace(
+        codes=design.segments.codes[order]
+    )
+    metrics = default_metrics(rows)
+    procedures = default_procedures(metrics, level, 0)
+    return FoldRankings(
+        procedures, list(metrics), segments, merged, design.units.is_sampled
+    )
 
 
 def _column_of(source: Any, X: Any, name: str) -> Any:
@@ -210,12 +206,6 @@ def _finish(
         held_out_of(model),
     )
     policy, (name, sign) = fitted.policy, score_units(model.estimator_)
-    if policy.is_flagging:
-        positive_class(
-            policy.classes,
-            policy.pos_label,
-            quiet=contents.title == "Models across folds",
-        )
     contents.facts.insert(0, f"Rule: {model.rule_}.")
     if isinstance(policy.objective, str) and policy.objective not in (
         *contents.shown,
@@ -226,9 +216,7 @@ def _finish(
         found = Interval(model.threshold_, math.nan, math.nan, math.nan)
         if evidence is not None:
             if held is not None and (is_sampled or evidence.has_groups):
-                units = Units.of(
-                    len(held.rows), held.weights, held.groups, held.rows, is_sampled
-                )
+                units = held_out_units(held, is_sampled)
                 evidence = evidence._replace(
                     sizes=(units.size(~held.is_positive), units.size(held.is_positive))
                 )

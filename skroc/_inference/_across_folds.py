@@ -36,7 +36,7 @@ class _Folds:
     def __init__(self, held: HeldOut, is_sampled: bool) -> None:
         self.is_sampled = is_sampled
         if is_sampled:  # at the scale of counts, for all folds alike
-            held = held._replace(weights=_units(held, True).weights)
+            held = held._replace(weights=held_out_units(held, True).weights)
         folds = held.folds()
         self.folds = [fold for fold in folds if _has_every_class(fold)]
         if not self.folds:
@@ -47,7 +47,7 @@ class _Folds:
         self.pool = pool = held.take(
             np.isin(held.fold, [f.fold[0] for f in self.folds])
         )
-        weights = _units(pool, False).weights
+        weights = held_out_units(pool, False).weights
         self.shares = (
             np.array([weights @ side.is_positive for side in pool.sides()])
             / weights.sum()
@@ -83,20 +83,24 @@ def has_spread_across_folds(held: HeldOut) -> bool:
     """Tell whether some fold has a value, and each class two independent units."""
     folds = [fold.fold[0] for fold in held.folds() if _has_every_class(fold)]
     pool = held.take(np.isin(held.fold, folds))
-    return bool(folds) and all(
-        _units(pool, False).number(rows) >= 2
+    if not folds:
+        return False
+    units = held_out_units(pool, False)
+    return all(
+        units.number(rows) >= 2
         for side in pool.sides()
         for rows in (side.is_positive, ~side.is_positive)
     )
 
 
-def _units(held: HeldOut, is_sampled: bool) -> Units:
+def held_out_units(held: HeldOut, is_sampled: bool) -> Units:
+    """Return the independent units, of which a row that is tested again is one."""
     return Units.of(len(held.rows), held.weights, held.groups, held.rows, is_sampled)
 
 
 def _class_sizes(held: HeldOut, is_sampled: bool) -> tuple[float, float]:
     """Return the independent negatives and positives of the rarest class's curve."""
-    units = _units(held, is_sampled)
+    units = held_out_units(held, is_sampled)
     sides = [(~side.is_positive, side.is_positive) for side in held.sides()]
     negative, positive = min(sides, key=lambda pair: min(map(units.number, pair)))
     unit = "row" if held.groups is None else "group"

@@ -18,9 +18,7 @@ class Units(NamedTuple):
     ids: Array | None  # each row's unit; None if every row is its own
     copies: Array  # how many identical, independent units each one stands for
     is_sampled: bool = False  # whether the weights are sampling weights
-    n_pooled: float | None = (
-        None  # the units that there were, before like ones were joined
-    )
+    n_pooled: float | None = None  # the units before like ones were joined
 
     @classmethod
     def of(
@@ -143,9 +141,8 @@ def segment_variances(
             means * (sizes @ (sizes / units.copies).T @ means - 2 * np.array(shared))
         ).sum(axis=0)
     if units.ids is not None:
-        return variances.clip(0) * (
-            1 + 1 / segment_freedom(units, segments, n_segments)
-        )
+        freedom = _freedom(segment, units.copies[unit], n_segments)
+        return variances.clip(0) * (1 + 1 / freedom)
     n_units = units.n_pooled or units.number()
     return variances.clip(0) * (
         1 if units.is_counted or n_units < 2 else _bessel(n_units)
@@ -157,5 +154,9 @@ def segment_freedom(units: Units, segments: Array, n_segments: int) -> Array:
     if units.ids is None:
         return np.full(n_segments, np.inf)
     unit, segment = np.divmod(np.unique(units.ids * n_segments + segments), n_segments)
-    n_units = np.bincount(segment, units.copies[unit], n_segments)
+    return _freedom(segment, units.copies[unit], n_segments)
+
+
+def _freedom(segment: Array, copies: Array, n_segments: int) -> Array:
+    n_units = np.bincount(segment, copies, n_segments)
     return np.where(n_units > 1, n_units - 1, np.nan)
