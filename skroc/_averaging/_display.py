@@ -200,10 +200,8 @@ class AveragedROCDisplay(Display):
             for name, c, area in folds
             if np.isfinite(area)
         ]
-        curves, is_alone = (
-            [curve for _, curve, _ in kept],
-            len(artists(ax, MODEL_LINE)) == 1,
-        )
+        curves = [curve for _, curve, _ in kept]
+        is_alone = len(artists(ax, MODEL_LINE)) == 1
         if (
             is_alone
             and len(kept) <= _MOST_NAMED

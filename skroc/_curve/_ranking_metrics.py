@@ -319,10 +319,8 @@ class HMeasure(Metric):
 
     def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
         # A row adds its own loss. To first order it does not move the best cuts.
-        p, starts = (
-            self.prevalence_of(negatives, positives),
-            hull_starts(negatives, positives),
-        )
+        p = self.prevalence_of(negatives, positives)
+        starts = hull_starts(negatives, positives)
         run = (1 - p) * np.add.reduceat(negatives, starts) / negatives.sum()
         rise = p * np.add.reduceat(positives, starts) / positives.sum()
         shares = np.repeat(rise / (rise + run), np.diff(starts, append=len(negatives)))

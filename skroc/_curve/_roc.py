@@ -348,10 +348,8 @@ class ROCCurve:
         -------
         dict
         """
-        costs, names = (
-            check_fixed_costs(fp_cost, fn_cost, tp_cost, tn_cost),
-            check_measures(measures),
-        )
+        costs = check_fixed_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        names = check_measures(measures)
         cuts = tally_of(self).cuts(check_prevalence(prevalence))
         index, shown = np.arange(len(cuts.fp)), self.thresholds
         if thresholds is not None and positive_rates is not None:
@@ -360,10 +358,8 @@ class ROCCurve:
             found = [
                 self._cut_at(t) for t in as_column(thresholds, "thresholds").tolist()
             ]
-            index, shown = (
-                np.array([i for i, _ in found], int),
-                np.array([t for _, t in found]),
-            )
+            index = np.array([i for i, _ in found], int)
+            shown = np.array([t for _, t in found])
         elif positive_rates is not None:
             rates = [
                 check_share("Each of positive_rates", rate, "[0, 1]") * (1 + 1e-12)

@@ -499,10 +499,8 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         float
         """
         arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        rows, objective = (
-            self._decisions(X, y, sample_weight, arrays, None),
-            fitted_of(self).policy.objective,
-        )
+        rows = self._decisions(X, y, sample_weight, arrays, None)
+        objective = fitted_of(self).policy.objective
         if objective == "cost":
             return -mean_costs(rows)[0]["model"]
         if arrays:
@@ -538,10 +536,8 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         -------
         OperatingPoint
         """
-        policy, arrays = (
-            fitted_of(self).policy,
-            given_costs(fp_cost, fn_cost, tp_cost, tn_cost),
-        )
+        policy = fitted_of(self).policy
+        arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         if not policy.is_flagging:
             raise ValueError(
                 "evaluate is for flagging one of two classes, but the model chooses "

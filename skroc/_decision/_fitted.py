@@ -114,10 +114,8 @@ class Fitted(NamedTuple):
         truth = as_column(y, "y_true")
         check_length("X", len(scores), len(truth))
         refuse_empty("y_true", len(truth))
-        codes, actions = (
-            encode_labels(truth, classes, "y_true"),
-            self.kind.decide(scores, table),
-        )
+        codes = encode_labels(truth, classes, "y_true")
+        actions = self.kind.decide(scores, table)
         return Decisions(
             classes,
             positive,
@@ -152,10 +150,8 @@ def decide(
     **known: Any,
 ) -> dict[str, Any]:
     """Return the classifier's fitted attributes that follow from a policy."""
-    (kind, notes), risks = (
-        choose_rule(policy, evidence, held),
-        choose_risks(policy, evidence, quiet=True),
-    )
+    kind, notes = choose_rule(policy, evidence, held)
+    risks = choose_risks(policy, evidence, quiet=True)
     threshold = (
         kind.thresholds[0]
         if policy.has_threshold and isinstance(kind, ScoreCuts)

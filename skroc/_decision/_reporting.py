@@ -94,10 +94,8 @@ def report_on_held_out(
     models: Mapping[Any, Any], given: Mapping[str, Any], title: str
 ) -> Report:
     """Describe the cross-fitted decisions of classifiers that share their folds."""
-    records, fits = (
-        paired_records(models),
-        [fitted_of(model) for model in models.values()],
-    )
+    records = paired_records(models)
+    fits = [fitted_of(model) for model in models.values()]
     first, held = next(iter(models.values())), records[0]
     policy, is_sampled = fits[0].policy, has_sampling_weights(first, held, given)
     table = shared_costs(list(models), fits, records, given["prevalence"])
@@ -200,11 +198,9 @@ def _finish(
     rows: Decisions,
 ) -> Report:
     """Add one classifier's rule, its threshold and its curve."""
-    fitted, evidence, held = (
-        fitted_of(model),
-        vars(model)["_evidence_"],
-        held_out_of(model),
-    )
+    fitted = fitted_of(model)
+    evidence = vars(model)["_evidence_"]
+    held = held_out_of(model)
     policy, (name, sign) = fitted.policy, score_units(model.estimator_)
     contents.facts.insert(0, f"Rule: {model.rule_}.")
     if isinstance(policy.objective, str) and policy.objective not in (

@@ -215,10 +215,8 @@ def compare_across_folds(
     metric: Metric, first: HeldOut, second: HeldOut, level: float, is_sampled: bool
 ) -> tuple[Comparison, float]:
     """Test the mean difference on the same folds. Return its variance as well."""
-    a, b = (
-        _evaluate(metric, data := _Folds(first, is_sampled)),
-        _evaluate(metric, _Folds(second, is_sampled)),
-    )
+    a = _evaluate(metric, data := _Folds(first, is_sampled))
+    b = _evaluate(metric, _Folds(second, is_sampled))
     influences = [x - y for x, y in zip(a.influences, b.influences, strict=True)]
     found = _Evaluated(
         a.values - b.values, influences, a.slopes - b.slopes, a.aucs + b.aucs

@@ -133,10 +133,8 @@ def guarded_interval(
 
 
 def _logit_limits(share: Any, trials: Any, z: Any) -> Array:
-    shape, (share, trials, z) = (
-        np.shape(share),
-        np.broadcast_arrays(*np.atleast_1d(share, trials, z)),
-    )
+    shape = np.shape(share)
+    share, trials, z = np.broadcast_arrays(*np.atleast_1d(share, trials, z))
     reach = z / np.sqrt(trials * share * (1 - share))
     low, high = expit(logit(share) - reach), expit(logit(share) + reach)
     # Near a bound the logit's far limit runs away, unlike Clopper and Pearson's.

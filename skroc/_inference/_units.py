@@ -121,10 +121,8 @@ def segment_variances(
     segment, totals = segments, weighted
     if units.ids is not None:
         pairs, place = np.unique(units.ids * n_segments + segments, return_inverse=True)
-        (unit, segment), totals = (
-            np.divmod(pairs, n_segments),
-            np.bincount(place, weighted),
-        )
+        unit, segment = np.divmod(pairs, n_segments)
+        totals = np.bincount(place, weighted)
     scaled = totals / units.copies[unit]
     variances = np.bincount(segment, totals * scaled, n_segments)
     if fixed is not None:

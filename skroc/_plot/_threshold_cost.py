@@ -83,11 +83,9 @@ class ThresholdCostDisplay(ThresholdDisplay):
             values, title = cuts.measure(self.objective), measure.title
             role = "maximum" if measure.sign > 0 else role
         elif callable(self.objective):
-            values, title, role = (
-                gains(self.objective, cuts, self._costs),
-                "Objective",
-                "maximum",
-            )
+            values = gains(self.objective, cuts, self._costs)
+            title = "Objective"
+            role = "maximum"
         best = best_cut(self.objective, cuts, self._costs)
         low, high, place = score_range(self.curve, point.threshold)
         # Rising thresholds, from below every score to above them all.

@@ -62,11 +62,9 @@ class CalibrationRows(Section):
         self, measure: str, model: int, segments: Segments
     ) -> tuple[Array, Array]:
         """Return the figure in each segment, and each row's influence on its own."""
-        y, risk, weights = (
-            self.is_positive,
-            self.risks[model].astype(float),
-            self.units.weights,
-        )
+        y = self.is_positive
+        risk = self.risks[model].astype(float)
+        weights = self.units.weights
         if measure.startswith("calibration"):
             return _logistic_fit(
                 y, _logits(risk), weights, segments, measure.endswith("slope")
@@ -134,10 +132,8 @@ def _logistic_fit(
         return segments.totals(weights * values)
 
     own = segments.codes
-    intercept, slope = (
-        np.zeros(segments.count),
-        np.full(segments.count, float(not has_slope)),
-    )
+    intercept = np.zeros(segments.count)
+    slope = np.full(segments.count, float(not has_slope))
     for _ in range(_MOST_STEPS):
         fitted = expit(intercept[own] + slope[own] * logits)
         residuals, spreads = y - fitted, fitted * (1 - fitted)

@@ -91,10 +91,8 @@ class Contents:
             or len(self.models) > 6
         ):
             return self.curves
-        (positive, units, columns, *_), names = (
-            rankings.rows,
-            self.models if len(self.models) > 1 else [None],
-        )
+        positive, units, columns, *_ = rankings.rows
+        names = self.models if len(self.models) > 1 else [None]
         tallies = (count_scores(positive, column, units.weights) for column in columns)
         return {
             n: curve_from_tally(t, (0, 1), 1)

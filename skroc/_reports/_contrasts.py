@@ -45,10 +45,8 @@ def compare_segments(
 ) -> Array:
     """Return a row for each field of these pairs' `Comparison`."""
     found = section.estimates(measure, model, True)
-    difference, rho = (
-        found.value[a] - found.value[b],
-        _correlation(section, measure, model, a, b),
-    )
+    difference = found.value[a] - found.value[b]
+    rho = _correlation(section, measure, model, a, b)
     if (own := found.margins) is None:
         # Welch's test, as in pROC. A perfect ranking shows no spread but proves none,
         # so there the interval's own width stands in.
@@ -70,10 +68,8 @@ def compare_segments(
         return combined_margins(own(z, a[which]), own(z, b[which])[::-1], -rho[which])
 
     difference[np.isinf(difference)] = np.nan
-    (below, above), z = (
-        margins(critical_value(section.level), slice(None)),
-        invert_margins(difference, margins),
-    )
+    below, above = margins(critical_value(section.level), slice(None))
+    z = invert_margins(difference, margins)
     z[np.isnan(below + above)] = np.nan
     return np.array(
         [difference, difference - below, difference + above, z, 2 * ndtr(-np.abs(z))]

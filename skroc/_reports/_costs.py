@@ -113,10 +113,8 @@ class CostRows(Section):
         margins = _margins(more, less, -1, variance, noise, a)
         difference, (scale,) = _mean(a, gaps)[at], self._scale(measure, a)[at]
         (below,), (above,) = margins(critical_value(self.level), at)
-        (z,), (gap,) = (
-            invert_margins(difference, lambda z, which: margins(z, which + at[0])),
-            difference,
-        )
+        (z,) = invert_margins(difference, lambda z, which: margins(z, which + at[0]))
+        (gap,) = difference
         limits = (scale * np.array([gap, gap - below, gap + above])).tolist()
         test = Comparison(*limits, float(z), float(2 * ndtr(-abs(z))))  # type: ignore[call-arg]
         return test, (variance + noise)[at[0]] * scale**2

@@ -201,11 +201,9 @@ class DecisionRows(Section):
     def _pair(
         self, measure: str, first: int, second: int, segment: int | None
     ) -> tuple[Comparison, float]:
-        formula, by_segment, at = (
-            self.measures[measure],
-            segment is not None,
-            segment or 0,
-        )
+        formula = self.measures[measure]
+        by_segment = segment is not None
+        at = segment or 0
         a, b = (self.rows(self.actions[model], by_segment) for model in (first, second))
         difference = (self.value(measure, a) - self.value(measure, b))[at]
         if not np.isfinite(difference):

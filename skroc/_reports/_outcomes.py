@@ -39,10 +39,8 @@ class Outcomes(NamedTuple):
         """Join independent rows that are alike, so that what follows is quick."""
         if self.units.ids is not None or self.table.varying:
             return self
-        totals, squares = (
-            self.totals(),
-            self.totals(self.units.weights**2 / self.units.copies),
-        )
+        totals = self.totals()
+        squares = self.totals(self.units.weights**2 / self.units.copies)
         cells, segments = kept = np.nonzero(totals)
         units = Units(
             totals[kept],

@@ -165,10 +165,8 @@ class RankingRows(_Rankings):
         spread = Spread(variances * _stretch(metric) ** 2, sizes[0], sizes[1], 0.5)
         found = procedure.interval(Estimate(metric.of_auc(areas), spread, 0.0, None))
         value, low, high, std_error = np.array(found)
-        size, freedom = (
-            sizes.sum(axis=0) + 0 * areas,
-            self._own_freedom(sizes) + 0 * areas,
-        )
+        size = sizes.sum(axis=0) + 0 * areas
+        freedom = self._own_freedom(sizes) + 0 * areas
         return Estimates(value, low, high, std_error, size, freedom=freedom)
 
     def _all_columns(self, measure: str) -> Estimates:
@@ -215,10 +213,8 @@ class RankingRows(_Rankings):
         return self._intervals(measure, *found, sizes.astype(float))
 
     def _one(self, measure: str, model: int, segment: int | None) -> tuple[float, ...]:
-        rows, procedure = (
-            self._take([model], segment),
-            self._procedure_of(measure, segment),
-        )
+        rows = self._take([model], segment)
+        procedure = self._procedure_of(measure, segment)
         size, fewest = rows.units.size(), rows.fewest() if len(rows.codes) else 0
         if fewest >= 2:
             found = procedure.estimate(rows)
@@ -238,10 +234,8 @@ class RankingRows(_Rankings):
     def _pair(
         self, measure: str, first: int, second: int, segment: int | None
     ) -> tuple[Comparison, float]:
-        rows, procedure = (
-            self._take([first, second], segment),
-            self._procedure_of(measure, segment),
-        )
+        rows = self._take([first, second], segment)
+        procedure = self._procedure_of(measure, segment)
         if not len(rows.codes) or rows.fewest() < 2:
             return NO_TEST
         found = procedure.estimate(rows)
@@ -290,10 +284,8 @@ class RankingRows(_Rankings):
             return None
         influence = np.zeros(len(self.rows.codes))
         for segment in range(self.segments.count):
-            rows, metric = (
-                self._take([model], segment),
-                self._procedure_of(measure, segment).metric,
-            )
+            rows = self._take([model], segment)
+            metric = self._procedure_of(measure, segment).metric
             if len(rows.codes) and rows.fewest():
                 influence[self._rows_of(segment)] = rows.ranked(metric).influence(
                     metric, 0

@@ -237,10 +237,8 @@ class Report:
         JointTest
         """
         section, measure = self._section(measure)
-        names, at = (
-            self._names(section, measure, over),
-            self._shared(measure, over, model, segment),
-        )
+        names = self._names(section, measure, over)
+        at = self._shared(measure, over, model, segment)
         if over == "segments":
             return joint_test_of_segments(section, measure, at or 0)
         refuse_many_pairs(len(names), over)

@@ -32,10 +32,8 @@ def choose_prices(
 ) -> list[float]:
     """Return the least prices at which every cap holds. An uncapped action has 0."""
     expected = rule.expected(held.scores, held.priced(policy.table, "A cap"))
-    prices, step = (
-        np.zeros(expected.shape[1]),
-        _MARGIN * (np.ptp(expected, axis=1).mean() or 1),
-    )
+    prices = np.zeros(expected.shape[1])
+    step = _MARGIN * (np.ptp(expected, axis=1).mean() or 1)
     prices[[action for action, cap in policy.caps if not cap]] = _PROHIBITIVE
     is_positive = held.is_positive
     for _ in range(_MOST_ROUNDS):

@@ -74,10 +74,8 @@ def cross_fit(
         np.min_scalar_type(len(table.actions))
     )
     variants = np.repeat(actions[None], blocks.max() + 2, axis=0)
-    is_decided, is_variant = (
-        np.zeros(len(actions), dtype=bool),
-        np.r_[True, np.zeros(blocks.max() + 1, bool)],
-    )
+    is_decided = np.zeros(len(actions), dtype=bool)
+    is_variant = np.r_[True, np.zeros(blocks.max() + 1, bool)]
     if policy.method == "bayes":  # no row had a part in that rule
         return CrossFit(~is_decided, actions, variants[:2])
     failure = "There is one independent unit."

@@ -134,10 +134,8 @@ def _check_table(
     positive: int | None,
     array_costs: Collection[str],
 ) -> CostTable:
-    costs, matrix = (
-        {name: params[name] for name in DEFAULT_COSTS},
-        params["cost_matrix"],
-    )
+    costs = {name: params[name] for name in DEFAULT_COSTS}
+    matrix = params["cost_matrix"]
     check_cost_sources(costs, matrix, array_costs)
     for name in array_costs:
         if matrix is not None or not is_default_cost(name, costs[name]):

@@ -76,10 +76,8 @@ def _smoothed_cut(policy: Policy, evidence: Evidence, cuts: Cuts, ranks: Array) 
         if policy.constraints.limits:  # they alone decide, so use all that they allow
             return 0 if end == "nobody" else len(ranks) - 1
         return best_cut(policy.objective, cuts, policy.costs)
-    rows, risk = (
-        evidence.as_rows(),
-        evidence.risks(evidence.tally.scores)[:, policy.positive],
-    )
+    rows = evidence.as_rows()
+    risk = evidence.risks(evidence.tally.scores)[:, policy.positive]
     if policy.objective == "cost":
         errors = Costs(*error_costs(policy.costs, evidence.risks, policy.prevalence))
         index = int(
