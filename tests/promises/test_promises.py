@@ -10,10 +10,11 @@ from sklearn.base import clone
 
 import skroc
 from tests.helpers import exactly
-from tests.promises import records
+from tests.promises import records, reports
 
 RELEASED = json.loads(records.API.read_text())
 PICKLES = sorted(records.STORED.glob("*.joblib"))
+REPORTS = sorted(records.STORED.glob("reports/*.joblib"))
 
 
 def breaks(old, new):
@@ -127,3 +128,17 @@ def test_a_newer_format_is_refused():
     for thing, key in ((objects[name], key) for name, key in keys.items()):
         with pytest.raises(ValueError, match="newer skroc"):
             thing.__setstate__(thing.__getstate__() | {key: records.FORMAT + 1})
+
+
+@pytest.mark.parametrize("path", REPORTS, ids=lambda path: path.stem)
+def test_a_stored_report_opens_with_its_figures(path):
+    report, stored = joblib.load(path)
+    for opened in (report, pickle.loads(pickle.dumps(report))):
+        found = reports.figures(opened)
+        table, expected = found.pop("table"), stored["table"]
+        assert found == {
+            name: exactly(stored[name]) for name in ["apparent"] if name in stored
+        } | {name: stored[name] for name in stored if name not in ("table", "apparent")}
+        for column in ("model", "segment", "measure"):
+            assert table[column] == expected[column]
+        assert table["estimate"] == exactly(expected["estimate"])
