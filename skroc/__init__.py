@@ -1,5 +1,6 @@
 """From classifier scores to decisions, for scikit-learn."""
 
+from . import _migrations  # noqa: F401  (it registers them)
 from ._averaging._aggregator import ROCAggregator
 from ._averaging._display import AveragedROCDisplay
 from ._curve._cost_space import CostRange, cheapest_ranges, cost_curve
@@ -12,6 +13,7 @@ from ._folds._score_column import ScoreColumn
 from ._inference._bands import band
 from ._inference._results import Band, Comparison, Interval, JointTest
 from ._inference._test_set import compare, confidence_interval
+from ._inputs._release import __version__ as __version__
 from ._metrics._cost import cost_loss, savings_score
 from ._metrics._factories import (
     make_auc_scorer,
@@ -36,8 +38,6 @@ from ._plot._threshold_cost import ThresholdCostDisplay
 from ._reports._calls import decision_report, ranking_report
 from ._reports._report import Report
 from ._rules._rule import Rule
-
-__version__ = "1.1.0"
 
 __all__ = [
     "ActionDisplay",

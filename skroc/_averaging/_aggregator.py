@@ -14,7 +14,7 @@ from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
 from .._curve._metric import Metric
-from .._curve._metric_options import make_metric
+from .._curve._metric_options import make_metric, named_options
 from .._curve._roc import (
     ROCCurve,
     curve_against_rest,
@@ -60,6 +60,7 @@ from .._inputs._messages import listed, warn
 from .._inputs._options import check_choice, check_share, refuse_together
 from .._inputs._positive import positive_class
 from .._inputs._tables import check_multiclass, is_table
+from ._display import AveragedROCDisplay
 from ._methods import (
     METHODS,
     SHARED_THRESHOLD_METHODS,
@@ -136,6 +137,7 @@ class ROCAggregator(CrossValidated):
     """
 
     _held_out_: HeldOut
+    _stored_as = "aggregator"
 
     def __init__(
         self,
@@ -334,7 +336,8 @@ class ROCAggregator(CrossValidated):
         -------
         Interval
         """
-        chosen = self._metric(metric, locals())
+        own = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
+        chosen = self._metric(metric, own | {"options": options})
         check_choice("method", method, ("auto", "influence"))
         if method == "influence" and not chosen.is_full_auc:
             raise refuse_together(
@@ -379,7 +382,8 @@ class ROCAggregator(CrossValidated):
             raise ValueError(
                 f"other must be a ROCAggregator; got {type(other).__name__}."
             )
-        chosen = self._metric(metric, locals())
+        own = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
+        chosen = self._metric(metric, own | {"options": options})
         theirs = held_out_of(other)
         assert theirs is not None
         if difference := self._held_out_.first_difference(theirs):
@@ -434,7 +438,7 @@ class ROCAggregator(CrossValidated):
         band: Band | bool | None = None,
         show_folds: bool = True,
         interval: Interval | bool | None = False,
-    ) -> Any:
+    ) -> AveragedROCDisplay:
         """Draw the averaged curve, over its spread or a band.
 
         Parameters
@@ -448,8 +452,6 @@ class ROCAggregator(CrossValidated):
         -------
         AveragedROCDisplay
         """
-        from ._display import AveragedROCDisplay
-
         return AveragedROCDisplay(
             self,
             name=name,
@@ -544,12 +546,9 @@ class ROCAggregator(CrossValidated):
     def _is_sampled(self, weight_type: str | None) -> bool:
         return check_weight_type(weight_type, self._held_out_.weights, required=False)
 
-    def _migrate(self, state: dict[str, Any]) -> dict[str, Any]:
-        old = state.pop("_predictions_")
-        target = Target(state["classes_"], old["codes"], old["weights"], old["groups"])
-        folds = zip(old["rows"], old["scores"], strict=True)
-        state["fold_names_"] = list(range(len(old["rows"])))
-        return state | {"_held_out_": HeldOut.collect(target, old["positive"], folds)}
+
+# The display's own constructors cross-validate, without importing this module.
+AveragedROCDisplay._aggregator_class = ROCAggregator
 
 
 def _warn_of_unused_rows(parts: Sequence[Any], n_rows: int) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations  # keeps ArrayLike short in help()
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +30,6 @@ from .._plot._canvas import (
 )
 from .._plot._display import Display
 from .._plot._roc import describe_auc, draw_band
-from ._aggregator import ROCAggregator
 
 # With fewer rows of a class than this, a fold's curve is a few coarse steps.
 _FEWEST_ROWS = 10
@@ -64,9 +63,11 @@ class AveragedROCDisplay(Display):
         Where it was drawn.
     """
 
+    _aggregator_class: ClassVar[Any]
+
     def __init__(
         self,
-        aggregator: ROCAggregator,
+        aggregator: Any,
         *,
         name: str | None = None,
         color: Any = None,
@@ -119,7 +120,9 @@ class AveragedROCDisplay(Display):
         **options: Any,
     ) -> Self:
         """Cross-validate as :class:`ROCAggregator` does, and draw with `options`."""
-        aggregator = ROCAggregator(estimator, cv=cv, method=method, pos_label=pos_label)
+        aggregator = cls._aggregator_class(
+            estimator, cv=cv, method=method, pos_label=pos_label
+        )
         return cls(aggregator.fit(X, y, sample_weight, groups), **options).plot(ax)
 
     @classmethod
@@ -137,7 +140,7 @@ class AveragedROCDisplay(Display):
         **options: Any,
     ) -> Self:
         """Average as :meth:`ROCAggregator.from_predictions` does, and draw."""
-        aggregator = ROCAggregator.from_predictions(
+        aggregator = cls._aggregator_class.from_predictions(
             y_true,
             y_score,
             folds=folds,

@@ -71,6 +71,12 @@ class Metric:
         return self.range(p)
 
     @property
+    def width(self) -> float:
+        """How far apart two models' values can be, at any class balance."""
+        least, most = self.bounds(1e-9)
+        return float(most - least)
+
+    @property
     def own_prevalence(self) -> float | None:
         """The prevalence that the user gave."""
         return getattr(self, "prevalence", None)

@@ -28,6 +28,23 @@ def metric_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def named_options(
+    max_fpr: float | None,
+    normalize: bool,
+    severity_ratio: float | None,
+    cost_prior: str | tuple[float, float] | None,
+    prevalence: float | None,
+) -> dict[str, Any]:
+    """Gather the options that the functions on uncertainty take by name."""
+    return {
+        "max_fpr": max_fpr,
+        "normalize": normalize,
+        "severity_ratio": severity_ratio,
+        "cost_prior": cost_prior,
+        "prevalence": prevalence,
+    }
+
+
 @cache
 def _option_names(*kinds: Any) -> set[str]:
     return {option for kind in kinds for option in kind.options()}

@@ -3,7 +3,7 @@
 from __future__ import annotations  # keeps ArrayLike short in help()
 
 import copy
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -56,9 +56,9 @@ from .._rules._evidence import Evidence
 from .._rules._policy import POLICY_PARAMETERS, Policy, check_policy
 from .._rules._rule import Rule
 from .._rules._thresholds import signed_margin
-from ._fitted import cuts_of, decide, fitted_of, warn_of_doubts
-from ._migration import migrate
+from ._fitted import cuts_of, decide, fingerprint_of, fitted_of, warn_of_doubts
 from ._reporting import report_on_held_out, report_on_test_set
+from ._request import Request
 from ._training import check_refit, gather_evidence, train
 
 _COST_REQUESTS = dict.fromkeys(DEFAULT_COSTS, True)
@@ -199,6 +199,8 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
     _evidence_: Evidence | None
     _held_out_: HeldOut | None
 
+    _stored_as = "classifier"
+
     def __init__(
         self,
         estimator: Any,
@@ -321,6 +323,7 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
             self.store_curve,
             columns=list(column_names(X)),
             kernel=kernel,
+            fingerprint=fingerprint_of(X, target.codes),
         )
         fitted = {"estimator_": model, "classes_": target.classes}
         return self._adopt(fitted | feature_attributes(model) | decided)
@@ -360,7 +363,7 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
             raise ValueError("pos_label was changed after fit. Fit again.")
         if self._held_out_ is not None:
             tuned._is_sampled(self._held_out_.weights)
-        known = {"columns": fitted.columns, "kernel": fitted.kernel}
+        known = {n: getattr(fitted, n) for n in ("columns", "kernel", "fingerprint")}
         decided = decide(
             policy, self._evidence_, self._held_out_, tuned.store_curve, **known
         )
@@ -557,6 +560,7 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         y: ArrayLike | None = None,
         *,
         baseline: Any = None,
+        metric: str | Sequence[str] | None = None,
         by: Any = None,
         prevalence: float | str | None = None,
         sample_weight: ArrayLike | None = None,
@@ -568,12 +572,13 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         fn_cost: ArrayLike | None = None,
         tp_cost: ArrayLike | None = None,
         tn_cost: ArrayLike | None = None,
+        **options: Any,
     ) -> Report:
         """Say what the rule will do on new rows, and how sure that is.
 
         With X and y, it describes that test set. Without, it needs no test set and no
-        further fit: each fold's rows are decided by a rule that is chosen on the other
-        folds' scores. That describes the folds' models, which saw fewer rows than the
+        further fit: it takes the rule's figures on the held-out scores, less their
+        optimism. Those scores are the folds' models', which saw fewer rows than the
         final one, so it errs on the cautious side, and more so for an ensemble.
 
         Parameters
@@ -582,6 +587,9 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
             Labelled rows that the model has not seen.
         baseline : label or array-like, optional
             Today's policy, to compare with: one decision for all rows, or each row's.
+        metric : str or list of str, optional
+            The metrics of the ranking, as in :func:`confidence_interval`. By default
+            the AUC, AUK and H.
         by : array-like, optional
             Each row's segment. With X, this and `baseline` and `groups` may also be the
             name of a column, or a function of X.
@@ -592,33 +600,46 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
             Those of the test set. The held-out rows have their own.
         weight_type, method, confidence_level
             As in :func:`decision_report`.
+        **options
+            The metrics' options.
 
         Returns
         -------
         Report
             Its models are ``"model"`` and ``"baseline"``. Beside the measures of
-            :func:`decision_report` it has ``auc``, ``auk``, ``h_measure``,
+            :func:`decision_report` it has the metrics,
             ``threshold`` and, where the scores are from ``predict_proba``, ``brier``,
             ``observed_over_expected``, ``calibration_intercept`` and
             ``calibration_slope``.
         """
-        given, arrays = dict(locals()), given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         if (X is None) != (y is None):
             raise ValueError(
                 "Pass both X and y for a test set, or neither for the held-out rows."
             )
-        if X is not None:
-            report = report_on_test_set(self, given, arrays)
-        elif unused := [
-            n for n in ("sample_weight", "groups", *arrays) if given[n] is not None
-        ]:
+        request = Request(
+            baseline,
+            metric,
+            options,
+            by,
+            prevalence,
+            weight_type,
+            method,
+            confidence_level,
+        )
+        of_rows = {"sample_weight": sample_weight, "groups": groups} | arrays
+        if y is not None:
+            report = report_on_test_set(
+                self, X, y, sample_weight, groups, arrays, request
+            )
+        elif unused := [name for name, value in of_rows.items() if value is not None]:
             raise ValueError(
                 f"{unused[0]} is for a test set, X and y. The held-out rows have those "
                 "of fit."
             )
         else:
             title = "The rule, validated on held-out rows"
-            report = report_on_held_out({"model": self}, given, title)
+            report = report_on_held_out({"model": self}, title, request)
         if (policy := fitted_of(self).policy).is_flagging:
             positive_class(policy.classes, policy.pos_label)
         return report
@@ -710,9 +731,6 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         return fitted.decisions(
             fitted.scores(self.estimator_, X), X, y, weights, arrays, prevalence
         )
-
-    def _migrate(self, state: dict[str, Any]) -> dict[str, Any]:
-        return migrate(state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,9 +1,11 @@
 """A fitted classifier's rule, and what it makes of new rows."""
 
 from collections.abc import Mapping
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
 from .._curve._operating import Cuts
@@ -11,6 +13,7 @@ from .._curve._roc import curve_from_tally
 from .._curve._tally import Tally
 from .._folds._ensemble import kernel_columns
 from .._folds._held_out import HeldOut
+from .._folds._loop import take_rows
 from .._folds._response import follows_positive, last_step, read_scores, score_units
 from .._folds._score_column import ScoreColumn
 from .._inputs._arrays import (
@@ -38,6 +41,7 @@ from .._rules._stated import Stated, for_doubles
 
 # Knots of the risk curve that a small pickle keeps, where no decision rests on it.
 _FEWEST_KNOTS = 24
+_HASHED_ROWS, _HASHED_VALUES = 32, 1000
 
 
 @storable
@@ -52,6 +56,7 @@ class Fitted(NamedTuple):
     is_float32: bool
     columns: list[Any] | None = None  # the names in X
     kernel: Array | None = None  # the model's own columns of a precomputed kernel
+    fingerprint: str | None = None  # of the rows that it was fitted on
 
     def scores(self, model: Any, X: Any) -> Array:
         """Return the positive class's scores, or a column per class."""
@@ -195,6 +200,19 @@ def fitted_of(model: Any) -> Fitted:
     if model.threshold_ is None or (is_single and fitted.kind[0] == [model.threshold_]):
         return fitted
     return fitted._replace(kind=single_cut(fitted.policy, model.threshold_), notes=[])
+
+
+def is_set_by_hand(model: Any) -> bool:
+    """Tell whether `threshold_` was changed after the fit."""
+    return fitted_of(model) is not vars(model)["_fitted_"]
+
+
+def fingerprint_of(X: Any, codes: Array) -> str:
+    """Hash the labels and a few rows, which is enough to know them again."""
+    rows = np.unique(np.linspace(0, len(codes) - 1, _HASHED_ROWS).astype(np.intp))
+    values = np.asarray(take_rows(None, indexable(X)[0], rows), dtype="O").ravel()
+    text = str(values[:: len(values) // _HASHED_VALUES + 1].tolist())
+    return sha256(codes.astype(np.int32).tobytes() + text.encode()).hexdigest()
 
 
 def cuts_of(rows: Decisions) -> Cuts:

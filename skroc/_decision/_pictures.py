@@ -9,12 +9,12 @@ from .._folds._held_out import HeldOut
 from .._folds._response import score_units
 from .._inputs._arrays import Array
 from .._inputs._cost_table import CostTable
+from .._inputs._decisions import Decisions
 from .._plot._actions import ActionDisplay, Regions
 from .._plot._decision import DecisionDisplay
 from .._rules._calibration import Risks
 from .._rules._kinds import LeastCost
 from ._fitted import Fitted, fitted_of
-from ._records import held_out_decisions
 
 
 def draw_rule(model: Any, ax: Any) -> DecisionDisplay | ActionDisplay:
@@ -41,7 +41,15 @@ def draw_rule(model: Any, ax: Any) -> DecisionDisplay | ActionDisplay:
         return display
     table = held.priced(policy.table, "A plot")
     actions = {"model": fitted.kind.decide(held.scores, table)}
-    rows = held_out_decisions(policy, held, table, actions, policy.prevalence)
+    rows = Decisions(
+        held.classes,
+        held.positive,
+        table,
+        held.codes,
+        actions,
+        held.weights,
+        policy.prevalence,
+    )
     if policy.positive is None:
         regions = _of_classes(fitted, held, table)
     else:

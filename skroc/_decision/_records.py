@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
+from .._curve._tally import first_of_run
 from .._folds._estimator import held_out_of
 from .._folds._held_out import HeldOut
-from .._inference._units import Units
-from .._inputs._arrays import Array, check_weight_type
+from .._folds._splits import make_splitter
+from .._inference._design import Design
+from .._inputs._arrays import check_weight_type
 from .._inputs._cost_table import CostTable
-from .._inputs._decisions import Decisions, restated_weights
-from .._inputs._messages import counted
-from .._inputs._options import check_restatement, refuse_together
-from .._reports._building import Design, check_segments
-from .._rules._policy import Policy
+from .._rules._cross_fitting import blocks_of
 from ._fitted import Fitted
+from ._request import Request
 
 
 def paired_records(models: Mapping[Any, Any]) -> list[HeldOut]:
@@ -67,74 +67,62 @@ def shared_costs(
     return tables[0]
 
 
-def held_out_decisions(
-    policy: Policy,
-    held: HeldOut,
-    table: CostTable,
-    actions: dict[Any, Array],
-    prevalence: float | None,
-) -> Decisions:
-    """Pair some rules' actions with the held-out rows' labels and weights."""
-    return Decisions(
-        policy.classes,
-        policy.positive,
-        table,
-        held.codes,
-        actions,
-        held.weights,
-        prevalence,
-    )
-
-
-def has_sampling_weights(model: Any, held: HeldOut, given: Mapping[str, Any]) -> bool:
-    """Read the call's `weight_type`, or else the model's."""
-    weight_type = given["weight_type"] or getattr(model, "weight_type", None)
-    return check_weight_type(weight_type, held.weights, required=True)
-
-
-def report_prevalence(
-    labels: Policy | HeldOut, given: Any, default: float | None
-) -> float | None:
-    """Return the prevalence to restate the rows at, if any."""
-    prevalence = check_restatement(given, default)
-    if prevalence is not None and labels.positive is None:
-        raise refuse_together(
-            "prevalence", "several classes", "no single one is positive"
-        )
-    return prevalence
-
-
-def held_out_design(held: HeldOut, by: Any, is_sampled: bool) -> Design:
-    """Count each row once, however often it was tested."""
-    if isinstance(by, str) or callable(by):
+def held_out_design(
+    models: Mapping[Any, Any], held: HeldOut, request: Request, prevalence: float | None
+) -> Design:
+    """Read the weights by the call's `weight_type`, or else by the models'."""
+    if isinstance(request.by, str) or callable(request.by):
         raise ValueError(
-            f"by={by!r} needs X, which a model does not keep. Pass the column itself, "
-            "with a value for each row that the model was fitted on."
+            f"by={request.by!r} needs X, which a model does not keep. Pass the column "
+            "itself, with a value for each row that the model was fitted on."
         )
-    n_tests = np.bincount(held.rows)
-    is_repeated = n_tests.max() > 1
-    units = Units.of(
-        len(held.rows),
-        held.weights,
-        held.groups,
-        held.rows if is_repeated else None,
-        is_sampled,
-    )
-    share = np.count_nonzero(n_tests) / len(held.rows)
-    counts = restated_weights(held.weights, held.codes, None, None) * share
-    units = units._replace(weights=units.weights * share)
-    return Design(counts, units, *check_segments(by, held.n_rows, held.rows))
+    kinds = {getattr(model, "weight_type", None) for model in models.values()} - {None}
+    if request.weight_type is None and len(kinds) > 1 and held.weights is not None:
+        raise ValueError(
+            "One model has weight_type='counts' and another 'sampling', for the same "
+            "weights. Pass weight_type, to say which they are."
+        )
+    weight_type = request.weight_type or next(iter(kinds), None)
+    is_sampled = check_weight_type(weight_type, held.weights, required=True)
+    weights = np.ones(len(held.rows)) if held.weights is None else held.weights
+    design = Design(held.rows, weights, is_sampled, held.groups)
+    return design.for_report(held.n_rows, request.by, prevalence, request.level)
 
 
-def describe_held_out(held: HeldOut, design: Design, text: str, n_left_out: int) -> str:
-    """Add to the sentence on the rows how they were held out."""
-    n_folds = int(held.fold[-1]) + 1
-    if held.groups is None and design.units.ids is not None:  # only repeats
-        text = f"{counted(round(design.counts.sum()))}; {text.partition('; ')[2]}"
-    text = f"Held out{f' in {n_folds} folds' * (n_folds > 1)}: {text}"
-    if n_left_out:
+def with_larger_folds(records: list[HeldOut]) -> list[HeldOut]:
+    """Merge many small folds as the rules do, since they bias all but the AUC."""
+    repeats, blocks = blocks_of(held := records[0])
+    n_blocks = blocks.max() + 1
+    if np.bincount(repeats[first_of_run(held.fold)]).max() <= n_blocks:
+        return records
+    return [own._replace(fold=repeats * n_blocks + blocks) for own in records]
+
+
+def describe_folds(held: HeldOut) -> str:
+    """Say how the rows were held out."""
+    n_folds, n_repeats = int(held.fold[-1]) + 1, int(np.bincount(held.rows).max())
+    if n_folds == 1:
+        return "Held out"
+    if held.is_ordered:
+        return f"Held out in {n_folds} ordered splits, each tested after the last"
+    if n_repeats > 1:
+        return f"Held out in {n_folds} folds, which test a row up to {n_repeats} times"
+    return f"Held out in {n_folds} folds"
+
+
+def describe_fit(name: Any, model: Any, held: HeldOut | None) -> str:
+    """Name the wrapped model, the splitter and the seed, as they would be typed."""
+    if model.estimator is None:
+        return f"The scores and folds of {name!r} were given."
+    text = f"The scores of {name!r} are from {model.estimator!r}"
+    evidence = vars(model).get("_evidence_")
+    seed = None if evidence is None else evidence.seed
+    if held is not None and not isinstance(model.estimator, FrozenEstimator):
+        splitter = make_splitter(model.cv, grouped=held.groups is not None, seed=seed)
+        is_named = hasattr(splitter, "split")
         text += (
-            f" Another {n_left_out:,} are left out, since no rule could be chosen "
-            "without them."
+            f", split by {splitter!r}" if is_named else ", on splits that were given"
         )
-    return text
+    if seed is not None:
+        text += f", and its rule is by method={model.method_!r} with the seed {seed}"
+    return " ".join(f"{text}.".split())

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._inputs._labels import Target
 from .._inputs._options import check_verbose
-from .._inputs._storing import PICKLE_FORMAT, pack, refuse_newer, unpack
+from .._inputs._storing import PICKLE_FORMAT, migrated, pack, refuse_newer, unpack
 from ._held_out import HeldOut
 from ._loop import Fold, fit_and_score, score_folds
 from ._response import Reader, training_labels
@@ -27,6 +27,7 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     groups: Any
     n_jobs: int | None
     verbose: int
+    _stored_as: ClassVar[str]  # its name among the migrations
 
     # Weights always count here. Groups are the splitter's to ask for.
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": False}
@@ -55,16 +56,13 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
         refuse_newer(state.get("_format_", 0), "model")
         state = {n: unpack(v) if n.startswith("_") else v for n, v in state.items()}
-        if state.get("_format_") == 1:
-            state = self._migrate(state) | {"_format_": PICKLE_FORMAT}
+        if "_format_" in state:  # only a fitted one has it
+            state = migrated(self._stored_as, state["_format_"], state)
+            state["_format_"] = PICKLE_FORMAT
         # A parameter that is newer than the pickle gets its default.
         parameters = inspect.signature(type(self).__init__).parameters.values()
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         super().__setstate__(defaults | state)
-
-    def _migrate(self, state: dict[str, Any]) -> dict[str, Any]:
-        """Bring the fitted state of format 1 up to date."""
-        raise NotImplementedError
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

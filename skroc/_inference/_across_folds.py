@@ -15,12 +15,14 @@ from .._inputs._arrays import Array
 from ._bands import band_around, effective_sizes, with_order_statistics
 from ._limits import (
     Spread,
-    freedom_of,
     guarded_interval,
+    if_few,
     paired_std_error,
     paired_test,
     plain_interval,
+    satterthwaite,
 )
+from ._notes import VARIANCE, note
 from ._results import Band, Comparison, Interval
 from ._units import Units, require_two_of_each
 
@@ -53,9 +55,9 @@ class _Folds:
             / weights.sum()
         )
         ids = [fold.rows if fold.groups is None else fold.groups for fold in self.folds]
-        n_units = np.count_nonzero(np.bincount(np.concatenate(ids)))
+        self.n_units = np.count_nonzero(np.bincount(np.concatenate(ids)))
         # The share of the independent units that one fold tests.
-        self.tested = float(np.mean([len(np.unique(own)) for own in ids]) / n_units)
+        self.tested = float(np.mean([len(np.unique(i)) for i in ids]) / self.n_units)
         self.n_rows = weights.sum() / len(self.folds) / self.tested
 
     def variance(self, influences: Sequence[Array], grouped: bool = True) -> float:
@@ -150,6 +152,16 @@ def _overlap(aucs: Sequence[float], size: float, half_noise: float) -> float:
 
 def _spread(data: _Folds, found: _Evaluated, half_noise: float) -> Spread:
     """Take the larger of the variances within and between the folds."""
+    note(
+        VARIANCE,
+        "The variance is that of the folds' influence curves, in which each row counts "
+        "once however often it is tested. It has Bessel's correction, and is raised by "
+        "up to double for the overlap of the training sets, the more the nearer the "
+        "AUC is to chance. The variance between folds is taken if it is larger.",
+        "LeDell, Petersen and van der Laan (2015). Computationally efficient "
+        "confidence intervals for cross-validated area under the ROC curve estimates. "
+        "Electronic Journal of Statistics 9, 1583-1607.",
+    )
     balance = [
         (np.transpose([side.is_positive for side in fold.sides()]) - data.shares)
         @ found.slopes
@@ -167,8 +179,8 @@ def _spread(data: _Folds, found: _Evaluated, half_noise: float) -> Spread:
     within = spread.variance * per_fold / (per_fold - 1)
     within *= 1 + _overlap(found.aucs, spread.size, half_noise)
     between = data.tested * found.values.var(ddof=1) if len(data.folds) > 1 else 0
-    freedom = freedom_of(spread[1:3], round(1 / data.tested))
-    return spread._replace(variance=float(max(within, between)), freedom=freedom)
+    df = satterthwaite(spread.sizes, round(1 / data.tested))
+    return spread._replace(variance=float(max(within, between)), df=df)
 
 
 def _pooled_value(metric: Metric, held: HeldOut) -> float:
@@ -178,7 +190,12 @@ def _pooled_value(metric: Metric, held: HeldOut) -> float:
 
 
 def interval_across_folds(
-    metric: Metric, held: HeldOut, method: str, level: float, is_sampled: bool
+    metric: Metric,
+    held: HeldOut,
+    method: str,
+    level: float,
+    is_sampled: bool,
+    corrects_bias: bool = False,
 ) -> Interval:
     """Return the interval around the mean of the folds' values."""
     found = _evaluate(metric, data := _Folds(held, is_sampled))
@@ -212,9 +229,14 @@ def interval_across_folds(
 
 
 def compare_across_folds(
-    metric: Metric, first: HeldOut, second: HeldOut, level: float, is_sampled: bool
-) -> tuple[Comparison, float]:
-    """Test the mean difference on the same folds. Return its variance as well."""
+    metric: Metric,
+    first: HeldOut,
+    second: HeldOut,
+    level: float,
+    is_sampled: bool,
+    corrects_bias: bool = False,
+) -> tuple[Comparison, float, float]:
+    """Test the mean difference on the same folds. Add its variance and df."""
     a = _evaluate(metric, data := _Folds(first, is_sampled))
     b = _evaluate(metric, _Folds(second, is_sampled))
     influences = [x - y for x, y in zip(a.influences, b.influences, strict=True)]
@@ -227,9 +249,9 @@ def compare_across_folds(
         bias = difference - (
             _pooled_value(metric, first) - _pooled_value(metric, second)
         )
-    return paired_test(
-        difference, paired_std_error(metric, spread), level, bias
-    ), spread.std_error**2
+    std_error, df = paired_std_error(metric, spread), data.n_units - 1.0
+    test = paired_test(difference, std_error, level, metric.width, bias, if_few(df))
+    return test, spread.std_error**2, df
 
 
 def band_across_folds(

@@ -19,9 +19,10 @@ from .._inputs._arrays import Array
 from .._inputs._dask import computes_dask
 from .._inputs._options import check_flag, check_share
 from ._limits import Spread, critical_value
+from ._notes import ADJUSTMENT, note
 from ._results import Band, Interval
-from ._sample import Sample, check_scored_rows
-from ._units import Units, require_two_of_each
+from ._sample import Sample, Scored
+from ._units import require_two_of_each
 
 # Points near both ends, where a ROC curve bends most, and evenly between them.
 _ENDS = np.geomspace(1e-6, 0.02, 50)
@@ -69,15 +70,15 @@ def band(
     >>> band([0, 0, 1, 0, 1, 1], range(6))
     Band(95% simultaneous, ... points)
     """
-    rows, _ = check_scored_rows({"y_score": y_score}, locals())
-    rows.require_spread()
-    sample = rows.ranked(AUC())
+    scored = Scored.checked(
+        y_true, {"y_score": y_score}, pos_label, sample_weight, None
+    )
+    sample = scored.on_test_set(weight_type, groups).ranked(AUC())
     assert isinstance(sample, Sample)
     (ranked,), units, sizes = sample.models, sample.units, sample.sizes
     if units.ids is not None:
         influence = sample.influence(AUC(), 0)
-        own = Units.of(len(influence), units.weights, None, is_sampled=units.is_sampled)
-        apart = sample._replace(units=own)
+        apart = sample._replace(units=units.apart())
         variances = sample.variance(influence), apart.variance(influence)
         sizes = effective_sizes(apart.sizes, sizes, *variances)
     curve = running_share(ranked.negatives), running_share(ranked.positives)
@@ -108,6 +109,11 @@ def with_order_statistics(
     n_negative, n_positive = sizes if negatives is steps[0] else sizes[::-1]
     if n_negative * min(fpr, 1 - fpr) >= _FEW_ROWS:
         return interval
+    note(
+        ADJUSTMENT,
+        f"Where fewer than {_FEW_ROWS} rows place the threshold, the limits take in "
+        "the curve's pointwise band.",
+    )
     curve = running_share(negatives), running_share(positives)
     band = band_around([curve], n_negative, n_positive, level, False)
     low, high = (

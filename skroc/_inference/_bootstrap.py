@@ -1,6 +1,6 @@
 """A stratified, paired bootstrap that sorts once and then only reweights."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -8,8 +8,11 @@ from tqdm.auto import tqdm
 
 from .._curve._metric import Metric
 from .._inputs._arrays import Array
+from .._inputs._options import MAX_RESAMPLES, check_count, check_seed, check_verbose
 from .._inputs._storing import storable
+from ._notes import VARIANCE, note
 from ._sample import Sample
+from ._units import distinct_rows
 
 # Counts held by one batch of draws: enough to vectorise, and few enough for the cache.
 _BATCH_CELLS = 1 << 15
@@ -23,6 +26,14 @@ class Resampling(NamedTuple):
     seed: int
     n_jobs: int | None
     verbose: bool
+
+    @classmethod
+    def checked(
+        cls, n_resamples: int, random_state: Any, n_jobs: int | None, verbose: int
+    ) -> "Resampling":
+        """Check the arguments of `confidence_interval` that say so."""
+        n_draws = check_count("n_resamples", n_resamples, 2, MAX_RESAMPLES)
+        return cls(n_draws, check_seed(random_state), n_jobs, check_verbose(verbose))
 
 
 class _Stratum:
@@ -60,6 +71,11 @@ def bootstrap(
     plan: Resampling,
 ) -> Array:
     """Return each model's metric on each draw, with shape (n_models, n_resamples)."""
+    note(
+        VARIANCE,
+        f"The variance is that of {plan.n_resamples:,} bootstrap draws of the "
+        f"independent units within each class, with the seed {plan.seed}.",
+    )
     positive, (weights, groups, _, is_sampled, _), models = sample
     if is_sampled and groups is None:
         groups = np.arange(len(positive))  # a row is drawn with its whole weight
@@ -97,11 +113,8 @@ def bootstrap(
 
 def _distinct_rows(slots: list[Array], positive: Array, weights: Array) -> _Urns:
     """Pool rows that no model tells apart, so that order and repeats do not matter."""
-    key = slots[0]
-    for slot in slots[1:]:  # renumbered each time, so that the key cannot overflow
-        key = np.unique(key * (slot.max() + 1) + slot, return_inverse=True)[1]
-    _, first, inverse = np.unique(key, return_index=True, return_inverse=True)
-    counts = np.bincount(inverse, weights).astype(np.int64)
+    first, inverse = distinct_rows(slots)
+    counts = np.bincount(inverse, weights).round().astype(np.int64)
     strata = np.split(counts, [np.count_nonzero(~positive[first])])
     return _Urns(
         list(map(_Stratum, strata)), None, None, [slot[first] for slot in slots]

@@ -1,7 +1,6 @@
 """Tests among many estimates at once."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from scipy.special import chdtrc, chdtri, fdtrc
@@ -12,8 +11,6 @@ from ._results import JointTest
 # The chi-squared test is kept while, at a level of 5%, it would reject a true
 # hypothesis no more often than this with a covariance that is itself estimated.
 _MOST_FALSE_ALARMS = 0.055
-# Beyond this, a normal tail is too small for a float.
-_GREATEST_Z = 37.0
 
 
 def holm(pvalues: Array) -> Array:
@@ -26,10 +23,10 @@ def holm(pvalues: Array) -> Array:
     return adjusted.clip(max=1)
 
 
-def wald_test(contrasts: Array, covariance: Array, freedom: float) -> JointTest:
+def wald_test(contrasts: Array, covariance: Array, df: float) -> JointTest:
     """Test that all contrasts are 0, on as many of them as are not redundant.
 
-    `freedom` is that of the covariance. Where it is small beside their number, the
+    `df` is that of the covariance. Where it is small beside their number, the
     p-value is Hotelling's.
     """
     variances, axes = np.linalg.eigh(covariance)
@@ -40,14 +37,12 @@ def wald_test(contrasts: Array, covariance: Array, freedom: float) -> JointTest:
     statistic = float(np.sum(along[kept] ** 2 / variances[kept]))
 
     def hotelling(value: float) -> float:
-        rest = freedom - rank + 1
-        return (
-            float(fdtrc(rank, rest, value * rest / (rank * freedom)))
-            if rest > 0
-            else np.nan
-        )
+        rest = df - rank + 1
+        if rest <= 0:
+            return math.nan
+        return float(fdtrc(rank, rest, value * rest / (rank * df)))
 
-    if math.isinf(freedom) or hotelling(chdtri(rank, 0.05)) <= _MOST_FALSE_ALARMS:
+    if math.isinf(df) or hotelling(chdtri(rank, 0.05)) <= _MOST_FALSE_ALARMS:
         return JointTest(statistic, float(chdtrc(rank, statistic)))
     return JointTest(statistic, hotelling(statistic))
 
@@ -58,26 +53,3 @@ def homogeneity_test(values: Array, variances: Array) -> JointTest:
         np.sum((values - np.average(values, weights=1 / variances)) ** 2 / variances)
     )
     return JointTest(statistic, float(chdtrc(len(values) - 1, statistic)))
-
-
-def invert_margins(
-    difference: Array, margins: Callable[[Array, Array], Array]
-) -> Array:
-    """Return the z at which a limit of each difference reaches 0.
-
-    `margins(z, which)` gives those of some differences. This is bisection, but where
-    the differences are few each round tries many points at once.
-    """
-    n_points = 31 if len(difference) < 10 else 1
-    which = np.tile(np.arange(len(difference)), n_points)
-    low, width = np.zeros(len(difference)), _GREATEST_Z
-    while width > 1e-7:
-        width /= n_points + 1
-        below, above = margins(
-            (low + width * np.arange(1, n_points + 1)[:, None]).ravel(), which
-        )
-        is_clear = np.abs(difference[which]) > np.where(
-            difference[which] > 0, below, above
-        )
-        low += width * is_clear.reshape(n_points, -1).sum(axis=0)
-    return np.where(np.isfinite(difference), np.copysign(low, difference), np.nan)

@@ -4,11 +4,14 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import betaincinv, expit, logit, ndtr, ndtri, stdtr, stdtrit
 
 from .._curve._metric import Metric
 from .._inputs._arrays import Array
+from ._notes import LIMITS, TEST, note
 from ._results import Comparison, Interval
+from ._units import Numbers
 
 # A small sample often lacks the rare, badly ranked rows that make up most of the
 # variance. This is the variance added for them, in units of 1 / size².
@@ -25,13 +28,18 @@ _LEAST_MARGIN = 0.25
 class Spread(NamedTuple):
     """What is known about the error of an estimate, or of an array of them."""
 
-    variance: Any  # with the size of each class held fixed
+    variance: Numbers  # with the size of each class held fixed
     n_negative: Any  # independent units: rows, or else groups
     n_positive: Any
     prevalence: Any
     prevalence_variance: float = 0.0  # what the sample's class balance adds to it
     prevalence_sign: float = 1.0  # whether the metric rises with that balance, or falls
-    freedom: Any = math.inf  # the degrees of freedom of the variance
+    df: float = math.inf  # the degrees of freedom of the variance
+
+    @property
+    def sizes(self) -> tuple[Any, Any]:
+        """The independent negatives and positives."""
+        return self.n_negative, self.n_positive
 
     @property
     def size(self) -> Any:
@@ -44,7 +52,7 @@ class Spread(NamedTuple):
         return np.sqrt(self.variance + self.prevalence_variance)
 
 
-def freedom_of(sizes: Any, n_means: int = 1) -> Any:
+def satterthwaite(sizes: ArrayLike, n_means: int = 1) -> Any:
     """Return Satterthwaite's degrees of freedom for a variance summed over classes.
 
     It comes to about the size of the rarer class, less the means that were fitted.
@@ -54,9 +62,9 @@ def freedom_of(sizes: Any, n_means: int = 1) -> Any:
     return np.sum(1 / sizes, axis=0) ** 2 / np.sum(squares, axis=0)
 
 
-def if_few(freedom: Any, otherwise: Any = math.inf) -> Any:
+def if_few(df: Numbers, otherwise: Numbers = math.inf) -> Array:
     """Return few degrees of freedom as they are, and else those of the usual test."""
-    return np.where(freedom < _FEW_DEGREES, freedom, otherwise)
+    return np.where(df < _FEW_DEGREES, df, otherwise)
 
 
 def critical_value(confidence_level: float) -> float:
@@ -70,9 +78,10 @@ def _plain(kind: Any, *values: Any) -> Any:
 
 
 def plain_interval(
-    metric: Metric, estimate: Any, variance: Any, confidence_level: float
+    metric: Metric, estimate: Numbers, variance: Numbers, confidence_level: float
 ) -> Interval:
     """Return the symmetric interval, cut off at the ends of the range."""
+    note(LIMITS, "The limits are z standard errors either side, within the range.")
     std_error = np.sqrt(variance)
     reach = critical_value(confidence_level) * std_error
     low, high = np.clip([estimate - reach, estimate + reach], *metric.range(0.5))
@@ -81,7 +90,7 @@ def plain_interval(
 
 def guarded_interval(
     metric: Metric,
-    estimate: Any,
+    estimate: Numbers,
     spread: Spread,
     confidence_level: float,
     optimism: float = 0.0,
@@ -93,6 +102,15 @@ def guarded_interval(
     would give its variance. `optimism` is how far it is expected to be too high,
     and `doubt` how much further it may be.
     """
+    note(
+        LIMITS,
+        "The limits are made on the logit scale of the metric's range, as for a share "
+        "of as many trials as would give its variance, with "
+        f"{_UNSEEN_VARIANCE * (3 / metric.trials_per_row) ** 2:.2g} (1/n0 + 1/n1)^2 "
+        "added to that for unseen rows. With fewer than "
+        f"{_FEW_TRIALS} hits or misses, the far limit is at most Clopper and "
+        "Pearson's.",
+    )
     worst, best = metric.range(spread.prevalence)
     centre = np.maximum(estimate - optimism, np.minimum(worst, estimate))
     share = np.clip((centre - worst) / (best - worst), 0.0, 1.0)
@@ -105,7 +123,7 @@ def guarded_interval(
     share = np.clip(share, 0.5 / (trials + 1), 1 - 0.5 / (trials + 1))
     with np.errstate(divide="ignore"):
         trials = np.minimum(trials, share * (1 - share) / variance)
-    z = stdtrit(spread.freedom, (1 + confidence_level) / 2)
+    z = stdtrit(spread.df, (1 + confidence_level) / 2)
     low, high = worst + (best - worst) * _logit_limits(share, trials, z)
     # The two sources of error are independent, so their margins add as squares.
     # That of a rare class's share is skewed, as Wilson's interval is.
@@ -132,7 +150,7 @@ def guarded_interval(
     )
 
 
-def _logit_limits(share: Any, trials: Any, z: Any) -> Array:
+def _logit_limits(share: Numbers, trials: Numbers, z: Numbers) -> Array:
     shape = np.shape(share)
     share, trials, z = np.broadcast_arrays(*np.atleast_1d(share, trials, z))
     reach = z / np.sqrt(trials * share * (1 - share))
@@ -149,23 +167,32 @@ def _logit_limits(share: Any, trials: Any, z: Any) -> Array:
 
 
 def paired_test(
-    difference: Any,
-    std_error: Any,
+    difference: Numbers,
+    std_error: Numbers,
     confidence_level: float,
-    optimism: Any = 0.0,
-    degrees_of_freedom: Any = math.inf,
+    width: float,
+    optimism: Numbers = 0.0,
+    df: Numbers = math.inf,
 ) -> Comparison:
-    """Test a difference against 0. `optimism` is its expected bias."""
+    """Test a difference against 0. It cannot pass `width`, and may be optimistic."""
+    note(
+        TEST,
+        "A difference is referred to its standard error, and a ratio has Fieller's "
+        "limits.",
+        "Fieller (1954). Some problems in interval estimation. Journal of the Royal "
+        "Statistical Society B 16, 175-185.",
+    )
+    if np.isfinite(df).any():
+        note(TEST, "Tests use Student's t, with Satterthwaite's degrees of freedom.")
     # The bias is known only roughly, so it may weaken the evidence but not add to it.
     least, most = np.sort([difference, difference - optimism], axis=0)
     evidence = np.clip(0.0, least, most)
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = np.where(evidence == 0, 0 * std_error, evidence / std_error)
-    reach = stdtrit(degrees_of_freedom, (1 + confidence_level) / 2) * std_error
-    pvalue = 2 * stdtr(degrees_of_freedom, -np.abs(statistic))
-    return _plain(
-        Comparison, difference, least - reach, most + reach, statistic, pvalue
-    )
+    reach = stdtrit(df, (1 + confidence_level) / 2) * std_error
+    pvalue = 2 * stdtr(df, -np.abs(statistic))
+    low, high = np.clip([least - reach, most + reach], -width, width)
+    return _plain(Comparison, difference, low, high, statistic, pvalue)
 
 
 def paired_std_error(metric: Metric, spread: Spread) -> Any:

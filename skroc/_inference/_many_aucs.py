@@ -5,21 +5,22 @@ positives counts the negatives below it. That is its placement, and so for negat
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from .._curve._ranking_metrics import AUC
 from .._curve._sorting import pack_with_labels
-from .._curve._tally import first_of_run, rank_rows
+from .._curve._tally import first_of_run
 from .._inputs._arrays import Array, check_numbers
+from ._units import delong_variance
 
+Columns: TypeAlias = list[Array] | Array
 # Scores handled at a time, so that the passes over them stay in the CPU's cache.
 _BLOCK = 1 << 16
 
 
-def column_blocks(columns: Any) -> Iterator[Array]:
+def column_blocks(columns: Columns) -> Iterator[Array]:
     """Yield the columns a few at a time, as the rows of an array."""
     size = max(_BLOCK // len(columns[0]), 1)
     for start in range(0, len(columns), size):
@@ -28,6 +29,14 @@ def column_blocks(columns: Any) -> Iterator[Array]:
             yield from (column[None] for column in block)  # a common type could round
         else:
             yield np.ascontiguousarray(block)
+
+
+def checksums_of(columns: Columns) -> Array:
+    """Return a number for each column that all but surely moves if a score does."""
+    weights = np.linspace(1, 2, len(columns[0]))
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = [(block * weights).sum(axis=1) for block in column_blocks(columns)]
+    return np.concatenate(sums)
 
 
 def _dense_ranks(scores: Array) -> Array:
@@ -98,7 +107,7 @@ def _moments_by_run(
 
 
 def aucs_of_columns(
-    columns: Any, positive: Array, verbose: bool
+    columns: Columns, positive: Array, verbose: bool
 ) -> tuple[Array, Array]:
     """Return each column's AUC and variance. Both classes must be there."""
     sizes = len(positive) - int(positive.sum()), int(positive.sum())
@@ -113,11 +122,11 @@ def aucs_of_columns(
                 if np.count_nonzero(is_first) < keys.size / 4
                 else _moments_by_row(keys, sizes)
             )
-            variance = np.zeros(len(block))
-            for side, own, other in zip(moments, sizes, sizes[::-1], strict=True):
-                variance += side[1] / (own * (own - 1) or np.nan) / other**2
-            areas.append(side[0] / (own * other))
-            variances.append(variance)
+            (_, of_negatives), (total, of_positives) = moments
+            n_pairs = float(sizes[0] * sizes[1])
+            areas.append(total / n_pairs)
+            squares = of_negatives / n_pairs**2, of_positives / n_pairs**2
+            variances.append(delong_variance(squares, np.array(sizes)))
             bar.update(len(block))
     return np.concatenate(areas), np.concatenate(variances)
 
@@ -129,35 +138,13 @@ def aucs_of_segments(
     shift = (2 * len(scores) + 1).bit_length()
     keys = (segments.astype(np.int64) << shift) | (2 * _dense_ranks(scores) + positive)
     keys.sort()
-    variance = np.zeros(sizes.shape[1])
-    with np.errstate(divide="ignore", invalid="ignore"):
-        for positions, own, other in zip(
-            _positions(keys), sizes, sizes[::-1], strict=True
-        ):
-            # Take off the rows of its own class, and the other's in earlier segments.
-            below = positions - np.arange(len(positions))
-            below -= np.repeat(np.cumsum(other) - other, own)
-            owner = np.repeat(np.arange(len(own)), own)
-            total = np.bincount(owner, below, len(own))
-            below -= np.repeat(total / own, own)
-            variance += (
-                np.bincount(owner, below**2, len(own))
-                / (own * (own - 1.0))
-                / other**2.0
-            )
-        return total / (own * other), variance
-
-
-def placement_covariance(columns: Any, positive: Array) -> Array:
-    """Return DeLong's covariance of the columns' AUCs."""
-    covariance, metric = np.zeros((len(columns), len(columns))), AUC()
-    effects = np.array(
-        [
-            metric.row_effects(rank_rows(positive, column, None), positive)
-            for column in columns
-        ]
-    )
-    for side in (~positive, positive):
-        own, size = effects[:, side], side.sum()
-        covariance += own @ own.T / (size * (size - 1))
-    return covariance
+    n_pairs, squares = sizes.prod(axis=0, dtype=float), []
+    for positions, own, other in zip(_positions(keys), sizes, sizes[::-1], strict=True):
+        # Take off the rows of its own class, and the other's in earlier segments.
+        below = positions - np.arange(len(positions))
+        below -= np.repeat(np.cumsum(other) - other, own)
+        owner = np.repeat(np.arange(len(own)), own)
+        total = np.bincount(owner, below, len(own))
+        below -= np.repeat(total / own, own)
+        squares.append(np.bincount(owner, below**2, len(own)) / n_pairs**2)
+    return total / n_pairs, delong_variance(squares, sizes)

@@ -1,36 +1,30 @@
 """From a ranked sample to an interval or a paired test."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._curve._metric import Metric
 from .._inputs._arrays import Array
-from .._inputs._options import (
-    MAX_RESAMPLES,
-    check_choice,
-    check_count,
-    check_seed,
-    check_share,
-    check_verbose,
-    refuse_together,
-)
+from .._inputs._options import check_choice, check_share, refuse_together
 from .._inputs._storing import storable
 from ._bands import with_order_statistics
 from ._bootstrap import Resampling, bootstrap
 from ._limits import (
     Spread,
-    freedom_of,
     guarded_interval,
     if_few,
     paired_std_error,
     paired_test,
     plain_interval,
+    satterthwaite,
 )
+from ._notes import ADJUSTMENT, LIMITS, note
 from ._results import Comparison, Interval
 from ._sample import Sample, ScoredRows
+from ._units import Numbers
 
 # The optimism is itself rough, so a lower limit allows for this share more of it.
 _DOUBT = 0.5
@@ -39,10 +33,11 @@ _DOUBT = 0.5
 class Estimate(NamedTuple):
     """A metric, or the first model's less the second's, with its errors."""
 
-    value: float
+    value: Any  # a float, or an array for many at once
     spread: Spread
-    optimism: float
-    draws: Any
+    n_units: Numbers = math.inf
+    optimism: float = 0.0
+    draws: Array | None = None
     steps: Sequence[Array] = ()  # of the first model's curve, where it was resampled
 
 
@@ -54,29 +49,17 @@ class Procedure(NamedTuple):
     method: str
     level: float
     plan: Resampling
-    # A family of tests goes far into the tails, where few rows make the normal too
-    # thin.
-    is_for_family: bool = False
 
     @classmethod
-    def checked(cls, metric: Metric, given: Mapping[str, Any]) -> "Procedure":
+    def checked(
+        cls, metric: Metric, method: str, confidence_level: float, plan: Resampling
+    ) -> "Procedure":
         """Check the arguments of `confidence_interval` that say how."""
-        level = check_share("confidence_level", given["confidence_level"])
-        check_choice(
-            "method", method := given["method"], ("auto", "delong", "bootstrap")
-        )
-        plan = Resampling(
-            check_count("n_resamples", given["n_resamples"], 2, MAX_RESAMPLES),
-            check_seed(given["random_state"]),
-            given["n_jobs"],
-            check_verbose(given["verbose"]),
-        )
+        level = check_share("confidence_level", confidence_level)
+        check_choice("method", method, ("auto", "delong", "bootstrap"))
         if method == "delong" and not metric.is_full_auc:
-            other = (
-                f"metric={metric.name!r}"
-                if hasattr(metric, "name")
-                else metric.options()[0]
-            )
+            is_named = hasattr(metric, "name")
+            other = f"metric={metric.name!r}" if is_named else metric.options()[0]
             raise refuse_together(
                 "method='delong'", other, "it is for the full AUC. Use 'auto'"
             )
@@ -98,38 +81,38 @@ class Procedure(NamedTuple):
 
     def estimate(self, rows: ScoredRows) -> Estimate:
         """Evaluate one model, or the difference between two."""
+        self.check_rows(rows)
         metric, sample = self.metric, rows.ranked(self.metric)
-
-        def contrast(values: Any) -> Any:
-            return values[0] - values[1] if len(values) == 2 else values[0]
-
-        models = range(len(sample.models))
-        value, slope = contrast(
-            np.array([sample.value(metric, m) for m in models])
-        ).tolist()
+        models, n_units = range(len(sample.models)), rows.units.number()
+        values = np.array([sample.value(metric, model) for model in models])
+        value, slope = _contrast(values).tolist()
         if not (self.resamples and isinstance(sample, Sample)):
-            influence = contrast([sample.influence(metric, m) for m in models])
-            return Estimate(value, sample.spread(sample.variance(influence)), 0.0, None)
-        draws = contrast(bootstrap(metric, sample, self.plan))
-        # A draw has twice the sample's noise, and so 2 ** power times its bias.
-        power = metric.bias_power
-        optimism = float(draws.mean() - value) / (2**power - 1) if power else 0.0
+            influence = _contrast([sample.influence(metric, m) for m in models])
+            return Estimate(value, sample.spread(sample.variance(influence)), n_units)
+        draws = _contrast(bootstrap(metric, sample, self.plan))
+        optimism = 0.0
+        if power := metric.bias_power:
+            note(
+                ADJUSTMENT,
+                "The limits allow for the estimate's upward bias, taken as the draws' "
+                f"mean excess over it, divided by {2**power - 1:.3f}.",
+            )
+            # A draw has twice the sample's noise, and so 2 ** power times its bias.
+            optimism = float(draws.mean() - value) / (2**power - 1)
         spread = sample.spread(float(draws.var(ddof=1)), slope)
-        return Estimate(value, spread, optimism, draws, sample.models[0][1:])
+        return Estimate(value, spread, n_units, optimism, draws, sample.models[0][1:])
 
     def interval(self, found: Estimate) -> Interval:
         """Return the interval of one model's estimate, or of an array of them."""
-        value, spread, optimism, draws, steps = found
+        value, spread, _, optimism, draws, steps = found
         if self.method == "delong":
             return plain_interval(self.metric, value, spread.variance, self.level)
-        if self.method == "auto" and draws is None:
+        if draws is None:
             return guarded_interval(self.metric, value, spread, self.level)
         if self.method == "auto":
             # The bootstrap's variance lacks Bessel's correction, and rests on few rows.
-            freedom, optimism = freedom_of(spread[1:3]), max(optimism, 0)
-            wider = spread._replace(
-                variance=spread.variance * (1 + 1 / freedom), freedom=freedom
-            )
+            df, optimism = satterthwaite(spread.sizes), max(optimism, 0)
+            wider = spread._replace(variance=spread.variance * (1 + 1 / df), df=df)
             interval = guarded_interval(
                 self.metric, value, wider, self.level, optimism, _DOUBT * optimism
             )
@@ -137,24 +120,35 @@ class Procedure(NamedTuple):
             return with_order_statistics(
                 interval, self.metric, steps, spread, self.level
             )
-        low, high = np.quantile(
-            draws, [(1 - self.level) / 2, (1 + self.level) / 2]
-        ).tolist()
+        note(LIMITS, "The limits are percentiles of the draws.")
+        tails = (1 - self.level) / 2, (1 + self.level) / 2
+        low, high = np.quantile(draws, tails).tolist()
         if optimism > 0:
             # The draws lie above the estimate, which in turn lies above the truth.
             shift = float(draws.mean() - value)
             low, high = max(low - shift - optimism, 0.0), max(high - shift, value)
         return Interval(value, low, high, math.sqrt(spread.variance))
 
+    def df(self, found: Estimate) -> Any:
+        """Return the degrees of freedom of a variance, as the method counts them."""
+        if self.method != "auto":
+            return math.inf
+        if found.draws is not None:
+            # The bootstrap's variance is only as good as the rarer class.
+            return max(min(found.spread.sizes) - 1, 1)
+        # Groups that hold both classes are not two samples.
+        return np.minimum(satterthwaite(found.spread.sizes), found.n_units - 1)
+
     def test(self, found: Estimate) -> Comparison:
         """Test a difference, or an array of them, against 0."""
-        difference, spread, optimism, draws, _ = found
-        std_error, freedom = np.sqrt(spread.variance), math.inf
+        std_error, df = np.sqrt(found.spread.variance), self.df(found)
         if self.method == "auto":
-            std_error = paired_std_error(self.metric, spread)
-            if self.is_for_family:
-                freedom = if_few(freedom_of(spread[1:3]))
-            if draws is not None:
-                # The bootstrap's variance is only as good as the rarer class.
-                freedom = max(min(spread.n_negative, spread.n_positive) - 1, 1)
-        return paired_test(difference, std_error, self.level, optimism, freedom)
+            std_error = paired_std_error(self.metric, found.spread)
+        if found.draws is None:
+            df = if_few(df)
+        width, optimism = self.metric.width, found.optimism
+        return paired_test(found.value, std_error, self.level, width, optimism, df)
+
+
+def _contrast(values: Sequence[Array] | Array) -> Array:
+    return values[0] - values[1] if len(values) == 2 else values[0]

@@ -46,8 +46,8 @@ class Comparison(NamedTuple):
     low, high : float
         The confidence limits of the difference.
     statistic : float
-        The difference over its standard error. For H, the difference is first
-        lessened by any part of it that may be optimism.
+        The score statistic for decisions, and else the difference over its standard
+        error. Any part of the difference that may be optimism is left out.
     pvalue : float
         Two-sided, against the hypothesis of no difference.
     """
@@ -68,7 +68,7 @@ class JointTest(NamedTuple):
     Attributes
     ----------
     statistic : float
-        Wald's chi-squared statistic.
+        The chi-squared statistic.
     pvalue : float
         Against the hypothesis that none differs.
     """

@@ -6,20 +6,21 @@ from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._curve._metric import Metric
 from .._curve._tally import RankedRows
-from .._inputs._arrays import Array, check_scores, check_weight_type
+from .._inputs._arrays import Array, Rows, check_scores
 from .._inputs._labels import (
     check_binary,
     check_class_order,
-    check_groups,
     refuse_unknown_labels,
     rows_by_group,
 )
 from .._inputs._options import check_choice, refuse_together
 from .._inputs._storing import storable
 from .._inputs._tables import check_multiclass, is_table, shaped
+from ._design import Design
 from ._limits import Spread
 from ._units import Units, require_two_of_each
 
@@ -67,7 +68,7 @@ class ClassesSample(NamedTuple):
 
     codes: Array
     units: Units
-    models: list[Array]  # a column of scores per class
+    models: list[Array] | Array  # a column of scores per class
     multi_class: str
     average: str
 
@@ -129,11 +130,11 @@ class ScoredRows(NamedTuple):
 
     codes: Array  # with two classes, whether the row is positive
     units: Units
-    columns: Any  # a sequence of each model's scores
+    columns: list[Array] | Array  # each model's scores
     multi_class: str | None = None  # None for two classes
     average: str = "macro"
 
-    def take(self, rows: Any, models: Iterable[int]) -> "ScoredRows":
+    def take(self, rows: Rows, models: Iterable[int]) -> "ScoredRows":
         """Keep some rows of some models."""
         columns = [self.columns[model][rows] for model in models]
         return self._replace(
@@ -172,51 +173,73 @@ class ScoredRows(NamedTuple):
         require_two_of_each(self.units.number(~rarest), self.units.number(rarest), unit)
 
 
-def check_scored_rows(
-    scores: Mapping[str, Any], given: Mapping[str, Any], *, is_new: bool = False
-) -> tuple[ScoredRows, Any]:
-    """Check each model's scores, against the arguments of `confidence_interval`.
+class Reduction(NamedTuple):
+    """The arguments that turn a column of scores per class into one AUC."""
 
-    Also return which rows were kept. `is_new` calls require `weight_type`.
-    """
-    (name, first), *others = scores.items()
-    y_true, sample_weight, options = given["y_true"], given["sample_weight"], {}
-    if is_table(first := shaped(first, name), 3):
-        options = _check_reduction(given)
-        tables = [
-            check_multiclass(
-                y_true, y, given["labels"], sample_weight, quiet=y is not first
+    multi_class: str = "ovr"
+    average: str = "macro"
+    labels: ArrayLike | None = None
+
+
+class Scored(NamedTuple):
+    """Checked labels, scores and weights, of all the rows that the user gave."""
+
+    codes: Array
+    columns: list[Array] | Array
+    weights: Array | None
+    multi_class: str | None = None
+    average: str = "macro"
+
+    @classmethod
+    def checked(
+        cls,
+        y_true: ArrayLike,
+        scores: Mapping[str, ArrayLike],
+        pos_label: Any,
+        sample_weight: ArrayLike | None,
+        reduction: Reduction | None,
+    ) -> "Scored":
+        """Check each model's scores. Without `reduction`, there are two classes."""
+        (name, first), *others = scores.items()
+        if not is_table(first := shaped(first, name), 3):
+            codes, column, weights, classes = check_binary(
+                y_true, first, pos_label, sample_weight, score_name=name
             )
+            if reduction is not None and reduction.labels is not None:
+                labels = check_class_order(reduction.labels)
+                refuse_unknown_labels(classes, labels, "y_true")
+            rest = [check_scores(y, len(codes), name) for name, y in others]
+            return cls(codes, [column, *rest], weights)
+        if reduction is None:
+            raise ValueError(
+                "This is for one class against the rest. Pass that class's column."
+            )
+        if pos_label is not None:
+            raise refuse_together(
+                "pos_label", "a column of scores per class", "each is positive in turn"
+            )
+        multi_class, average, order = reduction
+        check_choice("multi_class", multi_class, ("ovr", "ovo"))
+        check_choice("average", average, ("macro", "weighted"))
+        tables = [
+            check_multiclass(y_true, y, order, sample_weight, quiet=y is not first)
             for y in (first, *(y for _, y in others))
         ]
         codes, weights = tables[0].members.argmax(axis=1), tables[0].weights
-        columns = [table.scores for table in tables]
-    else:
-        codes, column, weights, classes = check_binary(
-            y_true, first, given["pos_label"], sample_weight, score_name=name
-        )
-        if given.get("labels") is not None:
-            refuse_unknown_labels(classes, check_class_order(given["labels"]), "y_true")
-        columns = [column, *(check_scores(y, len(codes), name) for name, y in others)]
-    groups = check_groups(given["groups"], len(codes))
-    is_sampled = check_weight_type(given["weight_type"], weights, required=is_new)
-    kept: Any = slice(None) if weights is None or weights.all() else weights > 0
-    weights, groups = (None if c is None else c[kept] for c in (weights, groups))
-    units = Units.of(len(codes := codes[kept]), weights, groups, is_sampled=is_sampled)
-    return ScoredRows(
-        codes, units, [column[kept] for column in columns], **options
-    ), kept
+        return cls(codes, [t.scores for t in tables], weights, multi_class, average)
 
-
-def _check_reduction(given: Mapping[str, Any]) -> dict[str, Any]:
-    if "multi_class" not in given:
-        raise ValueError(
-            "This is for one class against the rest. Pass that class's column."
+    def on_test_set(self, weight_type: str | None, groups: Any) -> ScoredRows:
+        """Keep the rows that weigh something, which must show a spread."""
+        design = Design.checked(
+            len(self.codes), self.weights, weight_type, groups, assumes_counts=True
         )
-    if given["pos_label"] is not None:
-        raise refuse_together(
-            "pos_label", "a column of scores per class", "each is positive in turn"
+        columns = [column[design.rows] for column in self.columns]
+        rows = ScoredRows(
+            self.codes[design.rows],
+            design.units,
+            columns,
+            self.multi_class,
+            self.average,
         )
-    check_choice("multi_class", given["multi_class"], ("ovr", "ovo"))
-    check_choice("average", given["average"], ("macro", "weighted"))
-    return {name: given[name] for name in ("multi_class", "average")}
+        rows.require_spread()
+        return rows

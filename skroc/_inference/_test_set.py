@@ -2,16 +2,16 @@
 
 from __future__ import annotations  # keeps ArrayLike short in help()
 
-from collections.abc import Mapping
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._curve._metric_options import make_metric
+from .._curve._metric_options import make_metric, named_options
 from .._inputs._dask import computes_dask
-from ._procedure import Estimate, Procedure
+from ._bootstrap import Resampling
+from ._procedure import Procedure
 from ._results import Comparison, Interval
-from ._sample import check_scored_rows
+from ._sample import Reduction, Scored
 
 
 @computes_dask
@@ -96,8 +96,16 @@ def confidence_interval(
     >>> confidence_interval(y, range(10), method="delong")
     Interval(estimate=0.92, low=0.7361, high=1, std_error=0.09381)
     """
-    procedure, found = _estimate({"y_score": y_score}, locals())
-    return procedure.interval(found)
+    own = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
+    chosen = make_metric(metric, own | {"options": options})
+    plan = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
+    procedure = Procedure.checked(chosen, method, confidence_level, plan)
+    scores = {"y_score": y_score}
+    reduction = Reduction(multi_class, average, labels)
+    scored = Scored.checked(y_true, scores, pos_label, sample_weight, reduction)
+    return procedure.interval(
+        procedure.estimate(scored.on_test_set(weight_type, groups))
+    )
 
 
 @computes_dask
@@ -138,7 +146,7 @@ def compare(
     method : {"auto", "delong", "bootstrap"}, default="auto"
         The source of the standard error: DeLong's paired test, as in pROC, or a
         paired, stratified bootstrap. ``"auto"`` is DeLong for the full AUC and the
-        bootstrap otherwise.
+        bootstrap otherwise, with Student's t where the rows or groups are few.
     metric, confidence_level, n_resamples, groups, random_state, pos_label
         As in :func:`confidence_interval`.
     sample_weight, max_fpr, normalize, severity_ratio, cost_prior, prevalence
@@ -159,17 +167,11 @@ def compare(
     >>> round(result.difference, 2), result.pvalue < 0.05
     (0.12, False)
     """
-    procedure, found = _estimate(
-        {"y_score_a": y_score_a, "y_score_b": y_score_b}, locals()
-    )
-    return procedure.test(found)
-
-
-def _estimate(
-    scores: dict[str, Any], given: Mapping[str, Any]
-) -> tuple[Procedure, Estimate]:
-    procedure = Procedure.checked(make_metric(given["metric"], given), given)
-    rows, _ = check_scored_rows(scores, given)
-    procedure.check_rows(rows)
-    rows.require_spread()
-    return procedure, procedure.estimate(rows)
+    own = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
+    chosen = make_metric(metric, own | {"options": options})
+    plan = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
+    procedure = Procedure.checked(chosen, method, confidence_level, plan)
+    scores = {"y_score_a": y_score_a, "y_score_b": y_score_b}
+    reduction = Reduction(multi_class, average, labels)
+    scored = Scored.checked(y_true, scores, pos_label, sample_weight, reduction)
+    return procedure.test(procedure.estimate(scored.on_test_set(weight_type, groups)))

@@ -1,13 +1,16 @@
 """The independent units behind some rows, and the variance that follows from them."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._inputs._arrays import Array, tame_weights
+from .._inputs._arrays import Array, Rows, tame_weights
 from .._inputs._messages import counted
 from .._inputs._storing import storable
+from ._notes import VARIANCE, note
+
+Numbers: TypeAlias = float | Array
 
 
 @storable
@@ -48,29 +51,34 @@ class Units(NamedTuple):
         """Whether each count of rows is a plain binomial one."""
         return self.ids is None and not self.is_sampled
 
-    def take(self, rows: Any) -> "Units":
+    def take(self, rows: Rows) -> "Units":
         """Keep some of the rows."""
         if self.ids is None:
             return self._replace(weights=self.weights[rows], copies=self.copies[rows])
         kept, ids = np.unique(self.ids[rows], return_inverse=True)
         return Units(self.weights[rows], ids, self.copies[kept], self.is_sampled)
 
-    def totals(self, values: Any) -> Array:
+    def apart(self) -> "Units":
+        """Make each row a unit of its own."""
+        copies = np.ones(len(self.weights)) if self.is_sampled else self.weights
+        return Units(self.weights, None, copies, self.is_sampled)
+
+    def totals(self, values: Numbers) -> Array:
         """Add up weighted values within each unit."""
         if self.ids is None:
             return self.weights * values
         return np.bincount(self.ids, self.weights * values, len(self.copies))
 
-    def variance(self, influence: Any) -> float:
+    def variance(self, influence: Numbers) -> float:
         """Return the variance of the rows' weighted total, given that its mean is 0."""
         totals = self.totals(influence)
         return float(totals @ (totals / self.copies))
 
-    def number(self, rows: Any = True) -> float:
+    def number(self, rows: Array | bool = True) -> float:
         """Count the independent units that hold any of these rows."""
         return float(self.copies @ (self.totals(rows) > 0))
 
-    def size(self, rows: Any = True) -> float:
+    def size(self, rows: Array | bool = True) -> float:
         """Return the count, or with sampling weights Kish's effective size."""
         if not self.is_sampled or not np.any(rows):
             return self.number(rows)
@@ -78,16 +86,62 @@ class Units(NamedTuple):
 
     def stratified_variance(self, influence: Array, strata: Sequence[Array]) -> float:
         """Correct each class's part for its own mean, as DeLong and Obuchowski do."""
-        whole = _bessel(self.number())
-        variance = whole * self.variance(influence)
-        for rows in () if self.is_sampled else strata:
-            own = _bessel(self.number(rows))
-            variance += (own - whole) * self.variance(influence * rows)
-        return max(variance, 0.0)
+        note_delong(self)
+        whole = _bessel(self.number()) * self.variance(influence)
+        if self.is_sampled:
+            return whole
+        squares = [self.variance(influence * rows) for rows in strata]
+        # What the classes share within a group. Between rows it is 0.
+        shared = whole - _bessel(self.number()) * sum(squares)
+        return max(delong_variance(squares, map(self.number, strata)) + shared, 0.0)
 
 
-def _bessel(n_units: float) -> float:
+def delong_variance(squares: Iterable[Numbers], sizes: Iterable[Numbers]) -> Any:
+    """Return DeLong's variance from each class's size and sum of squared influences.
+
+    Sums of products give the covariance.
+    """
+    return sum(own * _bessel(size) for own, size in zip(squares, sizes, strict=True))
+
+
+def note_delong(units: Units) -> None:
+    """Name the form of DeLong's variance that these units call for."""
+    note(
+        VARIANCE,
+        "The variance is DeLong's, from each row's placement in the other class.",
+        "DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or "
+        "more correlated ROC curves. Biometrics 44, 837-845.",
+    )
+    if not units.is_counted:
+        note(
+            VARIANCE,
+            "Weighted influences are summed within each independent unit.",
+            "Obuchowski (1997). Nonparametric analysis of clustered ROC curve data. "
+            "Biometrics 53, 567-578.",
+        )
+
+
+def _bessel(n_units: Numbers) -> Any:
     return n_units / (n_units - 1)
+
+
+def distinct_rows(columns: Iterable[Array]) -> tuple[Array, Array]:
+    """Number the distinct rows of columns of small integers, in sorted order.
+
+    Return the position of one row of each number, and each row's number.
+    """
+    key, *others = columns
+    size = int(key.max()) + 1
+    for column in others:
+        width = int(column.max()) + 1
+        if size * width > 2**62:
+            key, size = np.unique(key, return_inverse=True)[1], len(key)
+        key, size = key * np.intp(width) + column, size * width
+    if size > 8 * len(key):
+        return np.unique(key, return_index=True, return_inverse=True)[1:]
+    places = np.full(size, -1)
+    places[key] = np.arange(len(key))
+    return places[places >= 0], (np.cumsum(places >= 0) - 1)[key]
 
 
 def require_two_of_each(n_negative: float, n_positive: float, unit: str) -> None:
@@ -102,59 +156,3 @@ def require_two_of_each(n_negative: float, n_positive: float, unit: str) -> None
         raise ValueError(
             "sample_weight counts rows here, and sums to more than the limit of 2**53."
         )
-
-
-def segment_variances(
-    units: Units,
-    influence: Array,
-    segments: Array,
-    n_segments: int,
-    fixed: Array | None = None,
-) -> Array:
-    """Return the variance of each segment's weighted total.
-
-    `fixed` marks the positives if a prevalence has fixed each class's total weight,
-    which then brings no error of its own.
-    """
-    weighted = units.weights * influence
-    unit: Any = slice(None)
-    segment, totals = segments, weighted
-    if units.ids is not None:
-        pairs, place = np.unique(units.ids * n_segments + segments, return_inverse=True)
-        unit, segment = np.divmod(pairs, n_segments)
-        totals = np.bincount(place, weighted)
-    scaled = totals / units.copies[unit]
-    variances = np.bincount(segment, totals * scaled, n_segments)
-    if fixed is not None:
-        sides = ~fixed, fixed
-        sizes = np.array([units.totals(side) for side in sides])
-        means = np.array(
-            [np.bincount(segments, weighted * side, n_segments) for side in sides]
-        )
-        means = means / sizes.sum(axis=1, keepdims=True)
-        shared = [
-            np.bincount(segment, scaled * size[unit], n_segments) for size in sizes
-        ]
-        variances += (
-            means * (sizes @ (sizes / units.copies).T @ means - 2 * np.array(shared))
-        ).sum(axis=0)
-    if units.ids is not None:
-        freedom = _freedom(segment, units.copies[unit], n_segments)
-        return variances.clip(0) * (1 + 1 / freedom)
-    n_units = units.n_pooled or units.number()
-    return variances.clip(0) * (
-        1 if units.is_counted or n_units < 2 else _bessel(n_units)
-    )
-
-
-def segment_freedom(units: Units, segments: Array, n_segments: int) -> Array:
-    """Return each segment's groups less one. A lone group shows no spread: NaN."""
-    if units.ids is None:
-        return np.full(n_segments, np.inf)
-    unit, segment = np.divmod(np.unique(units.ids * n_segments + segments), n_segments)
-    return _freedom(segment, units.copies[unit], n_segments)
-
-
-def _freedom(segment: Array, copies: Array, n_segments: int) -> Array:
-    n_units = np.bincount(segment, copies, n_segments)
-    return np.where(n_units > 1, n_units - 1, np.nan)

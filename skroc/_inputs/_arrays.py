@@ -11,6 +11,7 @@ from ._messages import counted, listed, warn
 from ._options import check_choice
 
 Array: TypeAlias = NDArray[Any]
+Rows: TypeAlias = slice | Array  # some rows, as positions or as a mask
 Weights = TypeVar("Weights", bound=Array | None)
 
 # float64 holds every whole number up to this one.

@@ -78,6 +78,12 @@ class CostTable(NamedTuple):
         }
         return self._replace(varying=varying)
 
+    @property
+    def counts_errors(self) -> bool:
+        """Whether each error costs 1, and nothing else costs anything."""
+        errors = 1 - np.eye(*self.fixed.shape)
+        return not self.varying and np.array_equal(self.fixed, errors)
+
     def dense(self) -> Array:
         """Return a table that has been read as an array, of one row if none varies."""
         n_rows = max((np.size(costs) for _, costs in self.varying.values()), default=1)

@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ._arrays import (
     Array,
+    Rows,
     as_column,
     check_length,
     check_weights,
@@ -32,8 +34,8 @@ from ._labels import (
     sort_labels,
     warn_of_spellings,
 )
-from ._messages import listed, warn_one_class
-from ._options import MAX_CLASSES, check_prevalence, refuse_together
+from ._messages import listed, warn, warn_one_class
+from ._options import MAX_CLASSES, check_prevalence
 from ._positive import positive_class
 
 
@@ -47,8 +49,9 @@ class Decisions(NamedTuple):
     actions: dict[Any, Array]  # each row's position in the table's actions
     weights: Array | None
     prevalence: float | None
+    constants: Collection[Any] = ()  # the rules that were given as one label
 
-    def take(self, rows: Any) -> "Decisions":
+    def take(self, rows: Rows) -> "Decisions":
         """Keep some of the rows."""
         return self._replace(
             table=self.table.take(rows),
@@ -58,33 +61,50 @@ class Decisions(NamedTuple):
         )
 
 
+class Pricing(NamedTuple):
+    """The arguments of `cost_loss` that name the classes and price the decisions."""
+
+    fp_cost: ArrayLike
+    fn_cost: ArrayLike
+    tp_cost: ArrayLike
+    tn_cost: ArrayLike
+    cost_matrix: Any
+    labels: ArrayLike | None
+    pos_label: Any
+
+
 def check_decisions(
+    y_true: ArrayLike,
     decided: Mapping[str, Any],
-    given: Mapping[str, Any],
+    pricing: Pricing,
+    sample_weight: ArrayLike | None,
+    prevalence: float | None,
     may_repeat: Collection[str] = (),
     is_sided: bool = False,
 ) -> Decisions:
-    """Check each rule's decisions, against the arguments of `cost_loss`.
+    """Check each rule's decisions.
 
     For those that `may_repeat`, one label stands for all rows. `is_sided` says that
     the result depends on the positive class whatever the costs.
     """
-    y_true, matrix, labels = given["y_true"], given["cost_matrix"], given["labels"]
-    costs = {name: given[name] for name in DEFAULT_COSTS}
+    matrix, labels, pos_label = pricing.cost_matrix, pricing.labels, pricing.pos_label
+    costs = {name: getattr(pricing, name) for name in DEFAULT_COSTS}
     refuse_costs_beside_matrix(costs, matrix)
-    prevalence = check_prevalence(given["prevalence"])
+    prevalence = check_prevalence(prevalence)
     truth = as_column(y_true, "y_true")
     refuse_empty("y_true", len(truth))
     columns = {
         name: decision_column(values, name, len(truth), name in may_repeat)
         for name, values in decided.items()
     }
-    weights = check_weights(given["sample_weight"], len(truth))
+    weights = check_weights(sample_weight, len(truth))
 
     # A report on several classes needs no costs. Each error then costs 1.
     is_free = is_sided and all(is_default_cost(*cost) for cost in costs.items())
     classes = _classes(truth, columns, labels, matrix)
     if matrix is None and is_free and 2 < len(classes) <= MAX_CLASSES:
+        if labels is None and pos_label is None and prevalence is None:
+            _warn_of_grades(find_classes(truth), classes)
         matrix, labels = 1 - np.eye(len(classes)), classes
     if matrix is None:
         refuse_many_classes(classes, "y_true with y_pred", ", or pass cost_matrix")
@@ -93,14 +113,13 @@ def check_decisions(
         warn_if_matrix_is_misread(matrix, y_true, classes)
     positive = None
     if matrix is None or len(classes) == 2:
-        label = positive_class(sorted(classes), given["pos_label"], quiet=True)
+        label = positive_class(sorted(classes), pos_label, quiet=True)
         found, classes = classes, _completed(classes, label)
         positive = classes.index(label)
-    elif option := next(
-        (n for n in ("prevalence", "pos_label") if given[n] is not None), None
-    ):
-        raise refuse_together(
-            option, "a cost_matrix this size", "it is for two classes"
+    elif prevalence is not None or pos_label is not None:
+        option = "pos_label" if prevalence is None else "prevalence"
+        raise ValueError(
+            f"{option} is for two classes, but there are {len(classes)}: {listed(classes)}."
         )
     table = CostTable.checked(costs, matrix, classes, positive).read(None, len(truth))
     if positive is not None:
@@ -108,11 +127,11 @@ def check_decisions(
         warn_of_doubtful_costs(costs, four)
         is_sided &= table.actions == classes
         if is_sided or prevalence is not None or not four.is_symmetric:
-            positive_class(sorted(found), given["pos_label"], y=y_true)
+            positive_class(sorted(found), pos_label, y=y_true)
         is_unclear = len(found) == 1 and found[0] not in (-1, 0, 1)
         if (
             is_unclear
-            and given["pos_label"] is None
+            and pos_label is None
             and (is_sided or np.any(four.tp_cost != four.tn_cost))
         ):
             raise ValueError(
@@ -123,14 +142,32 @@ def check_decisions(
     actions = {
         name: encode_labels(c, table.actions, name) for name, c in columns.items()
     }
-    return Decisions(classes, positive, table, codes, actions, weights, prevalence)
+    constants = [name for name in may_repeat if is_one_label(decided.get(name))]
+    return Decisions(
+        classes, positive, table, codes, actions, weights, prevalence, constants
+    )
+
+
+def _warn_of_grades(true: list[Any], classes: list[Any]) -> None:
+    """Warn of decisions that make two true classes into more."""
+    if len(true) <= 2:
+        others = [label for label in classes if label not in true]
+        warn(
+            f"y_pred has the labels {listed(others)}, which y_true lacks, so this "
+            f"report is on {len(classes)} classes. If y_pred holds scores or grades, "
+            "apply a threshold or use ranking_report; for other actions, pass "
+            "cost_matrix. If they are classes, name them all in labels."
+        )
+
+
+def is_one_label(values: Any) -> bool:
+    """Tell one decision from a column of them."""
+    return isinstance(values, str | bytes) or not isinstance(values, Iterable)
 
 
 def decision_column(values: Any, name: str, n_rows: int, may_repeat: bool) -> Array:
     """Return a decision for each row."""
-    if may_repeat and (
-        isinstance(values, str | bytes) or not isinstance(values, Iterable)
-    ):
+    if may_repeat and is_one_label(values):
         return np.full(n_rows, values)
     column = as_column(values, name)
     check_length(name, len(column), n_rows)

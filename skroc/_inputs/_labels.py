@@ -94,14 +94,14 @@ def spelling(label: Any) -> Any:
     return label.strip().casefold() if isinstance(label, str) else label
 
 
-def warn_of_spellings(classes: Sequence[Any], name: str) -> None:
-    """Warn of classes that are probably one class, typed in two ways."""
+def warn_of_spellings(classes: Sequence[Any], name: str, what: str = "classes") -> None:
+    """Warn of labels that are probably one, typed in two ways."""
     first: dict[Any, Any] = {}
     for label in classes:
         if (other := first.setdefault(spelling(label), label)) != label:
             warn(
                 f"{name} has the labels {other!r} and {label!r}, which differ only in "
-                "case or spaces, and are taken as two classes. If they are one, unify "
+                f"case or spaces, and are taken as two {what}. If they are one, unify "
                 "the spelling."
             )
             return
@@ -222,15 +222,22 @@ def encode_segments(
     codes, column = encode_groups(by, name, n_rows, other), as_column(by, name)
     first = np.empty(codes.max() + 1, dtype=np.intp)
     first[codes] = np.arange(n_rows)
-    is_time = column.dtype.kind in "Mm"  # nanoseconds would come out as integers
-    names = (
-        column[first].astype(f"{column.dtype.kind}8[us]") if is_time else column[first]
-    )
+    names = column[first]
+    if column.dtype.kind in "Mm":
+        names = _times(by, first, names)
     if not (levels := ordered_levels(by)):
         return codes, names.tolist()
     places = {level: place for place, level in enumerate(levels)}
     order = np.argsort([places[level] for level in names.tolist()])
     return np.argsort(order)[codes], names[order].tolist()
+
+
+def _times(by: Any, rows: Array, values: Array) -> Array:
+    """Return some rows' times as Python's, with their zones, and dates as dates."""
+    series = by[by.columns[0]] if hasattr(by, "columns") else by
+    if hasattr(series, "gather"):  # polars, whose zones NumPy drops
+        return np.array(series.gather(rows).to_list(), dtype=object)
+    return values.astype(f"{values.dtype.kind}8[us]")  # nanoseconds would be integers
 
 
 def rows_by_group(numbers: Array) -> list[Array]:

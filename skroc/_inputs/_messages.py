@@ -44,6 +44,13 @@ def listed(values: Iterable[Any], most: int = 8) -> str:
     return f"[{', '.join([*map(repr, values[:most]), *rest])}]"
 
 
+def head_and_tail(count: int, most: int) -> list[int | None]:
+    """Return positions, with None in place of the middle of a long run."""
+    if count <= most:
+        return list(range(count))
+    return [*range(most // 2), None, *range(count - most // 2, count)]
+
+
 def counted(count: Any, noun: str = "row") -> str:
     """Return '1 row' or '2 rows'."""
     return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"

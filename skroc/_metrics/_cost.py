@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 
 from .._inputs._dask import computes_dask
-from .._inputs._decisions import check_decisions, mean_costs
+from .._inputs._decisions import Pricing, check_decisions, mean_costs
 from .._inputs._messages import warn
 
 
@@ -64,7 +64,12 @@ def cost_loss(
     >>> cost_loss([0, 1, 0, 1], [1, 0, 0, 1], fn_cost=[10, 20, 30, 40])
     5.25
     """
-    return mean_costs(check_decisions({"y_pred": y_pred}, locals()))[0]["y_pred"]
+    pricing = Pricing(
+        fp_cost, fn_cost, tp_cost, tn_cost, cost_matrix, labels, pos_label
+    )
+    decided = {"y_pred": y_pred}
+    rows = check_decisions(y_true, decided, pricing, sample_weight, prevalence)
+    return mean_costs(rows)[0]["y_pred"]
 
 
 @computes_dask
@@ -113,8 +118,13 @@ def savings_score(
     0.5
     """
     decided = {"y_pred": y_pred} | ({} if baseline is None else {"baseline": baseline})
+    pricing = Pricing(
+        fp_cost, fn_cost, tp_cost, tn_cost, cost_matrix, labels, pos_label
+    )
     paid, blind = mean_costs(
-        check_decisions(decided, locals(), may_repeat=["baseline"])
+        check_decisions(
+            y_true, decided, pricing, sample_weight, prevalence, ["baseline"]
+        )
     )
     baseline = paid.get("baseline", blind)
     if baseline == 0:

@@ -1,15 +1,16 @@
 """A report's estimates with their intervals, as a forest plot."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from io import BytesIO
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
+from .._curve._roc import ROCCurve
 from .._inputs._arrays import Array, refuse_empty
-from .._reports._layout import head_and_tail
+from .._inputs._messages import head_and_tail
 from ._canvas import (
     GREY,
     PALETTE,
@@ -24,6 +25,38 @@ from ._display import Display
 from ._roc import ROCDisplay
 
 _MOST_LINES = 40
+_LONGEST_NAME = 40
+
+
+class Drawn(Protocol):
+    """What a report hands to its display."""
+
+    models: list[Any]
+    segments: list[Any]
+    shown: list[str]
+    titles: dict[str, str]
+    level: float
+    curve_options: dict[str, Any]
+
+    def measure(self, name: str) -> str:
+        """Return a measure's own name."""
+
+    def shape(self, measure: str) -> tuple[int, int]:
+        """Count its models, and its places: all rows, and then each segment."""
+
+    def table(
+        self, measure: str, models: Iterable[int], places: Iterable[int]
+    ) -> Array:
+        """Return the estimates and limits by model and place, at least those named."""
+
+    def is_share(self, measure: str) -> bool:
+        """Tell whether it belongs in the panel of shares."""
+
+    def chance(self, measure: str) -> float:
+        """Return its value for a score that only guesses."""
+
+    def drawn_curves(self) -> dict[Any, ROCCurve]:
+        """Return the ROC curves for the page."""
 
 
 class ReportDisplay(Display):
@@ -52,7 +85,8 @@ class ReportDisplay(Display):
         self, report: Any, *, measures: str | Sequence[str] | None = None
     ) -> None:
         self.report = report
-        self._contents = contents = report.__skroc_display__()
+        contents: Drawn = report.__skroc_display__()
+        self._contents = contents
         if measures is None:
             measures = [
                 m
@@ -68,13 +102,10 @@ class ReportDisplay(Display):
     def plot(self, ax: Any = None) -> Self:
         """Draw on one axes, or one for each panel, and set `ax_` and `figure_`."""
         contents = self._contents
-        known = contents.decisions.measures if contents.decisions else {}
-        shares = [
-            m for m in self.measures if m == "auc" or (m in known and known[m].cells)
-        ]
-        panels = [[m] for m in self.measures if m not in shares] + [shares] * bool(
-            shares
-        )
+        shares = [m for m in self.measures if contents.is_share(m)]
+        panels = [[m] for m in self.measures if m not in shares]
+        if shares:
+            panels.append(shares)
         if ax is not None and np.size(ax) == 1:
             panels = [self.measures]
         lines = [self._lines(measures) for measures in panels]
@@ -112,36 +143,26 @@ class ReportDisplay(Display):
         """Return each line's label, and the estimate and limits of the models on it."""
         contents, lines = self._contents, []
         for measure in measures:
-            table = contents.table(measure)
-            shape = 1 if self._overlays_models else table.shape[1], table.shape[2]
-            for place in head_and_tail(shape[0] * shape[1], _MOST_LINES):
-                if place is None:
-                    lines.append(("...", np.empty((3, 0))))
-                    continue
-                model, segment = divmod(place, shape[1])
-                words = [contents.titles[measure].strip()] * (len(measures) > 1)
-                words += [contents.models[model]] * (
-                    len(contents.models) > 1 and not self._overlays_models
-                )
-                words += [contents.segments[segment - 1] if segment else "all"] * bool(
-                    contents.segments
-                )
-                label = ", ".join(
-                    textwrap.shorten(str(w), 40, placeholder="...")
-                    if " " in str(w)
-                    else str(w)[:40]
-                    for w in words
-                )
-                lines.append(
-                    (
-                        label,
-                        table[
-                            :,
-                            slice(None) if self._overlays_models else [model],
-                            segment,
-                        ],
-                    )
-                )
+            n_models, n_places = contents.shape(measure)
+            n_lines = n_places if self._overlays_models else n_models * n_places
+            positions = head_and_tail(n_lines, _MOST_LINES)
+            cells = [divmod(k, n_places) for k in positions if k is not None]
+            models, places = map(set, zip(*cells, strict=True))
+            overlaid = range(n_models) if self._overlays_models else None
+            table = contents.table(measure, overlaid or models, places)[:3]
+            of_model = _short_names({k: contents.models[k] for k in models})
+            of_place = _short_names({k: contents.segments[k - 1] for k in places if k})
+            own = []
+            for model, place in cells:
+                words = [contents.titles[measure].strip()] if len(measures) > 1 else []
+                if len(contents.models) > 1 and overlaid is None:
+                    words.append(of_model[model])
+                if contents.segments:
+                    words.append(of_place.get(place, "all"))
+                own.append((", ".join(words), table[:, overlaid or [model], place]))
+            if None in positions:
+                own.insert(positions.index(None), ("...", np.empty((3, 0))))
+            lines += own
         return lines
 
     def _draw_panel(
@@ -170,7 +191,7 @@ class ReportDisplay(Display):
                     markersize=4.5,
                     label=label,
                 )
-        chance = contents.owners[measures[0]].chance(measures[0])
+        chance = contents.chance(measures[0])
         if len(measures) == 1 and ends[0] - 0.1 < chance:
             ax.axvline(chance, color=GREY, linestyle=":", linewidth=1)
         ax.set_yticks(
@@ -185,6 +206,21 @@ class ReportDisplay(Display):
             contents.titles[measures[0]].strip() if len(measures) == 1 else "Estimate"
         )
         label_axes(ax, plain(f"{title}, with {100 * contents.level:g}% interval"), "")
+
+
+def _short_names(names: dict[int, Any]) -> dict[int, str]:
+    """Shorten long names, but never so that two of them read alike."""
+    whole = {key: str(name) for key, name in names.items()}
+    half = _LONGEST_NAME // 2
+    short = {
+        key: name
+        if len(name) <= _LONGEST_NAME
+        else f"{name[:half]}...{name[3 - half :]}"
+        for key, name in whole.items()
+    }
+    if len(set(short.values())) == len(short):
+        return short
+    return {key: textwrap.fill(name, _LONGEST_NAME) for key, name in whole.items()}
 
 
 def pictures_of(report: Any) -> dict[str, bytes] | None:

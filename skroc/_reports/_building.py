@@ -1,204 +1,187 @@
-"""From checked rows to a report's sections, and the sentences that describe them."""
+"""The one way from a design and predictions to a report's contents."""
 
-from collections.abc import Mapping, Sequence
-from itertools import compress
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
-from .._inference._units import Units
-from .._inputs._arrays import Array, check_weight_type
+from .._inference._design import Design, Segments
+from .._inference._procedure import Procedure
+from .._inference._sample import ScoredRows
+from .._inference._units import distinct_rows
+from .._inputs._arrays import Array
 from .._inputs._decisions import Decisions, restated_weights
-from .._inputs._labels import check_groups, encode_segments
-from .._inputs._messages import counted, warn
-from .._inputs._options import check_choice, check_share, refuse_together
+from .._inputs._messages import warn
+from .._inputs._options import check_choice, refuse_together
+from ._calibration import Calibration
 from ._contents import Contents
-from ._costs import CostRows
-from ._decisions import DecisionRows
-from ._method_notes import METHOD_NOTES
+from ._decisions import DecisionFigures
+from ._headings import describe_costs, describe_rows, describe_segments
 from ._outcomes import Outcomes
-from ._section import Segments
+from ._predictions import Correction, Predictions
+from ._rankings import FoldRankings, TestSetRankings
+from ._section import Section
 
 _FLAGGING = ["tpr", "specificity", "precision", "npv", "positive_rate"]
 
 
-class Design(NamedTuple):
-    """How a report's rows were sampled, and how they are split up."""
-
-    counts: Array  # each row's weight, in the user's units
-    units: Units
-    segments: Segments | None
-    names: list[Any]
-
-    def restated(
-        self, codes: Array, positive: int | None, prevalence: float | None
-    ) -> Units:
-        """Return the units with the classes reweighted once, over all rows."""
-        if prevalence is not None and np.ptp(codes) == 0:
-            raise ValueError(
-                "prevalence needs both classes, but the rows hold only one."
-            )
-        return self.units._replace(
-            weights=restated_weights(self.units.weights, codes, positive, prevalence)
-        )
-
-    def describe(self, what: str, prevalence: float | None = None) -> str:
-        """Say how many rows there are, and how they are read."""
-        units, n_rows = self.units, len(self.counts)
-        text = f"{counted(n_rows)}"
-        if units.is_sampled:
-            text += (
-                f" with sampling weights, worth {units.size():,.0f} independent ones"
-            )
-        elif units.ids is not None:
-            text += f" in {counted(units.number(), 'independent group')}"
-        elif self.counts.sum() != n_rows:
-            text = counted(self.counts.sum())
-        text += f"; {what}."
-        return text + f" Restated at a prevalence of {prevalence or 0:g}." * bool(
-            prevalence
-        )
-
-
-def check_segments(
-    by: Any, n_rows: int, kept: Any
-) -> tuple[Segments | None, list[Any]]:
-    """Return the segments of the rows that are kept, and their names."""
-    if by is None:
-        return None, []
-    codes, names = encode_segments(by, n_rows)
-    is_used = np.bincount(codes := codes[kept], minlength=len(names)) > 0
-    if not is_used.all():
-        codes, names = (np.cumsum(is_used) - 1)[codes], list(compress(names, is_used))
-    return Segments(codes, len(names)), names
-
-
-def check_design(
-    n_rows: int, weights: Array | None, given: Mapping[str, Any]
-) -> tuple[Design, Any]:
-    """Check `groups`, `by` and `weight_type`. Also return which rows weigh anything."""
-    groups = check_groups(given["groups"], n_rows)
-    is_sampled = check_weight_type(given["weight_type"], weights, required=True)
-    kept: Any = slice(None) if weights is None or weights.all() else weights > 0
-    counts = np.ones(n_rows) if weights is None else weights[kept].copy()
-    units = Units.of(
-        len(counts),
-        counts,
-        None if groups is None else groups[kept],
-        is_sampled=is_sampled,
-    )
-    if units.ids is not None and units.number() < 2:
-        raise ValueError(
-            "groups has one value, but an interval needs two groups or more."
-        )
-    return Design(counts, units, *check_segments(given["by"], n_rows, kept)), kept
-
-
-def decision_contents(
+def build(
     title: str,
-    rows: Decisions,
     design: Design,
-    given: Mapping[str, Any],
-    variants: Sequence[Array | None] = (),
+    predictions: Predictions,
+    procedures: Mapping[str, Procedure],
+    method: str = "auto",
 ) -> Contents:
-    """Describe decisions, on rows that all weigh something."""
-    check_choice("method", given["method"], ("auto", "exact"))
-    if (is_exact := given["method"] == "exact") and not design.units.is_counted:
+    """Gather the sections that the predictions allow. `method` is for decisions."""
+    check_choice("method", method, ("auto", "exact"))
+    if design.prevalence is not None and np.ptp(1 * predictions.codes) == 0:
+        raise ValueError("prevalence needs both classes, but the rows hold only one.")
+    sections: list[Section] = []
+    shown, facts = list(procedures), [describe_rows(design, predictions)]
+    if (rows := predictions.decisions) is not None:
+        decided = decision_figures(design, rows, predictions.corrections, method)
+        shown = _shown(decided) + shown
+        sections.append(decided)
+        facts += describe_costs(rows, decided.is_flagging)
+    else:
+        _warn_of_lacking_segments(predictions.codes, design.segments)
+    if procedures:
+        sections.append(_rankings(design, predictions, dict(procedures)))
+    if _has_risks(predictions):
+        sections.append(_calibration(design, predictions))
+    facts += describe_segments(design)
+    return Contents(title, predictions.models, design.names, sections, shown, facts)
+
+
+def decision_figures(
+    design: Design, rows: Decisions, corrections: Mapping[Any, Correction], method: str
+) -> DecisionFigures:
+    """Pool the rows, so that none is kept unless its amount or its group matters."""
+    if method == "exact" and not design.is_counted:
         raise refuse_together(
             "method='exact'",
             "groups, repeated splits or sampling weights",
             "it is for counts of independent rows",
         )
-    codes, actions = rows.codes.astype(np.intp), list(rows.actions.values())
+    n_rows, counts = len(rows.codes), design.counts
+    ones = np.ones(n_rows) if design.is_sampled else np.broadcast_to(1.0, n_rows)
+    amounts = {
+        cell: (name, np.array(np.broadcast_to(own, n_rows), dtype=float))
+        for cell, (name, own) in rows.table.varying.items()
+    }
     outcomes = Outcomes(
-        codes,
-        actions[0],
-        design.restated(codes, rows.positive, rows.prevalence),
-        Segments.single(len(codes)),
-        rows.table.take(np.arange(len(codes))),  # a copy, which the user cannot change
-        None if rows.prevalence is None else rows.positive,
+        (design.segments or Segments.single(n_rows)).codes,
+        rows.codes.astype(np.intp, copy=False),
+        np.array(list(rows.actions.values()), dtype=np.intp),
+        counts,
+        design.weights / design.weights.max() if design.is_sampled else ones,
+        design.groups,
+        rows.table._replace(varying=amounts),
     )
-    level = check_share("confidence_level", given["confidence_level"])
-    section = DecisionRows(
+    counted = pooled = outcomes.pooled()
+    if design.is_sampled:
+        counted = outcomes._replace(counts=counts * design.weights, weights=ones)
+    return DecisionFigures(
         rows.classes,
         rows.positive,
-        outcomes,
-        actions,
-        design.counts,
-        design.segments,
-        level,
-        is_exact,
-        list(variants),
+        pooled,
+        counted.without_amounts()._replace(groups=None).pooled(),
+        [
+            int(own[0]) if n in rows.constants else None
+            for n, own in rows.actions.items()
+        ],
+        [_corrected(outcomes, corrections.get(name)) for name in rows.actions],
+        has_segments=design.segments is not None,
+        prevalence=design.prevalence,
+        level=design.level,
+        is_counted=design.is_counted,
+        is_exact=method == "exact",
+        n_sampled=float(counts.sum()) if design.is_sampled else None,
+        are_segments_groups=design.segments is not None and design.segments.are_groups,
     )
-    errors = 1 - np.eye(*rows.table.fixed.shape)
-    has_costs = bool(rows.table.varying) or not np.array_equal(rows.table.fixed, errors)
-    shown = [*_FLAGGING] if section.is_flagging else list(section.titles)
-    if rows.positive is not None:  # the other class's share is only the rest
-        shown = [
-            m
-            for m in shown
-            if not m.startswith(f"share[{rows.classes[1 - rows.positive]}|")
+
+
+def _corrected(outcomes: Outcomes, correction: Correction | None) -> Outcomes | None:
+    if correction is None:
+        return None
+    rows = outcomes.take(correction.rows)
+    return rows._replace(
+        actions=correction.actions[None].astype(np.intp),
+        counts=rows.counts * rows.weights * correction.shares,
+        weights=np.ones(len(rows.codes)),
+        groups=None,
+    ).pooled()
+
+
+def _shown(section: DecisionFigures) -> list[str]:
+    """Choose the few measures of decisions that most readers want."""
+    if section.is_flagging:
+        has_costs = not section.rows.table.counts_errors
+        return ["cost", "total_cost", *_FLAGGING] if has_costs else [*_FLAGGING]
+    shown = ["cost", "total_cost", *section.measures]
+    if section.positive is None:
+        return shown
+    rest = f"share[{section.classes[1 - section.positive]}|"  # 1 less the positives'
+    return [measure for measure in shown if not measure.startswith(rest)]
+
+
+def _rankings(
+    design: Design, predictions: Predictions, procedures: dict[str, Procedure]
+) -> Section:
+    if predictions.folds:
+        order = np.argsort(predictions.folds[0].fold, kind="stable")
+        folds = [
+            held._replace(costs=None, sources=()).take(order)
+            for held in predictions.folds
         ]
-    if has_costs or not section.is_flagging:
-        shown = ["cost", "total_cost", *shown]
-    what = f"{len(rows.classes)} classes"
-    if rows.positive is not None:
-        what = (
-            f"{design.counts @ (codes == rows.positive):,.0f} of the positive class, "
-            f"{rows.classes[rows.positive]!r}"
-        )
-    facts = [design.describe(what, rows.prevalence)]
-    if has_costs and section.is_flagging and rows.positive is not None:
-        costs = rows.table.four(rows.positive)._asdict().items()
-        named = (
-            f"{n} {'per row' if np.ndim(c) else f'{c:g}'}"
-            for n, c in costs
-            if np.any(c)
-        )
-        facts.append(f"Costs: {', '.join(named)}.")
-    elif has_costs and rows.table.fixed.size <= 16:
-        facts += _costs_by_class(rows)
-    if design.segments is not None and len(design.names) <= 12:
-        sizes = zip(design.names, design.segments.totals(design.counts), strict=True)
-        facts.append(
-            f"Segments: {', '.join(f'{name} ({n:,.0f})' for name, n in sizes)}."
-        )
-    methods = [
-        METHOD_NOTES[n] for n in ("shares", *["exact"] * is_exact, "others", "cost")
-    ]
-    return Contents(
-        title,
-        list(rows.actions),
-        design.names,
-        [section, CostRows(section)],
-        shown,
-        facts,
-        methods,
+        segments = design.segments
+        if segments is not None:
+            segments = segments._replace(codes=segments.codes[order])
+        return FoldRankings(procedures, segments, folds, design.is_sampled)
+    codes, positive, scores = (
+        predictions.codes,
+        predictions.positive,
+        predictions.scores,
+    )
+    rows = ScoredRows(
+        codes, design.units, scores, predictions.multi_class, predictions.average
+    )
+    if positive is not None:
+        rows = ScoredRows(codes == positive, design.units, scores)
+    for procedure in procedures.values():
+        procedure.check_rows(rows)
+    if predictions.decisions is None:
+        rows.require_spread()
+    return TestSetRankings(procedures, design.segments, rows, predictions.checksums)
+
+
+def _has_risks(predictions: Predictions) -> bool:
+    """Tell whether the scores are said to be one class's probabilities, and can be."""
+    if predictions.positive is None or not predictions.are_probabilities:
+        return False
+    return bool(np.min(predictions.scores) >= 0 and np.max(predictions.scores) <= 1)
+
+
+def _calibration(design: Design, predictions: Predictions) -> Section:
+    is_positive, units = predictions.codes == predictions.positive, design.units
+    weights = restated_weights(units.weights, is_positive, 1, design.prevalence)
+    return Calibration(
+        is_positive,
+        list(predictions.scores),
+        units._replace(weights=weights),
+        design.prevalence is not None,
+        design.segments,
+        design.level,
     )
 
 
-def _costs_by_class(rows: Decisions) -> list[str]:
-    table, facts = rows.table, []
-    for k, label in enumerate(rows.classes):
-        named = (
-            f"{action} "
-            + ("per row" if (k, a) in table.varying else f"{table.fixed[k, a]:g}")
-            for a, action in enumerate(table.actions)
-        )
-        facts.append(f"Costs if {label!r}: {', '.join(named)}.")
-    return facts
-
-
-def warn_of_lacking_segments(codes: Array, segments: Segments | None) -> None:
+def _warn_of_lacking_segments(codes: Array, segments: Segments | None) -> None:
     """Warn once of all the segments that have no curve."""
     if segments is None:
         return
-    pairs = np.bincount(
-        segments.codes * (width := int(codes.max()) + 1) + codes,
-        minlength=segments.count * width,
-    )
-    if n_lacking := int(np.sum(np.count_nonzero(pairs.reshape(-1, width), axis=1) < 2)):
+    first, _ = distinct_rows([segments.codes, codes])
+    if n_lacking := int(np.sum(np.bincount(segments.codes[first]) < 2)):
         warn(
             f"{n_lacking:,} of {segments.count:,} segments hold only one class, so "
             "their metrics are NaN.",

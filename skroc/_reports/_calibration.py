@@ -1,31 +1,33 @@
 """How well a model's own probabilities match what happened."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy import sparse
+from scipy.special import expit, logit, stdtrit
 
+from .._inference._design import Segments
 from .._inference._limits import paired_test
+from .._inference._notes import ESTIMATE, LIMITS, note
 from .._inference._results import Comparison
-from .._inference._shares import linked_limits
-from .._inference._units import Units, segment_freedom, segment_variances
+from .._inference._sandwich import segment_correlations, segment_df, segment_variances
+from .._inference._units import Numbers, Units
 from .._inputs._arrays import Array
 from .._inputs._storing import storable
-from ._section import Estimates, Section, Segments, estimates_from, widened
+from ._influence import Errors, InfluenceSection
 
-_RANGES = {
-    "brier": (0.0, 1.0),
-    "observed_over_expected": (0.0, np.inf),
-    "calibration_intercept": (-np.inf, np.inf),
-    "calibration_slope": (-np.inf, np.inf),
+_TITLES = {
+    "brier": "Brier score",
+    "observed_over_expected": "Observed / expected",
+    "calibration_intercept": "Calibration intercept",
+    "calibration_slope": "Calibration slope",
 }
 _MOST_STEPS = 60
 
 
 @storable
 @dataclass
-class CalibrationRows(Section):
+class Calibration(InfluenceSection):
     """The positive class's probabilities, by one model or more."""
 
     is_positive: Array
@@ -35,90 +37,100 @@ class CalibrationRows(Section):
     segments: Segments | None
     level: float
 
-    @property
-    def titles(self) -> dict[str, str]:
-        """Map each measure to its name in words."""
-        words = (
-            "Brier score",
-            "Observed / expected",
-            "Calibration intercept",
-            "Calibration slope",
-        )
-        return dict(zip(_RANGES, words, strict=True))
+    def __post_init__(self) -> None:
+        self.titles, self.n_models = _TITLES, len(self.risks)
+        self.has_segments = self.segments is not None
 
-    @property
-    def n_models(self) -> int:
-        """How many models there are."""
-        return len(self.risks)
+    def width(self, measure: str) -> float:
+        """Return the length of a measure's range."""
+        return 1.0 if measure == "brier" else np.inf
 
-    def _segments(self, by_segment: bool) -> Segments:
-        return (
-            self.segments
-            if by_segment and self.segments
-            else Segments.single(len(self.is_positive))
-        )
+    def _parts(self, by_segment: bool) -> tuple[Units, Segments]:
+        if not (by_segment and self.segments):
+            return self.units, Segments.single(len(self.is_positive))
+        units = self.units.apart() if self.segments.are_groups else self.units
+        return units, self.segments
 
     def _influence(
-        self, measure: str, model: int, segments: Segments
+        self, measure: str, model: int, by_segment: bool
     ) -> tuple[Array, Array]:
         """Return the figure in each segment, and each row's influence on its own."""
-        y = self.is_positive
-        risk = self.risks[model].astype(float)
-        weights = self.units.weights
+        y, risk = self.is_positive, self.risks[model].astype(float)
+        weights, (_, segments) = self.units.weights, self._parts(by_segment)
         if measure.startswith("calibration"):
-            return _logistic_fit(
-                y, _logits(risk), weights, segments, measure.endswith("slope")
+            note(
+                ESTIMATE,
+                "The outcome has a logistic regression on the logit of the model's own "
+                "probability, with the slope held at 1 for the intercept. A "
+                "probability of 0 or 1 is moved halfway to the nearest other; if there "
+                "is none, the figure is undefined.",
+                "Cox (1958). Two further applications of a model for binary "
+                "regression. Biometrika 45, 562-565.",
             )
-        above, below = ((y - risk) ** 2, risk**0) if measure == "brier" else (y, risk)
+            has_slope = measure.endswith("slope")
+            return _logistic_fit(y, _logits(risk), weights, segments, has_slope)
+        above, below = ((y - risk) ** 2, 1.0) if measure == "brier" else (y, risk)
         totals = segments.totals(weights * below)
         value = segments.totals(weights * above) / totals
         return value, (above - value[segments.codes] * below) / totals[segments.codes]
 
-    def _variances(self, influence: Array, segments: Segments) -> Array:
+    def _variances(self, influence: Array, by_segment: bool) -> tuple[Array, Array]:
+        """Return each segment's variance, and its degrees of freedom."""
+        units, segments = self._parts(by_segment)
         fixed = self.is_positive if self.is_restated else None
-        influence = np.nan_to_num(influence, posinf=0, neginf=0)
-        return segment_variances(self.units, influence, *segments, fixed)
+        variances = segment_variances(units, influence, segments, fixed)
+        return variances, segment_df(units, segments)
 
-    def _estimate(self, measure: str, model: int, by_segment: bool) -> Estimates:
-        value, influence = self._influence(
-            measure, model, segments := self._segments(by_segment)
+    def errors(self, measure: str, model: int, segments: Array | None) -> Errors:
+        """Return a model's figure, with the delta method's limits."""
+        note(
+            LIMITS,
+            "The limits are from the sandwich variance: on the logit scale for the "
+            "Brier score, on the log scale for observed over expected, and with "
+            "Student's t on the groups if there are any.",
         )
-        variance = self._variances(influence, segments)
+        by_segment = segments is not None
+        value, influence = self._influence(measure, model, by_segment)
+        variance, df = self._variances(influence, by_segment)
         # No spread, as without any positive, is no certainty: the limits are unknown.
-        variance = np.where((variance > 0) & np.isfinite(value), variance, np.nan)
-
-        freedom = segment_freedom(self.units, *segments)
-
-        def margins(z: Any, at: Any) -> Array:
-            z, std_error = widened(z, freedom[at]), np.sqrt(variance[at])
-            return np.abs(
-                linked_limits(value[at], std_error, _RANGES[measure], z) - value[at]
-            )
-
-        return estimates_from(
-            value, variance, segments.totals(None), margins, self.level
+        std_error = np.sqrt(
+            np.where(np.isfinite(value) & (variance > 0), variance, np.nan)
         )
+        reach = np.outer([-1, 1], stdtrit(df, (1 + self.level) / 2) * std_error)
+        low, high = value + reach
+        if measure == "brier":
+            low, high = expit(logit(value) + reach / (value * (1 - value)))
+        elif measure == "observed_over_expected":
+            low, high = value * np.exp(reach / value)
+        units, parts = self._parts(by_segment)
+        size = parts.totals(units.copies) if units.ids is None else df + 1
+        found = np.array([value, low, high, std_error, size, np.zeros(len(df)), df])
+        return Errors(*(found if segments is None else found[:, segments]))
 
-    def _pair(
+    def pair(
         self, measure: str, first: int, second: int, segment: int | None
-    ) -> tuple[Comparison, float]:
-        segments, at = self._segments(segment is not None), segment or 0
-        (a, of_a), (b, of_b) = (
-            self._influence(measure, m, segments) for m in (first, second)
-        )
-        variance = self._variances(of_a - of_b, segments)[at]
-        return paired_test(a[at] - b[at], np.sqrt(variance), self.level), variance
+    ) -> tuple[Comparison, float, float]:
+        """Test two models on the same rows."""
+        by_segment, at = segment is not None, segment or 0
+        a, of_a = self._influence(measure, first, by_segment)
+        b, of_b = self._influence(measure, second, by_segment)
+        variance, df = (x[at] for x in self._variances(of_a - of_b, by_segment))
+        gap, width = a[at] - b[at], self.width(measure)
+        test = paired_test(gap, np.sqrt(variance), self.level, width, 0.0, df)
+        return test, variance, df
 
-    def unit_influences(self, measure: str, model: int) -> tuple[Units, Array] | None:
-        """Return each row's influence on its own segment, if groups can span two."""
-        if self.units.ids is None:
-            return None
-        return self.units, self._influence(measure, model, self._segments(True))[1]
+    def correlations(self, measure: str, model: int) -> sparse.csr_array | None:
+        """Return the correlations between the segments, if they share groups."""
+        units, segments = self._parts(True)
+        influence = self._influence(measure, model, True)[1]
+        return segment_correlations(units, influence, segments)
 
 
 def _logits(risks: Array) -> Array:
     """Move a risk of exactly 0 or 1 halfway to the nearest one that is not."""
     inner = risks[(risks > 0) & (risks < 1)]
+    if not len(inner):
+        return np.full(len(risks), np.nan)
     low, high = inner.min(initial=0.5) / 2, (1 + inner.max(initial=0.5)) / 2
     return logit(risks.clip(max(low, 1e-300), min(high, 1 - 1e-16)))
 
@@ -128,7 +140,7 @@ def _logistic_fit(
 ) -> tuple[Array, Array]:
     """Fit each segment's slope, or its intercept at a slope of 1, by Newton."""
 
-    def total(values: Any) -> Array:
+    def total(values: Numbers) -> Array:
         return segments.totals(weights * values)
 
     own = segments.codes

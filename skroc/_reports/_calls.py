@@ -5,26 +5,19 @@ from __future__ import annotations  # keeps ArrayLike short in help()
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._curve._metric_options import make_metrics
+from .._inference._bootstrap import Resampling
+from .._inference._design import Design
 from .._inference._procedure import Procedure
-from .._inputs._arrays import count_rows
+from .._inference._sample import Reduction
 from .._inputs._dask import computes_dask
-from .._inputs._decisions import check_decisions
-from .._inputs._options import check_seed
-from ._building import (
-    Design,
-    check_design,
-    check_segments,
-    decision_contents,
-    warn_of_lacking_segments,
-)
+from .._inputs._decisions import Pricing, check_decisions
+from .._inputs._options import check_share
+from ._building import build
 from ._columns import check_score_columns, named_columns
-from ._contents import Contents
-from ._method_notes import METHOD_NOTES
-from ._rankings import RankingRows
+from ._predictions import Predictions
 from ._report import Report
 
 
@@ -73,7 +66,8 @@ def decision_report(
     groups : array-like of shape (n_samples,), optional
         The patient or customer behind each row, if one has several.
     method : {"auto", "exact"}, default="auto"
-        For a share of counted rows, Wilson's interval or Clopper and Pearson's.
+        Score intervals, which for a share of counted rows are Wilson's; or for such a
+        share, Clopper and Pearson's.
     confidence_level : float, default=0.95
         The probability that each interval holds its true value.
 
@@ -93,17 +87,22 @@ def decision_report(
     -14
     """
     named = named_columns(y_pred, "y_pred")
-    is_mapping = isinstance(y_pred, Mapping)
-    keys = {
-        f"y_pred[{n!r}]" if list(named) != ["model"] else "y_pred": n for n in named
-    }
-    decided = {key: named[name] for key, name in keys.items()}
-    given = locals()
-    rows = check_decisions(decided, given, keys if is_mapping else (), is_sided=True)
-    design, kept = check_design(len(rows.codes), rows.weights, given)
-    rows = rows.take(kept)
-    rows = rows._replace(actions={keys[key]: own for key, own in rows.actions.items()})
-    return Report(decision_contents("Decisions", rows, design, given))
+    keys = ["y_pred"] if list(named) == ["model"] else [f"y_pred[{n!r}]" for n in named]
+    rows = check_decisions(
+        y_true,
+        dict(zip(keys, named.values(), strict=True)),
+        Pricing(fp_cost, fn_cost, tp_cost, tn_cost, cost_matrix, labels, pos_label),
+        sample_weight,
+        prevalence,
+        may_repeat=keys if isinstance(y_pred, Mapping) else (),
+        is_sided=True,
+    )
+    level = check_share("confidence_level", confidence_level)
+    design = Design.checked(len(rows.codes), rows.weights, weight_type, groups)
+    design = design.for_report(len(rows.codes), by, rows.prevalence, level)
+    rows = rows.take(design.rows)
+    predictions = Predictions(list(named), rows.codes, rows.positive, rows)
+    return Report(build("Decisions", design, predictions, {}, method))
 
 
 @computes_dask
@@ -169,40 +168,31 @@ def ranking_report(
     >>> report.interval("auc", "a").estimate, round(report.compare("auc").difference, 2)
     (0.92, 0.12)
     """
-    given = locals() | {"random_state": check_seed(random_state)}
-    metrics = make_metrics(metric, given)
-    procedures = [
-        Procedure.checked(own, given)._replace(is_for_family=True)
-        for own in metrics.values()
-    ]
-    names, rows, kept, checksums = check_score_columns(y_score, given)
-    rows.require_spread()
-    for procedure in procedures:
-        procedure.check_rows(rows)
-    segments, segment_names = check_segments(by, count_rows(y_true), kept)
-    warn_of_lacking_segments(rows.codes, segments)
-    # The user's own weights may change later, and are not needed again.
-    rows = rows._replace(units=rows.units.take(np.arange(len(rows.codes))))
-    section = RankingRows(procedures, list(metrics), segments, rows, checksums)
-    if checksums is not None:
-        section.table(next(iter(metrics)), False)
-    counts = rows.units.weights
-    what = f"{rows.codes.max() + 1} classes, {multi_class} with a {average} average"
-    if rows.multi_class is None:
-        n_positive = (
-            np.sum(rows.codes) if rows.units.is_sampled else counts @ rows.codes
-        )
-        what = f"{n_positive:,.0f} of them positive"
-    design = Design(counts, rows.units, segments, segment_names)
-    methods = [
-        METHOD_NOTES["ranking"],
-        METHOD_NOTES["auto"]
-        if method == "auto"
-        else f"The intervals are by method={method!r}.",
-    ]
-    facts = [design.describe(what, options.get("prevalence"))]
-    return Report(
-        Contents(
-            "Rankings", names, segment_names, [section], list(metrics), facts, methods
-        )
+    plan = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
+    procedures = {
+        name: Procedure.checked(own, method, confidence_level, plan)
+        for name, own in make_metrics(metric, {"options": options}).items()
+    }
+    reduction = Reduction(multi_class, average, labels)
+    names, scored, checksums = check_score_columns(
+        y_true, y_score, pos_label, sample_weight, reduction
     )
+    n_rows, level = len(scored.codes), check_share("confidence_level", confidence_level)
+    design = Design.checked(n_rows, scored.weights, weight_type, groups)
+    design = design.for_report(n_rows, by, options.get("prevalence"), level)
+    scores = scored.columns
+    if checksums is None or not isinstance(design.rows, slice):
+        scores, checksums = [column[design.rows].copy() for column in scores], None
+    predictions = Predictions(
+        names,
+        scored.codes[design.rows],
+        positive=None if scored.multi_class else 1,
+        scores=scores,
+        multi_class=multi_class,
+        average=average,
+        checksums=checksums,
+    )
+    contents = build("Rankings", design, predictions, procedures)
+    if checksums is not None:  # before the user can change the scores
+        contents.table(contents.shown[0], places=[0])
+    return Report(contents)

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._inference._sample import ScoredRows, check_scored_rows
+from .._inference._many_aucs import checksums_of
+from .._inference._sample import Reduction, Scored
 from .._inputs._arrays import Array, check_scores
 from .._inputs._costs import column_names
 from .._inputs._messages import listed
 from .._inputs._tables import is_table, shaped
-from ._rankings import checksums_of
 
 # Up to this many columns are copied, so that a report cannot change with its input.
 _MOST_COPIED = 16
@@ -40,9 +41,13 @@ def _checked_names(values: Any, name: str) -> list[Any]:
 
 
 def check_score_columns(
-    y_score: Any, given: Mapping[str, Any]
-) -> tuple[list[Any], ScoredRows, Any, Array | None]:
-    """Return the names, their rows, the rows kept, and checksums if not copied."""
+    y_true: ArrayLike,
+    y_score: Any,
+    pos_label: Any,
+    sample_weight: ArrayLike | None,
+    reduction: Reduction,
+) -> tuple[list[Any], Scored, Array | None]:
+    """Return the names and their rows, with checksums if they are too many to copy."""
     dtypes = set(getattr(y_score, "dtypes", ())) if hasattr(y_score, "columns") else ()
     dtype = next(iter(dtypes), None)
     is_block = len(dtypes) == 1 and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
@@ -56,16 +61,14 @@ def check_score_columns(
         [f"y_score[{name!r}]" for name in names] if names != ["model"] else ["y_score"]
     )
     if len(names) <= _MOST_COPIED or is_table(shaped(columns[0], labels[0])):
-        rows, kept = check_scored_rows(
-            dict(zip(labels, columns, strict=True)), given, is_new=True
-        )
+        scores = dict(zip(labels, columns, strict=True))
         return (
             names,
-            rows._replace(columns=[c.copy() for c in rows.columns]),
-            kept,
+            Scored.checked(y_true, scores, pos_label, sample_weight, reduction),
             None,
         )
-    rows, kept = check_scored_rows({labels[0]: columns[0]}, given, is_new=True)
+    first = {labels[0]: columns[0]}
+    scored = Scored.checked(y_true, first, pos_label, sample_weight, reduction)
     n_rows = len(columns[0])
     if isinstance(columns, list):
         columns = [
@@ -75,9 +78,7 @@ def check_score_columns(
     checksums = checksums_of(columns)
     for model in np.flatnonzero(~np.isfinite(checksums.astype(float))):
         check_scores(columns[model], n_rows, labels[model])
-    if not isinstance(kept, slice):
-        return names, rows._replace(columns=[c[kept] for c in columns]), kept, None
-    return names, rows._replace(columns=columns), kept, checksums
+    return names, scored._replace(columns=columns), checksums
 
 
 def _is_plain(column: Any, n_rows: int) -> bool:

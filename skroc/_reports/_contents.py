@@ -1,29 +1,43 @@
-"""What a report holds."""
+"""What a report holds: its words, its table, and the sections that fill the table."""
 
-from collections.abc import Hashable
+import datetime
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._curve._measures import ALIASES
 from .._curve._roc import ROCCurve, curve_from_tally
 from .._curve._tally import count_scores
+from .._inference._notes import Note, taking_notes
 from .._inputs._arrays import Array
 from .._inputs._messages import listed
 from .._inputs._options import check_choice
 from .._inputs._storing import storable
-from ._costs import CostRows
-from ._decisions import DecisionRows
-from ._rankings import RankingRows
+from ._decisions import DecisionFigures
+from ._rankings import TestSetRankings
 from ._section import Section
+
+_MOST_CURVES = 6
+
+
+@storable
+class Column(NamedTuple):
+    """One measure's part of the table, by model and by place.
+
+    Place 0 is all rows, and the segments follow it.
+    """
+
+    values: Array  # an `Interval`'s fields, and then the apparent figure
+    is_known: Array
+    notes: list[Note]  # from the code that computed them
 
 
 @storable
 @dataclass
 class Contents:
-    """A report's sections, and the words that go with them."""
+    """Each figure is computed when it is first wanted, and from then on is kept."""
 
     title: str
     models: list[Any]
@@ -31,20 +45,21 @@ class Contents:
     sections: list[Section]
     shown: list[str]  # the few measures that most readers want
     facts: list[str]  # which rule, and which rows
-    methods: list[str]
+    alerts: list[str] = field(default_factory=list)
+    setting: list[str] = field(default_factory=list)  # what only the methods state
     # For a picture: a few ROC curves by name, and the options of their display.
     curves: dict[Any, ROCCurve] = field(default_factory=dict)
     curve_options: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, Column] = field(default_factory=dict)
+    differences: dict[str, dict[str, Any]] | None = None  # the tests that are printed
+    methods: str | None = None
 
     def __post_init__(self) -> None:
         self.owners = {name: own for own in self.sections for name in own.titles}
-        self.titles = {
-            name: title for own in self.sections for name, title in own.titles.items()
-        }
+        self.titles = {name: own.titles[name] for name, own in self.owners.items()}
         self.level = self.sections[0].level
-        self.decisions = next(
-            (s for s in self.sections if isinstance(s, DecisionRows)), None
-        )
+        first = self.sections[0]
+        self.decisions = first if isinstance(first, DecisionFigures) else None
 
     def measure(self, name: Any) -> str:
         """Return a measure's own name, given any of its names."""
@@ -65,69 +80,110 @@ class Contents:
 
     def segment(self, name: Any, measure: str | None = None) -> int | None:
         """Return a segment's number. None is all rows."""
-        if name is not None:
-            self.require_segments(measure)
-        return None if name is None else _find("segment", name, self.segments)
+        if name is None:
+            return None
+        self.require_segments(measure)
+        return _find("segment", name, self.segments)
 
     def require_segments(self, measure: str | None) -> None:
         """Refuse a question about segments that there are no figures for."""
         if not self.segments:
             raise ValueError("This report has no segments. Make it with by=...")
-        if measure is not None and self.owners[measure].segments is None:
+        if measure is not None and not self.owners[measure].has_segments:
             raise ValueError(f"The {measure} is the same in every segment.")
 
-    def table(self, measure: str) -> Array:
-        """Return estimates and limits, by model, for all rows and each segment."""
+    def shape(self, measure: str) -> tuple[int, int]:
+        """Return how many models and places a measure has."""
         section = self.owners[measure]
-        parts = [False, True] if section.segments else [False]
-        return np.concatenate([section.table(measure, part) for part in parts], axis=2)
+        return section.n_models, 1 + (len(self.segments) if section.has_segments else 0)
 
-    def drawn_curves(self) -> dict[Any, ROCCurve]:
-        """Return the curves to draw: those given, or a few models' on a test set."""
-        rankings = self.sections[0]
-        if (
-            not isinstance(rankings, RankingRows)
-            or rankings.rows.multi_class
-            or len(self.models) > 6
-        ):
-            return self.curves
-        positive, units, columns, *_ = rankings.rows
-        names = self.models if len(self.models) > 1 else [None]
-        tallies = (count_scores(positive, column, units.weights) for column in columns)
-        return {
-            n: curve_from_tally(t, (0, 1), 1)
-            for n, t in zip(names, tallies, strict=True)
-        }
-
-    def apparent(self, measure: str, model: int, segment: int | None) -> float | None:
-        """Return the final rule's figure on the rows that chose it, if it has one."""
-        section = self.owners[measure]
-        if self.decisions is None or not isinstance(section, DecisionRows | CostRows):
-            return None
-        values = self.decisions.variant_values(
-            partial(section.value, measure), model, segment is not None
+    def table(
+        self,
+        measure: str,
+        models: Iterable[int] | None = None,
+        places: Iterable[int] | None = None,
+    ) -> Array:
+        """Return a `Column`'s values, of which at least those named are filled in."""
+        shape = self.shape(measure)
+        if measure not in self.columns:
+            empty = np.full((5, *shape), np.nan), np.zeros(shape, dtype=bool)
+            self.columns[measure] = Column(*empty, [])
+        values, is_known, notes = self.columns[measure]
+        each_model, each_place = (
+            np.arange(size) if named is None else np.unique(list(named))
+            for named, size in zip((models, places), shape, strict=True)
         )
-        return float(values[0, segment or 0]) if len(values) else None
+        for part in each_place[each_place == 0], each_place[each_place > 0]:
+            is_new = ~is_known[np.ix_(each_model, part)]
+            if not is_new.any():
+                continue
+            new_models, part = each_model[is_new.any(axis=1)], part[is_new.any(axis=0)]
+            segments = part - 1 if part[0] else None
+            # An empty cell or a one-class segment makes NaN, which is the answer.
+            with taking_notes() as taken, np.errstate(all="ignore"):
+                found = self.owners[measure].estimates(measure, new_models, segments)
+            values[: len(found), new_models[:, None], part] = found
+            is_known[np.ix_(new_models, part)] = True
+            notes[:] = sorted(taken.union(notes))
+        return values
+
+    def figure(self, measure: str, model: int, segment: int | None) -> list[float]:
+        """Return one `Interval`'s fields, and the apparent figure."""
+        place = 0 if segment is None else segment + 1
+        return self.table(measure, [model], [place])[:, model, place].tolist()
+
+    def has_apparent(self, measure: str, model: int) -> bool:
+        """Tell whether a figure is that of a rule which was validated on these rows."""
+        if self.decisions is None or self.owners[measure] is not self.decisions:
+            return False
+        return self.decisions.corrections[model] is not None
+
+    def is_share(self, measure: str) -> bool:
+        """Tell whether a measure is a share of some rows, or of pairs of them."""
+        known = self.decisions.measures if self.decisions else {}
+        return measure == "auc" or (measure in known and bool(known[measure].cells))
+
+    def chance(self, measure: str) -> float:
+        """Return the value below which a score is perhaps reversed."""
+        return self.owners[measure].chance(measure)
 
     def confusion(self, model: int, segment: int | None) -> dict[Any, dict[Any, float]]:
         """Return the rows of each true class that got each action, as counted."""
         if (section := self.decisions) is None:
             raise ValueError("This report is of rankings, and so holds no decisions.")
-        rows = section.rows(section.actions[model], segment is not None)
-        counts = rows.totals(section.counts)[:, segment or 0].reshape(
-            len(section.classes), -1
-        )
+        counts = section.confusion(model, segment).tolist()
         return {
-            label: dict(zip(rows.table.actions, own, strict=True))
-            for label, own in zip(section.classes, counts.tolist(), strict=True)
+            label: dict(zip(section.rows.table.actions, own, strict=True))
+            for label, own in zip(section.classes, counts, strict=True)
+        }
+
+    def drawn_curves(self) -> dict[Any, ROCCurve]:
+        """Return the curves to draw: those given, or a few models' on a test set."""
+        rankings = self.sections[0]
+        if not isinstance(rankings, TestSetRankings) or len(self.models) > _MOST_CURVES:
+            return self.curves
+        positive, units, columns, multi_class, _ = rankings.rows
+        if multi_class:
+            return {}
+        names = self.models if len(self.models) > 1 else [None]
+        tallies = (count_scores(positive, column, units.weights) for column in columns)
+        return {
+            name: curve_from_tally(tally, (0, 1), 1)
+            for name, tally in zip(names, tallies, strict=True)
         }
 
 
 def _find(what: str, name: Any, names: list[Any]) -> int:
-    if isinstance(name, np.datetime64):
-        name = name.astype("M8[us]").item()
-    if not isinstance(name, Hashable) or name not in names:
-        raise ValueError(
-            f"{what}={name!r} is not among this report's: {listed(names)}."
-        )
-    return names.index(name)
+    if isinstance(name, Hashable):
+        comparable = names if name in names else [*map(_moment, names)]
+        for own in (name, _moment(name)):
+            if own in comparable:
+                return comparable.index(own)
+    raise ValueError(f"{what}={name!r} is not among this report's: {listed(names)}.")
+
+
+def _moment(name: Any) -> Any:
+    """Write a date as its midnight, and NumPy's times as Python's."""
+    if isinstance(name, np.datetime64) or type(name) is datetime.date:
+        return np.array(name, dtype="M8[us]").item()
+    return name

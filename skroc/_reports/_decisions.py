@@ -1,314 +1,242 @@
-"""The measures of decisions, each with an interval."""
+"""The figures of decisions and money, all by the score engine."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from .._curve._measures import MEASURES, Measure, share_of_cells
-from .._inference._limits import paired_test
-from .._inference._results import Comparison
-from .._inference._shares import (
-    exact_limits,
-    linked_limits,
-    paired_shares,
-    wilson_limits,
-)
-from .._inference._units import Units
+from .._curve._measures import MEASURES
+from .._inference._exact import clopper_pearson, mcnemar
+from .._inference._notes import ESTIMATE, note
+from .._inference._results import Interval
 from .._inputs._arrays import Array
+from .._inputs._decisions import restated_weights
 from .._inputs._storing import storable
-from ._outcomes import Outcomes
-from ._section import NO_TEST, Estimates, Section, Segments, estimates_from, widened
+from ._figures import Figure, measures_of_table
+from ._kinds import Kinds
+from ._outcomes import BINS_PER_DOUBLING, Outcomes
+from ._scoring import Values, difference_test, limits, ratio_limits, statistics
+from ._section import Section, Side, Tests, difference_variances
+from ._tabulation import Tabulation
 
-# A step this small along the imaginary axis gives a derivative to the last digit.
-_COMPLEX_STEP = 1e-30
+_COSTS = {"cost": "Mean cost", "total_cost": "Total cost"}
+# Layouts of rows kept for the next measure. With many classes each has its own.
+_LAYOUTS_KEPT = 24
 
 
 @storable
 @dataclass
-class DecisionRows(Section):
+class DecisionFigures(Section):
     """Several rules' actions on the same labelled rows."""
 
     classes: list[Any]
     positive: int | None
-    outcomes: Outcomes  # those of the first rule, on all rows
-    actions: list[Array]
-    counts: Array  # each row's weight as the user gave it
-    segments: Segments | None
+    rows: Outcomes
+    counted: Outcomes  # the same with the user's weights as counts, as they are shown
+    constants: list[int | None]  # the action of each rule that has only one
+    # For each rule that was chosen on these rows, signed counts that undo its optimism.
+    corrections: list[Outcomes | None]
+    has_segments: bool
+    prevalence: float | None
     level: float
-    is_exact: bool = False
-    # For a rule that was cross-fitted: on these rows, the actions of the final rule
-    # and then of each fold's.
-    variants: list[Array | None] = field(default_factory=list)
+    is_counted: bool  # whether counts of rows are binomial
+    is_exact: bool
+    n_sampled: float | None  # the rows, if they have sampling weights
+    are_segments_groups: bool
 
-    @property
-    def n_models(self) -> int:
-        """How many rules there are."""
-        return len(self.actions)
-
-    @property
-    def is_flagging(self) -> bool:
-        """Whether each row gets one of two classes."""
-        return self.positive is not None and self.outcomes.table.actions == self.classes
-
-    @cached_property
-    def measures(self) -> dict[str, Measure]:
-        """Each measure, as a function of the cells by class and then by action."""
-        if not self.is_flagging:
-            return _measures_of_table(self.classes, self.outcomes.table.actions)
-        order = (
-            [3, 1, 2, 0] if self.positive else [0, 2, 1, 3]
-        )  # where tp, fp, fn, tn lie
-        return {name: _reordered(measure, order) for name, measure in MEASURES.items()}
-
-    @property
-    def titles(self) -> dict[str, str]:
-        """Map each measure to its name in words."""
-        return {name: measure.title for name, measure in self.measures.items()}
-
-    def rows(self, actions: Array, by_segment: bool) -> Outcomes:
-        """Return the outcomes of some actions."""
-        segments = (
-            self.segments if by_segment and self.segments else self.outcomes.segments
-        )
-        return self.outcomes._replace(actions=actions, segments=segments)
-
-    def pooled(self, model: int, by_segment: bool) -> Outcomes:
-        """Return a rule's outcomes, in as few rows as will do."""
-        return self._cached(
-            (model, by_segment), self.rows(self.actions[model], by_segment).pooled
-        )
-
-    def value(self, measure: str, rows: Outcomes) -> Array:
-        """Return a measure in each segment."""
-        totals = rows.totals()
-        values = self.measures[measure](*totals)
-        if self.measures[measure].cells is not None:
-            return values
-        # The rest set one class against the other, and so need both.
-        return np.where(
-            totals.reshape(2, 2, -1).any(axis=1).all(axis=0), values, np.nan
-        )
-
-    def variant_values(
-        self, value: Callable[[Outcomes], Array], model: int, by_segment: bool
-    ) -> Array:
-        """Return a figure of the final rule and then of each fold's, or nothing."""
-        variants = self.variants[model] if model < len(self.variants) else None
-        rows = () if variants is None else (self.rows(a, by_segment) for a in variants)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.array([value(own) for own in rows])
-
-    def rule_noise(
-        self,
-        value: Callable[[Outcomes], Array],
-        models: Sequence[int],
-        by_segment: bool,
-    ) -> Any:
-        """Return how far the final rule may be from the folds' rules, as a variance."""
-        found = (self.variant_values(value, model, by_segment) for model in models)
-        gaps = [values[1:] - values[0] for values in found if len(values)]
-        if len(gaps) == 2 and gaps[0].shape == gaps[1].shape:
-            gaps = [gaps[0] - gaps[1]]
-        return sum(
-            np.mean(np.nan_to_num(gap, posinf=0, neginf=0) ** 2, axis=0) for gap in gaps
-        )
-
-    def _is_binomial(self, measure: Measure) -> bool:
-        if measure.cells is None or not self.outcomes.units.is_counted:
-            return False
-        width = self.outcomes.table.fixed.shape[1]
-        return (
-            self.outcomes.fixed is None
-            or len({c // width for c in measure.cells[1]}) == 1
-        )
-
-    def _half_rows(self, measure: Measure, rows: Outcomes, totals: Array) -> Array:
-        """Return the rows that are added to each cell, so that none is empty."""
-        n_classes, width = rows.table.fixed.shape
-        added = np.zeros(totals.shape)
-        if measure.cells is None:
-            is_plain = np.isinf(measure.range[1]) and rows.units.is_counted
-            return added + np.where(is_plain & totals.all(axis=0), 0, 0.5)
-        part, whole = measure.cells
-        for cells in (np.array(part), np.setdiff1d(whole, part)):
-            # Two classes may weigh very differently, so each gets its own half.
-            owner = cells // width * (n_classes == 2)
-            added[cells] = 0.5 / np.bincount(owner)[owner, None]
-        return added
-
-    def _smoothed(
-        self, measure: Measure, rows: Outcomes
-    ) -> tuple[Array, Array, Array, Array]:
-        """Add half rows. Return the value, the slopes, those rows and their weight."""
-        totals = rows.totals()
-        effect = rows.design_effects(
-            np.nan_to_num(_at_rows(_slopes(measure, totals), rows))
-        )
-        weights = (
-            np.repeat(rows.row_weights(), rows.table.fixed.shape[1], axis=0) * effect
-        )
-        totals = totals + (added := self._half_rows(measure, rows, totals)) * weights
-        return measure(*totals), _slopes(measure, totals), added, weights
-
-    def _estimate(self, measure: str, model: int, by_segment: bool) -> Estimates:
-        formula, rows = self.measures[measure], self.pooled(model, by_segment)
-        value, totals = self.value(measure, rows), rows.totals()
-        variance = rows.variances(
-            np.nan_to_num(_at_rows(_slopes(formula, totals), rows), posinf=0, neginf=0)
-        )
-        noise = (
-            self.rule_noise(partial(self.value, measure), [model], by_segment)
-            + 0 * variance
-        )
-        size = rows.sizes()
-        if formula.cells is not None and self._is_binomial(formula):
-            hits, size = (
-                rows.totals(rows.units.copies)[c].sum(axis=0) for c in formula.cells
+    def __post_init__(self) -> None:
+        actions = self.rows.table.actions
+        self.n_models = len(self.constants)
+        self.is_flagging = self.positive is not None and actions == self.classes
+        if self.is_flagging:
+            self.measures = dict(MEASURES)
+            # Where tp, fp, fn and tn lie, by class and action.
+            self._layout = np.array(
+                [[3, 1], [2, 0]] if self.positive else [[0, 2], [1, 3]]
             )
-            bounds = exact_limits if self.is_exact else wilson_limits
-
-            def limits(z: Any, at: Any) -> Array:
-                return bounds(hits[at], size[at], z)
         else:
-            centre, slopes, added, weights = self._smoothed(formula, rows)
-            freedom = rows.freedom()
-            wider = rows.variances(_at_rows(slopes, rows)) + (
-                added * (slopes * weights) ** 2
-            ).sum(axis=0)
-
-            def limits(z: Any, at: Any) -> Array:
-                return linked_limits(
-                    centre[at],
-                    np.sqrt(wider[at]),
-                    formula.range,
-                    widened(z, freedom[at]),
-                )
-
-        def margins(z: Any, at: Any) -> Array:
-            (low, high), own, (least, most) = limits(z, at), value[at], formula.range
-            sides = np.hypot(
-                np.array([own - low, high - own]).clip(0), z * np.sqrt(noise[at])
+            self.measures = measures_of_table(self.classes, actions)
+            self._layout = np.arange(self.rows.table.fixed.size).reshape(
+                -1, len(actions)
             )
-            sides = np.minimum(sides, [own - least, most - own])
-            return np.where(np.isinf(own), [low, 0 * low], sides)
+        self.titles = {name: own.title for name, own in self.measures.items()} | _COSTS
+        self._kinds = lru_cache(_LAYOUTS_KEPT)(self._lay_out)
 
-        variance = np.where(np.isfinite(value), variance + noise, np.nan)
-        return estimates_from(value, variance, size, margins, self.level)
+    def estimates(self, measure: str, models: Array, segments: Array | None) -> Array:
+        """Return each rule's interval and apparent figure."""
+        found = [self._estimates(measure, model, segments) for model in models.tolist()]
+        return np.stack(found, axis=1)
 
-    def _pair(
-        self, measure: str, first: int, second: int, segment: int | None
-    ) -> tuple[Comparison, float]:
-        formula = self.measures[measure]
-        by_segment = segment is not None
-        at = segment or 0
-        a, b = (self.rows(self.actions[model], by_segment) for model in (first, second))
-        difference = (self.value(measure, a) - self.value(measure, b))[at]
-        if not np.isfinite(difference):
-            return NO_TEST
-        noise = self.rule_noise(
-            partial(self.value, measure), [first, second], by_segment
+    def _estimates(self, measure: str, model: int, segments: Array | None) -> Array:
+        counted = self._tabulate(measure, [model], segments is not None)
+        at = np.zeros(1, dtype=np.intp) if segments is None else segments
+        values = self._values(counted, [model]).take(0, at)
+        exact = None
+        if self.is_exact and counted.figure.is_binomial:
+            hits, misses = counted.totals[0][:, at]
+            exact = clopper_pearson(hits, misses, self.level)
+        low, high = limits(counted, at, values, self.level, exact)
+        std_error = np.sqrt(counted.variances()[at])
+        std_error[~np.isfinite(values.estimate)] = np.nan
+        return np.array([values.estimate, low, high, std_error, values.apparent])
+
+    def compare_models(
+        self, measure: str, first: Array, second: Array, segment: int | None
+    ) -> Tests:
+        """Test pairs of rules on the same rows."""
+        pairs = np.c_[first, second].tolist()
+        found = [self._compare_rules(measure, pair, segment) for pair in pairs]
+        return Tests(*map(np.hstack, zip(*found, strict=True)))
+
+    def _compare_rules(
+        self, measure: str, pair: list[int], segment: int | None
+    ) -> Tests:
+        counted = self._tabulate(measure, pair, segment is not None)
+        at = np.array([segment or 0])
+        a, b = (self._values(counted, pair).take(rule, at) for rule in (0, 1))
+        table, df = difference_test(counted, at[None], a, b, self.level)
+        is_plain = self.is_counted and a.optimism == b.optimism == 0
+        if is_plain and counted.figure.is_of_fixed_rows and np.isfinite(table[0]):
+            counts = counted.rows.counts * (counted.rows.segments == at)
+            gaps = counted.tallies[0, 0] - counted.tallies[1, 0]
+            table[4] = mcnemar(counts @ (gaps > 0), counts @ (gaps < 0))
+        variances = np.where(np.isnan(table[0]), np.nan, counted.variances()[at])
+        return Tests(table, variances, np.minimum(df, counted.n_rows()[at] - 1))
+
+    def compare_segments(
+        self, measure: str, model: int, first: Array, second: Array
+    ) -> Tests:
+        """Test pairs of segments."""
+        counted = self._tabulate(measure, [model], True)
+        a, b = (self._values(counted, [model]).take(0, at) for at in (first, second))
+        table, df = difference_test(
+            counted, np.array([first, second]), a, b, self.level
         )
-        (_, of_a, _, weights), (_, of_b, _, _) = (
-            self._smoothed(formula, rows) for rows in (a, b)
-        )
-        variance = (a.variances(_at_rows(of_a, a) - _at_rows(of_b, b)) + noise)[at]
-        n_classes, width = a.table.fixed.shape
-        if (
-            formula.cells is not None
-            and self._is_binomial(formula)
-            and not np.any(noise)
-        ):
-            part, whole = (
-                np.isin(range(n_classes * width), cells) for cells in formula.cells
+        errors = counted.variances(), counted.correlations()
+        return Tests(table, difference_variances(*errors, first, second), df)
+
+    def ratio_limits(
+        self, measure: str, sides: list[Side], figures: list[Interval], tests: Tests
+    ) -> tuple[float, float]:
+        """Return the limits of one figure over another."""
+        (model, segment), (other_model, other_segment) = sides
+        is_paired = segment == other_segment
+        rules = [model, other_model] if is_paired else [model]
+        counted = self._tabulate(measure, rules, segment is not None)
+        at = np.array([[segment or 0], [other_segment or 0]])
+        values = self._values(counted, rules)
+        a, b = values.take(0, at[0]), values.take(-1, at[1])
+        return ratio_limits(counted, at[:1] if is_paired else at, a, b, self.level)
+
+    def segment_scores(
+        self, measure: str, model: int, segments: Array, common: float
+    ) -> tuple[Array, Array]:
+        """Test segments against one value, each with the variance that it implies."""
+        counted = self._tabulate(measure, [model], True)
+        null = common + self._values(counted, [model]).take(0, segments).optimism
+        widening = counted.widening(segments[None])
+        return widening.test(statistics(counted, segments, null))[0], widening.df
+
+    def correlations(self, measure: str, model: int) -> sparse.csr_array | None:
+        """Return the correlations between the segments, if they share groups."""
+        return self._tabulate(measure, [model], True).correlations()
+
+    def confusion(self, model: int, segment: int | None) -> Array:
+        """Return the weight of each class and action."""
+        rows, counts = self.counted, np.zeros(self._layout.shape)
+        if segment is not None:
+            rows = rows.take(rows.segments == segment)
+        np.add.at(counts, (rows.codes, rows.actions[model]), rows.counts)
+        return counts
+
+    def _figure(self, measure: str, by_segment: bool) -> Figure:
+        restating = self.prevalence, self.positive
+        if measure not in _COSTS:
+            return Figure.of_measure(self.measures[measure], self._layout, *restating)
+        figure = Figure.of_cost(self.rows.table, *restating)
+        if self.rows.table.varying:
+            note(
+                ESTIMATE,
+                "Each row's amount is a cell of its own. A row that could have "
+                "occurred has the size-biased mean amount of the rows given the same "
+                "actions.",
             )
-            if (
-                whole.reshape(n_classes, width) == whole[::width, None]
-            ).all():  # same rows
-                counts = a.units.copies * (a.segments.codes == at)
-                in_a, in_b = part[a.cells], part[b.cells]
-                tallies = [
-                    float(counts @ rows)
-                    for rows in (in_a & ~in_b, in_b & ~in_a, whole[a.cells])
-                ]
-                only_a, only_b, total = tallies
-                return paired_shares(only_a, only_b, total, self.level), (
-                    only_a + only_b
-                ) / total**2
-        # Half a row on which the rules disagree, each way, keeps few such rows from
-        # passing for certainty, as in Agresti and Min's interval.
-        of_a, of_b, weights = (
-            x[:, at].reshape(n_classes, width) for x in (of_a, of_b, weights)
+        if measure == "cost":
+            return figure
+        note(ESTIMATE, "The total is the mean times the rows' weight, taken as fixed.")
+        rows = self.counted
+        sizes = restated_weights(
+            rows.counts, rows.codes, self.positive, self.prevalence
         )
-        gaps = (
-            (of_a[:, :, None] - of_b[:, None, :])
-            * weights[:, :1, None]
-            * ~np.eye(width, dtype=bool)
-        )
-        unseen = (gaps.max(axis=(1, 2)) ** 2 + gaps.min(axis=(1, 2)) ** 2) / 2
-        wider = variance + (unseen.sum() if n_classes == 2 else unseen.max())
-        return paired_test(
-            difference, np.sqrt(wider), self.level, 0.0, self.freedom(segment)
-        ), variance
+        return figure._replace(sizes=np.bincount(rows.segments * by_segment, sizes))
 
-    def freedom(self, segment: int | None) -> float:
-        """Return the degrees of freedom of a covariance between rules."""
-        rows = self.rows(self.actions[0], segment is not None)
-        return float(rows.freedom()[segment or 0])
-
-    def unit_influences(self, measure: str, model: int) -> tuple[Units, Array] | None:
-        """Return each row's influence on its own segment, if groups can span two."""
-        if (rows := self.rows(self.actions[model], True)).units.ids is None:
-            return None
-        return rows.units, _at_rows(
-            _slopes(self.measures[measure], rows.totals()), rows
-        )
-
-
-def _at_rows(slopes: Array, rows: Outcomes) -> Array:
-    return slopes[rows.cells, rows.segments.codes]
-
-
-def _slopes(measure: Measure, totals: Array) -> Array:
-    """Return the slope in each cell's total."""
-    if measure.cells is not None:
-        part, whole = (np.isin(range(len(totals)), c)[:, None] for c in measure.cells)
-        return (part - measure(*totals) * whole) / (totals * whole).sum(axis=0)
-    size = totals.sum(axis=0)
-    nudged = totals / size + 1j * _COMPLEX_STEP * np.eye(len(totals))[:, :, None]
-    return np.array([measure(*cells).imag for cells in nudged]) / (_COMPLEX_STEP * size)
-
-
-def _reordered(measure: Measure, order: list[int]) -> Measure:
-    if measure.cells is None:
-        return measure._replace(
-            formula=lambda *c: measure.formula(*(c[i] for i in order))
-        )
-    part, whole = ([order[i] for i in cells] for cells in measure.cells)
-    return share_of_cells(measure.title, part, whole)
-
-
-def _measures_of_table(classes: list[Any], actions: list[Any]) -> dict[str, Measure]:
-    """Return the shares that describe several classes, or actions of other names."""
-    cells = np.arange(len(classes) * len(actions)).reshape(len(classes), -1)
-    every, found = cells.ravel().tolist(), {}
-    if actions == classes:
-        found["accuracy"] = share_of_cells("Accuracy", cells.diagonal().tolist(), every)
-        for k, label in enumerate(classes):
-            for name, whole in [("recall", cells[k]), ("precision", cells[:, k])]:
-                title = f"{name.capitalize()} of {label}"
-                found[f"{name}[{label}]"] = share_of_cells(
-                    title, [cells[k, k]], whole.tolist()
-                )
-        return found
-    for action, given in zip(actions, cells.T.tolist(), strict=True):
-        found[f"share[{action}]"] = share_of_cells(
-            f"Share given {action}", given, every
-        )
-        for label, cell in zip(classes, given, strict=True):
-            found[f"share[{label}|{action}]"] = share_of_cells(
-                f"  {label} among {action}", [cell], given
+    def _tabulate(self, measure: str, rules: list[int], by_segment: bool) -> Tabulation:
+        figure = self._figure(measure, by_segment)
+        if figure.prevalence is not None:
+            note(
+                ESTIMATE,
+                "The two classes are reweighted once, over all rows, to a prevalence "
+                f"of {figure.prevalence:g}.",
             )
-    return found
+        if self.n_sampled is not None:
+            note(
+                ESTIMATE,
+                "Cells are split by sampling weight, in steps of a factor of "
+                f"2^(1/{BINS_PER_DOUBLING}), each with Kish's effective count. A row "
+                "that could have occurred has its class's size-biased mean weight.",
+            )
+        constants = [self.constants[rule] for rule in rules]
+        cells = figure.possible_cells(self.rows.table, constants)
+        has_amounts = measure in _COSTS and bool(self.rows.table.varying)
+        kinds = self._kinds(tuple(rules), by_segment, has_amounts, cells)
+        return Tabulation(figure, kinds, self.n_sampled)
+
+    def _lay_out(
+        self,
+        rules: Sequence[int],
+        by_segment: bool,
+        has_amounts: bool,
+        cells: Sequence[Sequence[int]],
+    ) -> Kinds:
+        rows = self.rows if has_amounts else self.rows.without_amounts()
+        rows = _within(rows._replace(actions=rows.actions[list(rules)]), by_segment)
+        if by_segment and self.are_segments_groups:
+            rows = rows._replace(groups=None)
+        return Kinds(rows.pooled(), np.array(cells), int(rows.segments.max()) + 1)
+
+    def _values(self, counted: Tabulation, rules: list[int]) -> Values:
+        """Return each rule's estimates and apparent figures, in every segment."""
+        figure, totals = counted.figure, counted.totals.copy()
+        for place, rule in enumerate(rules):
+            if (rows := self.corrections[rule]) is None:
+                continue
+            note(
+                ESTIMATE,
+                "The estimate is the printed rule's apparent figure on the held-out "
+                "scores, less its optimism. The rule is chosen again without each "
+                "fold. What those rules make of a row when it helped to choose them, "
+                "less when it did not, is taken off the table's totals. The interval "
+                "is the union of the apparent figure's and the same shifted by the "
+                "optimism (on the scale x / (1 + x) for a ratio measure).",
+                "Efron (1983). Estimating the error rate of a prediction rule. Journal "
+                "of the American Statistical Association 78, 316-331.",
+                "Harrell, Lee and Mark (1996). Multivariable prognostic models. "
+                "Statistics in Medicine 15, 361-387.",
+            )
+            rows = _within(rows, counted.segments.count > 1)
+            totals[place] += counted.totals_of(rows, counted.tallies_of(rows))[0]
+        estimates, apparent = (
+            np.array([figure.estimate(own) for own in table])
+            for table in (totals, counted.totals)
+        )
+        # No correction can give a figure to no rows, or take it from some.
+        estimates = np.where(np.isnan(estimates + apparent), apparent, estimates)
+        ends = figure.ends(np.arange(counted.segments.count))
+        return Values(estimates.clip(*ends), apparent.clip(*ends))
+
+
+def _within(rows: Outcomes, by_segment: bool) -> Outcomes:
+    return rows if by_segment else rows._replace(segments=np.zeros_like(rows.segments))

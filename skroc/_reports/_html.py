@@ -6,15 +6,7 @@ from html import escape
 from typing import Any
 
 from ._contents import Contents
-from ._layout import (
-    UNADJUSTED,
-    Grid,
-    counts,
-    differences,
-    figures,
-    n_labels,
-    reversed_note,
-)
+from ._layout import UNADJUSTED, Grid, counts, differences, figures, n_labels
 
 _MOST_LINES = 400
 _CLASSES = {True: "words", False: "number"}
@@ -54,9 +46,10 @@ def _table(grid: Grid) -> str:
 def _headlines(
     contents: Contents, tests: Mapping[str, Mapping[str, Any]], most_lines: int
 ) -> list[str]:
-    parts = [_tag("p", fact) for fact in contents.facts]
-    parts.append(_table(figures(contents, contents.shown, most_lines)))
-    parts += [_tag("p", note) for note in reversed_note(contents, contents.shown)]
+    grid, footnotes = figures(contents, contents.shown, most_lines)
+    parts = [f"<p>{_tag('strong', alert)}</p>" for alert in contents.alerts]
+    parts += [_tag("p", fact) for fact in contents.facts]
+    parts += [_table(grid), *(_tag("p", text) for text in footnotes)]
     if tests:
         parts += [_table(differences(contents, tests)), _tag("p", UNADJUSTED)]
     return parts
@@ -71,6 +64,7 @@ def html_tables(contents: Contents, tests: Mapping[str, Mapping[str, Any]]) -> s
 def html_page(
     contents: Contents,
     tests: Mapping[str, Mapping[str, Any]],
+    methods: str,
     pictures: Mapping[str, bytes] | None,
 ) -> str:
     """Return a whole page. `pictures` maps captions to PNGs, if any can be drawn."""
@@ -90,19 +84,12 @@ def html_page(
         parts += [
             _table(counts(contents, m)) for m in range(min(len(contents.models), 10))
         ]
-    if rest := [
-        measure for measure in contents.owners if measure not in contents.shown
-    ]:
-        parts += [
-            _tag("h2", "Other measures"),
-            _table(figures(contents, rest, _MOST_LINES)),
-        ]
-    parts += [
-        _tag("h2", "Methods"),
-        "<ul>",
-        *(_tag("li", m) for m in contents.methods),
-        "</ul>",
-    ]
+    if rest := [name for name in contents.owners if name not in contents.shown]:
+        grid, footnotes = figures(contents, rest, _MOST_LINES)
+        parts += [_tag("h2", "Other measures"), _table(grid)]
+        parts += [_tag("p", text) for text in footnotes]
+    parts.append(_tag("h2", "Methods"))
+    parts += [_tag("p", line) for line in methods.splitlines() if line]
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'

@@ -2,170 +2,169 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import compress
-from typing import Any, TypeAlias
+from itertools import compress, product
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._inputs._messages import head_and_tail
 from ._contents import Contents
 
 Grid: TypeAlias = list[list[str]]  # a heading, and then the rows
 
-REVERSED = (
+_REVERSED = (
     "* The whole interval lies below chance: is this score reversed? If low values "
     "are positive, negate it."
 )
 UNADJUSTED = (
     "p-values have Holm's correction within each measure; intervals are unadjusted."
 )
+# Below each size, the decimals that leave about three digits.
+_DECIMALS = {0.01: 4, 10: 3, 100: 2, 1000: 1, math.inf: 0}
+
+
+class _Line(NamedTuple):
+    place: int
+    measure: str
+    model: int
 
 
 def number(value: float) -> str:
     """Round to about three digits, without an exponent where one can be avoided."""
-    size = abs(value)
     if not math.isfinite(value):
         return "NaN" if math.isnan(value) else str(value)
-    if size >= 1e8 or 0 < size < 1e-4:
+    size = abs(value) or 1
+    if not 1e-4 <= size < 1e8:
         return f"{value:.2e}"
-    decimals = (
-        4
-        if 0 < size < 0.01
-        else 3
-        if size < 10
-        else 2
-        if size < 100
-        else 1
-        if size < 1000
-        else 0
-    )
+    decimals = next(n for bound, n in _DECIMALS.items() if size < bound)
     return f"{value + 0.0:,.{decimals}f}"
 
 
 def _limits(low: float, high: float) -> str:
-    return (
-        ""
-        if math.isnan(low + high) and not math.isinf(low)
-        else f"{number(low)} to {number(high)}"
-    )
+    if math.isnan(low) or math.isnan(high):
+        return ""
+    return f"{number(low)} to {number(high)}"
 
 
-def head_and_tail(count: int, most: int) -> list[int | None]:
-    """Return positions, with None in place of the middle of a long run."""
-    if count <= most:
-        return list(range(count))
-    return [*range(most // 2), None, *range(count - most // 2, count)]
+def _lines(
+    contents: Contents, measures: Sequence[str], most: int
+) -> tuple[list[_Line | None], int]:
+    """Choose the lines, with None for a gap. Also count those that the gap hides."""
+    shapes = np.array([contents.shape(measure) for measure in measures])
+    # Where each measure's lines start: on all rows, and within a segment.
+    overall = np.cumsum(np.r_[0, shapes[:, 0]])
+    within = np.cumsum(np.r_[0, shapes[:, 0] * (shapes[:, 1] > 1)])
+    n_lines = int(overall[-1] + within[-1] * len(contents.segments))
 
+    def line_at(position: int) -> _Line:
+        place, starts = 0, overall
+        if position >= overall[-1]:
+            segment, position = divmod(position - int(overall[-1]), int(within[-1]))
+            place, starts = segment + 1, within
+        k = int(starts.searchsorted(position, "right")) - 1
+        return _Line(place, measures[k], position - int(starts[k]))
 
-def figures(contents: Contents, measures: Sequence[str], most_lines: int) -> Grid:
-    """Return the estimates: by segment, then by measure, then by model."""
-    tables = {measure: contents.table(measure) for measure in measures}
-    per_segment = np.array(
-        [[t.shape[1] * (s < t.shape[2]) for t in tables.values()] for s in (0, 1)]
-    )
-    first, each = per_segment.sum(axis=1)
-    n_lines = first + each * len(contents.segments)
-    heading = [
-        "Segment",
-        "Measure",
-        "Model",
-        "Estimate",
-        f"{100 * contents.level:g}% interval",
-        "Apparent",
-    ]
-    grid, previous = [heading], None
     # A table that is only somewhat long is shown whole.
-    for line in head_and_tail(
-        n_lines, max(most_lines, n_lines * (n_lines <= 3 * most_lines))
-    ):
+    positions = head_and_tail(n_lines, n_lines if n_lines <= 3 * most else most)
+    lines = [None if position is None else line_at(position) for position in positions]
+    return lines, n_lines - len(lines) + 1
+
+
+def figures(
+    contents: Contents, measures: Sequence[str], most_lines: int
+) -> tuple[Grid, list[str]]:
+    """Return the estimates by segment, measure and model, and any footnote."""
+    lines, n_hidden = _lines(contents, measures, most_lines)
+    tables = {}
+    for measure in {line.measure for line in lines if line}:
+        own = [line for line in lines if line and line.measure == measure]
+        models, places = [line.model for line in own], [line.place for line in own]
+        tables[measure] = contents.table(measure, models, places)
+
+    interval = f"{100 * contents.level:g}% interval"
+    grid = [["Segment", "Measure", "Model", "Estimate", interval, "Apparent"]]
+    footnotes = []
+    for previous, line in zip([None, *lines], lines, strict=False):
         if line is None:
-            grid.append(
-                ["", "...", "...", "", f"({n_lines - most_lines // 2 * 2:,} more)", ""]
-            )
-            previous = None
+            grid.append(["", "...", "...", "", f"({n_hidden:,} more)", ""])
             continue
-        segment, place = (
-            (-1, line) if line < first else divmod(int(line - first), int(each))
-        )
-        starts = np.cumsum(np.r_[0, per_segment[int(segment >= 0)]])
-        measure = measures[position := int(starts.searchsorted(place, "right")) - 1]
-        model = place - starts[position]
-        value, low, high = tables[measure][:, model, segment + 1]
-        apparent = contents.apparent(measure, model, None if segment < 0 else segment)
-        is_new = bool(previous is None or previous[0] != segment)
+        place, measure, model = line
+        value, low, high, _, apparent = tables[measure][:, model, place]
+        segment = str(contents.segments[place - 1]) if place else "all"
+        limits = _limits(low, high)
+        if high < contents.chance(measure):
+            limits, footnotes = f"{limits} *", [_REVERSED]
         grid.append(
             [
-                ("all" if segment < 0 else str(contents.segments[segment])) * is_new,
-                contents.titles[measure] * (is_new or previous != (segment, measure)),
+                "" if previous and previous.place == place else segment,
+                ""
+                if previous and previous[:2] == line[:2]
+                else contents.titles[measure],
                 str(contents.models[model]),
                 number(value),
-                _limits(low, high)
-                + " *" * bool(high < contents.owners[measure].chance(measure)),
-                "" if apparent is None else number(apparent),
+                limits,
+                number(apparent) if contents.has_apparent(measure, model) else "",
             ]
         )
-        previous = segment, measure
     has_apparent = any(row[-1] for row in grid[1:])
-    kept = [
-        bool(contents.segments),
-        True,
-        len(contents.models) > 1,
-        True,
-        True,
-        has_apparent,
-    ]
-    return [list(compress(row, kept)) for row in grid]
+    has_models = len(contents.models) > 1
+    kept = [bool(contents.segments), True, has_models, True, True, has_apparent]
+    return [list(compress(row, kept)) for row in grid], footnotes
 
 
-def reversed_note(contents: Contents, measures: Sequence[str]) -> list[str]:
-    """Explain the mark on a score that ranks worse than guessing, if there is one."""
-    count = sum(
-        int(np.sum(contents.table(m)[2] < contents.owners[m].chance(m)))
-        for m in measures
-    )
-    return [REVERSED + f" That is so for {count:,} figures." * (count > 1)] * bool(
-        count
-    )
+def paper_table(
+    contents: Contents, measures: Sequence[str], digits: int
+) -> dict[str, list[str]]:
+    """Return columns of text, with a row for each measure and segment."""
+
+    def cell(measure: str, place: int, model: int) -> str:
+        if model >= (table := tables[measure]).shape[1]:
+            return ""
+        value, low, high = (f"{x:z,.{digits}f}" for x in table[:3, model, place])
+        if "nan" in (value, low, high):
+            return "" if value == "nan" else value
+        return f"{value} ({low} to {high})"
+
+    tables = {measure: contents.table(measure) for measure in measures}
+    rows = [row for m in measures for row in product([m], range(tables[m].shape[2]))]
+    columns = {"measure": [contents.titles[measure].strip() for measure, _ in rows]}
+    if contents.segments:
+        names = ["all", *map(str, contents.segments)]
+        columns["segment"] = [names[place] for _, place in rows]
+    for model, name in enumerate(contents.models):
+        while (name := str(name)) in columns:  # a model may be called "measure"
+            name += " (model)"
+        columns[name] = [cell(measure, place, model) for measure, place in rows]
+    return columns
 
 
 def differences(contents: Contents, tests: Mapping[str, Mapping[str, Any]]) -> Grid:
     """Return the paired differences."""
-    grid = [
-        ["Measure", "Models", "Difference", f"{100 * contents.level:g}% interval", "p"]
-    ]
+    interval = f"{100 * contents.level:g}% interval"
+    grid = [["Measure", "Models", "Difference", interval, "p"]]
     for title, columns in tests.items():
-        for k, (a, b, gap, low, high, _, p) in enumerate(
-            zip(*columns.values(), strict=True)
-        ):
+        pairs = zip(*columns.values(), strict=True)
+        for k, (a, b, gap, low, high, _, p) in enumerate(pairs):
             shown = "<0.0001" if p < 1e-4 else number(p)
-            grid.append(
-                [
-                    title * (k == 0),
-                    f"{a} - {b}",
-                    number(gap),
-                    _limits(low, high),
-                    shown,
-                ]
-            )
+            words = ["" if k else title, f"{a} - {b}"]
+            grid.append([*words, number(gap), _limits(low, high), shown])
     return grid
 
 
 def counts(contents: Contents, model: int) -> Grid:
     """Return one model's confusion counts."""
-    table = contents.confusion(model, None)
-    title = (
-        f"{contents.models[model]}: " * (len(contents.models) > 1) + "true \\ decided"
-    )
-    heading = [title, *map(str, next(iter(table.values())))]
-    return [heading] + [
-        [
-            str(label),
-            *(
-                f"{n:,.0f}" if n % 1 < 1e-6 or n > 1e3 else f"{n:.1f}"
-                for n in row.values()
-            ),
-        ]
-        for label, row in table.items()
-    ]
+    table, title = contents.confusion(model, None), "true \\ decided"
+    if len(contents.models) > 1:
+        title = f"{contents.models[model]}: {title}"
+    grid = [[title, *map(str, next(iter(table.values())))]]
+    for label, row in table.items():
+        grid.append([str(label), *map(_count, row.values())])
+    return grid
+
+
+def _count(rows: float) -> str:
+    is_whole = abs(rows - round(rows)) < 1e-6
+    return f"{rows:,.0f}" if is_whole or rows > 1e3 else f"{rows:.1f}"
 
 
 def n_labels(grid: Grid) -> int:

@@ -1,108 +1,120 @@
-"""Decisions on labelled rows, as totals of each class and action."""
+"""Rules' actions on labelled rows, pooled wherever rows are alike."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from .._inference._units import Units, segment_freedom, segment_variances
-from .._inputs._arrays import Array
+from .._inference._units import distinct_rows
+from .._inputs._arrays import Array, Rows
 from .._inputs._cost_table import CostTable
 from .._inputs._storing import storable
-from ._section import Segments
+
+# Sampling weights within a quarter of a doubling are pooled, at Kish's effective count.
+# That keeps every total and variance, and bounds the kinds whatever the rows.
+BINS_PER_DOUBLING = 4
 
 
 @storable
 class Outcomes(NamedTuple):
-    """One rule's decisions. A row here may stand for many that are alike."""
+    """Kinds of rows, along the last axis of each array."""
 
-    codes: Array
-    actions: Array
-    units: Units
-    segments: Segments
+    segments: Array
+    codes: Array  # the true class
+    actions: Array  # with a first axis for the rules
+    counts: Array  # how many rows are of this kind
+    weights: Array  # the sampling weight of each of them, at most 1
+    groups: Array | None
     table: CostTable
-    fixed: int | None  # the positive class, if a prevalence fixes each class's weight
 
-    @property
-    def cells(self) -> Array:
-        """Each row's place in the flattened table of classes by actions."""
-        return self.codes * self.table.fixed.shape[1] + self.actions
+    @classmethod
+    def joined(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
+        """Put kinds side by side, without their groups."""
+        arrays = zip(*(part[:5] for part in parts), strict=True)
+        segments, codes, actions, counts, weights = map(_side_by_side, arrays)
+        table = parts[0].table
+        varying = {
+            cell: (name, _side_by_side([p.table.varying[cell][1] for p in parts]))
+            for cell, (name, _) in table.varying.items()
+        }
+        table = table._replace(varying=varying)
+        return cls(segments, codes, actions, counts, weights, None, table)
 
-    def totals(self, weights: Array | None = None) -> Array:
-        """Return the weight in each cell, with a column per segment."""
-        size, (segments, count) = self.table.fixed.size, self.segments
-        weights = self.units.weights if weights is None else weights
-        return np.bincount(
-            self.cells * count + segments, weights, size * count
-        ).reshape(size, count)
+    def take(self, rows: Rows) -> "Outcomes":
+        """Keep some of the kinds."""
+        return Outcomes(
+            self.segments[rows],
+            self.codes[rows],
+            self.actions[:, rows],
+            self.counts[rows],
+            self.weights[rows],
+            None if self.groups is None else self.groups[rows],
+            self.table.take(rows),
+        )
+
+    def without_amounts(self) -> "Outcomes":
+        """Forget the costs that vary by row."""
+        return self._replace(table=self.table._replace(varying={}))
 
     def pooled(self) -> "Outcomes":
-        """Join independent rows that are alike, so that what follows is quick."""
-        if self.units.ids is not None or self.table.varying:
+        """Join the kinds that are alike. Amounts keep each row a kind of its own."""
+        if self.table.varying or not len(self.codes):
             return self
-        totals = self.totals()
-        squares = self.totals(self.units.weights**2 / self.units.copies)
-        cells, segments = kept = np.nonzero(totals)
-        units = Units(
-            totals[kept],
-            None,
-            totals[kept] ** 2 / squares[kept],
-            self.units.is_sampled,
-            self.units.number(),
-        )
-        codes, actions = np.divmod(cells, self.table.fixed.shape[1])
-        return Outcomes(
-            codes,
-            actions,
-            units,
-            Segments(segments, self.segments.count),
-            self.table,
-            self.fixed,
-        )
+        columns = [self.segments, self.codes, *self.actions]
+        if self.groups is not None:
+            columns.append(self.groups)
+        if self.weights.min() == 1:
+            first, kinds = distinct_rows(columns)
+            return self.take(first)._replace(counts=np.bincount(kinds, self.counts))
+        bins = (-BINS_PER_DOUBLING * np.log2(self.weights)).astype(np.intp)
+        first, kinds = distinct_rows([*columns, bins])
+        weighted = self.counts * self.weights
+        totals = np.bincount(kinds, weighted)
+        weights = np.bincount(kinds, weighted * self.weights) / totals
+        return self.take(first)._replace(counts=totals / weights, weights=weights)
 
-    def variances(self, influence: Array) -> Array:
-        """Return the variance of each segment's weighted total."""
-        fixed = None if self.fixed is None else self.codes == self.fixed
-        return segment_variances(self.units, influence, *self.segments, fixed)
+    def paid(self, rule: int) -> Array:
+        """Return what a row of each kind costs under a rule."""
+        actions = self.actions[rule]
+        paid = self.table.fixed[self.codes, actions]
+        for (code, action), (_, amounts) in self.table.varying.items():
+            np.copyto(paid, amounts, where=(self.codes == code) & (actions == action))
+        return paid
 
-    def freedom(self) -> Array:
-        """Return the degrees of freedom of each segment's variance."""
-        return segment_freedom(self.units, *self.segments)
+    def with_unseen(self, cells: Array, n_segments: int) -> tuple["Outcomes", Array]:
+        """Give each segment an empty kind for each of `cells`: a class, then actions.
 
-    def row_weights(self) -> Array:
-        """Return what one more row of each class would weigh in each segment."""
-        weights, (segments, count) = self.units.weights, self.segments
-        copies = self.units.copies[
-            slice(None) if self.units.ids is None else self.units.ids
-        ]
-        places, n_classes = self.codes * count + segments, len(self.table.fixed)
-        squares, totals = (
-            np.bincount(places, values, n_classes * count).reshape(n_classes, count)
-            for values in (weights**2 / copies, weights)
-        )
-        # A class that a segment lacks weighs as it does elsewhere, or as any row.
-        overall = np.nan_to_num(
-            squares.sum(axis=1) / totals.sum(axis=1), nan=squares.sum() / totals.sum()
-        )
-        return np.where(totals > 0, squares / totals, overall[:, None])
+        A row that could have occurred has the size-biased weight of its class, and the
+        size-biased amounts of the rows that got its actions. Also return which of the
+        kinds lie in a cell that has no rows at all.
+        """
+        every = np.tile(cells.T, n_segments)
+        segments = np.repeat(np.arange(n_segments), len(cells))
+        none = np.zeros(len(segments))
+        varying = {cell: (name, none) for cell, (name, _) in self.table.varying.items()}
+        table = self.table._replace(varying=varying)
+        unseen = Outcomes(segments, every[0], every[1:], none, none, None, table)
+        both = Outcomes.joined([self, unseen])
 
-    def design_effects(self, influence: Array) -> Array:
-        """Return how many times groups raise the variance, in each segment."""
-        if self.units.ids is None:
-            return np.ones(self.segments.count)
-        own = self._replace(fixed=None)
-        alone = own._replace(
-            units=Units(
-                self.units.weights, None, self.units.copies[self.units.ids], True
-            )
-        )
-        most, found = (
-            own.variances(x) / alone.variances(x)
-            for x in (np.ones(len(influence)), influence)
-        )
-        # Without any spread to tell, each group may be all alike.
-        return np.fmin(np.maximum(found, 1), most)
+        _, decided = distinct_rows([both.segments, *both.actions])
+        _, of_class = distinct_rows([both.segments, both.codes])
+        _, of_cell = distinct_rows([decided, both.codes])
+        _fill_size_biased(both.weights, both.counts, [of_class, both.codes])
+        for _, amounts in both.table.varying.values():
+            _fill_size_biased(amounts, both.counts * both.weights, [decided])
+        return both, np.bincount(of_cell, both.counts)[of_cell] == 0
 
-    def sizes(self) -> Array:
-        """Return the effective number of rows in each segment."""
-        totals = self.segments.totals(self.units.weights)
-        return totals**2 / self._replace(fixed=None).variances(np.ones(len(self.codes)))
+
+def _side_by_side(arrays: Sequence[Array]) -> Array:
+    return np.concatenate(arrays, axis=-1)
+
+
+def _fill_size_biased(values: Array, counts: Array, likenesses: list[Array]) -> None:
+    """Give each empty kind the mean, weighted by size, of the rows most like it."""
+    sizes, is_empty = counts * np.abs(values), counts == 0
+    found = np.full(np.count_nonzero(is_empty), np.nan)
+    for ids in (*likenesses, np.zeros(len(values), dtype=np.intp)):
+        if np.isnan(found).any():
+            means = np.bincount(ids, sizes * values) / np.bincount(ids, sizes)
+            found = np.where(np.isnan(found), means[ids[is_empty]], found)
+    values[is_empty] = np.nan_to_num(found)

@@ -3,307 +3,249 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from .._curve._metric import Metric
 from .._folds._held_out import HeldOut
 from .._inference._across_folds import (
     compare_across_folds,
     has_spread_across_folds,
+    held_out_units,
     interval_across_folds,
 )
-from .._inference._limits import Spread, freedom_of
-from .._inference._many_aucs import (
-    aucs_of_columns,
-    aucs_of_segments,
-    column_blocks,
-    placement_covariance,
-)
+from .._inference._design import Segments
+from .._inference._limits import Spread
+from .._inference._many_aucs import aucs_of_columns, aucs_of_segments, checksums_of
 from .._inference._procedure import Estimate, Procedure
 from .._inference._results import Comparison
 from .._inference._sample import ScoredRows
-from .._inference._units import Units
-from .._inputs._arrays import Array
+from .._inference._sandwich import segment_correlations
+from .._inference._units import delong_variance, note_delong
+from .._inputs._arrays import Array, Rows
 from .._inputs._decisions import restated_weights
 from .._inputs._labels import rows_by_group
 from .._inputs._messages import progress
 from .._inputs._storing import storable
-from ._section import NO_TEST, Estimates, Section, Segments
+from ._influence import NO_TEST, Errors, InfluenceSection, numbered
+from ._section import Tests
 
-_NO_INTERVAL = (math.nan,) * 4
+_BOUNDS = {
+    "max_fpr": "to FPR",
+    "min_tpr": "from TPR",
+    "at_fpr": "at FPR",
+    "at_tpr": "at TPR",
+}
 
 
 @dataclass
-class _Rankings(Section):
-    procedures: list[Procedure]
-    names: list[str]
+class _Rankings(InfluenceSection):
+    procedures: dict[str, Procedure]
     segments: Segments | None
 
     def __post_init__(self) -> None:
-        self.level = self.procedures[0].level
-
-    @property
-    def titles(self) -> dict[str, str]:
-        """Map each metric to its name in words."""
-        words = (_title(procedure.metric) for procedure in self.procedures)
-        return dict(zip(self.names, words, strict=True))
+        first = next(iter(self.procedures.values()))
+        self.level, self._verbose = first.level, first.plan.verbose
+        self.titles = {name: _title(p.metric) for name, p in self.procedures.items()}
+        self.has_segments = self.segments is not None
 
     def chance(self, measure: str) -> float:
         """Return the value of guessing, where no prevalence moves it."""
-        metric = self.procedures[self.names.index(measure)].metric
-        is_fixed = "prevalence" not in metric.options()
-        return float(metric.of_steps(np.ones(1), np.ones(1))) if is_fixed else -math.inf
+        metric = self.procedures[measure].metric
+        if "prevalence" in metric.options():
+            return -math.inf
+        return float(metric.of_steps(np.ones(1), np.ones(1)))
 
-    def _rows_of(self, segment: int | None) -> Any:
+    def width(self, measure: str) -> float:
+        """Return the length of a metric's range."""
+        return self.procedures[measure].metric.width
+
+    def errors(self, measure: str, model: int, segments: Array | None) -> Errors:
+        """Evaluate the segments one by one."""
+        each: list[int | None] = [None] if segments is None else segments.tolist()
+        found = []
+        for segment in progress(each, "Segments", self._verbose and len(each) > 1):
+            key = measure, model, segment
+            found.append(self._cached(key, partial(self._errors, *key)))
+        return Errors(*np.transpose(found))
+
+    def _errors(self, measure: str, model: int, segment: int | None) -> Sequence[float]:
+        """Return the fields of `Errors`."""
+        raise NotImplementedError
+
+    def _rows_of(self, segment: int | None) -> Rows:
         if segment is None or self.segments is None:
             return slice(None)
-        codes, count = self.segments
-        parts = self._cached("parts", lambda: rows_by_group(np.r_[codes, :count]))
-        return parts[segment][:-1]  # the extra row keeps an empty segment's place
+        return self._cached("rows", partial(rows_by_group, self.segments.codes))[
+            segment
+        ]
 
     def _procedure(
-        self, measure: str, segment: int | None, positive: Array, weights: Any
+        self, measure: str, segment: int | None, positive: Array, weights: Array | None
     ) -> Procedure:
         """Return how to evaluate. A prevalence leaves each segment its own mix."""
-        procedure = self.procedures[self.names.index(measure)]
+        procedure = self.procedures[measure]
+        procedure = procedure._replace(plan=procedure.plan._replace(verbose=False))
         if segment is None or not (prevalence := procedure.metric.own_prevalence):
             return procedure
-        restated = self._cached(
-            ("restated", prevalence),
-            lambda: restated_weights(weights, positive, 1, prevalence),
-        )[rows := self._rows_of(segment)]
+        restate = partial(restated_weights, weights, positive, 1, prevalence)
+        rows = self._rows_of(segment)
+        restated = self._cached(("restated", prevalence), restate)[rows]
         if not 0 < (share := restated @ positive[rows] / restated.sum()) < 1:
             return procedure
         return procedure._replace(metric=replace(procedure.metric, prevalence=share))  # type: ignore[call-arg]
 
-    def _own_freedom(self, sizes: Any) -> Any:
-        return freedom_of(sizes) if self.procedures[0].method == "auto" else math.inf
-
-    def _one(self, measure: str, model: int, segment: int | None) -> tuple[float, ...]:
-        """Return an interval's four fields, its size, its optimism and its freedom."""
-        raise NotImplementedError
-
-    def _estimate(self, measure: str, model: int, by_segment: bool) -> Estimates:
-        segments: Any = (
-            range(self.segments.count) if by_segment and self.segments else [None]
-        )
-        shown = progress(
-            segments, "Segments", self.procedures[0].plan.verbose and by_segment
-        )
-        *found, optimism, freedom = np.transpose(
-            [self._one(measure, model, segment) for segment in shown]
-        )
-        return Estimates(*found, optimism=optimism, freedom=freedom)  # type: ignore[misc]
-
 
 def _title(metric: Metric) -> str:
     """Name a metric, with the option that it is meaningless without."""
-    bounds = {
-        "max_fpr": "to FPR",
-        "min_tpr": "from TPR",
-        "at_fpr": "at FPR",
-        "at_tpr": "at TPR",
-    }
     words = [metric.title.partition(" at a ")[0]]
-    words += [
-        f"{text} {getattr(metric, n):g}"
-        for n, text in bounds.items()
-        if hasattr(metric, n)
-    ]
+    for name, text in _BOUNDS.items():
+        if hasattr(metric, name):
+            words.append(f"{text} {getattr(metric, name):g}")
     title = " ".join(words)
     return title[0].upper() + title[1:]
 
 
 @storable
 @dataclass
-class RankingRows(_Rankings):
+class TestSetRankings(_Rankings):
     """Many models' scores for one test set."""
 
     rows: ScoredRows
     # Where the columns are too many to copy, the sum of each, to notice a change.
     checksums: Array | None = None
 
-    @property
-    def n_models(self) -> int:
-        """How many columns there are."""
-        return len(self.rows.columns)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.n_models = len(self.rows.columns)
 
-    def _take(self, models: Sequence[int], segment: int | None) -> ScoredRows:
+    def _take(self, models: list[int], segment: int | None) -> ScoredRows:
         if self.checksums is not None:
             found = checksums_of([self.rows.columns[model] for model in models])
-            if not np.array_equal(found, self.checksums[list(models)]):
+            if not np.array_equal(found, self.checksums[models]):
                 raise ValueError(
                     "y_score has changed since this report was made. With this many "
                     "columns a report holds no copy, so make it again."
                 )
-        return self.rows.take(self._rows_of(segment), models)
+        rows = self.rows.take(self._rows_of(segment), models)
+        if segment is not None and self.segments and self.segments.are_groups:
+            return rows._replace(units=rows.units.apart())
+        return rows
 
     def _procedure_of(self, measure: str, segment: int | None) -> Procedure:
-        procedure = self._procedure(
-            measure, segment, self.rows.codes, self.rows.units.weights
-        )
-        return procedure._replace(plan=procedure.plan._replace(verbose=False))
+        rows = self.rows
+        return self._procedure(measure, segment, rows.codes, rows.units.weights)
 
-    def _is_quick(self, measure: str) -> bool:
-        units = self.rows.units
-        is_plain = self._cached(
-            "plain", lambda: units.is_counted and (units.weights == 1).all()
-        )
-        return (
-            is_plain
-            and self.rows.multi_class is None
-            and not self._procedure_of(measure, None).resamples
-        )
-
-    def _intervals(
-        self, measure: str, areas: Array, variances: Array, sizes: Array
-    ) -> Estimates:
-        procedure = self._procedure_of(measure, None)
-        metric = procedure.metric
-        spread = Spread(variances * _stretch(metric) ** 2, sizes[0], sizes[1], 0.5)
-        found = procedure.interval(Estimate(metric.of_auc(areas), spread, 0.0, None))
-        value, low, high, std_error = np.array(found)
-        size = sizes.sum(axis=0) + 0 * areas
-        freedom = self._own_freedom(sizes) + 0 * areas
-        return Estimates(value, low, high, std_error, size, freedom=freedom)
-
-    def _all_columns(self, measure: str) -> Estimates:
-        rows, verbose = self.rows, self.procedures[0].plan.verbose
-        found = self._cached(
-            "areas", lambda: aucs_of_columns(rows.columns, rows.codes, verbose)
-        )
-        return self._cached(
-            measure,
-            lambda: self._intervals(
-                measure,
-                found[0],
-                found[1],
-                np.bincount(rows.codes, minlength=2).astype(float),
-            ),
-        )
-
-    def table(self, measure: str, by_segment: bool) -> Array:
-        """Return the estimate and its limits, by model and then by segment."""
-        if self._is_quick(measure) and not by_segment:
-            return np.array(self._all_columns(measure)[:3])[:, :, None]
-        is_new = (measure, self.n_models - 1, by_segment) not in vars(self).get(
-            "_cache", ()
-        )
-        for model in progress(
-            range(self.n_models), "Columns", self.procedures[0].plan.verbose and is_new
-        ):
-            self.estimates(measure, model, by_segment)
-        return super().table(measure, by_segment)
-
-    def _estimate(self, measure: str, model: int, by_segment: bool) -> Estimates:
-        if not self._is_quick(measure):
-            return super()._estimate(measure, model, by_segment)
-        if not (by_segment and self.segments):
-            return Estimates(
-                *np.array([own[[model]] for own in self._all_columns(measure)[:5]])
-            )
-        (codes, count), positive = self.segments, self.rows.codes
-        sizes = (
-            np.bincount(2 * codes + positive, minlength=2 * count).reshape(count, 2).T
-        )
-        (scores,) = self._take([model], None).columns
-        found = aucs_of_segments(scores, positive, codes, sizes)
-        return self._intervals(measure, *found, sizes.astype(float))
-
-    def _one(self, measure: str, model: int, segment: int | None) -> tuple[float, ...]:
+    def _errors(self, measure: str, model: int, segment: int | None) -> Sequence[float]:
         rows = self._take([model], segment)
         procedure = self._procedure_of(measure, segment)
-        size, fewest = rows.units.size(), rows.fewest() if len(rows.codes) else 0
-        if fewest >= 2:
-            found = procedure.estimate(rows)
-            return (
-                *procedure.interval(found),
-                size,
-                max(found.optimism, 0),
-                self._own_freedom(found.spread[1:3]),
-            )
-        value = (
-            rows.ranked(procedure.metric).value(procedure.metric, 0)[0]
-            if fewest
-            else math.nan
-        )
-        return value, *_NO_INTERVAL[1:], size, 0.0, math.inf
-
-    def _pair(
-        self, measure: str, first: int, second: int, segment: int | None
-    ) -> tuple[Comparison, float]:
-        rows = self._take([first, second], segment)
-        procedure = self._procedure_of(measure, segment)
-        if not len(rows.codes) or rows.fewest() < 2:
-            return NO_TEST
+        if (fewest := rows.fewest()) < 2:
+            metric = procedure.metric
+            value = rows.ranked(metric).value(metric, 0)[0] if fewest else math.nan
+            return [value, *[math.nan] * 6]
         found = procedure.estimate(rows)
-        return procedure.test(found), found.spread.std_error**2
+        size, optimism = rows.units.size(), max(found.optimism, 0)
+        return [*procedure.interval(found), size, optimism, procedure.df(found)]
 
-    def paired(
-        self, measure: str, first: Array, second: Array, segment: int | None
-    ) -> tuple[Array, Array]:
-        """Return a row for each field of the pairs' `Comparison`, and the variances."""
-        models, places = np.unique([first, second], return_inverse=True)
-        if (
-            len(first) == 1
-            or not self._is_quick(measure)
-            or (rows := self._take(models.tolist(), segment)).fewest() < 2
-        ):
-            return super().paired(measure, first, second, segment)
-        procedure, (a, b) = self._procedure_of(measure, None), places.reshape(2, -1)
-        values = procedure.metric.of_auc(
-            aucs_of_columns(rows.columns, rows.codes, False)[0]
-        )
-        covariance = (
-            placement_covariance(rows.columns, rows.codes)
-            * _stretch(procedure.metric) ** 2
-        )
-        apart = covariance[a, a] + covariance[b, b]
-        variances = apart - 2 * covariance[a, b]
-        variances[variances < 1e-12 * apart] = 0  # duplicate columns, but for rounding
-        spread = Spread(variances, np.sum(~rows.codes), np.sum(rows.codes), 0.5)
-        return np.array(
-            procedure.test(Estimate(values[a] - values[b], spread, 0.0, None))
-        ), variances
+    def pair(
+        self, measure: str, first: int, second: int, segment: int | None
+    ) -> tuple[Comparison, float, float]:
+        """Test two models as :func:`compare` does."""
+        if (rows := self._take([first, second], segment)).fewest() < 2:
+            return NO_TEST
+        procedure = self._procedure_of(measure, segment)
+        found = procedure.estimate(rows)
+        return procedure.test(found), found.spread.std_error**2, procedure.df(found)
 
-    def freedom(self, segment: int | None) -> float:
-        """Return Satterthwaite's degrees of freedom for DeLong's covariance."""
-        if self.procedures[0].method == "delong":
-            return math.inf
-        rows = self.rows.take(self._rows_of(segment), [])
-        sizes = np.array(
-            [rows.units.size(rows.codes == k) for k in np.unique(rows.codes)]
-        )
-        return float(freedom_of(sizes))
-
-    def unit_influences(self, measure: str, model: int) -> tuple[Units, Array] | None:
-        """Return each row's influence on its own segment, if groups can span two."""
+    def correlations(self, measure: str, model: int) -> sparse.csr_array | None:
+        """Return the correlations between the segments, if they share groups."""
         if self.rows.units.ids is None or self.segments is None:
             return None
         influence = np.zeros(len(self.rows.codes))
         for segment in range(self.segments.count):
-            rows = self._take([model], segment)
-            metric = self._procedure_of(measure, segment).metric
-            if len(rows.codes) and rows.fewest():
-                influence[self._rows_of(segment)] = rows.ranked(metric).influence(
-                    metric, 0
-                )
-        return self.rows.units, influence
+            if (rows := self._take([model], segment)).fewest():
+                metric = self._procedure_of(measure, segment).metric
+                own = rows.ranked(metric).influence(metric, 0)
+                influence[self._rows_of(segment)] = own
+        return segment_correlations(self.rows.units, influence, self.segments)
 
+    # What follows gives the same results for many AUCs at once, where rows are plain.
 
-def _stretch(metric: Metric) -> float:
-    return float(metric.of_auc(1.0) - metric.of_auc(0.0))
+    def _is_plain(self, measure: str) -> bool:
+        units, procedure = self.rows.units, self.procedures[measure]
+        if self.rows.multi_class or procedure.resamples or not units.is_counted:
+            return False
+        return self._cached("plain", lambda: bool(np.all(units.weights == 1)))
 
+    def _of_aucs(
+        self, measure: str, areas: Array, variances: Array, sizes: Array
+    ) -> Estimate:
+        note_delong(self.rows.units)
+        metric = self.procedures[measure].metric
+        spread = Spread(variances * metric.width**2, sizes[0], sizes[1], 0.5)
+        return Estimate(metric.of_auc(areas), spread, sizes.sum(axis=0))
 
-def checksums_of(columns: Any) -> Array:
-    """Return a number for each column that all but surely moves if a score does."""
-    weights = np.linspace(1, 2, len(columns[0]))
-    with np.errstate(over="ignore", invalid="ignore"):
-        return np.concatenate(
-            [(block * weights).sum(axis=1) for block in column_blocks(columns)]
+    def estimates(self, measure: str, models: Array, segments: Array | None) -> Array:
+        """Return each model's interval."""
+        if segments is not None or not self._is_plain(measure):
+            each = progress(
+                models[:, None], "Columns", self._verbose and len(models) > 1
+            )
+            one = partial(super().estimates, measure, segments=segments)
+            return np.concatenate([one(model) for model in each], axis=1)
+        positive, _, columns, *_ = self.rows
+        compute = partial(aucs_of_columns, columns, positive, self._verbose)
+        areas, variances = self._cached("columns", compute)
+        sizes = np.bincount(positive, minlength=2).astype(float)
+        found = self._of_aucs(measure, areas[models], variances[models], sizes)
+        return np.array(self.procedures[measure].interval(found))[:, :, None]
+
+    def errors(self, measure: str, model: int, segments: Array | None) -> Errors:
+        """Return a model's figure in some segments, or on all rows."""
+        if segments is None or self.segments is None or not self._is_plain(measure):
+            return super().errors(measure, model, segments)
+        areas, variances, sizes = self._cached(
+            model, partial(self._aucs_of_segments, model, self.segments)
         )
+        found = self._of_aucs(
+            measure, areas[segments], variances[segments], sizes[:, segments]
+        )
+        procedure = self.procedures[measure]
+        fields = *procedure.interval(found), found.n_units, 0, procedure.df(found)
+        return Errors(*np.broadcast_arrays(*fields))
+
+    def _aucs_of_segments(self, model: int, segments: Segments) -> list[Array]:
+        positive, _, (scores,), *_ = self._take([model], None)
+        sizes = np.array([segments.totals(side) for side in (~positive, positive)])
+        found = aucs_of_segments(
+            scores, positive, segments.codes, sizes.astype(np.intp)
+        )
+        return [*found, sizes]
+
+    def compare_models(
+        self, measure: str, first: Array, second: Array, segment: int | None
+    ) -> Tests:
+        """Test pairs of models, from one covariance of them all."""
+        models, (a, b) = numbered(first, second)
+        rows, procedure = self._take(models.tolist(), segment), self.procedures[measure]
+        if len(first) == 1 or not self._is_plain(measure) or rows.fewest() < 2:
+            return super().compare_models(measure, first, second, segment)
+        metric, each = procedure.metric, range(len(models))
+        sample, sides = rows.ranked(metric), (~rows.codes, rows.codes)
+        values = np.array([sample.value(metric, model)[0] for model in each])
+        influences = np.array([sample.influence(metric, model) for model in each])
+        products = [influences[:, side] @ influences[:, side].T for side in sides]
+        sizes = np.sum(sides, axis=1)
+        covariance = delong_variance(products, sizes)
+        apart = covariance[a, a] + covariance[b, b]
+        variances = apart - 2 * covariance[a, b]
+        variances[variances < 1e-12 * apart] = 0  # duplicate columns, but for rounding
+        spread = Spread(variances, sizes[0], sizes[1], 0.5)
+        found = Estimate(values[a] - values[b], spread, len(rows.codes))
+        df = np.full(len(first), procedure.df(found))
+        return Tests(np.array(procedure.test(found)), variances, df)
 
 
 @storable
@@ -313,36 +255,40 @@ class FoldRankings(_Rankings):
 
     held: list[HeldOut]
     is_sampled: bool
+    corrects_bias: bool = True  # release 1.1 gave the plain mean over the folds
 
-    @property
-    def n_models(self) -> int:
-        """How many models there are."""
-        return len(self.held)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.n_models = len(self.held)
 
     def _select(
-        self, measure: str, segment: int | None, *models: int
-    ) -> tuple[Metric, list[HeldOut]]:
-        first = self.held[0]
-        metric = self._procedure(
-            measure, segment, first.is_positive, first.weights
-        ).metric
-        return metric, [
-            self.held[model].take(self._rows_of(segment)) for model in models
-        ]
+        self, measure: str, model: int, segment: int | None
+    ) -> tuple[Metric, HeldOut]:
+        held = self.held[model]
+        procedure = self._procedure(measure, segment, held.is_positive, held.weights)
+        if segment is not None and self.segments and self.segments.are_groups:
+            held = held._replace(groups=None)
+        return procedure.metric, held.take(self._rows_of(segment))
 
-    def _one(self, measure: str, model: int, segment: int | None) -> tuple[float, ...]:
-        metric, (held,) = self._select(measure, segment, model)
+    def _errors(self, measure: str, model: int, segment: int | None) -> Sequence[float]:
+        metric, held = self._select(measure, model, segment)
         if not has_spread_across_folds(held):
-            return *_NO_INTERVAL, len(held.rows), 0.0, math.inf
+            return [math.nan] * 7
         interval = interval_across_folds(
-            metric, held, "auto", self.level, self.is_sampled
+            metric, held, "auto", self.level, self.is_sampled, self.corrects_bias
         )
-        return *interval, len(np.unique(held.rows)), 0.0, math.inf
+        size = held_out_units(held, self.is_sampled).size()
+        return [*interval, size, 0.0, size - 1]
 
-    def _pair(
+    def pair(
         self, measure: str, first: int, second: int, segment: int | None
-    ) -> tuple[Comparison, float]:
-        metric, (a, b) = self._select(measure, segment, first, second)
+    ) -> tuple[Comparison, float, float]:
+        """Test the mean difference over the folds."""
+        (metric, a), (_, b) = (
+            self._select(measure, m, segment) for m in (first, second)
+        )
         if not has_spread_across_folds(a):
             return NO_TEST
-        return compare_across_folds(metric, a, b, self.level, self.is_sampled)
+        return compare_across_folds(
+            metric, a, b, self.level, self.is_sampled, self.corrects_bias
+        )

@@ -10,26 +10,28 @@ from typing import Any
 
 import numpy as np
 
-from .._inference._amounts import correlation_of
 from .._inference._families import holm
 from .._inference._results import Comparison, Interval, JointTest
-from .._inputs._arrays import Array
+from .._inputs._arrays import Array, refuse_empty
 from .._inputs._messages import listed
-from .._inputs._options import check_choice, refuse_together
-from .._inputs._storing import PICKLE_FORMAT, pack, refuse_newer, unpack
+from .._inputs._options import check_choice, check_count, refuse_together
+from .._inputs._storing import PICKLE_FORMAT, migrated, pack, unpack
+from .._plot._forest import ReportDisplay, pictures_of
 from ._contents import Contents
 from ._contrasts import (
-    compare_segments,
     joint_test_of_models,
     joint_test_of_segments,
-    paired_variances,
     ratio_of,
-    ratio_of_segments,
     refuse_many_pairs,
 )
 from ._html import html_page, html_tables
-from ._section import Section
+from ._layout import paper_table
+from ._methods import describe_methods
+from ._section import Side, Tests
 from ._text import as_text
+
+# Differences are printed for this many models at most, and in this many segments.
+_MOST_COMPARED, _MOST_SEGMENTS = 5, 12
 
 
 class Report:
@@ -39,6 +41,8 @@ class Report:
     classifier's ``report`` make one. Printing it shows the figures that most people
     want, and :meth:`to_dict` gives them all. Wherever a method takes `model` or
     `segment`, the defaults are the first model, and all rows.
+
+    A pickle holds the whole table and the methods, so that no later release moves them.
 
     Examples
     --------
@@ -68,32 +72,29 @@ class Report:
         """The names of all the figures."""
         return list(self._contents.owners)
 
+    @property
+    def alerts(self) -> list[str]:
+        """Sentences on what needs attention, which are printed first."""
+        return list(self._contents.alerts)
+
     def interval(
         self, measure: str, model: Any = None, segment: Any = None
     ) -> Interval:
         """Return one figure with its confidence interval."""
-        section, measure = self._section(measure)
-        at = self._contents.segment(segment, measure)
-        found = section.estimates(
-            measure, self._contents.model(model, measure), at is not None
-        )
-        return Interval(*(float(values[at or 0]) for values in found[:4]))
+        return self._interval(*self._named(measure, model, segment))
 
     def apparent(self, measure: str, model: Any = None, segment: Any = None) -> float:
         """Return a figure of the final rule on the very rows that chose it.
 
         It is optimistic. Only a report on held-out rows has it.
         """
-        contents, measure = self._contents, self._contents.measure(measure)
-        found = contents.apparent(
-            measure, contents.model(model), contents.segment(segment)
-        )
-        if found is None:
+        measure, side = self._named(measure, model, segment)
+        if not self._contents.has_apparent(measure, side.model):
             raise ValueError(
                 f"There is no apparent {measure} here. It is for the decisions of a "
                 "rule that was chosen on the report's own rows."
             )
-        return found
+        return self._contents.figure(measure, *side)[4]
 
     def confusion(
         self, model: Any = None, segment: Any = None
@@ -130,12 +131,9 @@ class Report:
         Comparison
             For the first less the second, without adjustment for other tests.
         """
-        section, measure = self._section(measure)
-        over, a, b = self._pair(measure, models, segments)
-        tests = self._tests(
-            section, measure, over, np.array([a]), np.array([b]), model, segment
-        )
-        return Comparison(*tests[:, 0].tolist())
+        measure = self._contents.measure(measure)
+        _, tests = self._pair(measure, models, segments, model, segment)
+        return Comparison(*tests.table[:, 0].tolist())
 
     def ratio(
         self,
@@ -156,23 +154,12 @@ class Report:
         Returns
         -------
         Interval
-            Made on the log scale.
+            It leaves out 1 just when the difference's interval leaves out 0.
         """
-        section, measure = self._section(measure)
-        over, a, b = self._pair(measure, models, segments)
-        at = self._shared(measure, over, model, segment)
-        if over == "segments":
-            return ratio_of_segments(section, measure, at or 0, a, b)
-        top, bottom = (
-            self.interval(measure, self._contents.models[m], segment) for m in (a, b)
-        )
-        found = section.paired(measure, np.array([a]), np.array([b]), at)
-        variance = paired_variances(*found, section.level)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            (rho,) = -correlation_of(
-                np.square(top[3:]), np.square(bottom[3:]), variance
-            )
-        return ratio_of(top, bottom, rho, section.level)
+        measure = self._contents.measure(measure)
+        sides, tests = self._pair(measure, models, segments, model, segment)
+        figures = [self._interval(measure, side) for side in sides]
+        return ratio_of(self._contents.owners[measure], measure, sides, figures, tests)
 
     def pairwise(
         self,
@@ -197,13 +184,14 @@ class Report:
             The columns ``a``, ``b``, ``difference``, ``low``, ``high``, ``pvalue`` and
             ``adjusted_pvalue``. The limits are not adjusted.
         """
-        section, measure = self._section(measure)
-        names = self._names(section, measure, over)
+        measure = self._contents.measure(measure)
+        names = self._names(measure, over)
         refuse_many_pairs(len(names), over)
         a, b = np.triu_indices(len(names), 1)
-        difference, low, high, _, pvalue = self._tests(
-            section, measure, over, a, b, model, segment
+        tests = self._tests(
+            measure, over, a, b, self._shared(measure, over, model, segment)
         )
+        difference, low, high, _, pvalue = tests.table
         labels = np.fromiter(names, object)
         return {
             "a": labels[a].tolist(),
@@ -236,13 +224,14 @@ class Report:
         -------
         JointTest
         """
-        section, measure = self._section(measure)
-        names = self._names(section, measure, over)
-        at = self._shared(measure, over, model, segment)
-        if over == "segments":
-            return joint_test_of_segments(section, measure, at or 0)
-        refuse_many_pairs(len(names), over)
-        return joint_test_of_models(section, measure, at)
+        measure = self._contents.measure(measure)
+        section, names = self._contents.owners[measure], self._names(measure, over)
+        shared = self._shared(measure, over, model, segment)
+        if over == "models":
+            refuse_many_pairs(len(names), over)
+            return joint_test_of_models(section, measure, shared.segment)
+        table = self._contents.table(measure, [shared.model])[:, shared.model, 1:]
+        return joint_test_of_segments(section, measure, shared.model, table)
 
     def to_dict(self) -> dict[str, Any]:
         """Return every figure, as columns for pandas or polars.
@@ -254,16 +243,10 @@ class Report:
             The segment is None for all rows.
         """
         contents = self._contents
-        tables = [contents.table(measure) for measure in contents.owners]
-        places = np.concatenate(
-            [
-                np.r_[
-                    np.indices(t.shape[1:]).reshape(2, -1), np.full((1, t[0].size), k)
-                ]
-                for k, t in enumerate(tables)
-            ],
-            axis=1,
-        )
+        tables = [contents.table(measure)[:3] for measure in contents.owners]
+        # The model, the place and the measure of each figure.
+        cells = [np.indices((*table.shape[1:], 1)).reshape(3, -1) for table in tables]
+        places = np.hstack([own + np.c_[[0, 0, k]] for k, own in enumerate(cells)])
         order = np.lexsort(places[::-1])
         names = {
             "model": contents.models,
@@ -276,9 +259,43 @@ class Report:
             for (column, own), place in zip(names.items(), places, strict=True)
         } | dict(zip(("estimate", "low", "high"), numbers[:, order], strict=True))
 
+    def table(
+        self, measures: str | Sequence[str] | None = None, digits: int = 3
+    ) -> dict[str, list[str]]:
+        """Return a paper's table, as columns of text for pandas or polars.
+
+        Parameters
+        ----------
+        measures : str or list of str, optional
+            By default, those that are printed.
+        digits : int, default=3
+            The decimals of each number.
+
+        Returns
+        -------
+        dict
+            ``measure``, ``segment`` if there are any, and a column for each model, with
+            cells such as ``"0.514 (0.421 to 0.606)"``. One without a figure is empty.
+        """
+        contents, decimals = self._contents, check_count("digits", digits, 0, 15)
+        named = contents.shown if measures is None else measures
+        own = list(map(contents.measure, [named] if isinstance(named, str) else named))
+        refuse_empty("measures", len(own))
+        return paper_table(contents, own, decimals)
+
+    def methods(self) -> str:
+        """Return a paragraph from which every figure can be redone, and its references.
+
+        It gives the release, the rows, their design, any folds and seeds, and each
+        measure's method in the words of the code that computed it.
+        """
+        if self._contents.methods is None:
+            self._contents.methods = describe_methods(self._contents)
+        return self._contents.methods
+
     def plot(
         self, measures: str | Sequence[str] | None = None, *, ax: Any = None
-    ) -> Any:
+    ) -> ReportDisplay:
         """Draw the estimates with their intervals, as a forest plot.
 
         Parameters
@@ -292,19 +309,17 @@ class Report:
         -------
         ReportDisplay
         """
-        from .._plot._forest import ReportDisplay
-
         return ReportDisplay(self, measures=measures).plot(ax)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return one self-contained page, and write it to `path` if that is given.
 
         It says what the rule is and which rows were used, and holds the tables, the
-        pictures if matplotlib is installed, and a line on each method.
+        pictures if matplotlib is installed, and the methods.
         """
-        from .._plot._forest import pictures_of
-
-        page = html_page(self._contents, self._differences(), pictures_of(self))
+        page = html_page(
+            self._contents, self._differences(), self.methods(), pictures_of(self)
+        )
         if path is not None:
             Path(path).write_text(page, encoding="utf-8")
         return page
@@ -320,99 +335,107 @@ class Report:
         return self._contents
 
     def __getstate__(self) -> dict[str, Any]:
+        self.methods()  # which fills the table
+        self._differences()
         return {"format": PICKLE_FORMAT, "contents": pack(self._contents)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        refuse_newer(state["format"], "report")
+        state = migrated("report", state["format"], state)
         self._contents = unpack(state["contents"])
 
-    def _section(self, measure: Any) -> tuple[Section, str]:
-        own = self._contents.measure(measure)
-        return self._contents.owners[own], own
+    def _named(self, measure: str, model: Any, segment: Any) -> tuple[str, Side]:
+        contents = self._contents
+        own = contents.measure(measure)
+        return own, Side(contents.model(model, own), contents.segment(segment, own))
 
-    def _names(self, section: Section, measure: str, over: str) -> list[Any]:
+    def _interval(self, measure: str, side: Side) -> Interval:
+        return Interval(*self._contents.figure(measure, *side)[:4])
+
+    def _names(self, measure: str, over: str) -> list[Any]:
         check_choice("over", over, ("models", "segments"))
-        names = self._contents.models[: section.n_models]
+        contents = self._contents
+        names = contents.models[: contents.owners[measure].n_models]
         if over == "segments":
-            self._contents.require_segments(measure)
-            names = self._contents.segments
+            contents.require_segments(measure)
+            names = contents.segments
         if len(names) < 2:
-            hint = " Did you mean over='segments'?" * (len(self._contents.segments) > 1)
+            hint = " Did you mean over='segments'?" if contents.segments[1:] else ""
             raise ValueError(
                 f"It takes two {over} with {measure} to compare; got "
                 f"{listed(names)}.{hint}"
             )
         return names
 
-    def _pair(self, measure: str, models: Any, segments: Any) -> tuple[str, int, int]:
-        """Return what is compared, and the numbers of the two."""
+    def _pair(
+        self,
+        measure: str,
+        models: Sequence[Any] | None,
+        segments: Sequence[Any] | None,
+        model: Any,
+        segment: Any,
+    ) -> tuple[list[Side], Tests]:
+        """Find the two that are named, and test their difference."""
         contents = self._contents
         if models is not None and segments is not None:
             raise refuse_together(
                 "models", "segments", "name what the two share as model or segment"
             )
         if models is None and segments is None:
-            is_one = contents.owners[measure].n_models == 1
-            models, segments = (
-                (None, contents.segments) if is_one else (contents.models, None)
-            )
+            if contents.owners[measure].n_models == 1:
+                segments = contents.segments
+            else:
+                models = contents.models
         over, names = ("segments", segments) if models is None else ("models", models)
         if (
             isinstance(names, str)
             or not isinstance(names, Collection)
             or len(names) != 2
-            or any(n is None for n in names)
+            or any(name is None for name in names)
         ):
             raise ValueError(
                 "Name two to compare, as models=(a, b) or segments=(a, b); got "
                 f"{names!r:.80}."
             )
         find = contents.model if over == "models" else contents.segment
-        a, b = (find(name, measure) or 0 for name in names)
-        return over, a, b
+        pair = [find(name, measure) or 0 for name in names]
+        shared = self._shared(measure, over, model, segment)
+        sides = [shared._replace(**{over[:-1]: number}) for number in pair]
+        first, second = np.array(pair)[:, None]
+        return sides, self._tests(measure, over, first, second, shared)
 
-    def _shared(self, measure: str, over: str, model: Any, segment: Any) -> int | None:
+    def _shared(self, measure: str, over: str, model: Any, segment: Any) -> Side:
         """Return the segment that models are compared in, or the model of segments."""
         if (model if over == "models" else segment) is not None:
             raise refuse_together(
                 over[:-1], f"a comparison of {over}", "it names both itself"
             )
-        contents = self._contents
-        return (
-            contents.segment(segment, measure)
-            if over == "models"
-            else contents.model(model, measure)
-        )
+        return self._named(measure, model, segment)[1]
 
+    @np.errstate(all="ignore")
     def _tests(
-        self,
-        section: Section,
-        measure: str,
-        over: str,
-        a: Array,
-        b: Array,
-        model: Any,
-        segment: Any,
-    ) -> Array:
-        at = self._shared(measure, over, model, segment)
-        if over == "models":
-            return section.paired(measure, a, b, at)[0]
-        return compare_segments(section, measure, at or 0, a, b)
+        self, measure: str, over: str, a: Array, b: Array, shared: Side
+    ) -> Tests:
+        section = self._contents.owners[measure]
+        if over == "segments":
+            return section.compare_segments(measure, shared.model, a, b)
+        if section.n_models == 1:
+            self._names(measure, over)  # which refuses
+        return section.compare_models(measure, a, b, shared.segment)
 
     def _differences(self) -> dict[str, dict[str, Any]]:
         """Return the paired tests that are printed: a few models, on a few measures."""
         contents = self._contents
-        wanted = [
-            m for m in contents.shown if m in ("cost", "tpr", "specificity", "accuracy")
-        ]
-        measures = ["cost", "total_cost"] if "cost" in wanted else wanted
-        if contents.decisions is None:
-            measures = contents.shown[:1]
-        measures = [m for m in measures if 2 <= contents.owners[m].n_models <= 5]
+        if contents.differences is not None:
+            return contents.differences
+        measures = contents.shown[:1]
+        if contents.decisions is not None:
+            has_costs = "cost" in contents.shown
+            measures = ["cost", "total_cost"] if has_costs else ["tpr", "specificity"]
+        measures = [m for m in measures if 2 <= contents.shape(m)[0] <= _MOST_COMPARED]
         tests = {contents.titles[m]: self.pairwise(m) for m in measures}
-        if len(contents.models) == 2 and len(contents.segments) <= 12:
-            for m, segment in product(measures[-1:], contents.segments):
-                tests[f"{contents.titles[m]}, {segment}"] = self.pairwise(
-                    m, segment=segment
-                )
+        if len(contents.models) == 2 and len(contents.segments) <= _MOST_SEGMENTS:
+            for measure, segment in product(measures[-1:], contents.segments):
+                title = f"{contents.titles[measure]}, {segment}"
+                tests[title] = self.pairwise(measure, segment=segment)
+        contents.differences = tests
         return tests

@@ -2,142 +2,89 @@
 
 import math
 from collections.abc import Callable, Hashable
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
-import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy import sparse
 
-from .._inference._limits import critical_value
-from .._inference._results import Comparison
-from .._inference._units import Units
+from .._inference._results import Interval
 from .._inputs._arrays import Array
-from .._inputs._storing import storable
+
+Result = TypeVar("Result")
 
 
-class Estimates(NamedTuple):
-    """One model's figure on all rows, or in each segment."""
+class Side(NamedTuple):
+    """One of two figures that are compared."""
 
-    value: Array
-    low: Array
-    high: Array
-    std_error: Array
-    size: Array  # the independent rows behind each
-    # The distances to the limits at any z, at some segments. Without it, segments
-    # are compared by Welch's test.
-    margins: Callable[[Any, Any], Array] | None = None
-    optimism: Any = 0.0
-    freedom: Any = math.inf  # of each variance, for a test that allows for few rows
+    model: int
+    segment: int | None  # None for all rows
 
 
-@storable
-class Segments(NamedTuple):
-    """Each row's segment."""
+class Tests(NamedTuple):
+    """Differences between some pairs, with an entry for each along the last axis."""
 
-    codes: Array
-    count: int  # type: ignore[assignment]
-
-    @classmethod
-    def single(cls, n_rows: int) -> "Segments":
-        """Put all rows in one."""
-        return cls(np.zeros(n_rows, dtype=np.intp), 1)
-
-    def totals(self, values: Any) -> Array:
-        """Add up within each segment."""
-        return np.bincount(self.codes, values, self.count)
+    table: Array  # a row for each field of a `Comparison`
+    variances: Array
+    df: Array
 
 
 class Section:
-    """Some of a report's measures, for all of its models.
-
-    Nothing is computed until it is asked for. `segment` is a segment's number, or
-    None for all rows.
-    """
+    """Some of a report's measures, for its first `n_models` models."""
 
     level: float
-    segments: Segments | None
+    n_models: int
+    titles: dict[str, str]  # each measure's name in words
+    has_segments: bool
 
-    @property
-    def titles(self) -> dict[str, str]:
-        """Map each measure to its name in words."""
+    def estimates(self, measure: str, models: Array, segments: Array | None) -> Array:
+        """Return an `Interval`'s fields, by model and by segment or for all rows.
+
+        For a rule that was chosen on these rows, the apparent figure follows them.
+        """
         raise NotImplementedError
 
-    @property
-    def n_models(self) -> int:
-        """How many models there are figures for, counted from the first."""
+    def compare_models(
+        self, measure: str, first: Array, second: Array, segment: int | None
+    ) -> Tests:
+        """Test pairs of models on the same rows."""
         raise NotImplementedError
 
-    def _estimate(self, measure: str, model: int, by_segment: bool) -> Estimates:
+    def compare_segments(
+        self, measure: str, model: int, first: Array, second: Array
+    ) -> Tests:
+        """Test pairs of segments."""
         raise NotImplementedError
 
-    def _pair(
-        self, measure: str, first: int, second: int, segment: int | None
-    ) -> tuple[Comparison, float]:
-        """Return a paired test, and the variance of the difference."""
+    def ratio_limits(
+        self, measure: str, sides: list[Side], figures: list[Interval], tests: Tests
+    ) -> tuple[float, float]:
+        """Return the limits of one figure over another, given their difference's."""
         raise NotImplementedError
 
-    def unit_influences(self, measure: str, model: int) -> tuple[Units, Array] | None:
-        """Return each row's influence on its own segment, if groups can span two."""
+    def segment_scores(
+        self, measure: str, model: int, segments: Array, common: float
+    ) -> tuple[Array, Array]:
+        """Test segments against one value. Return Student's statistics and their df."""
+        raise NotImplementedError
+
+    def correlations(self, measure: str, model: int) -> sparse.csr_array | None:
+        """Return the correlations between the segments, if they share groups."""
         return None
-
-    def freedom(self, segment: int | None) -> float:
-        """Return the degrees of freedom of a covariance between models."""
-        return math.inf
 
     def chance(self, measure: str) -> float:
         """Return the value below which a score is perhaps reversed."""
         return -math.inf
 
-    def _cached(self, key: Hashable, compute: Callable[[], Any]) -> Any:
-        if key not in (cache := vars(self).setdefault("_cache", {})):
-            # An empty cell or a one-class segment makes NaN, which is the answer.
-            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                cache[key] = compute()
+    def _cached(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        cache = vars(self).setdefault("_cache", {})
+        if key not in cache:
+            cache[key] = compute()
         return cache[key]
 
-    def estimates(self, measure: str, model: int, by_segment: bool) -> Estimates:
-        """Return a model's figure on all rows, or in each segment."""
-        key = measure, model, by_segment
-        return self._cached(key, partial(self._estimate, *key))
 
-    def table(self, measure: str, by_segment: bool) -> Array:
-        """Return the estimate and its limits, by model and then by segment."""
-        found = [
-            self.estimates(measure, m, by_segment)[:3] for m in range(self.n_models)
-        ]
-        return np.moveaxis(np.array(found), 1, 0)
-
-    def paired(
-        self, measure: str, first: Array, second: Array, segment: int | None
-    ) -> tuple[Array, Array]:
-        """Return a row for each field of the pairs' `Comparison`, and the variances."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            found = [
-                self._pair(measure, a, b, segment)
-                for a, b in zip(first, second, strict=True)
-            ]
-        return np.transpose([test for test, _ in found]), np.array(
-            [v for _, v in found]
-        )
-
-
-NO_TEST = Comparison(*[math.nan] * 5), math.nan
-
-
-def estimates_from(
-    value: Array,
-    variance: Array,
-    size: Array,
-    margins: Callable[[Any, Any], Array],
-    level: float,
-) -> Estimates:
-    """Put the limits at their margins. An infinite estimate has margins from 0."""
-    below, above = margins(critical_value(level), slice(None))
-    is_infinite = np.isinf(value)
-    low = np.where(is_infinite, below, value - below)
-    return Estimates(value, low, value + above, np.sqrt(variance), size, margins)
-
-
-def widened(z: Any, freedom: Array) -> Any:
-    """Turn a normal quantile into Student's, where groups are the units."""
-    return z if np.isinf(freedom).all() else -stdtrit(freedom, ndtr(-z))
+def difference_variances(
+    variances: Array, correlations: sparse.csr_array | None, first: Array, second: Array
+) -> Array:
+    """Return the variances of the differences between some segments' figures."""
+    a, b = variances[first], variances[second]
+    rho = first == second if correlations is None else correlations[first, second]
+    return (a + b - 2 * rho.ravel() * (a * b) ** 0.5).clip(0)

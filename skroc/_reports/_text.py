@@ -6,34 +6,25 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ._contents import Contents
-from ._layout import (
-    UNADJUSTED,
-    Grid,
-    counts,
-    differences,
-    figures,
-    n_labels,
-    reversed_note,
-)
+from ._layout import UNADJUSTED, Grid, counts, differences, figures, n_labels
 
 _WIDTH = 80
 _MOST_LINES = 30
+_MOST_ACTIONS = 8
 _GAP = 2
 
 
 def as_text(contents: Contents, tests: Mapping[str, Mapping[str, Any]]) -> str:
     """Return the facts, the few measures that most people want, and the differences."""
+    grid, footnotes = figures(contents, contents.shown, _MOST_LINES)
     blocks = [
-        _wrapped([contents.title, *contents.facts]),
-        _aligned(figures(contents, contents.shown, _MOST_LINES))
-        + _wrapped(reversed_note(contents, contents.shown)),
+        _wrapped([contents.title, *contents.alerts, *contents.facts]),
+        _aligned(grid) + _wrapped(footnotes),
     ]
     if tests:
         blocks.append(_aligned(differences(contents, tests)) + _wrapped([UNADJUSTED]))
-    if (
-        contents.decisions is not None
-        and contents.decisions.outcomes.table.fixed.shape[1] <= 8
-    ):
+    decisions = contents.decisions
+    if decisions is not None and len(decisions.rows.table.actions) <= _MOST_ACTIONS:
         blocks.append(_aligned(counts(contents, 0)))
     return "\n\n".join("\n".join(lines) for lines in blocks)
 

@@ -2,38 +2,27 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from .._inference._results import Comparison, Interval
+from .._inference._notes import Note, note
+from .._inputs._arrays import Array
 from .._inputs._storing import storable
-from ._section import Estimates, Section, Segments
+from ._section import Section
 
 
 @storable
 @dataclass
-class Thresholds(Section):
-    """Each model's threshold and its limits, in the units of its scores."""
+class Threshold(Section):
+    """One model's threshold, in the units of its scores."""
 
-    intervals: list[Interval]
+    interval: Array  # the fields of an `Interval`
+    notes: list[Note]  # of the code that found them
     level: float
-    segments: Segments | None = None
 
-    @property
-    def titles(self) -> dict[str, str]:
-        """Map the one measure to its name in words."""
-        return {"threshold": "Threshold"}
+    def __post_init__(self) -> None:
+        self.titles = {"threshold": "Threshold"}
+        self.n_models, self.has_segments = 1, False
 
-    @property
-    def n_models(self) -> int:
-        """How many models there are."""
-        return len(self.intervals)
-
-    def _estimate(self, measure: str, model: int, by_segment: bool) -> Estimates:
-        return Estimates(*np.array([*self.intervals[model], np.nan])[:, None])
-
-    def _pair(
-        self, measure: str, first: int, second: int, segment: int | None
-    ) -> tuple[Comparison, float]:
-        raise ValueError(
-            "Thresholds are on each model's own scale, and do not compare."
-        )
+    def estimates(self, measure: str, models: Array, segments: Array | None) -> Array:
+        """Return the interval."""
+        for step, text, references in self.notes:
+            note(step, text, *references)
+        return self.interval[:, None, None]

@@ -1,7 +1,6 @@
-"""Deciding each held-out row by a rule that was chosen without it."""
+"""A rule's optimism, from choosing it again without each fold."""
 
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,19 +10,10 @@ from .._inputs._arrays import Array
 from .._inputs._labels import rows_by_group
 from ._choosing import choose_rule
 from ._evidence import Evidence
-from ._kinds import Kind
 from ._policy import Policy
 
 # More folds than this are merged, since each costs a rule, and adds next to nothing.
 _MOST_BLOCKS = 10
-
-
-class CrossFit(NamedTuple):
-    """The actions of the held-out rows."""
-
-    is_decided: Array  # False where no rule could be chosen without the row
-    actions: Array
-    variants: Array  # the final rule's actions on all rows, and then each block's
 
 
 def blocks_of(held: HeldOut) -> tuple[Array, Array]:
@@ -65,19 +55,18 @@ def _dealt(held: HeldOut) -> Array:
     return np.argsort(order)[units]
 
 
-def cross_fit(
-    policy: Policy, evidence: Evidence, held: HeldOut, final: Kind
-) -> CrossFit:
-    """Choose a rule for each block on the others of its repeat, or on earlier ones."""
+def optimism_of(
+    policy: Policy, evidence: Evidence, held: HeldOut, final: Array
+) -> tuple[Array, Array, Array]:
+    """Return rows, actions and signed shares that take a rule's optimism off a table.
+
+    Each row is set against itself: its action by the rule that was chosen without it,
+    less its actions by the rules that it helped to choose. `final` holds the actions
+    of the rule that all the rows chose.
+    """
     table, (repeats, blocks) = held.priced(policy.table, "A report"), blocks_of(held)
-    actions = final.decide(held.scores, table).astype(
-        np.min_scalar_type(len(table.actions))
-    )
-    variants = np.repeat(actions[None], blocks.max() + 2, axis=0)
-    is_decided = np.zeros(len(actions), dtype=bool)
-    is_variant = np.r_[True, np.zeros(blocks.max() + 1, bool)]
-    if policy.method == "bayes":  # no row had a part in that rule
-        return CrossFit(~is_decided, actions, variants[:2])
+    tested = np.full(len(final), -1)
+    helped: list[tuple[Array, Array]] = []
     failure = "There is one independent unit."
     for rows in rows_by_group(repeats):
         own = held.take(rows)
@@ -94,16 +83,23 @@ def cross_fit(
             except ValueError as error:
                 failure = str(error)
                 continue
-            variants[block + 1, rows] = rule.decide(own.scores, table.take(rows))
-            tested = rows[blocks[rows] == block]
-            actions[tested], is_decided[tested], is_variant[block + 1] = (
-                variants[block + 1, tested],
-                True,
-                True,
+            actions, is_own = (
+                rule.decide(own.scores, table.take(rows)),
+                blocks[rows] == block,
             )
-    if not is_decided.any():
+            tested[rows[is_own]] = actions[is_own]
+            helped.append((rows[others], actions[others]))
+    if not helped:
         raise ValueError(
             "A report chooses the rule again without each fold, which leaves too few "
             f"rows. Use more folds, or report on a test set. {failure}"
         )
-    return CrossFit(is_decided, actions, variants[is_variant])
+    rows, actions = map(np.concatenate, zip(*helped, strict=True))
+    # The last of ordered folds helped to choose no rule but the final one.
+    (last,) = np.nonzero(np.bincount(rows, minlength=len(final)) == 0)
+    rows, actions = np.r_[rows, last], np.r_[actions, final[last]]
+    # The rows that were tested stand for any that were not, such as the first fold's.
+    shares = 1 / np.bincount(rows)[rows] / np.mean(tested >= 0)
+    moves = (tested[rows] >= 0) & (tested[rows] != actions)
+    rows, actions, shares = rows[moves], actions[moves], shares[moves]
+    return np.r_[rows, rows], np.r_[tested[rows], actions], np.r_[shares, -shares]

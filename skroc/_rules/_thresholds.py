@@ -8,6 +8,7 @@ from .._curve._constraints import Constraints
 from .._curve._objective import best_cut, favoured_end, gains
 from .._curve._operating import Cuts
 from .._curve._tally import Tally, running_total
+from .._inference._notes import LIMITS, note
 from .._inference._results import Interval
 from .._inputs._arrays import Array
 from .._inputs._costs import Costs
@@ -136,7 +137,15 @@ def threshold_interval(
 ) -> Interval:
     """Return limits for the threshold that would be best on the whole population."""
     if policy.method == "bayes" or evidence.tally is None:
-        return Interval(threshold, threshold, threshold, 0.0)  # it is not estimated
+        note(LIMITS, "It follows from the costs, and is not estimated.")
+        return Interval(threshold, threshold, threshold, 0.0)
+    note(
+        LIMITS,
+        f"It was chosen by method={policy.method!r}. The limits are percentiles of the "
+        f"best threshold over {5 * _N_DRAWS:,} Bayesian-bootstrap draws of the "
+        "held-out rows.",
+        "Rubin (1981). The Bayesian bootstrap. Annals of Statistics 9, 130-134.",
+    )
     scores = evidence.tally.scores
     plain = policy._replace(constraints=Constraints(policy.constraints.limits, None))
     drawn = _bootstrap_cuts(

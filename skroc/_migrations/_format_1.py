@@ -1,26 +1,36 @@
-"""The fitted state of a classifier from release 1.0.0, in today's shapes."""
-
-from typing import Any
+"""The fitted state of the estimators from release 1.0.0, in today's shapes."""
 
 import numpy as np
 
 from .._curve._constraints import Constraints
 from .._curve._roc import tally_of
+from .._decision._fitted import Fitted
+from .._folds._held_out import HeldOut
 from .._inputs._arrays import Array
 from .._inputs._cost_table import CostTable
+from .._inputs._labels import Target
+from .._inputs._storing import State
 from .._rules._calibration import Risks
 from .._rules._choosing import single_cut
 from .._rules._evidence import Evidence
 from .._rules._kinds import Kind, LeastCost
 from .._rules._policy import Policy, takes_sides
-from ._fitted import Fitted
 
 # What that release added to each probability before it took the logarithm.
 _OLD_FLOOR = 1e-3
 
 
-def migrate(state: dict[str, Any]) -> dict[str, Any]:
-    """Return a state of format 2 that makes the same decisions."""
+def aggregator_from_1(state: State) -> State:
+    """Return a state with the same folds, as a held-out record."""
+    old = state.pop("_predictions_")
+    target = Target(state["classes_"], old["codes"], old["weights"], old["groups"])
+    folds = zip(old["rows"], old["scores"], strict=True)
+    state["fold_names_"] = list(range(len(old["rows"])))
+    return state | {"_held_out_": HeldOut.collect(target, old["positive"], folds)}
+
+
+def classifier_from_1(state: State) -> State:
+    """Return a state that makes the same decisions."""
     rule, old = state.pop("_rule_"), state["_evidence_"]
     classes, positive = state["classes_"].tolist(), rule["positive"]
     if positive is None:

@@ -1,0 +1,171 @@
+"""A figure of decisions or money, as a function of totals that each row adds to."""
+
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._curve._measures import Measure, share_of_cells
+from .._inference._score import Formula
+from .._inputs._arrays import Array
+from .._inputs._cost_table import CostTable
+from ._outcomes import Outcomes
+
+
+class Figure(NamedTuple):
+    """What the score engine needs to know of a measure.
+
+    Under a prevalence the totals are those of the two classes over all rows, and then
+    the figure's own, within the negatives and within the positives.
+    """
+
+    of_totals: Formula
+    range: tuple[float, float]
+    n_totals: int
+    # For each class and action, the total that such a row counts in, or -1 for none.
+    # A cost has no such table: its totals are the amount and the weight.
+    cells: Array | None
+    prevalence: float | None
+    positive: int | None
+    sizes: Array | None = None  # what each segment's mean cost is multiplied by
+
+    @classmethod
+    def of_measure(
+        cls,
+        measure: Measure,
+        layout: Array,
+        prevalence: float | None,
+        positive: int | None,
+    ) -> "Figure":
+        """`layout` gives the measure's argument for each class and action."""
+        if measure.cells is None:
+            prevalence = prevalence if measure.reads_prevalence else None
+
+            def of_totals(totals: Array) -> Array:
+                return measure.formula(*totals)
+
+            return cls(of_totals, measure.range, 4, layout, prevalence, positive)
+        part, whole = measure.cells
+        totals = np.full(layout.size, -1)
+        totals[whole], totals[part] = 1, 0
+        cells = totals[layout]
+        if np.count_nonzero((cells >= 0).any(axis=1)) == 1:  # within one class
+            prevalence = None
+        return cls(_share, measure.range, 2, cells, prevalence, positive)
+
+    @classmethod
+    def of_cost(
+        cls, table: CostTable, prevalence: float | None, positive: int | None
+    ) -> "Figure":
+        """Return the mean cost. No amount is known to be the greatest."""
+        least, most = table.fixed.min(), table.fixed.max()
+        for _, amounts in table.varying.values():
+            least = -np.inf if np.min(amounts) < 0 else least
+            most = np.inf if np.max(amounts) > 0 else most
+        return cls(_mean, (least, most), 2, None, prevalence, positive)
+
+    @property
+    def is_binomial(self) -> bool:
+        """Whether it is a plain share of some rows."""
+        return self.of_totals is _share and self.prevalence is None
+
+    @property
+    def is_of_fixed_rows(self) -> bool:
+        """Whether it is a plain share of rows that are the same under any rule."""
+        if self.cells is None or not self.is_binomial:
+            return False
+        in_whole = self.cells >= 0
+        return bool(np.all(in_whole == in_whole[:, :1]))
+
+    def ends(self, segments: Array) -> Array:
+        """Return the least and the greatest value in each of some segments."""
+        sizes = np.ones(len(segments)) if self.sizes is None else self.sizes[segments]
+        return np.outer(self.range, sizes)
+
+    def tallies(self, rows: Outcomes, rule: int, is_own: Array | bool = True) -> Array:
+        """Return what a row of each kind adds to each total."""
+        weights = rows.weights * is_own
+        if self.cells is None:
+            sizes = 1 if self.sizes is None else self.sizes[rows.segments]
+            own = [weights * sizes * rows.paid(rule), weights]
+        else:
+            totals = self.cells[rows.codes, rows.actions[rule]]
+            own = [weights * (totals == total) for total in range(self.n_totals)]
+        if self.prevalence is None:
+            return np.array(own)
+        classes = [rows.codes != self.positive, rows.codes == self.positive]
+        split = [tally * is_of for is_of in classes for tally in own]
+        return np.array([rows.weights * is_of for is_of in classes] + split)
+
+    def restated(self, totals: Array) -> Array:
+        """Return the figure's own totals, at the prevalence if there is one."""
+        if self.prevalence is None:
+            return totals
+        negatives, positives = np.split(totals[2:], 2)
+        odds = self.prevalence / (1 - self.prevalence) * totals[0] / totals[1]
+        return negatives + odds * positives
+
+    def formula(self, totals: Array) -> Array:
+        """Evaluate the figure."""
+        return self.of_totals(self.restated(totals))
+
+    def estimate(self, totals: Array) -> Array:
+        """Evaluate the figure on totals that may lack a class or fall below 0."""
+        totals = self.restated(totals)
+        if self.cells is None:
+            return self.of_totals(totals)
+        values = self.of_totals(totals.clip(0))
+        if self.n_totals == 2:
+            return values
+        tp, fp, fn, tn = totals  # the figure sets one class against the other
+        return np.where((tp + fn > 0) & (fp + tn > 0), values, np.nan)
+
+    def possible_cells(
+        self, table: CostTable, constants: list[int | None]
+    ) -> tuple[tuple[int, ...], ...]:
+        """Return each class with the rules' actions that would move the figure most.
+
+        A rule that is one constant action has no others.
+        """
+        grid = table.fixed if self.cells is None else self.cells
+        last = grid.shape[1] - 1 - grid[:, ::-1].argmax(axis=1)
+        extremes = [set(own) for own in np.c_[grid.argmin(axis=1), last].tolist()]
+        for code, action in table.varying if self.cells is None else ():
+            extremes[code] |= {action, *np.flatnonzero(grid[code] == 0)[:2].tolist()}
+        return tuple(
+            (code, *actions)
+            for code, own in enumerate(extremes)
+            for actions in product(*(own if c is None else [c] for c in constants))
+        )
+
+
+def _share(totals: Array) -> Array:
+    return totals[0] / (totals[0] + totals[1])
+
+
+def _mean(totals: Array) -> Array:
+    return totals[0] / totals[1]
+
+
+def measures_of_table(classes: list[Any], actions: list[Any]) -> dict[str, Measure]:
+    """Return the shares that describe several classes, or actions of other names."""
+    cells = np.arange(len(classes) * len(actions)).reshape(len(classes), -1)
+    every, found = cells.ravel().tolist(), {}
+    if actions == classes:
+        found["accuracy"] = share_of_cells("Accuracy", cells.diagonal().tolist(), every)
+        for k, label in enumerate(classes):
+            for name, whole in [("recall", cells[k]), ("precision", cells[:, k])]:
+                title = f"{name.capitalize()} of {label}"
+                found[f"{name}[{label}]"] = share_of_cells(
+                    title, [cells[k, k]], whole.tolist()
+                )
+        return found
+    for action, given in zip(actions, cells.T.tolist(), strict=True):
+        found[f"share[{action}]"] = share_of_cells(
+            f"Share given {action}", given, every
+        )
+        for label, cell in zip(classes, given, strict=True):
+            found[f"share[{label}|{action}]"] = share_of_cells(
+                f"  {label} among {action}", [cell], given
+            )
+    return found

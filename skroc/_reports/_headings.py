@@ -1,0 +1,84 @@
+"""The sentences above a report's table: which rows, costs and segments."""
+
+import numpy as np
+
+from .._inference._design import Design
+from .._inputs._decisions import Decisions
+from .._inputs._messages import counted
+from ._predictions import Predictions
+
+_MOST_LISTED = 12
+_MOST_COSTS = 16
+
+
+def describe_rows(design: Design, predictions: Predictions) -> str:
+    """Count the observed rows. What sampling weights make of them is said apart."""
+    counts, rows = design.counts, predictions.decisions
+    text = counted(round(counts.sum()))
+    if design.groups is not None:
+        text += f" in {counted(design.units.number(), 'independent group')}"
+    if predictions.positive is not None:
+        text += f"; {counts @ (predictions.codes == predictions.positive):,.0f} of "
+        if rows is None:
+            text += "them positive."
+        else:
+            text += f"the positive class, {rows.classes[predictions.positive]!r}."
+    elif rows is None:
+        text += (
+            f"; {predictions.codes.max() + 1} classes, {predictions.multi_class} with "
+            f"a {predictions.average} average."
+        )
+    else:
+        text += f"; {len(rows.classes)} classes."
+    if design.is_sampled:
+        weights = counts * design.weights
+        relative = design.weights / design.weights.max()
+        worth = (counts @ relative) ** 2 / (counts @ relative**2)
+        text += (
+            " All figures and counts use their sampling weights, which total "
+            f"{weights.sum():,.6g} and are worth {worth:,.0f} unweighted rows."
+        )
+    if design.prevalence is not None:
+        text += f" Restated at a prevalence of {design.prevalence:g}."
+    return text
+
+
+def describe_costs(rows: Decisions, is_flagging: bool) -> list[str]:
+    """State the costs, unless they only count errors or are too many."""
+    table = rows.table
+    if table.counts_errors or table.fixed.size > _MOST_COSTS:
+        return []
+    if is_flagging and rows.positive is not None:
+        named = [
+            f"{name} per row" if np.ndim(cost) else f"{name} {cost:g}"
+            for name, cost in table.four(rows.positive)._asdict().items()
+            if np.any(cost)
+        ]
+        return [f"Costs: {', '.join(named)}."]
+    sentences = []
+    for code, label in enumerate(rows.classes):
+        named = [
+            f"{action} per row" if (code, k) in table.varying else f"{action} {cost:g}"
+            for k, (action, cost) in enumerate(
+                zip(table.actions, table.fixed[code], strict=True)
+            )
+        ]
+        sentences.append(f"Costs if {label!r}: {', '.join(named)}.")
+    return sentences
+
+
+def describe_segments(design: Design) -> list[str]:
+    """List the segments with their rows, if they are few."""
+    if design.segments is None:
+        return []
+    sentences = []
+    if len(design.names) <= _MOST_LISTED:
+        sizes = zip(design.names, design.segments.totals(design.counts), strict=True)
+        named = ", ".join(f"{name} ({size:,.0f})" for name, size in sizes)
+        sentences.append(f"Segments: {named}.")
+    if design.segments.are_groups:
+        sentences.append(
+            "Each segment lies within one group, so its limits are for that group "
+            "alone, and take its rows as independent."
+        )
+    return sentences

@@ -1,0 +1,122 @@
+"""Comparisons of figures that have standard errors from each row's influence."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._inference._design import Segments
+from .._inference._limits import critical_value, if_few, paired_test
+from .._inference._results import Comparison, Interval
+from .._inputs._arrays import Array
+from ._section import Section, Side, Tests, difference_variances
+
+NO_TEST = Comparison(*[math.nan] * 5), math.nan, math.nan
+
+
+class Errors(NamedTuple):
+    """One model's figure on all rows, or in each of some segments."""
+
+    value: Array
+    low: Array
+    high: Array
+    std_error: Array
+    size: Array  # the independent units behind each
+    optimism: Array
+    df: Array
+
+
+class InfluenceSection(Section):
+    """Rankings and calibration."""
+
+    segments: Segments | None
+
+    def errors(self, measure: str, model: int, segments: Array | None) -> Errors:
+        """Return a model's figure in some segments, or on all rows."""
+        raise NotImplementedError
+
+    def pair(
+        self, measure: str, first: int, second: int, segment: int | None
+    ) -> tuple[Comparison, float, float]:
+        """Return a paired test, with the difference's variance and its df."""
+        raise NotImplementedError
+
+    def width(self, measure: str) -> float:
+        """Return the length of a measure's range, which no difference can pass."""
+        raise NotImplementedError
+
+    def estimates(self, measure: str, models: Array, segments: Array | None) -> Array:
+        """Return each model's interval."""
+        found = [self.errors(measure, model, segments)[:4] for model in models.tolist()]
+        return np.stack(found, axis=1)
+
+    def compare_models(
+        self, measure: str, first: Array, second: Array, segment: int | None
+    ) -> Tests:
+        """Test pairs of models on the same rows."""
+        pairs = np.c_[first, second].tolist()
+        found = [self.pair(measure, a, b, segment) for a, b in pairs]
+        return Tests(*map(np.transpose, zip(*found, strict=True)))
+
+    def compare_segments(
+        self, measure: str, model: int, first: Array, second: Array
+    ) -> Tests:
+        """Return Welch's test, as in pROC."""
+        used, (a, b) = numbered(first, second)
+        found = self.errors(measure, model, used)
+        # A perfect ranking shows no spread but proves none, so its limits stand in.
+        stand_in = (found.high - found.low) / critical_value(self.level)
+        own = np.where(found.std_error <= 1e-15, stand_in, found.std_error) ** 2
+        parts = own**2 / if_few(found.df, found.size - 1)
+        df = (own[a] + own[b]) ** 2 / (parts[a] + parts[b])
+        if (correlations := self.correlations(measure, model)) is not None:
+            correlations = correlations[used][:, used]
+            # Groups that lie in both segments are not two samples.
+            fewest = np.minimum(found.size[a], found.size[b]) - 1
+            df = np.where(correlations[a, b].ravel() == 0, df, np.minimum(df, fewest))
+        variances = difference_variances(own, correlations, a, b)
+        gap, optimism = (x[a] - x[b] for x in (found.value, found.optimism))
+        width = self.width(measure)
+        tests = paired_test(gap, np.sqrt(variances), self.level, width, optimism, df)
+        return Tests(np.array(tests), variances, df)
+
+    def ratio_limits(
+        self, measure: str, sides: list[Side], figures: list[Interval], tests: Tests
+    ) -> tuple[float, float]:
+        """Return Fieller's limits, with the critical value of the difference's test."""
+        difference, low, high = tests.table[:3, 0]
+        below, above = difference - low, high - difference
+        critical = min(below, above) / np.sqrt(tests.variances[0])
+        top, bottom = (
+            (own.estimate, np.nan_to_num(critical * own.std_error, posinf=0))
+            for own in figures
+        )
+        least = _fieller(*top, *bottom, below)
+        return float(least), float(1 / _fieller(*bottom, *top, above))
+
+    def segment_scores(
+        self, measure: str, model: int, segments: Array, common: float
+    ) -> tuple[Array, Array]:
+        """Test segments against one value."""
+        found = self.errors(measure, model, segments)
+        # A small segment that looks extreme also looks sure of itself. So none is given
+        # less variance than its size would have if all segments were alike.
+        variances, sizes = found.std_error**2, found.size
+        pooled = np.sum(variances * sizes**2) / max(np.sum(sizes - 1), 1)
+        std_errors = np.sqrt(np.maximum(variances, pooled / sizes))
+        return (found.value - found.optimism - common) / std_errors, found.df
+
+
+def numbered(first: Array, second: Array) -> tuple[Array, Array]:
+    """Return the distinct members of some pairs, and the pairs' places among them."""
+    used, places = np.unique([first, second], return_inverse=True)
+    return used, places.reshape(2, -1)
+
+
+def _fieller(
+    top: float, of_top: float, bottom: float, of_bottom: float, margin: float
+) -> np.float64:
+    """Return a ratio's lower limit, from the margins of its terms and their gap's."""
+    shared = (of_top**2 + of_bottom**2 - margin**2) / 2
+    a, b, c = bottom**2 - of_bottom**2, top * bottom - shared, top**2 - of_top**2
+    return np.maximum(c, 0) / (b + np.sqrt(np.maximum(b**2 - a * c, 0)))

@@ -1,0 +1,38 @@
+"""What models said of some labelled rows, whichever call it came from."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .._folds._held_out import HeldOut
+from .._inference._many_aucs import Columns
+from .._inputs._arrays import Array
+from .._inputs._decisions import Decisions
+
+
+class Correction(NamedTuple):
+    """Signed shares of rows and actions, which take a rule's optimism off its table."""
+
+    rows: Array
+    actions: Array
+    shares: Array
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """The labels of a `Design`'s rows, and each model's decisions or scores.
+
+    Any models that have decisions alone come last.
+    """
+
+    models: list[Any]
+    codes: Array  # each row's class
+    positive: int | None  # None for more than two classes
+    decisions: Decisions | None = None  # with the costs
+    # By name, those of the rules that were validated on these rows.
+    corrections: dict[Any, Correction] = field(default_factory=dict)
+    scores: Columns = field(default_factory=list)
+    are_probabilities: bool = False
+    folds: list[HeldOut] = field(default_factory=list)  # if each had its own model
+    multi_class: str = "ovr"
+    average: str = "macro"
+    checksums: Array | None = None  # of scores that were too many to copy
