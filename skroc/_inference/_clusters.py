@@ -42,11 +42,12 @@ class Clusters(NamedTuple):
     squares: sparse.csr_array
     independent: Array  # the variance if the rows were independent
     unseen: Array  # what a row of the kinds that did not occur would add to it
+    turned: Array  # the most that one row would add by turning out otherwise
 
     def of(self, figures: Array) -> Widening:
         """Return the widening of some figures."""
         own = self._take(figures)
-        return own._widening(own._n_groups() - 1, 1)
+        return own._widening(own._n_groups() - 1, 1, False)
 
     def between(self, first: Array, second: Array) -> Widening:
         """Return the widening of the differences between some figures."""
@@ -60,7 +61,7 @@ class Clusters(NamedTuple):
         parts = [own.squares.sum(axis=1) ** 2 / (own._n_groups() - 1) for own in (a, b)]
         welch = both.squares.sum(axis=1) ** 2 / sum(parts)
         df = np.where(are_apart, welch, both._n_groups() - 1)
-        return both._widening(df, 1 + are_apart)
+        return both._widening(df, 1 + are_apart, ~are_apart)
 
     def _take(self, figures: Array) -> "Clusters":
         return Clusters(*(values[figures] for values in self))
@@ -70,7 +71,9 @@ class Clusters(NamedTuple):
         found = self.squares.sum(axis=1) ** 2 / self.squares.power(2).sum(axis=1)
         return np.maximum(found, 1)
 
-    def _widening(self, df: Array, n_means: Array | int) -> Widening:
+    def _widening(
+        self, df: Array, n_means: Array | int, are_paired: Array | bool
+    ) -> Widening:
         note(
             ADJUSTMENT,
             "For the groups, z is t(G - 1) times the root of the design effect. G is "
@@ -79,7 +82,8 @@ class Clusters(NamedTuple):
             "the figure's influence, times G / (G - 1), between 1 and its value were "
             "each group's rows all alike. One row is spread over the cells that did "
             "not occur, and counts as that value. Segments that share no group have "
-            "Welch's degrees of freedom.",
+            "Welch's degrees of freedom. For those that do, the effect may be below 1, "
+            "once a row in each is added that turns out otherwise.",
             "Korn and Graubard (1998). Confidence intervals for proportions with small "
             "expected number of positive counts estimated from survey data. Survey "
             "Methodology 24, 193-201.",
@@ -87,4 +91,8 @@ class Clusters(NamedTuple):
         most = np.fmax(self.typical.power(2).sum(axis=1) / self.squares.sum(axis=1), 1)
         grouped = self.totals.power(2).sum(axis=1) * (df + n_means) / df
         effect = (grouped + most * self.unseen) / (self.independent + self.unseen)
-        return Widening(np.nan_to_num(df), np.fmin(np.maximum(effect, 1), most))
+        # Groups that pair two segments' rows can beat independent ones. As in Agresti
+        # and Min's interval, added rows keep few disagreements from passing for none.
+        least = np.where(are_paired, effect + self.turned / self.independent, 1)
+        effect = np.fmin(np.maximum(effect, np.fmin(least, 1)), most)
+        return Widening(np.nan_to_num(df), effect)

@@ -5,6 +5,7 @@ table that has this value. Everything here works on a stack of tables at once.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,34 +19,28 @@ Formula: TypeAlias = Callable[[Array], Array]
 _COMPLEX_STEP = 1e-40
 # The rows left in an empty kind, at which a slope that is infinite at 0 is finite.
 _NUDGE = 1e-12
-_TOLERANCE = 1e-8
+_NO_DELTA = 1e-30
+# A table has settled when a round moves its figure by this share of a standard error.
+_TOLERANCE = 1e-7
 _MOST_ROUNDS = 300
 
 
 class Tables(NamedTuple):
     """Rows that are pooled into kinds, within which they are alike for one figure."""
 
-    counts: Array  # table by kind; 0 for a kind that could occur and did not
-    tallies: Array  # table by total by kind: what one such row adds to each total
+    counts: Array  # kind by table; 0 for a kind that could occur and did not
+    tallies: Array  # total by kind by table: what one such row adds to each total
 
-    def take(self, tables: Array) -> "Tables":
-        """Keep some of the tables."""
-        return Tables(self.counts[tables], self.tallies[tables])
-
-    def totals(self) -> Array:
-        """Return the totals, with a column for each table."""
-        return np.vecdot(self.tallies, self.counts[:, None, :]).T
-
-    def slopes(self, gradient: Array) -> Array:
-        """Return how far one more row of each kind moves the figure."""
-        return (gradient[:, None, :] @ self.tallies)[:, 0]
+    def totals(self, counts: Array) -> Array:
+        """Return the totals that some counts make, with a column for each table."""
+        return np.einsum("dkt,kt->dt", self.tallies, counts)
 
 
 def value_and_gradient(formula: Formula, totals: Array) -> tuple[Array, Array]:
-    """Return each table's figure, and a row of its slopes in the totals."""
+    """Return each table's figure, and its slope in each total."""
     steps = 1j * _COMPLEX_STEP * np.eye(len(totals))
-    stepped = formula(totals[:, :, None] + steps[:, None, :])
-    return stepped[:, 0].real, stepped.imag / _COMPLEX_STEP
+    stepped = formula(totals[:, None] + steps[:, :, None])
+    return stepped[0].real, stepped.imag / _COMPLEX_STEP
 
 
 def score_limits(formula: Formula, tables: Tables, z: Array) -> Array:
@@ -60,18 +55,18 @@ def score_limits(formula: Formula, tables: Tables, z: Array) -> Array:
         "Lang (2008). Score and profile likelihood confidence intervals for "
         "contingency table parameters. Statistics in Medicine 27, 5975-5990.",
     )
-    n_tables = len(z)
-    both = tables.take(np.tile(np.arange(n_tables), 2))
-    signs = np.repeat([-1.0, 1.0], n_tables)
-    fitted = _likeliest(formula, both, signs, np.tile(z, 2))
-    return formula(Tables(fitted, both.tallies).totals()).reshape(2, n_tables)
+    twice = np.tile(np.arange(len(z)), 2)
+    both = Tables(*(_take(values, twice) for values in tables))
+    fitted = _likeliest(formula, both, np.repeat([-1.0, 1.0], len(z)), z[twice])
+    return formula(both.totals(fitted)).reshape(2, -1)
 
 
 def score_statistic(formula: Formula, tables: Tables, null: Array) -> Array:
     """Return the signed z at which a limit reaches `null`."""
-    signs = np.sign(formula(tables.totals()) - null)
+    tables = Tables(*(_take(values, np.arange(len(null))) for values in tables))
+    signs = np.sign(formula(tables.totals(tables.counts)) - null)
     fitted = _likeliest(formula, tables, -signs, np.zeros(len(null)), null)
-    return signs * np.sqrt(np.sum((tables.counts - fitted) ** 2 / fitted, axis=1))
+    return signs * np.sqrt(np.sum((tables.counts - fitted) ** 2 / fitted, axis=0))
 
 
 def _likeliest(
@@ -83,47 +78,49 @@ def _likeliest(
     observed kinds move towards that solution, and the empty kinds share what they
     leave, in a mix that moves towards the steepest.
     """
-    found, active = np.maximum(tables.counts, _NUDGE), np.arange(len(z))
-    observed, mix = _Path.at(tables.counts), _Path.at(np.zeros(found.shape))
-    fitted, kinds = found.copy(), np.arange(found.shape[1])
-    for _ in range(_MOST_ROUNDS):
-        counts, current = tables.counts, Tables(fitted, tables.tallies)
-        n_rows, is_empty = counts.sum(axis=1), counts == 0
-        value, gradient = value_and_gradient(formula, current.totals())
-        slopes = current.slopes(signs[active, None] * gradient)
-        steepest = np.where(is_empty, slopes, -np.inf).argmax(axis=1)
-        mix = mix.towards(is_empty & (kinds == steepest[:, None]))
-        top = np.where(is_empty, np.vecdot(mix.place, slopes)[:, None], slopes)
-        gaps = top.max(axis=1, keepdims=True) - slopes
+    fitted, active = np.maximum(tables.counts, _NUDGE), np.arange(len(z))
+    observed, mix = _Path.at(tables.counts), _Path.at(np.zeros_like(fitted))
+    found, delta = np.empty_like(fitted), np.full(len(z), np.nan)
+    for rounds_left in reversed(range(_MOST_ROUNDS)):
+        counts, before = tables.counts, fitted
+        n_rows, is_empty = counts.sum(axis=0), counts == 0
+        value, gradient = value_and_gradient(formula, tables.totals(fitted))
+        slopes = np.einsum("dt,dkt->kt", signs[active] * gradient, tables.tallies)
+        of_empty = np.where(is_empty, slopes, -np.inf)
+        is_steepest = is_empty & (of_empty == of_empty.max(axis=0))
+        mix = mix.towards(is_steepest / np.maximum(is_steepest.sum(axis=0), 1))
+        gaps = np.where(is_empty, _dot(mix.place, slopes), slopes).max(axis=0) - slopes
 
-        observed_gap, excess = np.vecdot(counts, gaps), z[active] ** 2 / n_rows
+        observed_gap, excess = _dot(counts, gaps), z[active] ** 2 / n_rows
         aim = 1 / (1 + excess)
         if null is not None:
             # The tangent may not reach the null, so no round goes all the way to 0.
-            gap = np.vecdot(fitted, gaps)
+            gap = _dot(fitted, gaps)
             wanted = gap - signs[active] * (null[active] - value)
             aim = np.maximum(wanted, gap / 10) / observed_gap
-        gaps = np.where(is_empty, 1, gaps * (n_rows / observed_gap)[:, None])
-        observed = observed.towards(_tilted(counts, gaps, aim, aim * excess))
-        left_over = n_rows - observed.place.sum(axis=1)
-        before = fitted
-        fitted = np.maximum(observed.place + left_over[:, None] * mix.place, _NUDGE)
-        found[active] = fitted
+        gaps = np.where(is_empty, 1, gaps * (n_rows / observed_gap))
+        target, delta = _tilted(counts / n_rows, gaps, aim, aim * excess, delta)
+        observed = observed.towards(n_rows * target)
+        left_over = n_rows - observed.place.sum(axis=0)
+        fitted = np.maximum(observed.place + left_over * mix.place, _NUDGE)
 
-        std_error = np.sqrt(np.vecdot(before, slopes**2))
-        change = np.vecdot(np.abs(fitted - before), np.abs(slopes))
-        goes_on = change > _TOLERANCE * (std_error + np.abs(value) / 1e4)
-        if not goes_on.any():
+        std_error = np.sqrt(_dot(before * slopes, slopes))
+        change = _dot(np.abs(fitted - before), np.abs(slopes))
+        goes_on = change > _TOLERANCE * (std_error + np.abs(value) / 1e5)
+        if not (rounds_left and goes_on.any()):
             break
         if not goes_on.all():
-            tables, fitted = tables.take(goes_on), fitted[goes_on]
-            observed, mix = observed.take(goes_on), mix.take(goes_on)
-            active = active[goes_on]
+            found[:, active[~goes_on]] = fitted[:, ~goes_on]
+            keep = partial(_take, tables=np.flatnonzero(goes_on))
+            fitted, active, delta = map(keep, (fitted, active, delta))
+            tables = Tables(*map(keep, tables))
+            observed, mix = _Path(*map(keep, observed)), _Path(*map(keep, mix))
+    found[:, active] = fitted
     return found
 
 
 class _Path(NamedTuple):
-    """A damped approach to a target that shifts, with a row for each table."""
+    """A damped approach to a target that shifts, with a column for each table."""
 
     place: Array
     last_move: Array
@@ -131,49 +128,55 @@ class _Path(NamedTuple):
 
     @classmethod
     def at(cls, place: Array) -> "_Path":
-        return cls(place, np.zeros(place.shape), np.ones(len(place)))
-
-    def take(self, tables: Array) -> "_Path":
-        return _Path(*(values[tables] for values in self))
+        return cls(place, np.zeros_like(place), np.ones(place.shape[1]))
 
     def towards(self, target: Array) -> "_Path":
         move = target - self.place
-        has_overshot = np.vecdot(move, self.last_move) < 0
-        # A step that grew back any faster could fall into a cycle.
-        step = np.where(has_overshot, self.step / 2, np.minimum(1.05 * self.step, 1))
-        return _Path(self.place + step[:, None] * move, move, step)
+        # A move that turns back shows how far the last one overshot. A step that grew
+        # again any faster could fall into a cycle.
+        back = -_dot(move, self.last_move) / _dot(self.last_move, self.last_move)
+        shorter, longer = self.step / (1 + np.minimum(back, 1)), 1.1 * self.step
+        step = np.where(back > 0, shorter, np.minimum(longer, 1))
+        return _Path(self.place + step * move, move, step)
 
 
-def _tilted(counts: Array, gaps: Array, aim: Array, fall: Array) -> Array:
-    """Return counts in proportion to counts / (delta + gaps), as Lagrange gives them.
+def _tilted(
+    shares: Array, gaps: Array, aim: Array, fall: Array, guess: Array
+) -> tuple[Array, Array]:
+    """Return shares in proportion to shares / (delta + gaps), as Lagrange gives them.
 
-    The observed mean of `gaps` is 1. Delta makes their new mean aim - fall * delta,
-    which for a limit is where Pearson's statistic is z squared.
+    The observed mean of `gaps` is 1. Delta, which is returned too, makes their new mean
+    aim - fall * delta. For a limit, that is where Pearson's statistic is z squared.
     """
-    n_rows = counts.sum(axis=1, keepdims=True)
-    shares = counts / n_rows
-    can_move = np.isfinite(gaps).all(axis=1) & (aim < 1)
-    gaps = np.where(can_move[:, None], gaps, 1)
-
-    def shortfall_and_slope(delta: Array) -> tuple[Array, Array]:
-        inverse = 1 / (delta[:, None] + gaps)
-        tilted = shares * inverse
-        total = tilted.sum(axis=1)
-        shortfall = aim - fall * delta - np.vecdot(tilted, gaps) / total
-        return shortfall, fall + np.vecdot(tilted, inverse) / total**2 - 1
-
-    # Newton's method, from the normal approximation. The mean is concave in delta.
-    least = np.full(len(aim), 1e-30)
-    has_root = can_move & (shortfall_and_slope(least)[0] > 0)
-    variance, rest = np.vecdot(shares, (gaps - 1) ** 2), 1 - aim - fall
-    start = 2 * variance / (rest + np.sqrt(rest**2 + 4 * fall * variance))
-    delta = np.where(has_root, np.maximum(start - 1, aim / 10), least)
-    for _ in range(_MOST_ROUNDS if has_root.any() else 0):
-        shortfall, slope = shortfall_and_slope(delta)
-        has_root &= np.abs(shortfall) > _TOLERANCE / 1e3 * (1 - aim) * aim + 1e-15
+    variance, rest = _dot(shares, (gaps - 1) ** 2), 1 - aim - fall
+    can_move = np.isfinite(variance) & (aim < 1)
+    # At a delta of 0 the new mean is the harmonic one. If even that is too high, the
+    # empty kinds make up the rest.
+    has_root = can_move & (aim * np.sum(shares / (gaps + _NO_DELTA), axis=0) > 1)
+    normal = 2 * variance / (rest + np.sqrt(rest**2 + 4 * fall * variance)) - 1
+    delta = np.where(guess > _NO_DELTA, guess, np.maximum(normal, aim / 10))
+    delta = np.where(has_root, delta, _NO_DELTA)
+    for _ in range(_MOST_ROUNDS):  # Newton's method: the mean is concave in delta
         if not has_root.any():
             break
-        delta = np.where(has_root, np.fmax(delta + shortfall / slope, delta / 8), delta)
+        inverse = 1 / (delta + gaps)
+        tilted = shares * inverse
+        total = tilted.sum(axis=0)
+        shortfall = aim - fall * delta - _dot(tilted, gaps) / total
+        step = shortfall / (fall + _dot(tilted, inverse) / total**2 - 1)
+        has_root &= np.abs(shortfall) > 1e-15
+        delta = np.where(has_root, np.fmax(delta + step, delta / 8), delta)
+        has_root &= np.abs(step) > 1e-5 * delta  # and the next would be its square
+    target = shares * ((aim + (1 - fall) * delta) / (delta + gaps))
+    return np.where(can_move, target, shares), delta
 
-    target = counts * ((aim + (1 - fall) * delta)[:, None] / (delta[:, None] + gaps))
-    return np.where(can_move[:, None], target, counts)
+
+def _dot(first: Array, second: Array) -> Array:
+    return np.einsum("kt,kt->t", first, second)
+
+
+def _take(values: Array, tables: Array) -> Array:
+    """Keep some tables, with the longer axis contiguous, which NumPy is quickest on."""
+    if values.ndim == 1 or len(tables) >= values.shape[-2]:
+        return values.take(tables, axis=-1)
+    return values.swapaxes(-1, -2).take(tables, axis=-2).swapaxes(-1, -2)

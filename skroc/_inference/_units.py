@@ -136,12 +136,15 @@ def distinct_rows(columns: Iterable[Array]) -> tuple[Array, Array]:
         width = int(column.max()) + 1
         if size * width > 2**62:
             key, size = np.unique(key, return_inverse=True)[1], len(key)
-        key, size = key * np.intp(width) + column, size * width
+        key = column if size == 1 else key * np.intp(width) + column
+        size *= width
     if size > 8 * len(key):
         return np.unique(key, return_index=True, return_inverse=True)[1:]
-    places = np.full(size, -1)
-    places[key] = np.arange(len(key))
-    return places[places >= 0], (np.cumsum(places >= 0) - 1)[key]
+    places = np.full(size, -1, dtype=np.min_scalar_type(-len(key)))
+    places[key] = np.arange(len(key), dtype=places.dtype)
+    if (is_used := places >= 0).all():
+        return places, key
+    return places[is_used], (np.cumsum(is_used) - 1)[key]
 
 
 def require_two_of_each(n_negative: float, n_positive: float, unit: str) -> None:

@@ -176,10 +176,10 @@ def encode_labels(labels: Array, classes: Sequence[Any], name: str) -> Array:
         refuse_unknown_labels(find_classes(labels, name), classes, name)
     if len(classes) > _FEW_CLASSES:
         return _positions(labels, classes)
-    codes = np.zeros(len(labels), dtype=np.intp)
-    for code, label in enumerate(classes):
-        codes += code * (labels == label)
-    return codes
+    codes = np.zeros(len(labels), dtype=np.uint8)
+    for code, label in enumerate(classes[1:], 1):
+        codes += np.uint8(code) * (labels == label)
+    return codes.astype(np.intp)
 
 
 def label_array(labels: Sequence[Any]) -> Array:

@@ -73,7 +73,7 @@ def decision_figures(
     outcomes = Outcomes(
         (design.segments or Segments.single(n_rows)).codes,
         rows.codes.astype(np.intp, copy=False),
-        np.array(list(rows.actions.values()), dtype=np.intp),
+        np.array(list(rows.actions.values()), dtype=np.int32),
         counts,
         design.weights / design.weights.max() if design.is_sampled else ones,
         design.groups,

@@ -18,7 +18,7 @@ def describe_rows(design: Design, predictions: Predictions) -> str:
     if design.groups is not None:
         text += f" in {counted(design.units.number(), 'independent group')}"
     if predictions.positive is not None:
-        text += f"; {counts @ (predictions.codes == predictions.positive):,.0f} of "
+        text += f"; {np.bincount(predictions.codes, counts, 2)[predictions.positive]:,.0f} of "
         if rows is None:
             text += "them positive."
         else:

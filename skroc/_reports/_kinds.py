@@ -42,6 +42,8 @@ class Kinds:
 
         Each distinct table is solved once. The results lie along the last axis.
         """
+        if segments.shape[1] == 1:
+            return engine(self._tables(figure, segments), argument)
         _, arguments = np.unique(argument, return_inverse=True)
         first, same = distinct_rows([arguments, *self._alike[segments]])
         places, found = [], []
@@ -83,9 +85,9 @@ class Kinds:
             for side in range(len(segments))
             for rule in range(len(rows.actions))
         ]
-        tallies = np.concatenate([side.transpose(1, 0, 2) for side in sides], axis=1)
+        tallies = np.concatenate(sides)
         # Rows that count in no total have no say, and without them a share is linear.
-        return Tables(rows.counts * tallies.any(axis=1), np.ascontiguousarray(tallies))
+        return Tables((rows.counts * tallies.any(axis=0)).T, tallies.swapaxes(1, 2))
 
     def _rest(self, parts: list[Outcomes]) -> Outcomes:
         """Pool the other segments by class, since they too set the classes' weights."""

@@ -44,7 +44,9 @@ def limits(
     figure, ends = counted.figure, counted.figure.ends(segments)
     found = exact
     if found is None:
-        found = _score_limits(counted, figure.formula, segments[None], level, ends)
+        z = counted.widening(segments[None]).z(level)
+        z[np.isnan(values.estimate)] = 0  # there is nothing to solve
+        found = _score_limits(counted, figure.formula, segments[None], z, ends)
     shifted = found - values.optimism
     if figure.cells is not None and math.isinf(figure.range[1]):
         # A likelihood ratio may be infinite, so it is shifted on a bounded scale.
@@ -73,7 +75,8 @@ def difference_test(
     difference = np.where(
         np.isfinite(apparent + optimism), a.estimate - b.estimate, np.nan
     )
-    found = _score_limits(counted, formula, segments, level, ends)
+    z = np.where(np.isnan(difference), 0, widening.z(level))
+    found = _score_limits(counted, formula, segments, z, ends)
     low, high = _union(difference, [*found, *(found - optimism)], ends)
 
     # The union leaves out 0 if the apparent limits leave out 0 and the optimism.
@@ -102,10 +105,11 @@ def ratio_limits(
         top, bottom = top - offsets[0], bottom - offsets[1]
         return (top - bottom) / np.sqrt(2 * (top**2 + bottom**2))
 
-    ends, sines = np.sqrt([[0.5], [0.5]]) * [[-1], [1]], []
+    z, ends = counted.widening(segments).z(level), np.array([[-1], [1]]) / np.sqrt(2)
+    sines = []
     for offsets in {(0.0, 0.0), (a.optimism.item(), b.optimism.item())}:
         formula = _of_two(counted.figure.formula, partial(sine, offsets))
-        sines += [*_score_limits(counted, formula, segments, level, ends).ravel()]
+        sines += [*_score_limits(counted, formula, segments, z, ends).ravel()]
     angles = np.pi / 4 + np.arcsin([np.min(sines), np.max(sines)])
     # What is left at either end is the engine's nudge.
     is_open = np.abs(np.sin(2 * angles.clip(0, np.pi / 2))) < 1e-9
@@ -122,14 +126,12 @@ def _of_two(formula: Formula, contrast: Callable[[Array, Array], Array]) -> Form
 
 
 def _score_limits(
-    counted: Tabulation, formula: Formula, segments: Array, level: float, ends: Array
+    counted: Tabulation, formula: Formula, segments: Array, z: Array, ends: Array
 ) -> Array:
-    z = counted.widening(segments).z(level)
     is_bounded = z < _GREATEST_Z
     engine, z = partial(score_limits, formula), np.where(is_bounded, z, 0)
-    return np.where(
-        is_bounded, counted.kinds.solve(engine, counted.figure, segments, z), ends
-    )
+    found = counted.kinds.solve(engine, counted.figure, segments, z)
+    return np.where(is_bounded, found, ends)
 
 
 def _union(estimate: Array, points: list[Array], ends: Array) -> Array:

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from .._curve._tally import first_of_run
 from .._inference._clusters import Clusters, Widening
 from .._inference._design import Segments
 from .._inference._sandwich import (
@@ -48,7 +49,7 @@ class Tabulation:
 
     def _gradient(self, totals: Array) -> Array:
         """Return the slopes in the totals, in the same shape."""
-        slopes = [value_and_gradient(self.figure.formula, own)[1].T for own in totals]
+        slopes = [value_and_gradient(self.figure.formula, own)[1] for own in totals]
         return np.array([slopes[0], *(-other for other in slopes[1:])])
 
     @cached_property
@@ -104,15 +105,16 @@ class Tabulation:
         gradient = self._gradient(
             self.totals_of(kinds._replace(counts=counts), tallies)
         )
-        squares = _slopes(gradient, kinds, tallies) ** 2
+        of_kind = _slopes(gradient, kinds, tallies)
+        squares = of_kind**2
 
         # The mean square within each class of each segment, for a unit of weight.
         both = Outcomes.joined([kinds.without_amounts(), rows.without_amounts()])
         _, ids = distinct_rows([both.segments, both.codes])
-        of_kind, of_row = np.split(ids, [len(counts)])
-        sizes = np.bincount(of_kind, counts * has_say * kinds.weights**2)
-        means = np.bincount(of_kind, counts * squares) / sizes
-        typical = np.sqrt(means[of_row]) * rows.weights * self.tallies.any(axis=(0, 1))
+        kind_ids, row_ids = np.split(ids, [len(counts)])
+        sizes = np.bincount(kind_ids, counts * has_say * kinds.weights**2)
+        means = np.bincount(kind_ids, counts * squares) / sizes
+        typical = np.sqrt(means[row_ids]) * rows.weights * self.tallies.any(axis=(0, 1))
 
         slopes = _slopes(gradient, rows, self.tallies)
         total, alike, square = (
@@ -120,11 +122,14 @@ class Tabulation:
             for values in (slopes, typical, typical**2)
         )
         independent = of_kinds.totals(kinds.counts * squares)
-        return Clusters(
-            total, alike, square, independent, of_kinds.totals(added * squares)
+        unseen = of_kinds.totals(added * squares)
+        starts = np.flatnonzero(first_of_run(kinds.segments))
+        span = np.maximum.reduceat(of_kind, starts) - np.minimum.reduceat(
+            of_kind, starts
         )
+        return Clusters(total, alike, square, independent, unseen, span**2)
 
 
 def _slopes(gradient: Array, rows: Outcomes, tallies: Array) -> Array:
     """Return how far one more row of each kind moves its segment's figure."""
-    return np.einsum("rtk,rtk->k", gradient[:, :, rows.segments], tallies)
+    return np.einsum("rtk,rtk->k", gradient.take(rows.segments, axis=2), tallies)
