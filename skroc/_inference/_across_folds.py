@@ -22,7 +22,7 @@ from ._limits import (
     plain_interval,
     satterthwaite,
 )
-from ._notes import VARIANCE, note
+from ._notes import ADJUSTMENT, ESTIMATE, VARIANCE, note
 from ._results import Band, Comparison, Interval
 from ._units import Units, require_two_of_each
 
@@ -30,6 +30,8 @@ from ._units import Units, require_two_of_each
 # A difference needs more, since the two models' own noise is all that it is made of.
 _HALF_NOISE = 4.0
 _PAIRED_HALF_NOISE = 10.0
+# Enough that the dealing adds little to the error of five real folds.
+_DEALT_FOLDS = 25
 
 
 class _Folds:
@@ -189,6 +191,49 @@ def _pooled_value(metric: Metric, held: HeldOut) -> float:
     )
 
 
+def _bias(metric: Metric, data: _Folds) -> tuple[float, float]:
+    """Return how far the folds' mean is too high: for their size, and at any size.
+
+    The pooled rows are dealt into new folds, which differ from the pool in size alone.
+    The bias falls as a power of the size, so the gap between the two gives both parts.
+    """
+    n_folds = round(1 / data.tested)
+    if not metric.bias_power or n_folds < 2:
+        return 0.0, 0.0
+    n_deals = math.ceil(_DEALT_FOLDS / n_folds)
+    note(
+        ADJUSTMENT,
+        "Its upward bias is found by the generalised jackknife, as falling with the "
+        f"size to the power {metric.bias_power:.2g}: the pooled rows are dealt "
+        f"{n_deals} times into {n_folds} stratified folds, with the seed 0, and set "
+        "against the pool. The limits are those around the mean less that bias, and "
+        "around the mean less the gap to the pool alone, with influences taken on the "
+        "pool. The lower one is moved down by the pool's own bias once more.",
+        "Schucany, Gray and Owen (1971). On bias reduction in estimation. Journal of "
+        "the American Statistical Association 66, 524-533.",
+    )
+    rng, dealt = np.random.default_rng(0), []
+    for side in data.pool.sides():
+        by_score = np.lexsort((side.scores, side.is_positive))  # in any order of rows
+        for _ in range(n_deals):
+            shuffled = rng.permutation(by_score)
+            order = shuffled[np.argsort(side.is_positive[shuffled], kind="stable")]
+            folds = [side.take(order[k::n_folds]) for k in range(n_folds)]
+            dealt += [_pooled_value(metric, f) for f in folds if _has_every_class(f)]
+    gap = max(float(np.mean(dealt)) - _pooled_value(metric, data.pool), 0)
+    return gap, gap / (n_folds**metric.bias_power - 1)
+
+
+def _pooled_influences(metric: Metric, data: _Folds) -> list[Array]:
+    as_one = data.pool._replace(fold=np.zeros_like(data.pool.fold))
+    (influence,) = _evaluate(metric, _Folds(as_one, data.is_sampled)).influences
+    return np.split(influence, np.cumsum([len(fold.rows) for fold in data.folds])[:-1])
+
+
+def _corrected(metric: Metric, mean: float, bias: float, spread: Spread) -> float:
+    return max(mean - bias, min(float(metric.range(spread.prevalence)[0]), mean))
+
+
 def interval_across_folds(
     metric: Metric,
     held: HeldOut,
@@ -197,35 +242,35 @@ def interval_across_folds(
     is_sampled: bool,
     corrects_bias: bool = False,
 ) -> Interval:
-    """Return the interval around the mean of the folds' values."""
+    """Return the interval of the folds' mean. The estimate may have its bias off."""
     found = _evaluate(metric, data := _Folds(held, is_sampled))
-    estimate, spread = float(found.values.mean()), _spread(data, found, _HALF_NOISE)
+    mean, spread = float(found.values.mean()), _spread(data, found, _HALF_NOISE)
     if method == "influence":
-        return plain_interval(metric, estimate, data.variance(found.influences), level)
-    if metric.is_full_auc:
-        return guarded_interval(metric, estimate, spread, level)
-    # Only the full AUC is unbiased on a small fold. The pool of all rows shows how
-    # far another metric moves with size.
-    pooled = _pooled_value(metric, held)
-    if power := metric.bias_power:
-        # Such a metric is also biased upward on pooled predictions. The bias falls as
-        # a power of the size, so the gap between the two sizes gives both.
-        optimism = max(estimate - pooled, 0) / (1 - data.tested**power or 1)
-        return guarded_interval(
-            metric, estimate, spread, level, optimism, optimism * data.tested**power
-        )
-    interval, around_pool = (
-        guarded_interval(metric, v, spread, level) for v in (estimate, pooled)
+        return plain_interval(metric, mean, data.variance(found.influences), level)
+    estimate, centres, rest = mean, [mean], 0.0
+    if metric.bias_power:
+        gap, rest = _bias(metric, data)
+        centres = [_corrected(metric, mean, bias, spread) for bias in (gap + rest, gap)]
+        estimate = centres[0] if corrects_bias else mean
+        # The bias shrinks the spread of small folds too, which the pool's rows show.
+        found = found._replace(influences=_pooled_influences(metric, data))
+        spread = _spread(data, found, _HALF_NOISE)
+    elif not metric.is_full_auc:
+        # Only the full AUC is unbiased on a small fold.
+        note(ADJUSTMENT, "The limits take in those around the pooled rows' value.")
+        centres.append(_pooled_value(metric, held))
+    is_mean = not (metric.bias_power and corrects_bias)
+    note(
+        ESTIMATE,
+        f"The estimate is the folds' mean{'' if is_mean else ' less its bias'}.",
     )
-    interval = interval._replace(
-        low=min(interval.low, around_pool.low),
-        high=max(interval.high, around_pool.high),
-    )
+    around = [guarded_interval(metric, c, spread, level, doubt=rest) for c in centres]
+    low, high = min(own.low for own in around), max(own.high for own in around)
+    interval = Interval(estimate, low, max(high, mean), around[0].std_error)
     if held.positive is None:
         return interval
-    return with_order_statistics(
-        interval, metric, list(held.tally().steps), spread, level
-    )
+    steps = list(held.tally().steps)
+    return with_order_statistics(interval, metric, steps, spread, level)
 
 
 def compare_across_folds(
@@ -237,20 +282,23 @@ def compare_across_folds(
     corrects_bias: bool = False,
 ) -> tuple[Comparison, float, float]:
     """Test the mean difference on the same folds. Add its variance and df."""
-    a = _evaluate(metric, data := _Folds(first, is_sampled))
-    b = _evaluate(metric, _Folds(second, is_sampled))
+    data, other = _Folds(first, is_sampled), _Folds(second, is_sampled)
+    a, b = _evaluate(metric, data), _evaluate(metric, other)
     influences = [x - y for x, y in zip(a.influences, b.influences, strict=True)]
     found = _Evaluated(
         a.values - b.values, influences, a.slopes - b.slopes, a.aucs + b.aucs
     )
     spread = _spread(data, found, _PAIRED_HALF_NOISE)
-    difference, bias = float(found.values.mean()), 0.0
-    if metric.bias_power:
-        bias = difference - (
-            _pooled_value(metric, first) - _pooled_value(metric, second)
-        )
+    difference = float(found.values.mean())
+    of_a, of_b = (
+        _corrected(metric, float(own.values.mean()), sum(_bias(metric, folds)), spread)
+        for own, folds in ((a, data), (b, other))
+    )
+    bias = difference - (of_a - of_b) if metric.bias_power else 0.0
     std_error, df = paired_std_error(metric, spread), data.n_units - 1.0
     test = paired_test(difference, std_error, level, metric.width, bias, if_few(df))
+    if corrects_bias:
+        test = test._replace(difference=difference - bias)
     return test, spread.std_error**2, df
 
 

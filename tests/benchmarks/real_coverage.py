@@ -1,14 +1,15 @@
 """Measure how often intervals hold the truth, with real data as the population.
 
-    python tests/benchmarks/real_coverage.py [--runs 500] [--other] [part ...]
+    python tests/benchmarks/real_coverage.py [--runs 500] [--save folder] [part ...]
 
 Rows are drawn with replacement from a large data set, so the truth is the figure on the
-whole set. "Width" is the mean width over 3.92 standard deviations of the error.
+whole set. "Width" is the median width over 3.92 standard deviations of the error.
 """
 
 import argparse
 import warnings
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ import skroc
 
 TASKS = {task.name: task for task in MAIN_TASKS + OTHER_TASKS}
 SETS = ["lending_club", "credit_data", "spam7", "Wells"]
-OTHER_SETS = ["Default", "wa_churn", "Arrests", "nwtco"]
+SETS += ["Default", "wa_churn", "Arrests", "nwtco"]
 METRICS = {
     "AUC": {},
     "partial AUC": {"max_fpr": 0.2},
@@ -149,13 +150,11 @@ def folds(rng, name, n):
     truths, curves = zip(
         *(exact_values(y, X @ model.coef_[0]) for model in models), strict=True
     )
-    found = {
-        label: (
-            roc.confidence_interval(**options)[:3],
-            np.mean([t[label] for t in truths]),
-        )
-        for label, options in METRICS.items()
-    }
+    found = {}
+    for label, options in METRICS.items():
+        report = skroc.cv_report({"model": roc}, **{"metric": "auc"} | options)
+        interval = report.interval(report.measures[0])
+        found[label] = interval[:3], np.mean([truth[label] for truth in truths])
     return found | {"band": holds(roc.band(), curves)}
 
 
@@ -210,7 +209,7 @@ def simulate(experiment, name, n, runs):
                 "data": name,
                 "rows": n,
                 "covers": 100 * np.mean(((low <= truth) & (truth <= high))[has]),
-                "width": np.mean((high - low)[has])
+                "width": np.median((high - low)[has])
                 / 3.92
                 / np.std((value - truth)[has]),
                 "bias": 100 * (value[has].mean() / truth[has].mean() - 1),
@@ -233,11 +232,11 @@ def summary(figure, results, part):
         f"covers, {n:,} rows": span(own["covers"], 1)
         for n, own in results.groupby("rows")
     }
+    row["mean"] = f"{results['covers'].mean():.1f}"
     row["width, from 300 rows"] = span(results.query("rows >= 300")["width"], 2)
-    if part == "held_out":
-        row["bias in percent, from 300 rows"] = span(
-            results.query("rows >= 300")["bias"], 1
-        )
+    if part in ("held_out", "folds"):
+        for n, own in results.groupby("rows"):
+            row[f"bias in percent, {n:,} rows"] = span(own["bias"], 0)
     return row
 
 
@@ -247,23 +246,18 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--runs", type=int, default=500)
-    parser.add_argument("--other", action="store_true", help="use four other data sets")
-    parser.add_argument("--each", action="store_true", help="also print each data set")
+    parser.add_argument("--other", action="store_true", help="only the last four sets")
+    parser.add_argument("--save", type=Path, help="a folder for each setting's figures")
     parser.add_argument("--jobs", type=int, default=-1)
     arguments = parser.parse_args()
     for part in arguments.parts:
         batches = Parallel(arguments.jobs, backend="multiprocessing")(
             delayed(simulate)(PARTS[part], name, n, arguments.runs)
-            for name in (OTHER_SETS if arguments.other else SETS)
+            for name in (SETS[4:] if arguments.other else SETS)
             for n in (100, 300, 1000)
         )
         results = pd.DataFrame([row for batch in batches for row in batch])
         groups = results.groupby("figure", sort=False)
         print_table(part, [summary(figure, own, part) for figure, own in groups])
-        if arguments.each:
-            for column in ("covers", "width", "bias"):
-                print(
-                    results.pivot_table(column, "figure", ["data", "rows"], sort=False)
-                    .round(2)
-                    .to_string()
-                )
+        if arguments.save:
+            results.round(2).to_csv(arguments.save / f"{part}.csv", index=False)
