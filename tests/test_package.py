@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import skroc
@@ -14,17 +15,18 @@ LAYERS = [
     "_metrics",
     "_inference",
     "_rules",
-    "_reports",
     "_plot",
+    "_reports",
     "_decision",
     "_averaging",
+    "_migrations",
 ]
 FORBIDDEN = {("_averaging", "_decision")}
 
 
-def imports(nodes=ast.walk):
+def imports():
     for path in Path(skroc.__file__).parent.glob("_*/*.py"):
-        for node in nodes(ast.parse(path.read_text(encoding="utf-8"))):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom):
                 yield path.parent.name, node
 
@@ -35,13 +37,21 @@ def test_each_layer_imports_only_the_ones_before_it():
         for layer, node in imports()
         if node.level == 2
     }
-    # A report imports the plots only inside the methods that draw.
-    at_the_top = imports(ast.iter_child_nodes)
-    assert not [n for own, n in at_the_top if own == "_reports" and "_plot" in n.module]
-    edges -= {("_reports", "_plot")}
     assert all(LAYERS.index(used) < LAYERS.index(layer) for layer, used in edges)
     assert edges
     assert not edges & FORBIDDEN
+
+
+def test_no_two_modules_import_each_other():
+    graph = {}
+    for path in Path(skroc.__file__).parent.glob("_*/*.py"):
+        nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        graph[path.parent.name, path.stem] = {
+            (path.parent.name, node.module)
+            for node in nodes
+            if isinstance(node, ast.ImportFrom) and node.level == 1 and node.module
+        }
+    assert len(list(TopologicalSorter(graph).static_order())) == len(graph)
 
 
 def test_one_private_name_comes_from_scikit_learn():

@@ -119,7 +119,8 @@ def check_decisions(
     elif prevalence is not None or pos_label is not None:
         option = "pos_label" if prevalence is None else "prevalence"
         raise ValueError(
-            f"{option} is for two classes, but there are {len(classes)}: {listed(classes)}."
+            f"{option} is for two classes, but there are {len(classes)}: "
+            f"{listed(classes)}."
         )
     table = CostTable.checked(costs, matrix, classes, positive).read(None, len(truth))
     if positive is not None:

@@ -18,7 +18,8 @@ def describe_rows(design: Design, predictions: Predictions) -> str:
     if design.groups is not None:
         text += f" in {counted(design.units.number(), 'independent group')}"
     if predictions.positive is not None:
-        text += f"; {np.bincount(predictions.codes, counts, 2)[predictions.positive]:,.0f} of "
+        n_positive = np.bincount(predictions.codes, counts, 2)[predictions.positive]
+        text += f"; {n_positive:,.0f} of "
         if rows is None:
             text += "them positive."
         else:

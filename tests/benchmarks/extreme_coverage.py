@@ -143,7 +143,7 @@ def graded(rng, n, method):
 
 
 def alarms(rng, n_groups):
-    """Equal rules, scores and segments, in groups of 20 rows. A false alarm is a miss."""
+    """Equal rules, scores and segments, in groups of 20. A false alarm is a miss."""
     groups = np.arange(n_groups).repeat(20)
     y = rng.random(len(groups)) < 0.4
     skill = rng.normal(1.2, 0.5, (3, n_groups))[:, groups]

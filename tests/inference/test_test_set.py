@@ -7,7 +7,7 @@ import skroc
 from skroc import compare, confidence_interval
 from skroc._curve._ranking_metrics import AUC
 from skroc._inference._bootstrap import Resampling, bootstrap
-from skroc._inference._sample import check_scored_rows
+from skroc._inference._sample import Scored
 from tests import oracles
 from tests.helpers import REFERENCE, S, Y, binormal, exactly, random_rows
 
@@ -233,9 +233,7 @@ def test_a_partial_auc_near_its_floor_has_a_modest_upper_limit(seed, shift):
 
 def test_the_bootstrap_tells_rows_apart_by_every_model():
     y, third = binormal(0, 200)
-    given = {"y_true": y, "pos_label": None, "sample_weight": None, "groups": None}
-    given |= {"weight_type": None}
-    rows, _ = check_scored_rows({"a": 0 * y, "b": y, "c": third}, given)
-    sample = rows.ranked(AUC())
+    scored = Scored.checked(y, {"a": 0 * y, "b": y, "c": third}, None, None, None)
+    sample = scored.on_test_set(None, None).ranked(AUC())
     draws = bootstrap(AUC(), sample, Resampling(300, 0, None, False))
     assert draws[2].mean() == exactly(oracles.auc(y, third), 0.01)

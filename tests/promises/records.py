@@ -16,9 +16,10 @@ from sklearn.base import clone
 import skroc
 from skroc import CostSensitiveThresholdClassifier as Classifier
 from skroc import ROCAggregator, ROCCurve
+from tests.promises import reports
 from tests.promises.models import Nearest, amount
 
-FORMAT, RULE_VERSION = 2, 1
+FORMAT, RULE_VERSION = 3, 1
 STORED = Path(__file__).with_name("stored")
 # Their constructors are private.
 MADE_BY_US = ("ROCCurve", "Report", "Rule", "ActionDisplay")
@@ -181,6 +182,9 @@ if __name__ == "__main__":
     for name, thing in make_objects().items():
         if not (path := STORED / f"format{FORMAT}_{name}.joblib").exists():
             joblib.dump((thing, [float(value) for value in results(thing)]), path)
+    for name, report in reports.make_reports().items():
+        if not (path := STORED / "reports" / f"format{FORMAT}_{name}.joblib").exists():
+            joblib.dump((report, reports.figures(report)), path, compress=True)
     for name, (rule, scores) in make_rules().items():
         if not (path := STORED / f"rule{RULE_VERSION}_{name}.json").exists():
             decided = rule.decide(scores, {"loss": amount(X)}).tolist()

@@ -135,10 +135,20 @@ def test_a_stored_report_opens_with_its_figures(path):
     report, stored = joblib.load(path)
     for opened in (report, pickle.loads(pickle.dumps(report))):
         found = reports.figures(opened)
-        table, expected = found.pop("table"), stored["table"]
-        assert found == {
-            name: exactly(stored[name]) for name in ["apparent"] if name in stored
-        } | {name: stored[name] for name in stored if name not in ("table", "apparent")}
+        assert set(found) == set(stored)
+        for name in set(stored) - {"table", "apparent"}:
+            assert found[name] == stored[name]
+        assert found.get("apparent", 0) == exactly(stored.get("apparent", 0))
+        table, expected = found["table"], stored["table"]
         for column in ("model", "segment", "measure"):
             assert table[column] == expected[column]
-        assert table["estimate"] == exactly(expected["estimate"])
+        # Release 1.1.0 stored no limits, and so gets today's.
+        has_limits = not path.stem.startswith("format2")
+        for column in ("estimate", "low", "high") if has_limits else ("estimate",):
+            assert table[column] == exactly(expected[column])
+        if len(opened.models) > 1:
+            first, second = (
+                opened.interval(opened.measures[0], m) for m in opened.models[:2]
+            )
+            test = opened.compare(opened.measures[0], models=opened.models[:2])
+            assert test.difference == exactly(first.estimate - second.estimate)

@@ -24,16 +24,14 @@ MARKERS = ["glu", "bmi", "npreg"]
 @pytest.mark.parametrize(("method", "key"), [("auto", "wilson"), ("exact", "exact")])
 def test_shares_and_likelihood_ratios(method, key):
     report, case = decision_report(Y, RULES, method=method), R["rule_a"]
-    for name in (
-        "tpr",
-        "specificity",
-        "precision",
-        "npv",
-        "lr_positive",
-        "lr_negative",
-    ):
-        limits = case[name].get(key) or case[name]["log"]
-        assert report.interval(name)[:3] == exactly((case[name]["estimate"], *limits))
+    for name in ("tpr", "specificity", "precision", "npv"):
+        expected = case[name]["estimate"], *case[name][key]
+        assert report.interval(name)[:3] == exactly(expected)
+    # R's limits for a likelihood ratio are Katz's, which come close to Koopman's.
+    for name in ("lr_positive", "lr_negative"):
+        found = report.interval(name)
+        assert found.estimate == exactly(case[name]["estimate"])
+        assert found[1:3] == pytest.approx(tuple(case[name]["log"]), rel=0.02)
     assert report.confusion() == {
         False: {False: case["tn"], True: case["fp"]},
         True: {False: case["fn"], True: case["tp"]},

@@ -1,6 +1,9 @@
 """Intervals for decisions, against formulas, brute force and small simulations."""
 
 import pickle
+from datetime import date, datetime
+from functools import partial
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -101,21 +104,17 @@ def test_the_error_at_a_prevalence_is_that_of_resampling(measure):
     )
 
 
-def test_cost_has_fay_and_feuers_limits():
+def test_a_total_and_a_shifted_cost_follow_the_mean():
     paid = np.where(Y, 9 * LOSSES * (1 - A), A)
-    m, v, passed = paid.mean(), paid.var() / 400, 9 * LOSSES[A == 0]
-    w = passed @ passed / passed.sum() / 400
-    low = stats.gamma.ppf(0.025, m**2 / v, scale=v / m)
-    high = stats.gamma.ppf(0.975, (m + w) ** 2 / (v + w**2), scale=(v + w**2) / (m + w))
     report = decision_report(Y, A, fn_cost=9 * LOSSES)
-    assert report.interval("cost") == exactly((m, low, high, v**0.5))
+    m, low, high, std_error = report.interval("cost")
+    assert (m, std_error) == exactly((paid.mean(), paid.std() / 20))
     assert report.interval("total_cost")[:3] == exactly(
         (400 * m, 400 * low, 400 * high), 1e-7
     )
-    shifted = decision_report(
-        Y, A, fn_cost=9 * LOSSES + 5, fp_cost=6, tp_cost=5, tn_cost=5
-    )
-    assert shifted.interval("cost")[:3] == exactly((m + 5, low + 5, high + 5))
+    fixed = decision_report(Y, A, fn_cost=9).interval("cost")
+    shifted = decision_report(Y, A, fn_cost=14, fp_cost=6, tp_cost=5, tn_cost=5)
+    assert shifted.interval("cost")[:3] == exactly(tuple(np.add(fixed[:3], 5)))
 
 
 def test_gains_on_a_rare_class_are_skewed_the_other_way():
@@ -142,7 +141,11 @@ def test_a_difference_in_cost_is_paired_and_skewed():
     assert (back.low, back.high, back.pvalue) == exactly(
         (-test.high, -test.low, test.pvalue)
     )
-    assert report.compare("cost", models=("new", "same"))[::4] == (0, 1)
+    same = report.compare("cost", models=("new", "same"))
+    assert (same.difference, same.pvalue) == (0, 1)
+    # They agree on these rows, which does not show that they always do.
+    assert same.high == exactly(-same.low)
+    assert same.high > 3 * 5 * np.mean(LOSSES**2) / 400
 
 
 @pytest.mark.parametrize("measure", ["cost", "f1"])
@@ -181,24 +184,33 @@ def test_few_disagreements_are_no_certainty():
     assert test.pvalue == 1
 
 
-def test_segments_have_newcombes_difference_and_katzs_ratio():
-    report = decision_report(Y, A, by=SIDE)
-    (x, n), (x2, n2) = ((int(A[s == SIDE].sum()), int(np.sum(s == SIDE))) for s in "xy")
-    a, b = (
-        stats.binomtest(*c).proportion_ci(method="wilson") for c in ((x, n), (x2, n2))
-    )
-    gap = x / n - x2 / n2
-    limits = (
-        gap - np.hypot(x / n - a.low, b.high - x2 / n2),
-        gap + np.hypot(a.high - x / n, x2 / n2 - b.low),
-    )
-    assert report.compare("positive_rate", segments=("x", "y"))[:3] == exactly(
-        (gap, *limits)
-    )
-    katz = stats.contingency.relative_risk(x, n, x2, n2)
-    assert report.ratio("positive_rate")[:3] == exactly(
-        (katz.relative_risk, *katz.confidence_interval())
-    )
+def test_a_constant_rule_has_no_other_action():
+    report = decision_report(Y, {"a": A, "nobody": 0})
+    assert report.interval("tpr", "nobody") == (0, 0, 0, 0)
+    assert report.compare("tpr")[:3] == exactly(report.interval("tpr")[:3])
+
+
+def test_grades_are_not_taken_for_classes_without_a_word():
+    with pytest.warns(UserWarning, match=r"\[2\], which y_true lacks.*grades"):
+        decision_report(Y, A + B)
+    assert "recall[2]" in decision_report(Y, A + B, labels=[0, 1, 2]).measures
+
+
+def test_segments_that_differ_only_in_spelling_bring_a_warning():
+    with pytest.warns(UserWarning, match="'North' and 'north '.*two segments"):
+        decision_report(Y, A, by=np.where(SIDE == "x", "North", "north "))
+
+
+@pytest.mark.parametrize("hold", [pl.Series, pd.Series, pl.DataFrame])
+@pytest.mark.parametrize(
+    "make", [date, datetime, partial(datetime, tzinfo=ZoneInfo("Europe/Paris"))]
+)
+def test_times_name_their_segments_and_find_them(hold, make):
+    months = [make(2020, 1 + k % 3, 1) for k in range(400)]
+    report = decision_report(Y, A, by=hold(months))
+    assert report.segments == months[:3]
+    found = report.interval("positive_rate", segment=months[1])
+    assert found.estimate == exactly(A[1::3].mean())
 
 
 def test_segments_that_share_groups_are_not_independent():
@@ -213,12 +225,20 @@ def test_segments_that_share_groups_are_not_independent():
     )
 
 
-def test_a_joint_test_of_segments_is_near_pearsons():
+def test_paired_segments_that_agree_are_not_certain_to():
+    twice = {"by": np.repeat([0, 1], 400), "groups": np.tile(np.arange(400), 2)}
+    test = decision_report(np.tile(Y, 2), np.tile(A, 2), **twice).compare(
+        "positive_rate"
+    )
+    assert 2 / 400 < test.high < 4 / 400
+
+
+def test_a_joint_test_of_segments_is_pearsons():
     by = np.arange(400) % 4
     expected = stats.chi2_contingency(pd.crosstab(by, A)).pvalue
     assert decision_report(Y, A, by=by).joint_test(
         "positive_rate", over="segments"
-    ).pvalue == exactly(expected, 0.02)
+    ).pvalue == exactly(expected)
 
 
 @pytest.mark.parametrize(
@@ -235,7 +255,7 @@ def test_a_zero_cell_never_gives_a_width_of_zero(options):
     y = np.arange(20) // 10
     table = pd.DataFrame(
         decision_report(
-            y, {"perfect": y, "wrong": 1 - y, "all": 1}, **options
+            y, {"perfect": y, "wrong": 1 - y, "all": 0 * y + 1}, **options
         ).to_dict()
     ).dropna(subset="estimate")
     assert (table["low"] < table["high"]).all()
@@ -383,6 +403,12 @@ REPORT = decision_report(Y, {"a": A, "b": B, "c": 0}, by=SIDE)
         ),
         (lambda: decision_report(Y, A, by=SIDE[1:]), "by has 399 rows"),
         (lambda: decision_report(Y, {"a": A[1:]}), r"y_pred\['a'\] has 399 rows"),
+        (
+            lambda: decision_report(Y, np.where(B, 7, A), pos_label=1),
+            r"pos_label is for two classes, but there are 3: \[0, 1, 7\]",
+        ),
+        (lambda: REPORT.table(digits=-1), "digits"),
+        (lambda: REPORT.table([]), "measures is empty"),
         (lambda: decision_report(Y, {}), "a name of its own"),
         (lambda: REPORT.interval("sensitivty"), "measure must be one of"),
         (

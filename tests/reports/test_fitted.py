@@ -9,7 +9,9 @@ import pytest
 from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import (
+    LeaveOneGroupOut,
     LeaveOneOut,
     RepeatedStratifiedKFold,
     ShuffleSplit,
@@ -17,6 +19,7 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
 )
 from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
 
 import skroc
 from skroc import CostSensitiveThresholdClassifier as Classifier
@@ -35,14 +38,18 @@ FRAME = pd.DataFrame(
 )
 
 
-def by_hand(splits, **options):
-    """Return the rows and decisions of rules that are each chosen on other rows."""
-    rows = np.concatenate([test for _, test in splits])
-    decided = [
-        tune(Y[known], SCORES[known], **options).predict(X[test])
-        for known, test in splits
-    ]
-    return rows, np.concatenate(decided)
+def optimism(splits, paid, **options):
+    """Return what rules make of the rows that chose them, less of their own folds."""
+    chosen, tested = [], []
+    for known, test in splits:
+        decided = tune(Y[known], SCORES[known], **options).predict(X)
+        chosen.append(paid(decided)[known].mean())
+        tested.append(paid(decided)[test].mean())
+    return np.mean(chosen) - np.mean(tested)
+
+
+def cost_of(decided):
+    return (decided != Y) * (1 + 2 * Y)
 
 
 @pytest.mark.parametrize(
@@ -55,36 +62,118 @@ def by_hand(splits, **options):
     ],
     ids=["cost", "objective", "floor", "per row"],
 )
-def test_each_fold_is_decided_by_a_rule_from_the_others(options, monkeypatch):
-    rows, decided = by_hand(list(FOLDS.split(X, Y)), **options)
+def test_the_estimate_is_the_apparent_figure_less_its_optimism(options, monkeypatch):
+    expected = optimism(FOLDS.split(X, Y), lambda decided: decided == Y, **options)
     model = Classifier(Margins(), **options).fit(X, Y)
     monkeypatch.setattr(Margins, "fit", None)
-    report, plain = model.report(), decision_report(Y[rows], decided)
+    report, plain = model.report(), decision_report(Y, model.predict(X))
+    apparent, low, high, _ = plain.interval("accuracy")
     assert report.confusion() == plain.confusion()
-    assert report.apparent("tpr") == exactly(model.predict(X)[Y == 1].mean())
-    # The rule's own noise widens the interval.
-    assert report.interval("positive_rate").low < plain.interval("positive_rate").low
+    assert report.apparent("accuracy") == exactly(apparent)
+    assert report.interval("accuracy")[:3] == exactly(
+        (apparent - expected, low - max(expected, 0), high - min(expected, 0))
+    )
     assert "Apparent" in str(report)
 
 
 def test_ordered_folds_use_only_earlier_ones():
-    tests = [test for _, test in TimeSeriesSplit(4).split(X)]
-    rows, decided = by_hand(
-        [(np.concatenate(tests[:k]), tests[k]) for k in (1, 2, 3)], fn_cost=3
-    )
-    report = Classifier(Margins(), fn_cost=3, cv=TimeSeriesSplit(4)).fit(X, Y).report()
-    assert report.confusion() == decision_report(Y[rows], decided).confusion()
-    assert "60 are left out" in " ".join(str(report).split())
+    options, splits = {"fn_cost": 3, "method": "empirical"}, TimeSeriesSplit(2)
+    first, second = (test for _, test in splits.split(X))
+    model = Classifier(Margins(), cv=splits, **options).fit(X, Y)
+    earlier = tune(Y[first], SCORES[first], **options)
+    final, tested = cost_of(model.predict(X)), cost_of(earlier.predict(X))
+    # Only the second fold has a rule that was chosen without it.
+    expected = final[100:].mean() + np.mean((tested - final)[second])
+    assert expected != final[100:].mean()
+    assert model.report().interval("cost").estimate == exactly(expected)
+    assert "2 ordered splits" in str(model.report())
+
+
+def test_a_threshold_set_by_hand_is_the_one_described():
+    model = tune(Y, SCORES, objective="youden")
+    model.threshold_ = 2.5
+    report, plain = model.report(), decision_report(Y, 1 * (SCORES >= 2.5))
+    assert report.interval("tpr") == exactly(tuple(plain.interval("tpr")))
+    assert report.interval("threshold") == (2.5, 2.5, 2.5, 0)
+    assert "set by hand" in report.alerts[0]
+
+
+def test_on_a_graded_score_the_figures_are_the_printed_cuts():
+    grades = np.tile(np.arange(4.0), 2).repeat([40, 22, 3, 7, 4, 12, 1, 24])
+    y = np.repeat([0, 1], [72, 41])
+    for seed in range(5):
+        model = tune(
+            y, grades, objective="youden", method="empirical", random_state=seed
+        )
+        plain = model.predict(column(grades))[y == 1].mean()
+        assert model.report().interval("tpr").estimate == exactly(plain, 0.1)
+
+
+def test_the_rows_of_the_fit_are_no_test_set():
+    model = Classifier(GaussianNB()).fit(FRAME.to_numpy(), Y).retune(fn_cost=2)
+    same, other = (model.report(own.to_numpy(), Y) for own in (FRAME, FRAME + 1))
+    assert "test set" not in str(same) + same.methods()
+    assert "passed to fit" in same.alerts[0]
+    assert "test set" in str(other)
+    assert other.alerts == []
+
+
+def test_a_site_that_is_a_fold_has_its_own_figures():
+    site = np.arange(300) % 4
+    model = Classifier(Margins(), cv=LeaveOneGroupOut()).fit(X, Y, groups=site)
+    found = model.report(by=site).interval("auc", segment=1)
+    assert found.estimate == exactly(oracles.auc(Y[1::4], SCORES[1::4]))
+    assert 0.1 < found.high - found.low < 0.4
+
+
+def test_risks_of_only_0_and_1_have_no_slope():
+    model = Classifier(DecisionTreeClassifier(random_state=0)).fit(X[::2], Y[::2])
+    assert np.isnan(model.report(X, Y).interval("calibration_slope")).all()
+
+
+def test_the_options_mean_the_same_in_both_calls():
+    model = Classifier(GaussianNB(), fn_cost=3).fit(X, Y)
+    options = {"baseline": 0, "method": "exact", "metric": "auc", "max_fpr": 0.2}
+    own, among = model.report(**options), cv_report({"model": model}, **options)
+    assert among.table(["cost", "tpr", "auc"]) == own.table(["cost", "tpr", "auc"])
+    assert own.interval("tpr").low < model.report().interval("tpr").low
+    found = model.report(X, Y, metric="auc", max_fpr=0.2).interval("auc").estimate
+    assert found == exactly(roc_auc_score(Y, model.predict_proba(X)[:, 1], max_fpr=0.2))
+    with pytest.raises(ValueError, match="baseline and an aggregator"):
+        cv_report({"a": ROCAggregator(GaussianNB()).fit(X, Y)}, baseline=0)
+
+
+def test_models_must_agree_on_what_their_weights_are():
+    models = {
+        kind: tune(Y, SCORES, sample_weight=1 + Y, weight_type=kind)
+        for kind in ("counts", "sampling")
+    }
+    with pytest.raises(ValueError, match="Pass weight_type"):
+        cv_report(models)
+
+
+@pytest.mark.parametrize("metric", ["h_measure", "average_precision"])
+def test_small_folds_do_not_raise_a_metric(metric):
+    truth = skroc.ranking_report(*binormal(99, 100_000), metric=metric, n_resamples=2)
+    means, estimates = [], []
+    for seed in range(12):
+        y, scores = binormal(seed, 400)
+        roc = ROCAggregator.from_predictions(y, scores, folds=np.arange(400) % 20)
+        means.append(roc.confidence_interval(metric).estimate)
+        estimates.append(cv_report({"a": roc}, metric=metric).interval(metric).estimate)
+    right = truth.interval(metric).estimate
+    assert abs(np.mean(estimates) - right) < 0.035 < np.mean(means) - right
 
 
 def test_repeats_use_only_their_own_folds_and_are_no_new_rows():
     cv = RepeatedStratifiedKFold(n_repeats=3, random_state=0)
-    rows, decided = by_hand(list(cv.split(X, Y)), fn_cost=3)
-    repeated, once = (
-        Classifier(Margins(), fn_cost=3, cv=own).fit(X, Y).report() for own in (cv, 5)
+    model = Classifier(Margins(), fn_cost=3, cv=cv).fit(X, Y)
+    repeated, once = model.report(), tune(Y, SCORES, fn_cost=3).report()
+    cost = cost_of(model.predict(X)).mean() - optimism(
+        cv.split(X, Y), cost_of, fn_cost=3
     )
-    cost = np.mean((decided != Y[rows]) * (1 + 2 * Y[rows]))
     assert repeated.interval("total_cost").estimate == exactly(300 * cost)
+    assert "up to 3 times: 300 rows" in " ".join(str(repeated).split())
     assert repeated.interval("cost").std_error == pytest.approx(
         once.interval("cost").std_error, rel=0.15
     )

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy import stats
 from sklearn.model_selection import StratifiedKFold, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 
@@ -17,14 +16,15 @@ X = SCORES[:, None]
 @pytest.mark.parametrize(
     ("only_a", "only_b"), [(1, 0), (3, 0), (5, 0), (8, 0), (5, 1), (12, 2), (0, 4)]
 )
-def test_a_difference_of_unit_costs_agrees_with_mcnemar(only_a, only_b):
+def test_a_difference_of_unit_costs_has_mcnemars_statistic(only_a, only_b):
     y = np.tile([1, 0], 100)
     a, b = y.copy(), y.copy()
     a[:only_a], b[200 - only_b :] = 1 - y[:only_a], 1 - y[200 - only_b :]
     found = decision_report(y, {"a": a, "b": b}).compare("cost")
-    exact = stats.binomtest(only_a, only_a + only_b).pvalue
     assert (found.pvalue < 0.05) == (not found.low < 0 < found.high)
-    assert exact / 3 < found.pvalue < 3 * exact
+    assert found.statistic == exactly(
+        (only_a - only_b) / (only_a + only_b) ** 0.5, 1e-6
+    )
 
 
 def test_a_segment_has_the_uncertainty_of_its_own_groups():
@@ -33,8 +33,8 @@ def test_a_segment_has_the_uncertainty_of_its_own_groups():
     report = decision_report(Y, flagged, by=by, groups=groups)
     three = decision_report(Y[40:100], flagged[40:100], groups=groups[40:100])
     for measure in ("accuracy", "cost"):
-        assert np.isnan(report.interval(measure, segment=0)[1:]).all()
-        assert np.isnan(report.compare(measure, segments=(0, 1)).pvalue)
+        assert report.interval(measure, segment=0)[1:3] == (0, 1)
+        assert report.compare(measure, segments=(0, 1)).pvalue == 1
         assert report.interval(measure, segment=1) == exactly(three.interval(measure))
     assert 0 < report.compare("lr_positive", segments=(1, 2)).pvalue <= 1
 
