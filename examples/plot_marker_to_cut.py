@@ -3,7 +3,7 @@ From a marker to a validated cut
 ================================
 
 The cut with the best Youden's index looks too good on the rows that chose it. The
-report decides each fold's rows by a cut from the other folds, and shows both figures.
+report finds that optimism from the folds, and shows the figures with and without it.
 """
 
 from pathlib import Path
