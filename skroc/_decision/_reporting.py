@@ -66,6 +66,7 @@ def report_on_test_set(
     scores, policy = fitted.scores(model.estimator_, X), fitted.policy
     prevalence = request.restatement(policy.positive, None)
     rows = fitted.decisions(scores, X, y, sample_weight, costs, prevalence)
+    rows = rows._replace(constants=_constants({"model": model}))
     is_fitted_on = fitted.fingerprint == fingerprint_of(X, rows.codes)
     baseline = read_baseline(request.baseline, policy.table.actions, X)
     rows = _with_baseline(rows, baseline, n_rows := len(scores), slice(None))
@@ -116,6 +117,8 @@ def report_on_held_out(
     contents = _build(title, design, predictions, request)
     contents.facts[0] = f"{describe_folds(held)}: {contents.facts[0]}"
     contents.setting += [describe_fit(n, model, held) for n, model in models.items()]
+    if design.shares is not None:
+        contents.setting.append("A row that was tested k times counts 1/k each time.")
     if predictions.decisions is None:
         return Report(contents)
     if any(model.refit == "ensemble" for model in models.values()):
@@ -142,10 +145,10 @@ def _validated(
     """Decide the held-out rows by each classifier's own rule, and find its optimism."""
     fits, held = [fitted_of(model) for model in models.values()], records[0]
     table = shared_costs(list(models), fits, records, request.prevalence)
-    actions, corrections = {}, {}
+    actions = {}
+    corrections: dict[Any, Correction | None] = dict.fromkeys(models)
     for (name, model), fit, own in zip(models.items(), fits, records, strict=True):
         actions[name] = fit.kind.decide(own.scores, table)
-        corrections[name] = Correction(*np.zeros((3, 0), dtype=np.intp))
         if fit.policy.method != "bayes" and not is_set_by_hand(model):
             evidence = vars(model)["_evidence_"]
             found = optimism_of(fit.policy, evidence, own, actions[name])
@@ -154,6 +157,7 @@ def _validated(
     rows = Decisions(
         classes, positive, table, held.codes, actions, held.weights, prevalence
     )
+    rows = rows._replace(constants=_constants(models))
     rows = _with_baseline(rows, request.baseline, held.n_rows, held.rows)
     # Rows that one fixed model or a bare column has scored are a plain test set.
     is_fixed = held.fold[-1] == 0 or all(
@@ -169,6 +173,11 @@ def _validated(
         are_probabilities=all(fit.response_method == "predict_proba" for fit in fits),
         folds=[] if is_fixed else with_larger_folds(records),
     )
+
+
+def _constants(models: Mapping[Any, Any]) -> list[Any]:
+    """Name the classifiers that flag nobody or everybody, whatever the score."""
+    return [name for name, model in models.items() if math.isinf(model.threshold_ or 0)]
 
 
 def _refuse_without_decisions(request: Request) -> None:
@@ -214,7 +223,9 @@ def _with_baseline(
         raise refuse_together("baseline", "a model of that name", "rename the model")
     column = decision_column(baseline, "baseline", n_rows, may_repeat=True)
     codes = encode_labels(column, rows.table.actions, "baseline")[places]
-    constants = ["baseline"] if is_one_label(baseline) else []
+    constants = (
+        [*rows.constants, "baseline"] if is_one_label(baseline) else rows.constants
+    )
     return rows._replace(
         actions=rows.actions | {"baseline": codes}, constants=constants
     )

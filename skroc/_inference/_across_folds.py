@@ -157,9 +157,12 @@ def _spread(data: _Folds, found: _Evaluated, half_noise: float) -> Spread:
     note(
         VARIANCE,
         "The variance is that of the folds' influence curves, in which each row counts "
-        "once however often it is tested. It has Bessel's correction, and is raised by "
-        "up to double for the overlap of the training sets, the more the nearer the "
-        "AUC is to chance. The variance between folds is taken if it is larger.",
+        "once however often it is tested. It is multiplied by m / (m - 1), for m units "
+        "of the rarer class in a fold, and for the overlap of the training sets by "
+        f"1 + d / (d + t^2). There d is {_HALF_NOISE:g}, or {_PAIRED_HALF_NOISE:g} "
+        "for a difference, and t is the two-sample statistic that the AUC implies, "
+        "less 2. The variance between folds is taken if it is larger. Limits have "
+        "Satterthwaite's degrees of freedom, and tests the independent units less one.",
         "LeDell, Petersen and van der Laan (2015). Computationally efficient "
         "confidence intervals for cross-validated area under the ROC curve estimates. "
         "Electronic Journal of Statistics 9, 1583-1607.",

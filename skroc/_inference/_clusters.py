@@ -80,10 +80,10 @@ class Clusters(NamedTuple):
             "Kish's effective number of groups, from their sums of squared slopes, "
             "each slope taken at its class's mean square. The design effect is that of "
             "the figure's influence, times G / (G - 1), between 1 and its value were "
-            "each group's rows all alike. One row is spread over the cells that did "
-            "not occur, and counts as that value. Segments that share no group have "
-            "Welch's degrees of freedom. For those that do, the effect may be below 1, "
-            "once a row in each is added that turns out otherwise.",
+            "each group's rows all alike. So that a perfect rate has slopes, one row "
+            "is shared among the empty cells, with that greatest effect. Segments that "
+            "share no group have Welch's degrees of freedom. For those that do, the "
+            "effect may be below 1, after one discordant row is added to each.",
             "Korn and Graubard (1998). Confidence intervals for proportions with small "
             "expected number of positive counts estimated from survey data. Survey "
             "Methodology 24, 193-201.",
@@ -95,4 +95,5 @@ class Clusters(NamedTuple):
         # and Min's interval, added rows keep few disagreements from passing for none.
         least = np.where(are_paired, effect + self.turned / self.independent, 1)
         effect = np.fmin(np.maximum(effect, np.fmin(least, 1)), most)
-        return Widening(np.nan_to_num(df), effect)
+        is_constant = self.independent + self.unseen == 0  # whatever the groups
+        return Widening(np.where(is_constant, np.inf, np.nan_to_num(df)), effect)

@@ -22,13 +22,17 @@ def clopper_pearson(hits: Array, misses: Array, level: float) -> Array:
     return np.array([low, 1 - from_top])
 
 
-def mcnemar(only_first: float, only_second: float) -> float:
-    """Return the two-sided p-value, from the rows that only one of two rules has."""
+def mcnemar(only_first: float, only_second: float) -> tuple[float, float]:
+    """Return z and the exact p-value, from the rows that only one of two rules has."""
     note(
         TEST,
-        "Between two rules, the p-value is that of McNemar's exact test.",
+        "Between two rules, the p-value is that of McNemar's exact test. It may be "
+        "above the level where the limits just leave out 0.",
         "McNemar (1947). Note on the sampling error of the difference between "
         "correlated proportions or percentages. Psychometrika 12, 153-157.",
     )
     fewer, more = sorted((only_first, only_second))
-    return min(2 * float(betainc(more, fewer + 1, 0.5)), 1.0) if more else 1.0
+    if fewer == more:
+        return 0.0, 1.0
+    z = (only_first - only_second) / (fewer + more) ** 0.5
+    return z, min(2 * float(betainc(more, fewer + 1, 0.5)), 1.0)

@@ -64,6 +64,7 @@ def satterthwaite(sizes: ArrayLike, n_means: int = 1) -> Any:
 
 def if_few(df: Numbers, otherwise: Numbers = math.inf) -> Array:
     """Return few degrees of freedom as they are, and else those of the usual test."""
+    note(TEST, f"Student's t is used below {_FEW_DEGREES} degrees of freedom.")
     return np.where(df < _FEW_DEGREES, df, otherwise)
 
 
@@ -111,6 +112,8 @@ def guarded_interval(
         f"{_FEW_TRIALS} hits or misses, the far limit is at most Clopper and "
         "Pearson's.",
     )
+    if spread.prevalence_variance:
+        note(LIMITS, "The margin of the sample's class balance is added as a square.")
     worst, best = metric.range(spread.prevalence)
     centre = np.maximum(estimate - optimism, np.minimum(worst, estimate))
     share = np.clip((centre - worst) / (best - worst), 0.0, 1.0)
@@ -182,8 +185,6 @@ def paired_test(
         "Fieller (1954). Some problems in interval estimation. Journal of the Royal "
         "Statistical Society B 16, 175-185.",
     )
-    if np.isfinite(df).any():
-        note(TEST, "Tests use Student's t, with Satterthwaite's degrees of freedom.")
     # The bias is known only roughly, so it may weaken the evidence but not add to it.
     least, most = np.sort([difference, difference - optimism], axis=0)
     evidence = np.clip(0.0, least, most)

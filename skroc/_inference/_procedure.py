@@ -21,7 +21,7 @@ from ._limits import (
     plain_interval,
     satterthwaite,
 )
-from ._notes import ADJUSTMENT, LIMITS, note
+from ._notes import ADJUSTMENT, LIMITS, TEST, note
 from ._results import Comparison, Interval
 from ._sample import Sample, ScoredRows
 from ._units import Numbers
@@ -95,7 +95,7 @@ class Procedure(NamedTuple):
             note(
                 ADJUSTMENT,
                 "The limits allow for the estimate's upward bias, taken as the draws' "
-                f"mean excess over it, divided by {2**power - 1:.3f}.",
+                f"mean excess over it, divided by 2^{power:.2g} - 1.",
             )
             # A draw has twice the sample's noise, and so 2 ** power times its bias.
             optimism = float(draws.mean() - value) / (2**power - 1)
@@ -111,8 +111,15 @@ class Procedure(NamedTuple):
             return guarded_interval(self.metric, value, spread, self.level)
         if self.method == "auto":
             # The bootstrap's variance lacks Bessel's correction, and rests on few rows.
+            note(
+                ADJUSTMENT,
+                "The limits take Student's t with Satterthwaite's df over the classes, "
+                "and that variance times 1 + 1/df.",
+            )
             df, optimism = satterthwaite(spread.sizes), max(optimism, 0)
             wider = spread._replace(variance=spread.variance * (1 + 1 / df), df=df)
+            if self.metric.bias_power:
+                note(ADJUSTMENT, f"The lower limit takes {1 + _DOUBT} times the bias.")
             interval = guarded_interval(
                 self.metric, value, wider, self.level, optimism, _DOUBT * optimism
             )
@@ -135,8 +142,14 @@ class Procedure(NamedTuple):
             return math.inf
         if found.draws is not None:
             # The bootstrap's variance is only as good as the rarer class.
+            note(TEST, "Tests use Student's t, on the rarer class's units less one.")
             return max(min(found.spread.sizes) - 1, 1)
         # Groups that hold both classes are not two samples.
+        note(
+            TEST,
+            "The degrees of freedom are Satterthwaite's over the classes, and at most "
+            "the independent units less one.",
+        )
         return np.minimum(satterthwaite(found.spread.sizes), found.n_units - 1)
 
     def test(self, found: Estimate) -> Comparison:

@@ -66,7 +66,10 @@ def score_statistic(formula: Formula, tables: Tables, null: Array) -> Array:
     tables = Tables(*(_take(values, np.arange(len(null))) for values in tables))
     signs = np.sign(formula(tables.totals(tables.counts)) - null)
     fitted = _likeliest(formula, tables, -signs, np.zeros(len(null)), null)
-    return signs * np.sqrt(np.sum((tables.counts - fitted) ** 2 / fitted, axis=0))
+    pearson = np.sum((tables.counts - fitted) ** 2 / fitted, axis=0)
+    # A null that leaves no room for a row that occurred is false for certain.
+    is_refuted = np.any((tables.counts > 0) & (fitted <= 10 * _NUDGE), axis=0)
+    return signs * np.where(is_refuted, np.inf, np.sqrt(pearson))
 
 
 def _likeliest(

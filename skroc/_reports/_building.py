@@ -55,7 +55,10 @@ def build(
 
 
 def decision_figures(
-    design: Design, rows: Decisions, corrections: Mapping[Any, Correction], method: str
+    design: Design,
+    rows: Decisions,
+    corrections: Mapping[Any, Correction | None],
+    method: str,
 ) -> DecisionFigures:
     """Pool the rows, so that none is kept unless its amount or its group matters."""
     if method == "exact" and not design.is_counted:
@@ -92,6 +95,7 @@ def decision_figures(
             for n, own in rows.actions.items()
         ],
         [_corrected(outcomes, corrections.get(name)) for name in rows.actions],
+        has_apparent=[name in corrections for name in rows.actions],
         has_segments=design.segments is not None,
         prevalence=design.prevalence,
         level=design.level,

@@ -136,7 +136,7 @@ class Contents:
         """Tell whether a figure is that of a rule which was validated on these rows."""
         if self.decisions is None or self.owners[measure] is not self.decisions:
             return False
-        return self.decisions.corrections[model] is not None
+        return self.decisions.has_apparent[model]
 
     def is_share(self, measure: str) -> bool:
         """Tell whether a measure is a share of some rows, or of pairs of them."""

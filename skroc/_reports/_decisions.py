@@ -39,6 +39,7 @@ class DecisionFigures(Section):
     constants: list[int | None]  # the action of each rule that has only one
     # For each rule that was chosen on these rows, signed counts that undo its optimism.
     corrections: list[Outcomes | None]
+    has_apparent: list[bool]
     has_segments: bool
     prevalence: float | None
     level: float
@@ -102,7 +103,7 @@ class DecisionFigures(Section):
         if is_plain and counted.figure.is_of_fixed_rows and np.isfinite(table[0]):
             counts = counted.rows.counts * (counted.rows.segments == at)
             gaps = counted.tallies[0, 0] - counted.tallies[1, 0]
-            table[4] = mcnemar(counts @ (gaps > 0), counts @ (gaps < 0))
+            table[3:, 0] = mcnemar(counts @ (gaps > 0), counts @ (gaps < 0))
         variances = np.where(np.isnan(table[0]), np.nan, counted.variances()[at])
         return Tests(table, variances, np.minimum(df, counted.n_rows()[at] - 1))
 
@@ -189,6 +190,8 @@ class DecisionFigures(Section):
                 "that could have occurred has its class's size-biased mean weight.",
             )
         constants = [self.constants[rule] for rule in rules]
+        if any(action is not None for action in constants):
+            note(ESTIMATE, "A rule that is one label is known to give no other.")
         cells = figure.possible_cells(self.rows.table, constants)
         has_amounts = measure in _COSTS and bool(self.rows.table.varying)
         kinds = self._kinds(tuple(rules), by_segment, has_amounts, cells)
@@ -217,10 +220,11 @@ class DecisionFigures(Section):
                 ESTIMATE,
                 "The estimate is the printed rule's apparent figure on the held-out "
                 "scores, less its optimism. The rule is chosen again without each "
-                "fold. What those rules make of a row when it helped to choose them, "
-                "less when it did not, is taken off the table's totals. The interval "
-                "is the union of the apparent figure's and the same shifted by the "
-                "optimism (on the scale x / (1 + x) for a ratio measure).",
+                "fold. Each row's mean outcome under the rules that it helped to "
+                "choose, less its outcome under the one that it did not, is taken off "
+                "the table's totals. The interval is the union of the apparent "
+                "figure's and the same shifted by the optimism, which for LR+, LR- and "
+                "lift is done on the scale x / (1 + x).",
                 "Efron (1983). Estimating the error rate of a prediction rule. Journal "
                 "of the American Statistical Association 78, 316-331.",
                 "Harrell, Lee and Mark (1996). Multivariable prognostic models. "

@@ -26,8 +26,8 @@ def describe_rows(design: Design, predictions: Predictions) -> str:
             text += f"the positive class, {rows.classes[predictions.positive]!r}."
     elif rows is None:
         text += (
-            f"; {predictions.codes.max() + 1} classes, {predictions.multi_class} with "
-            f"a {predictions.average} average."
+            f"; {len(np.unique(predictions.codes))} classes, "
+            f"{predictions.multi_class} with a {predictions.average} average."
         )
     else:
         text += f"; {len(rows.classes)} classes."

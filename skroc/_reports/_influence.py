@@ -7,6 +7,7 @@ import numpy as np
 
 from .._inference._design import Segments
 from .._inference._limits import critical_value, if_few, paired_test
+from .._inference._notes import TEST, note
 from .._inference._results import Comparison, Interval
 from .._inputs._arrays import Array
 from ._section import Section, Side, Tests, difference_variances
@@ -62,6 +63,7 @@ class InfluenceSection(Section):
         self, measure: str, model: int, first: Array, second: Array
     ) -> Tests:
         """Return Welch's test, as in pROC."""
+        note(TEST, "Segments have Welch's test.")
         used, (a, b) = numbered(first, second)
         found = self.errors(measure, model, used)
         # A perfect ranking shows no spread but proves none, so its limits stand in.

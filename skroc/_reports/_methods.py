@@ -26,10 +26,11 @@ def describe_methods(contents: Contents) -> str:
     sentences = [f"{contents.title}, by skroc {__version__}.", *contents.facts]
     sentences += contents.setting
     sentences.append(f"Intervals are two-sided, at {100 * contents.level:g}%.")
-    sentences += [f"{_named(titles)}: {' '.join(own)}" for titles, own in steps.items()]
+    lines = [" ".join(sentences)]
+    lines += [f"{_named(titles)}: {' '.join(own)}" for titles, own in steps.items()]
     references = {reference for note in users for reference in note.references}
     if len(contents.models) > 1 or len(contents.segments) > 1:
-        sentences.append(
+        lines.append(
             "Lists of pairs have Holm's correction within each measure. A joint test "
             "is Wald's on the differences, with Hotelling's p-value where the units "
             "are few; between segments, each has its variance at their common value."
@@ -38,7 +39,6 @@ def describe_methods(contents: Contents) -> str:
             "Holm (1979). A simple sequentially rejective multiple test procedure. "
             "Scandinavian Journal of Statistics 6, 65-70."
         )
-    lines = [" ".join(sentences)]
     if references:
         lines += ["", "References", *sorted(references)]
     return "\n".join(lines)

@@ -28,8 +28,8 @@ class Predictions:
     codes: Array  # each row's class
     positive: int | None  # None for more than two classes
     decisions: Decisions | None = None  # with the costs
-    # By name, those of the rules that were validated on these rows.
-    corrections: dict[Any, Correction] = field(default_factory=dict)
+    # By name, for the rules of held-out rows. None if the rows had no part in one.
+    corrections: dict[Any, Correction | None] = field(default_factory=dict)
     scores: Columns = field(default_factory=list)
     are_probabilities: bool = False
     folds: list[HeldOut] = field(default_factory=list)  # if each had its own model

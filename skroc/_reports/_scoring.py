@@ -83,6 +83,7 @@ def difference_test(
     null = np.clip(apparent, np.minimum(optimism, 0), np.maximum(optimism, 0))
     engine = partial(score_statistic, formula)
     score = counted.kinds.solve(engine, figure, segments, null)
+    score = np.where(found[0] == found[1], apparent * np.inf, score)  # of constants
     statistic, pvalue = widening.test(np.where(apparent == null, 0, score))
     # The limits and the test are solved apart, and rounding must not part them.
     alpha = round(1 - level, 12)
@@ -112,8 +113,8 @@ def ratio_limits(
         sines += [*_score_limits(counted, formula, segments, z, ends).ravel()]
     angles = np.pi / 4 + np.arcsin([np.min(sines), np.max(sines)])
     # What is left at either end is the engine's nudge.
-    is_open = np.abs(np.sin(2 * angles.clip(0, np.pi / 2))) < 1e-9
-    low, high = np.where(is_open, [0, np.inf], np.tan(angles))
+    is_at_end = [angles < 1e-9, angles > np.pi / 2 - 1e-9]
+    low, high = np.select(is_at_end, [0, np.inf], np.tan(angles))
     return float(low), float(high)
 
 

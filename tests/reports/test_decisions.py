@@ -190,6 +190,16 @@ def test_a_constant_rule_has_no_other_action():
     assert report.compare("tpr")[:3] == exactly(report.interval("tpr")[:3])
 
 
+@pytest.mark.parametrize("groups", [None, np.arange(400) // 2])
+def test_a_difference_from_a_constant_can_be_certain(groups):
+    report = decision_report(Y, {"a": A, "nobody": 0, "all": 1}, groups=groups)
+    assert report.interval("tpr", "all")[:3] == (1, 1, 1)
+    assert report.ratio("tpr", models=("a", "nobody"))[:3] == (np.inf,) * 3
+    assert report.compare("f1", models=("a", "nobody"))[3:] == (np.inf, 0)
+    test = report.compare("tpr", models=("all", "nobody"))
+    assert (test.low, test.high, test.pvalue) == exactly((1, 1, 0))
+
+
 def test_grades_are_not_taken_for_classes_without_a_word():
     with pytest.warns(UserWarning, match=r"\[2\], which y_true lacks.*grades"):
         decision_report(Y, A + B)

@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -96,6 +97,14 @@ def test_a_threshold_set_by_hand_is_the_one_described():
     assert report.interval("tpr") == exactly(tuple(plain.interval("tpr")))
     assert report.interval("threshold") == (2.5, 2.5, 2.5, 0)
     assert "set by hand" in report.alerts[0]
+    assert "Efron" not in report.methods()
+
+
+def test_a_rule_that_flags_nobody_is_known_to():
+    model = tune(Y, -SCORES, fp_cost=1000, method="empirical")
+    assert model.threshold_ == np.inf
+    wilson = stats.binomtest(int(Y.sum()), 300).proportion_ci(method="wilson")
+    assert model.report(X, Y).interval("cost")[1:3] == exactly(tuple(wilson))
 
 
 def test_on_a_graded_score_the_figures_are_the_printed_cuts():
