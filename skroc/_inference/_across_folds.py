@@ -32,6 +32,8 @@ _HALF_NOISE = 4.0
 _PAIRED_HALF_NOISE = 10.0
 # Enough that the dealing adds little to the error of five real folds.
 _DEALT_FOLDS = 25
+# Counts of more rows than this are not spelt out. Their bias is next to nothing.
+_MOST_DEALT = 5e6
 
 
 class _Folds:
@@ -195,7 +197,7 @@ def _pooled_value(metric: Metric, held: HeldOut) -> float:
 
 
 def _bias(metric: Metric, data: _Folds) -> tuple[float, float]:
-    """Return how far the folds' mean is too high: for their size, and at any size.
+    """Return the bias that small folds add to the pool's, and then the pool's own.
 
     The pooled rows are dealt into new folds, which differ from the pool in size alone.
     The bias falls as a power of the size, so the gap between the two gives both parts.
@@ -203,6 +205,13 @@ def _bias(metric: Metric, data: _Folds) -> tuple[float, float]:
     n_folds = round(1 / data.tested)
     if not metric.bias_power or n_folds < 2:
         return 0.0, 0.0
+    pool = data.pool
+    if pool.weights is not None and not data.is_sampled:
+        # Counts stand for rows, which could have fallen into different folds.
+        if pool.weights.sum() > _MOST_DEALT:
+            return 0.0, 0.0
+        copies = np.arange(len(pool.rows)).repeat(pool.weights.astype(np.intp))
+        pool = pool._replace(weights=None).take(copies)
     n_deals = math.ceil(_DEALT_FOLDS / n_folds)
     note(
         ADJUSTMENT,
@@ -216,7 +225,7 @@ def _bias(metric: Metric, data: _Folds) -> tuple[float, float]:
         "the American Statistical Association 66, 524-533.",
     )
     rng, dealt = np.random.default_rng(0), []
-    for side in data.pool.sides():
+    for side in pool.sides():
         by_score = np.lexsort((side.scores, side.is_positive))  # in any order of rows
         for _ in range(n_deals):
             shuffled = rng.permutation(by_score)

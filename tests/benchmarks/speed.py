@@ -1,6 +1,8 @@
 """Time skroc beside one `np.sort` and beside its peers.
 
-    python tests/benchmarks/speed.py [auc] [jobs] [reports] [rules] [memory] [stream]
+    python tests/benchmarks/speed.py [part ...]
+
+The parts are auc, jobs, reports, decisions, rules, memory and stream.
 
 Each time is the best of several runs, which take turns with their rivals. Results
 are checked to agree before they are timed. Run it on an idle machine, with
@@ -218,6 +220,22 @@ def reports():
     )
 
 
+def decisions():
+    rng, (y, scores) = np.random.default_rng(1), draw(MILLION)
+    flagged, segments = 1 * (scores > 0.5), rng.integers(50_000, size=MILLION)
+    for job, options in {
+        "plain": {},
+        "50,000 segments": {"by": segments},
+        "an amount per row": {"fn_cost": rng.lognormal(1, 1, MILLION)},
+        "50,000 groups": {"groups": segments},
+    }.items():
+        make = partial(skroc.decision_report, y, flagged, **options)
+        every, printed = race(
+            lambda make=make: make().to_dict(), lambda make=make: str(make()), rounds=3
+        )
+        yield {"a million rows": job, "`to_dict`": ms(every), "printed": ms(printed)}
+
+
 def against_a_sort(job, rival, ours, theirs, sort):
     start, expected = time.perf_counter(), theirs()
     slow = time.perf_counter() - start  # these rivals take seconds, so they run once
@@ -333,6 +351,6 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*")
     warnings.filterwarnings("ignore", ".*segments hold only one class")
     chosen = parser.parse_args().parts
-    for part in (stream, auc, jobs, reports, rules, memory):
+    for part in (stream, auc, jobs, reports, decisions, rules, memory):
         if part.__name__ in chosen or not chosen:
             print_table(part.__name__, list(part()))

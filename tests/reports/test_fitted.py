@@ -174,6 +174,18 @@ def test_small_folds_do_not_raise_a_metric(metric):
     assert abs(np.mean(estimates) - right) < 0.035 < np.mean(means) - right
 
 
+def test_counts_across_folds_equal_repeated_rows():
+    folds, y, grades = np.indices((5, 2, 6)).reshape(3, -1)
+    counts = 1 + np.where(y, grades, 5 - grades) * (5 + folds)
+    weighted = ROCAggregator.from_predictions(
+        y, grades, folds=folds, sample_weight=counts
+    )
+    y, grades, folds = (own.repeat(counts) for own in (y, grades, folds))
+    repeated = ROCAggregator.from_predictions(y, grades, folds=folds)
+    found = cv_report({"a": weighted}, weight_type="counts").interval("h_measure")
+    assert found == exactly(tuple(cv_report({"a": repeated}).interval("h_measure")))
+
+
 def test_repeats_use_only_their_own_folds_and_are_no_new_rows():
     cv = RepeatedStratifiedKFold(n_repeats=3, random_state=0)
     model = Classifier(Margins(), fn_cost=3, cv=cv).fit(X, Y)
