@@ -16,6 +16,8 @@ FORMULAS = {
     ),
 }
 Y, FLAGS = np.array([1, 1, 0, 0]), np.array([1, 0, 1, 0])
+# Older SciPy warns when its optimiser touches a bound.
+pytestmark = pytest.mark.filterwarnings("ignore:Values in x were outside bounds")
 
 
 def report_of(counts, y=Y, flags=FLAGS, **options):
