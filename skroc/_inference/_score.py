@@ -22,8 +22,7 @@ _NUDGE = 1e-12
 _NO_DELTA = 1e-30
 # A table has settled when a round moves its figure by this share of a standard error.
 _TOLERANCE = 1e-7
-# A few groups make z large, and the approach slow. Most tables settle within 20.
-_MOST_ROUNDS = 3000
+_MOST_ROUNDS = 300
 
 
 class Tables(NamedTuple):
