@@ -97,7 +97,8 @@ class DecisionFigures(Section):
     ) -> Tests:
         counted = self._tabulate(measure, pair, segment is not None)
         at = np.array([segment or 0])
-        a, b = (self._values(counted, pair).take(rule, at) for rule in (0, 1))
+        values = self._values(counted, pair)
+        a, b = values.take(0, at), values.take(1, at)
         table, df = difference_test(counted, at[None], a, b, self.level)
         is_plain = self.is_counted and a.optimism == b.optimism == 0
         if is_plain and counted.figure.is_of_fixed_rows and np.isfinite(table[0]):
@@ -112,7 +113,8 @@ class DecisionFigures(Section):
     ) -> Tests:
         """Test pairs of segments."""
         counted = self._tabulate(measure, [model], True)
-        a, b = (self._values(counted, [model]).take(0, at) for at in (first, second))
+        values = self._values(counted, [model])
+        a, b = values.take(0, first), values.take(0, second)
         table, df = difference_test(
             counted, np.array([first, second]), a, b, self.level
         )

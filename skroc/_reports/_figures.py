@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._curve._measures import Measure, share_of_cells
-from .._inference._score import Formula
+from .._inference._likeliest import Formula
 from .._inputs._arrays import Array
 from .._inputs._cost_table import CostTable
 from ._outcomes import Outcomes

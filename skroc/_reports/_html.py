@@ -6,7 +6,15 @@ from html import escape
 from typing import Any
 
 from ._contents import Contents
-from ._layout import UNADJUSTED, Grid, counts, differences, figures, n_labels
+from ._layout import (
+    UNADJUSTED,
+    Grid,
+    about_counts,
+    counts,
+    differences,
+    figures,
+    n_labels,
+)
 
 _MOST_LINES = 400
 _CLASSES = {True: "words", False: "number"}
@@ -84,6 +92,7 @@ def html_page(
         parts += [
             _table(counts(contents, m)) for m in range(min(len(contents.models), 10))
         ]
+        parts += [_tag("p", text) for text in about_counts(contents)]
     if rest := [name for name in contents.owners if name not in contents.shown]:
         grid, footnotes = figures(contents, rest, _MOST_LINES)
         parts += [_tag("h2", "Other measures"), _table(grid)]

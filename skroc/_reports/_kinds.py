@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._inference._score import Tables
+from .._inference._likeliest import Tables
 from .._inference._units import distinct_rows
 from .._inputs._arrays import Array
 from .._inputs._labels import rows_by_group

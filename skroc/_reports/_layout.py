@@ -17,7 +17,8 @@ _REVERSED = (
     "are positive, negate it."
 )
 UNADJUSTED = (
-    "p-values have Holm's correction within each measure; intervals are unadjusted."
+    "p-values have Holm's correction for the pairs of models, but none for the "
+    "measures or segments. Intervals are unadjusted."
 )
 # Below each size, the decimals that leave about three digits.
 _DECIMALS = {0.01: 4, 10: 3, 100: 2, 1000: 1, math.inf: 0}
@@ -160,6 +161,18 @@ def counts(contents: Contents, model: int) -> Grid:
     for label, row in table.items():
         grid.append([str(label), *map(_count, row.values())])
     return grid
+
+
+def about_counts(contents: Contents) -> list[str]:
+    """Say why the counts do not give the estimates above them, if they do not."""
+    if (section := contents.decisions) is None:
+        return []
+    causes = []
+    if section.corrections[0] is not None:
+        causes.append("no optimism is taken off")
+    if section.prevalence is not None:
+        causes.append("they are not restated at the prevalence")
+    return [f"The counts are as observed: {', and '.join(causes)}."] if causes else []
 
 
 def _count(rows: float) -> str:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inference._score import Formula, score_limits, score_statistic
+from .._inference._likeliest import Formula
+from .._inference._score import score_limits, score_statistic
 from .._inputs._arrays import Array
 from ._tabulation import Tabulation
 

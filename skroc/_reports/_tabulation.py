@@ -8,12 +8,12 @@ from scipy import sparse
 from .._curve._tally import first_of_run
 from .._inference._clusters import Clusters, Widening
 from .._inference._design import Segments
+from .._inference._likeliest import value_and_gradient
 from .._inference._sandwich import (
     by_segment_and_group,
     segment_correlations,
     segment_variances,
 )
-from .._inference._score import value_and_gradient
 from .._inference._units import Units, distinct_rows
 from .._inputs._arrays import Array
 from ._figures import Figure

@@ -6,7 +6,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ._contents import Contents
-from ._layout import UNADJUSTED, Grid, counts, differences, figures, n_labels
+from ._layout import (
+    UNADJUSTED,
+    Grid,
+    about_counts,
+    counts,
+    differences,
+    figures,
+    n_labels,
+)
 
 _WIDTH = 80
 _MOST_LINES = 30
@@ -25,7 +33,7 @@ def as_text(contents: Contents, tests: Mapping[str, Mapping[str, Any]]) -> str:
         blocks.append(_aligned(differences(contents, tests)) + _wrapped([UNADJUSTED]))
     decisions = contents.decisions
     if decisions is not None and len(decisions.rows.table.actions) <= _MOST_ACTIONS:
-        blocks.append(_aligned(counts(contents, 0)))
+        blocks.append(_aligned(counts(contents, 0)) + _wrapped(about_counts(contents)))
     return "\n\n".join("\n".join(lines) for lines in blocks)
 
 

@@ -143,3 +143,16 @@ def test_many_segments_at_once_equal_each_alone():
             assert report.interval(measure, segment=segment) == pytest.approx(
                 alone.interval(measure), nan_ok=True
             )
+
+
+@pytest.mark.parametrize("level", [0.95, 1 - 1e-9])
+def test_and_where_two_empty_cells_share_the_rows_that_move(level):
+    # Tangents alone zigzag between such cells, and stop short of the limit.
+    def mcc(p):
+        positives, negatives = 0.05 * p[:2] / p[:2].sum(), 0.95 * p[2:] / p[2:].sum()
+        return FORMULAS["mcc"](*positives, *negatives)
+
+    counts = [8, 0, 0, 8]
+    report = report_of(counts, prevalence=0.05, confidence_level=level)
+    z = pearson_at(mcc, report.interval("mcc").low, counts)
+    assert z == pytest.approx(stats.norm.isf((1 - level) / 2), abs=1e-4)

@@ -11,9 +11,6 @@ from skroc._curve._measures import MEASURES
 DESIGNS = ["plain", "prevalence", "sampled", "groups", "amounts", "everything"]
 COMPARED = ["tpr", "precision", "youden", "f1", "lr_positive", "cost"]
 SEEDS = range(2)
-MAY_NOT_SETTLE = pytest.mark.xfail(
-    reason="At the large z of a few groups, the engine may not settle.", strict=False
-)
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
@@ -104,9 +101,7 @@ def test_they_agree_for_rankings(shift, groups):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize(
-    "design", [*DESIGNS[:-1], pytest.param("everything", marks=MAY_NOT_SETTLE)]
-)
+@pytest.mark.parametrize("design", DESIGNS)
 def test_order_does_not_matter(design, seed):
     table = rows(design, seed)
     turned = table.sample(frac=1, random_state=0).assign(by=lambda own: 1 - own["by"])
@@ -115,7 +110,7 @@ def test_order_does_not_matter(design, seed):
         for pair in ({}, {"segments": (0, 1), "model": "a"}):
             gap, low, high, z, p = second.compare(measure, **pair)
             assert first.compare(measure, **pair) == pytest.approx(
-                (-gap, -high, -low, -z, p), abs=1e-4, nan_ok=True
+                (-gap, -high, -low, -z, p), abs=1e-6, nan_ok=True
             )
 
 
