@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._inputs._arrays import Array
 from .._inputs._costs import Costs
 from ._measures import ALIASES, MEASURES
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class OperatingPoint:
     ----------
     threshold : float
         ``inf`` flags nobody, and ``-inf`` everybody. NaN if each row has its own.
+        For a :class:`ScoreColumn` where low is positive, it is the negated value, and
+        the point prints the column's own: ``bureau <= 612.5``.
     tp, fp, tn, fn : float
         The rows of each outcome, or their total weight. `prevalence` leaves these
         as they were counted.
@@ -63,11 +67,13 @@ class OperatingPoint:
 
     def __repr__(self) -> str:
         counts = ("tp", "fp", "tn", "fn")
-        shown = (
+        shown = [
             f"{name}={float(value):.{10 if name in counts else 4}g}"
             for name, value in asdict(self).items()
             if value is not None
-        )
+        ]
+        if (column := negated_column(self)) and not np.isnan(self.threshold):
+            shown[0] = f"{column} <= {0.0 - self.threshold:g}"
         return f"OperatingPoint({', '.join(shown)})"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -77,6 +83,18 @@ class OperatingPoint:
             restated = self.precision * self.positive_rate / self.tpr
             own = (self.tp + self.fn) / (self.tp + self.fn + self.fp + self.tn)
             vars(self)["prevalence"] = None if np.isclose(restated, own) else restated
+
+
+def negated_column(result: object) -> str | None:
+    """Name the column whose negated values are a curve's or a point's thresholds."""
+    return vars(result).get("_negated_column")
+
+
+def of_negated_column(result: Result, column: str | None) -> Result:
+    """Have a new curve or point print in the units of a column, if one is named."""
+    if column is not None and result is not None:
+        vars(result)["_negated_column"] = column
+    return result
 
 
 def _measure_of_point(name: str) -> property:

@@ -31,7 +31,7 @@ from ._measures import check_measures
 from ._merging import Shard, count_shard, merge_shards, thin
 from ._metric_options import make_metric
 from ._objective import Objective, best_cut, check_objective
-from ._operating import OperatingPoint
+from ._operating import OperatingPoint, negated_column, of_negated_column
 from ._streaming import count_chunks, count_on_workers
 from ._tally import Tally, running_share, running_total
 
@@ -166,7 +166,9 @@ class ROCCurve:
         curves = list(curves) if isinstance(curves, Iterable) else []
         if not curves or not all(isinstance(curve, ROCCurve) for curve in curves):
             raise ValueError("curves must be a list of one or more ROCCurve objects.")
-        return cls(merge_shards([curve._shard for curve in curves]))
+        merged = cls(merge_shards([curve._shard for curve in curves]))
+        first, *others = set(map(negated_column, curves))
+        return of_negated_column(merged, None if others else first)
 
     @cached_property
     def thresholds(self) -> Array:
@@ -248,7 +250,8 @@ class ROCCurve:
     def convex_hull(self) -> ROCCurve:
         """Return the curve of only those thresholds that are best for some costs."""
         hull = self._tally.pooled(hull_starts(*self._tally.steps))
-        return ROCCurve(self._shard._replace(tally=hull))
+        curve = ROCCurve(self._shard._replace(tally=hull))
+        return of_negated_column(curve, negated_column(self))
 
     def summary(self) -> dict[str, float]:
         """Return the headline figures.
@@ -309,7 +312,8 @@ class ROCCurve:
         costs = check_fixed_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         cuts = tally_of(self).cuts(check_prevalence(prevalence))
         index, threshold = self._cut_at(threshold)
-        return cuts.point(index, threshold, costs)
+        point = cuts.point(index, threshold, costs)
+        return of_negated_column(point, negated_column(self))
 
     def table(
         self,
@@ -426,7 +430,8 @@ class ROCCurve:
             tally.require_counts("confidence_level")
         cuts = tally.cuts(check_prevalence(prevalence))
         index = best_cut(objective, cuts, costs, constraints.allowed(cuts))
-        return cuts.point(index, self.thresholds.item(index), costs)
+        point = cuts.point(index, self.thresholds.item(index), costs)
+        return of_negated_column(point, negated_column(self))
 
     @property
     def _tally(self) -> Tally:
@@ -452,7 +457,11 @@ class ROCCurve:
         tally = self._tally
         area = f", AUC {self.auc():.4g}" if tally.has_both_classes else ""
         points = counted(len(tally.scores) + 1, "point")
-        return f"ROCCurve({tally.describe()}, {points}{area})"
+        column = negated_column(self)
+        units = (
+            f"; low {column} is positive, so thresholds are negated" if column else ""
+        )
+        return f"ROCCurve({tally.describe()}, {points}{area}{units})"
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"A ROCCurve is immutable: {name} cannot be set.")
@@ -469,6 +478,7 @@ class ROCCurve:
             "ceilings": None if is_exact else tally.ceilings,
             "classes": classes,
             "pos_label": pos_label,
+            "negated_column": negated_column(self),
             "format": PICKLE_FORMAT,
         }
 
@@ -477,6 +487,7 @@ class ROCCurve:
         ceilings = state["scores"] if state["ceilings"] is None else state["ceilings"]
         tally = Tally(state["scores"], ceilings, state["negatives"], state["positives"])
         ROCCurve.__init__(self, Shard(tally, state["classes"], state["pos_label"]))
+        of_negated_column(self, state.get("negated_column"))
 
 
 def tally_of(curve: ROCCurve, *, quiet: bool = False) -> Tally:

@@ -15,7 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from .._curve._objective import Objective, gains
-from .._curve._operating import OperatingPoint
+from .._curve._operating import OperatingPoint, of_negated_column
 from .._folds._ensemble import kernel_columns
 from .._folds._estimator import CrossValidated
 from .._folds._held_out import HeldOut
@@ -24,11 +24,13 @@ from .._folds._response import (
     PROBABILITIES_FIRST,
     Reader,
     check_model,
+    is_column,
     last_step,
+    low_column,
     score_units,
 )
 from .._folds._routing import find_groups, route
-from .._folds._score_column import ScoreColumn
+from .._folds._score_column import ScoreColumn, towards_positive
 from .._inputs._arrays import Array, check_weight_type
 from .._inputs._cost_matrix import matrix_labels, matrix_rows
 from .._inputs._costs import (
@@ -56,7 +58,14 @@ from .._rules._evidence import Evidence
 from .._rules._policy import POLICY_PARAMETERS, Policy, check_policy
 from .._rules._rule import Rule
 from .._rules._thresholds import signed_margin
-from ._fitted import cuts_of, decide, fingerprint_of, fitted_of, warn_of_doubts
+from ._fitted import (
+    cuts_of,
+    decide,
+    fingerprint_of,
+    fitted_of,
+    in_own_units,
+    warn_of_doubts,
+)
 from ._reporting import report_on_held_out, report_on_test_set
 from ._request import Request
 from ._training import check_refit, gather_evidence, train
@@ -71,11 +80,10 @@ def _model_has(name: str) -> Any:
 
 
 def _has_one_threshold(self: Any) -> bool:
+    """Answer alike before and after `fit`, since wrappers ask at both times."""
     if hasattr(self, "threshold_"):
-        return self.threshold_ is not None
-    if self.max_action_rate or not all(
-        is_fixed(getattr(self, n)) for n in DEFAULT_COSTS
-    ):
+        return fitted_of(self).cut is not None
+    if not all(is_fixed(getattr(self, name)) for name in DEFAULT_COSTS):
         return False
     if matrix_labels(matrix := self.cost_matrix) is None:
         return not hasattr(matrix, "__len__") or len(matrix) == 2
@@ -159,7 +167,8 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
     threshold_ : float or None
         Rows are flagged when the positive class's score is at least this. ``inf``
         flags nobody and ``-inf`` everybody. None if there is no single threshold.
-        A :class:`ScoreColumn` where low is positive has its negated values as scores.
+        A :class:`ScoreColumn` where low is positive has its negated values as scores,
+        here and in every curve and operating point. They print in its own units.
     operating_point_ : OperatingPoint or None
         Counts, rates and cost at the threshold, on the held-out rows that chose it.
     curve_ : ROCCurve or None
@@ -312,7 +321,10 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
             policy.classes, policy.positive, self.response_method, PROBABILITIES_FIRST
         )
 
-        trained = train(self, X, target, routed, read, policy.method != "bayes", seed)
+        needs_folds = policy.method != "bayes"
+        # A search that reads its columns the wrong way gets one warning, afterwards.
+        with towards_positive(is_column(self.estimator)):
+            trained = train(self, X, target, routed, read, needs_folds, seed)
         evidence = gather_evidence(trained, X, target, routed, read, seed, is_sampled)
         model, held, kernel, *_ = trained
         held = held and held.with_costs(policy.table, costs)
@@ -323,10 +335,11 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
             self.store_curve,
             columns=list(column_names(X)),
             kernel=kernel,
+            n_rows=len(target.codes),
             fingerprint=fingerprint_of(X, target.codes),
         )
         fitted = {"estimator_": model, "classes_": target.classes}
-        return self._adopt(fitted | feature_attributes(model) | decided)
+        return self._adopt(in_own_units(fitted | feature_attributes(model) | decided))
 
     def retune(self, **params: Any) -> Self:
         """Return a fitted copy under other costs or constraints, without training.
@@ -341,7 +354,9 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         -------
         CostSensitiveThresholdClassifier
             Equal to a fresh fit with those parameters. It shares `estimator_` with
-            the original, which does not change.
+            the original, which does not change. The model keeps no X, so a cost
+            function is not called again on the held-out rows. If it may have changed,
+            whatever rests on their costs comes with a warning.
         """
         fitted = fitted_of(self)
         if others := set(params) - {*POLICY_PARAMETERS, "store_curve"}:
@@ -361,13 +376,15 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
                 require_column(fitted.columns, source, name)
         if policy.positive != fitted.policy.positive:
             raise ValueError("pos_label was changed after fit. Fit again.")
-        if self._held_out_ is not None:
-            tuned._is_sampled(self._held_out_.weights)
-        known = {n: getattr(fitted, n) for n in ("columns", "kernel", "fingerprint")}
+        if (held := self._held_out_) is not None:
+            tuned._is_sampled(held.weights)
+            held = held.retuned([params[n] for n in DEFAULT_COSTS if n in params])
+            for doubt in held.doubts(policy.table) if policy.caps else ():
+                warn(doubt)
         decided = decide(
-            policy, self._evidence_, self._held_out_, tuned.store_curve, **known
+            policy, self._evidence_, held, tuned.store_curve, **fitted.of_rows()
         )
-        return tuned._adopt(vars(tuned) | decided)
+        return tuned._adopt(in_own_units(vars(tuned) | decided))
 
     @computes_dask
     def predict(
@@ -405,7 +422,8 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         """Return each class's probability, calibrated out of fold.
 
         These are the risks behind the decisions, at `prevalence` if that is set. With
-        ``method="bayes"`` they are the model's own.
+        ``method="bayes"`` they are the model's own. Do not pass them to the rule's
+        ``decide``, which takes the model's scores and would calibrate them again.
 
         Parameters
         ----------
@@ -455,19 +473,20 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
     @_model_has("predict_proba")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
         """Return the wrapped model's probabilities for X, unchanged."""
-        kernel = fitted_of(self).kernel
-        return self.estimator_.predict_proba(kernel_columns(X, kernel))
+        fitted = fitted_of(self)
+        own = kernel_columns(X, fitted.kernel, fitted.n_rows)
+        return self.estimator_.predict_proba(own)
 
     @available_if(_has_one_threshold)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:
         """Return the score less the threshold, above 0 for ``classes_[1]``.
 
-        It exists only with a single threshold. If that is infinite, the values are
-        finite stand-ins with the same order and sign.
+        It exists where fixed costs decide between two classes. If the threshold is
+        infinite, the values are finite stand-ins with the same order and sign.
         """
         scores = (fitted := fitted_of(self)).scores(self.estimator_, X)
-        margin = signed_margin(scores, self.threshold_)
-        is_second = scores >= self.threshold_
+        assert fitted.cut is not None
+        margin, is_second = signed_margin(scores, fitted.cut), scores >= fitted.cut
         if fitted.policy.positive == 0:
             margin, is_second = -margin, ~is_second
         tiny = np.finfo(np.float64).tiny  # for a score right on the threshold
@@ -551,7 +570,8 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         rows = self._decisions(X, y, sample_weight, arrays, prevalence)
         threshold = np.nan if self.threshold_ is None else self.threshold_
         point = cuts_of(rows).point(0, threshold, Costs())
-        return replace(point, cost=mean_costs(rows)[0]["model"])
+        point = replace(point, cost=mean_costs(rows)[0]["model"])
+        return of_negated_column(point, low_column(self.estimator_))
 
     @computes_dask
     def report(

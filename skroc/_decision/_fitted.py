@@ -1,5 +1,6 @@
 """A fitted classifier's rule, and what it makes of new rows."""
 
+import math
 from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -8,13 +9,19 @@ import numpy as np
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
-from .._curve._operating import Cuts
+from .._curve._operating import Cuts, of_negated_column
 from .._curve._roc import curve_from_tally
 from .._curve._tally import Tally
 from .._folds._ensemble import kernel_columns
 from .._folds._held_out import HeldOut
 from .._folds._loop import take_rows
-from .._folds._response import follows_positive, last_step, read_scores, score_units
+from .._folds._response import (
+    follows_positive,
+    last_step,
+    low_column,
+    read_scores,
+    score_units,
+)
 from .._folds._score_column import ScoreColumn
 from .._inputs._arrays import (
     Array,
@@ -57,13 +64,28 @@ class Fitted(NamedTuple):
     columns: list[Any] | None = None  # the names in X
     kernel: Array | None = None  # the model's own columns of a precomputed kernel
     fingerprint: str | None = None  # of the rows that it was fitted on
+    n_rows: int | None = None  # None if an earlier release stored it
+
+    def of_rows(self) -> dict[str, Any]:
+        """Return the fields that describe the rows of `fit`, whatever the policy."""
+        names = "columns", "kernel", "fingerprint", "n_rows"
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def cut(self) -> float | None:
+        """The score from which rows are flagged, if that is all that the rule does."""
+        if not (self.policy.is_flagging and isinstance(self.kind, ScoreCuts)):
+            return None
+        if self.kind.thresholds:
+            return self.kind.thresholds[0]
+        return -math.inf if self.kind.actions == [self.policy.positive] else math.inf
 
     def scores(self, model: Any, X: Any) -> Array:
         """Return the positive class's scores, or a column per class."""
         classes, positive, *_ = self.policy
         return read_scores(
             model,
-            kernel_columns(X, self.kernel),
+            kernel_columns(X, self.kernel, self.n_rows),
             self.response_method,
             classes,
             positive,
@@ -190,6 +212,13 @@ def decide(
             policy, kind, notes, risks, evidence.response_method, is_float32, **known
         ),
     }
+
+
+def in_own_units(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Have a classifier's curve and point print as its column reads."""
+    for name in ("curve_", "operating_point_"):
+        of_negated_column(attributes[name], low_column(attributes["estimator_"]))
+    return attributes
 
 
 def fitted_of(model: Any) -> Fitted:

@@ -10,6 +10,7 @@ from .._folds._response import score_units
 from .._inputs._arrays import Array
 from .._inputs._cost_table import CostTable
 from .._inputs._decisions import Decisions
+from .._inputs._messages import warn
 from .._plot._actions import ActionDisplay, Regions
 from .._plot._decision import DecisionDisplay
 from .._rules._calibration import Risks
@@ -40,6 +41,8 @@ def draw_rule(model: Any, ax: Any) -> DecisionDisplay | ActionDisplay:
         )
         return display
     table = held.priced(policy.table, "A plot")
+    for doubt in held.doubts(policy.table):
+        warn(doubt)
     actions = {"model": fitted.kind.decide(held.scores, table)}
     rows = Decisions(
         held.classes,

@@ -16,7 +16,9 @@ from .._folds._loop import Fold, is_pairwise, require_one_response, take_rows
 from .._folds._rescaling import ranks_alike, reference_rows, rescale_folds
 from .._folds._response import (
     Reader,
+    last_step,
     score_units,
+    searches_in,
     training_labels,
     warn_of_opposed_search,
 )
@@ -26,6 +28,7 @@ from .._inputs._arrays import Array, tame_weights
 from .._inputs._labels import Target
 from .._inputs._messages import listed, warn
 from .._inputs._options import refuse_together
+from .._metrics._scorer import CostScorer
 from .._rules._evidence import Evidence
 
 # A model with no more distinct scores than this, such as a tree, ties most rows.
@@ -99,7 +102,7 @@ def train(
         folds = rescale_folds(folds, rows, final, read.method(model), target.weights)
     elif owner.refit or splits.n_splits == 1:
         folds = run_folds(owner, X, target, splits, routed, read, keep_model=True)
-        trained = _keep(folds, target.classes, bool(owner.refit))
+        trained = _keep(folds, target, bool(owner.refit))
     else:
         raise refuse_together(
             "refit=False",
@@ -111,7 +114,7 @@ def train(
     return trained._replace(held=held._replace(is_ordered=order.is_ordered))
 
 
-def _keep(folds: list[Fold], classes: Array, as_ensemble: bool) -> Trained:
+def _keep(folds: list[Fold], target: Target, as_ensemble: bool) -> Trained:
     columns = [fold.train if is_pairwise(fold.model) else None for fold in folds]
     if not as_ensemble:
         return Trained(folds[0].model, None, columns[0])
@@ -122,7 +125,8 @@ def _keep(folds: list[Fold], classes: Array, as_ensemble: bool) -> Trained:
             f"chose {listed(sorted('-' * (sign < 0) + str(n) for n, sign in units))}. "
             "Use refit=True."
         )
-    ensemble = make_ensemble([fold.model for fold in folds], columns, classes)
+    models = [fold.model for fold in folds]
+    ensemble = make_ensemble(models, columns, target.classes, len(target.codes))
     if columns[0] is None:
         ensemble.__dict__.update(folds[0].features)
     is_another = len(folds) > 1 and score_units(ensemble)[0] is None
@@ -150,8 +154,9 @@ def gather_evidence(
     """Sum up what a rule can be chosen on."""
     model, share = trained.model, None
     warn_of_opposed_search(model, read.classes, read.positive)
+    _warn_of_search_on_costs(model)
     if read.positive is not None:
-        weights = None if routed.drops_weights else tame_weights(target.weights)
+        weights = tame_weights(routed.model_weights)
         share = float(np.average(target.codes == read.positive, weights=weights))
     evidence = Evidence(
         read.method(model),
@@ -167,3 +172,21 @@ def gather_evidence(
         rows = reference_rows(len(target.codes), 1, None, seed)
         scores = read(model, take_rows(model, indexable(X)[0], rows))
     return evidence._replace(extremes=np.array([scores.min(), scores.max()]))
+
+
+def _warn_of_search_on_costs(model: Any) -> None:
+    """Warn if a search chose its model by the cost of a cut that nobody will use."""
+    step = last_step(model)
+    if hasattr(step, "threshold_") or hasattr(step, "best_threshold_"):
+        return
+    for search in searches_in(model):
+        scoring = getattr(search, "scoring", None)
+        if isinstance(scoring, dict):
+            scoring = scoring.get(search.refit)
+        if isinstance(scoring, CostScorer):
+            warn(
+                "The search inside the classifier is scored on costs, so it has judged "
+                "each model at its default cut, and not at the one that is tuned "
+                "afterwards. Give it a ranking scorer, such as make_h_measure_scorer, "
+                "or put the classifier inside the search."
+            )

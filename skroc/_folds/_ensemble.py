@@ -30,6 +30,7 @@ class FoldEnsemble(BaseEstimator):  # type: ignore[misc]
 
     estimators_: list[Any]
     _columns_: list[Array | None]
+    _n_rows_: int | None = None  # of the fit; None if an earlier release stored it
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Refuse: its members are fitted by the classifier that holds it."""
@@ -63,7 +64,8 @@ class FoldEnsemble(BaseEstimator):  # type: ignore[misc]
     def _mean(self, method: str, X: Any) -> Array:
         outputs = []
         for model, columns in zip(self.estimators_, self._columns_, strict=True):
-            output = np.asarray(getattr(model, method)(kernel_columns(X, columns)))
+            own = kernel_columns(X, columns, self._n_rows_)
+            output = np.asarray(getattr(model, method)(own))
             if method == "predict_proba" and len(model.classes_) < len(self.classes_):
                 # A class that was absent from the training rows has probability 0.
                 output = output @ (model.classes_[:, None] == self.classes_)
@@ -81,18 +83,31 @@ class FoldEnsemble(BaseEstimator):  # type: ignore[misc]
 
 
 def make_ensemble(
-    models: list[Any], columns: list[Array | None], classes: Array
+    models: list[Any], columns: list[Array | None], classes: Array, n_rows: int
 ) -> FoldEnsemble:
     """Join fitted models, each with the columns that it knows of a kernel."""
     ensemble = FoldEnsemble()
     ensemble.estimators_, ensemble._columns_ = models, columns
+    ensemble._n_rows_ = n_rows
     if hasattr(models[0], "classes_"):
         ensemble.classes_ = classes
     return ensemble
 
 
-def kernel_columns(X: Any, columns: Array | None) -> Any:
-    """Keep those columns of a precomputed kernel that a split's model knows."""
-    if columns is None or np.shape(X)[1] == len(columns):
+def kernel_columns(X: Any, columns: Array | None, n_rows: int | None) -> Any:
+    """Keep those columns of a precomputed kernel that a split's model knows.
+
+    X has one for each of the `n_rows` of `fit`, or else just the model's own. A
+    bootstrap split has as many of its own, so that reading comes second.
+    """
+    if columns is None:
         return X
-    return _safe_indexing(X, columns, axis=1)
+    width = np.shape(X)[1]
+    if width == n_rows or (n_rows is None and width > columns.max()):
+        return _safe_indexing(X, columns, axis=1)
+    if width != len(columns):
+        raise ValueError(
+            f"X is a precomputed kernel with {width} columns, but needs one for each "
+            "row that was passed to fit."
+        )
+    return X

@@ -1,16 +1,19 @@
 """The record of rows that were scored by a model that had not seen them."""
 
-from collections.abc import Iterable
-from itertools import pairwise
+from collections.abc import Collection, Iterable
+from itertools import pairwise, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._curve._tally import Tally, count_scores, first_of_run
 from .._inputs._arrays import Array
+from .._inputs._closures import checksum_of
 from .._inputs._cost_table import CostTable
 from .._inputs._labels import Target
 from .._inputs._storing import storable
+
+_UNTRUSTED = "unknown"  # equal to no checksum
 
 
 @storable
@@ -29,6 +32,8 @@ class HeldOut(NamedTuple):
     costs: Array | None = None  # a column for each cost that varies by row
     sources: tuple[tuple[str, Any], ...] = ()  # each one's name, and where it came from
     is_ordered: bool = False  # whether the folds follow one another, as in time
+    # For each source that is a function, that of its values when it was read.
+    checksums: tuple[str | None, ...] = ()
 
     @classmethod
     def collect(
@@ -66,9 +71,35 @@ class HeldOut(NamedTuple):
             read.take(self.rows).varying[cell][1] + 0.0 * self.rows
             for cell in table.varying
         ]
-        return self._replace(
-            costs=np.column_stack(columns), sources=tuple(table.varying.values())
+        sources = tuple(table.varying.values())
+        checksums = tuple(checksum_of(s) if callable(s) else None for _, s in sources)
+        costs = np.column_stack(columns)
+        return self._replace(costs=costs, sources=sources, checksums=checksums)
+
+    def retuned(self, given: Collection[Any]) -> "HeldOut":
+        """Stop trusting functions that are `given` again, or have no checksum."""
+        checksums = (
+            _UNTRUSTED if callable(s) and (own is None or s in given) else own
+            for (_, s), own in zip_longest(self.sources, self.checksums)
         )
+        return self._replace(checksums=tuple(checksums))
+
+    def doubts(self, table: CostTable) -> list[str]:
+        """Say which of a table's functions may now give these rows other costs."""
+        stale = [
+            name
+            for name, source in table.varying.values()
+            if callable(source)
+            and self.checksums  # which release 1.1 did not keep
+            and (place := self._place_of(name, source)) is not None
+            and self.checksums[place] != checksum_of(source)
+        ]
+        return [
+            f"{name} is a function that may have changed since fit, and the held-out "
+            "rows have the amounts that it returned then. Their costs, and the price "
+            "of any cap, may be out of date. Pass X and y to report, or fit again."
+            for name in stale
+        ]
 
     def _place_of(self, name: str, source: Any) -> int | None:
         # An array is known by its cost's name, and the rest by themselves.
@@ -88,7 +119,9 @@ class HeldOut(NamedTuple):
         if self.costs is None or len(kept) == len(self.sources):
             return self
         return self._replace(
-            costs=self.costs[:, kept], sources=tuple(self.sources[k] for k in kept)
+            costs=self.costs[:, kept],
+            sources=tuple(self.sources[k] for k in kept),
+            checksums=tuple(own for k, own in enumerate(self.checksums) if k in kept),
         )
 
     def priced(self, table: CostTable, purpose: str) -> CostTable:
@@ -98,8 +131,8 @@ class HeldOut(NamedTuple):
             if (place := self._place_of(name, source)) is None or self.costs is None:
                 raise ValueError(
                     f"{purpose} needs the held-out rows' {name}, but {source!r:.60} "
-                    "was "
-                    "not read from X when the model was fitted. Use set_params and fit."
+                    "was not read from X when the model was fitted. Pass X and y to "
+                    "report, or use set_params and fit."
                 )
             varying[cell] = name, self.costs[:, place]
         return table._replace(varying=varying)

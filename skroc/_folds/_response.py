@@ -14,7 +14,7 @@ from .._inputs._labels import Target, find_classes
 from .._inputs._messages import listed, warn
 from .._inputs._options import check_choice
 from ._ensemble import FoldEnsemble
-from ._score_column import ScoreColumn
+from ._score_column import ScoreColumn, towards_positive
 
 PROBABILITIES_FIRST = ("predict_proba", "decision_function")
 # Margins keep rows apart where probabilities saturate into ties.
@@ -40,6 +40,24 @@ def last_step(model: Any) -> Any:
     """Return the estimator that makes the decisions, inside pipelines and searches."""
     *_, step = _layers(model)
     return step
+
+
+def searches_in(model: Any) -> list[Any]:
+    """Return the fitted searches on the way to the decisions."""
+    return [layer for layer in _layers(model) if hasattr(layer, "best_estimator_")]
+
+
+def is_search(model: Any) -> bool:
+    """Recognise the grid, random and halving searches, and others built like them."""
+    return hasattr(model, "estimator") and hasattr(model, "error_score")
+
+
+def is_column(model: Any) -> bool:
+    """Tell whether a model is a `ScoreColumn`, in pipelines and searches yet to fit."""
+    step = last_step(model)
+    return (
+        is_column(step.estimator) if is_search(step) else isinstance(step, ScoreColumn)
+    )
 
 
 def input_of_last_step(model: Any, X: Any) -> Any:
@@ -150,11 +168,17 @@ def score_units(model: Any) -> tuple[str | None, int]:
     return name, 1 if step.greater_is_positive else -1
 
 
+def low_column(model: Any) -> str | None:
+    """Name the column that a model's score is, if low values of it are positive."""
+    name, sign = score_units(model)
+    return name if sign < 0 else None
+
+
 def warn_of_opposed_search(
     model: Any, classes: Sequence[Any], positive: int | None
 ) -> None:
     """Warn if a search has judged a column as pointing at the other class."""
-    searches = (m for m in _layers(model) if hasattr(m, "best_estimator_"))
+    searches = searches_in(model)
     if (
         positive == 0
         and isinstance(last_step(model), ScoreColumn)
@@ -183,7 +207,8 @@ def read_scores(
 ) -> Array:
     """Return the scores of `classes[positive]`, or without it a column per class."""
     name = f"The output of {type(model).__name__}.{method}"
-    output, classes = as_array(getattr(model, method)(X), name), list(classes)
+    with towards_positive(is_column(model)):
+        output, classes = as_array(getattr(model, method)(X), name), list(classes)
     known = getattr(model, "classes_", None)
     known = sorted(classes) if known is None else np.asarray(known).tolist()
     is_subset = set(known) <= set(classes) and method == "predict_proba"
@@ -232,4 +257,32 @@ class Reader(NamedTuple):
 
     def __call__(self, model: Any, X: Any) -> Array:
         """Return the model's scores for X."""
-        return read_scores(model, X, self.method(model), self.classes, self.positive)
+        method = self.method(model)
+        scores = read_scores(model, X, method, self.classes, self.positive)
+        refuse_pairwise_margins(model, X, method, scores, self.classes)
+        return scores
+
+
+def refuse_pairwise_margins(
+    model: Any, X: Any, method: str, scores: Array, classes: Sequence[Any]
+) -> None:
+    """Refuse a margin per pair of classes, of which three classes also have three.
+
+    A wrapper can hide the SVC that gives them, but its own labels then follow the
+    pairs' votes, and not the greatest column.
+    """
+    is_doubtful = method == "decision_function" and scores.shape[1:] == (3,)
+    if not (is_doubtful and hasattr(model, "predict")):
+        return
+    winners = np.where(scores > 0, [0, 0, 1], [1, 2, 2])
+    votes = np.sum(winners[:, :, None] == np.arange(3), axis=1)
+    labels, predicted = np.array(classes), np.ravel(model.predict(X))
+    by_votes, by_column = (
+        np.sum(labels[table.argmax(axis=1)] == predicted) for table in (votes, scores)
+    )
+    if by_votes > by_column:
+        raise ValueError(
+            f"{type(model).__name__}.decision_function gives a margin for each pair of "
+            "classes, but must have one column per class. For an SVC, set "
+            "decision_function_shape='ovr'."
+        )

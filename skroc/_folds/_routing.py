@@ -13,6 +13,7 @@ from sklearn.feature_selection import RFECV
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import (
+    MetadataRequest,
     MetadataRouter,
     MethodMapping,
     get_routing_for_object,
@@ -24,7 +25,7 @@ from .._inputs._costs import read_source
 from .._inputs._labels import encode_groups
 from .._inputs._messages import warn
 from .._inputs._options import refuse_together
-from ._response import is_sampler
+from ._response import is_sampler, is_search
 from ._splits import make_splitter
 
 # Above that of sample_weight to real keywords, such as eval_sample_weight.
@@ -36,7 +37,7 @@ class Routed(NamedTuple):
 
     fit: dict[str, Any]
     split: dict[str, Any]
-    drops_weights: bool = False  # whether the model is trained without them
+    model_weights: Array | None = None  # those that its last step is trained with
 
 
 def routing_is_on() -> bool:
@@ -108,17 +109,40 @@ def route(
         fit = params if keyword is None else {keyword: weights, **params}
         if split and is_trained:
             fit = dict.fromkeys(_groups_keywords(owner.estimator), groups) | fit
-    drops_weights = trains_on_weights and not any(
-        n.endswith("sample_weight") for n in fit
-    )
+    model_weights = _model_weights(owner.estimator, fit) if is_trained else weights
     # A model that could take them has turned them down, at the user's request.
-    if drops_weights and keyword is None:
+    is_unweighted = not any(name.endswith("sample_weight") for name in fit)
+    if trains_on_weights and is_unweighted and keyword is None:
         warn(
             f"{type(owner.estimator).__name__}.fit does not take sample_weight, or "
             "resamples the rows, so the model is trained without weights. They still "
             "weigh the held-out rows, and a threshold that is chosen on those."
         )
-    return Routed(fit, split, drops_weights)
+    return Routed(fit, split, model_weights)
+
+
+def _model_weights(model: Any, params: dict[str, Any]) -> Array | None:
+    """Return the weights that reach the step which learns the classes' balance.
+
+    Those that go only to a scaler, or to a search's scorer, do not.
+    """
+    key, inner = "sample_weight", getattr(model, "estimator", None)
+    if isinstance(model, Pipeline):
+        name, step = model.steps[-1]
+        if not routing_is_on():
+            own = (n for n in params if n.startswith(f"{name}__"))
+            params = {n.removeprefix(f"{name}__"): params[n] for n in own}
+        return _model_weights(step, params)
+    if inner is not None and key not in _keywords(model.fit):
+        return _model_weights(inner, params)
+    if routing_is_on():
+        routing = get_routing_for_object(model)
+        if isinstance(routing, MetadataRequest):
+            request = routing.fit.requests.get(key)
+            key = request if isinstance(request, str) else key  # its alias
+        if not routing.consumes("fit", [key]):
+            return None
+    return np.ravel(params[key]).astype(float) if np.ndim(params.get(key, 1)) else None
 
 
 def _keywords(method: Any) -> list[str]:
@@ -127,11 +151,6 @@ def _keywords(method: Any) -> list[str]:
     return [
         p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
     ]
-
-
-def _is_search(model: Any) -> bool:
-    """Recognise the grid, random and halving searches, and others built like them."""
-    return hasattr(model, "estimator") and hasattr(model, "error_score")
 
 
 def _groups_keywords(model: Any) -> list[str]:
@@ -145,7 +164,7 @@ def _groups_keywords(model: Any) -> list[str]:
         is_own = model.groups is not None
         is_split = isinstance(model.cv, Real | None) or _wants_groups(model.cv)
         return ["groups"] if is_split and not is_own else []
-    takes_groups = _is_search(model) or isinstance(model, RFECV)
+    takes_groups = is_search(model) or isinstance(model, RFECV)
     return ["groups"] if takes_groups and _wants_groups(model.cv) else []
 
 
@@ -161,7 +180,7 @@ def _weight_keyword(model: Any) -> str | None:
         name, last_step = model.steps[-1]
         keyword = _weight_keyword(last_step)
         return keyword and f"{name}__{keyword}"
-    if _is_search(model):
+    if is_search(model):
         return _weight_keyword(model.estimator)
     takes_weights = "sample_weight" in _keywords(model.fit)
     if isinstance(model, VotingClassifier | StackingClassifier):

@@ -2,19 +2,38 @@
 
 from __future__ import annotations  # keeps ArrayLike short in help()
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._inputs._arrays import Array, as_array, check_scores, count_rows
 from .._inputs._costs import read_source
-from .._inputs._labels import check_target, refuse_many_classes
+from .._inputs._labels import Target, check_target, refuse_many_classes
 from .._inputs._messages import warn
 from .._inputs._options import check_count, check_flag
+
+_IS_READ_TOWARDS_POSITIVE = ContextVar("is_read_towards_positive", default=False)
+# The rows of each class that are enough to see which way a column points.
+_ROWS_TO_SEE = 1000
+_CLEARLY = 3  # standard errors
+
+
+@contextmanager
+def towards_positive(is_so: bool) -> Iterator[None]:
+    """Read columns as pointing at our `pos_label`, which other tools do not know."""
+    token = _IS_READ_TOWARDS_POSITIVE.set(is_so)
+    try:
+        yield
+    finally:
+        _IS_READ_TOWARDS_POSITIVE.reset(token)
 
 
 class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -29,7 +48,9 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The column's name, or its position.
     greater_is_positive : bool, default=True
         Whether high values point to the positive class. That is the `pos_label` of
-        the estimator, scorer or display that reads it, or else the greater label.
+        the skroc estimator, scorer or display that reads it. Other tools, and wrappers
+        such as ``CalibratedClassifierCV``, always take it as the greater label. They
+        get a warning if the rows of `fit` clearly say otherwise.
 
     Attributes
     ----------
@@ -52,6 +73,7 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     # Weights change nothing here, so there is nothing to ask the user about them.
     __metadata_request__fit: ClassVar = {"sample_weight": True}
+    _is_opposed_ = False  # whether the rows clearly point it at the lesser label
 
     def __init__(self, column: str | int, *, greater_is_positive: bool = True) -> None:
         self.column = column
@@ -76,9 +98,9 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_flag("greater_is_positive", self.greater_is_positive)
         target = check_target(X, y, sample_weight, None)
         refuse_many_classes(target.classes.tolist(), "y")
-        self._values(X)
+        scores = self._scores(X)
         validate_data(self, X, skip_check_array=True)
-        self.classes_ = target.classes
+        self.classes_, self._is_opposed_ = target.classes, _is_opposed(scores, target)
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -87,7 +109,16 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             check_is_fitted(self)
         if not isinstance(self.column, str):  # a position needs the same columns
             validate_data(self, X, skip_check_array=True, reset=False)
-        return self._values(X) * (1 if self.greater_is_positive else -1)
+        if self._is_opposed_ and not _IS_READ_TOWARDS_POSITIVE.get():
+            lesser, greater = self.classes_.tolist()
+            warn(
+                f"{self!r} is being read as pointing at {greater!r}, the greater "
+                f"label, but in the rows of fit it clearly points at {lesser!r}. A "
+                f"pos_label reaches it only from skroc itself. If {lesser!r} is the "
+                f"positive class, fit on y == {lesser!r}; if not, turn "
+                "greater_is_positive round."
+            )
+        return self._scores(X)
 
     def predict(self, X: Any) -> Array:
         """Cut at 0, as scikit-learn does, and warn: a column has no cut of its own."""
@@ -98,7 +129,7 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         return self.classes_[is_second.astype(np.intp)]
 
-    def _values(self, X: Any) -> Array:
+    def _scores(self, X: Any) -> Array:
         if isinstance(self.column, str):
             values = read_source(self.column, X, "column")
         else:
@@ -109,9 +140,21 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "column, if it is no name,", self.column, 0, X.shape[1] - 1
             )
             values = _safe_indexing(X, position, axis=1)
-        return check_scores(values, count_rows(X), f"The column {self.column!r}")
+        scores = check_scores(values, count_rows(X), f"The column {self.column!r}")
+        return scores * (1 if self.greater_is_positive else -1)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class, tags.classifier_tags.poor_score = False, True
         return tags
+
+
+def _is_opposed(scores: Array, target: Target) -> bool:
+    """Tell whether the lesser label clearly scores higher, by the rank-sum test."""
+    counts = True if target.weights is None else target.weights > 0
+    sides = (scores[counts & (target.codes == code)] for code in (0, 1))
+    lesser, greater = (side[:: len(side) // _ROWS_TO_SEE + 1] for side in sides)
+    ranks = rankdata(np.concatenate([lesser, greater]))
+    excess = np.sum(ranks[: len(lesser)] - ranks.mean())
+    variance = ranks.var() * len(lesser) * len(greater) / len(ranks)
+    return bool(excess > _CLEARLY * np.sqrt(variance))

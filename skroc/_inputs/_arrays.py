@@ -1,5 +1,7 @@
 """Columns of any make, as checked NumPy arrays of scores, weights and amounts."""
 
+import math
+from itertools import filterfalse
 from numbers import Complex, Integral, Number, Real
 from typing import Any, TypeAlias, TypeVar
 
@@ -100,12 +102,11 @@ def count_rows(X: Any) -> int:
 
 def check_numbers(array: Array, name: str) -> Array:
     """Return finite numbers, in a type in which no two of them become equal."""
-    if array.dtype.kind == "O":
+    if array.dtype.kind in "OUST":
         return _numbers_from_objects(array, name)
     if array.dtype.kind not in "biuf":
         example = f" such as {array.flat[0]!s:.30}" if array.size else ""
-        kind = "text" if array.dtype.kind in "UST" else f"{array.dtype} values"
-        raise ValueError(f"{name} must be numbers; got {kind}{example}.")
+        raise ValueError(f"{name} must be numbers; got {array.dtype} values{example}.")
     if array.dtype.kind == "f":
         if not np.isfinite(array).all():
             bad_rows = ~np.isfinite(array).reshape(len(array), -1).all(axis=1)
@@ -121,10 +122,14 @@ def _numbers_from_objects(array: Array, name: str) -> Array:
     kinds = set(map(type, values))
     if not all(map(_is_real_type, kinds)):
         refuse_missing(name, sum(map(is_missing, values)), "missing (NaN)")
-        odd = next(value for value in values if not _is_real_type(type(value)))
-        kind = "text" if isinstance(odd, str) else type(odd).__name__
+        others = [value for value in values if not _is_real_type(type(value))]
+        # One bad cell turns a whole column into text, and is the one to show.
+        odd = next(filterfalse(_spells_a_number, others), others[0])
+        kind = "text" if isinstance(odd, str | bytes) else type(odd).__name__
+        mend = "Convert" if _spells_a_number(odd) else "Mend such cells, and convert"
         raise ValueError(
-            f"{name} must be numbers; got {kind} such as {odd!r}. Convert the column."
+            f"{name} must be numbers; got {kind} such as {odd!r:.60}. {mend} the "
+            "column."
         )
     floats = check_numbers(array.astype(np.float64), name)
     if all(issubclass(kind, float) for kind in kinds):
@@ -136,6 +141,13 @@ def _numbers_from_objects(array: Array, name: str) -> Array:
     if has_large_integers or len(np.unique(floats)) < len(set(values)):
         return array  # slow to sort, but Python compares its numbers exactly
     return floats
+
+
+def _spells_a_number(value: Any) -> bool:
+    try:
+        return math.isfinite(float(value))
+    except (TypeError, ValueError):
+        return False
 
 
 def _is_real_type(kind: type) -> bool:

@@ -173,7 +173,12 @@ def column_names(X: Any) -> Any:
 
 
 def require_column(names: Sequence[Any], column: str, name: str) -> None:
-    """Refuse an option that names a column which X lacks."""
+    """Refuse an option that names a column which X lacks, or has twice."""
+    if (n_found := list(names).count(column)) > 1:
+        raise ValueError(
+            f"{name}={column!r} names a column, but X has {n_found} columns of that "
+            "name, as after a concat or a join. Drop or rename all but one."
+        )
     if column not in names:
         found = (
             f"has the columns {listed(names)}" if len(names) else "has no column names"

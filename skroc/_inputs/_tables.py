@@ -1,5 +1,6 @@
 """Scores with a column per class, reduced to one yes-or-no column each."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ._arrays import (
     check_weights,
     refuse_empty,
 )
+from ._costs import column_names
 from ._labels import (
     check_class_order,
     distinct_values,
@@ -68,19 +70,38 @@ def check_multiclass(
     return ScoreTable(members, check_numbers(scores, "y_score"), weights, classes)
 
 
-def refuse_misordered_columns(y_score: Any, classes: list[Any]) -> None:
-    """Refuse columns that are named after the classes, but in another order."""
-    names = list(getattr(y_score, "columns", ()))
-    is_named = all(isinstance(name, str) for name in names)
-    if is_named and names != classes and set(names) == set(classes):
+def refuse_misordered_columns(
+    table: Any, classes: list[Any], name: str = "y_score"
+) -> None:
+    """Refuse columns that are named after the classes, but stand in other places."""
+    names = list(column_names(table))
+    if names == list(range(len(classes))):
+        return  # a frame's default names say nothing
+    known, texts = list(map(_plain_name, classes)), list(map(_plain_name, names))
+    if len(set(known)) < len(known):  # classes that only their spelling tells apart
+        known, texts = list(map(str, classes)), list(map(str, names))
+    # As in "P(cat)" or "prob_cat", if that leaves just the classes.
+    bare = [re.sub(r"^.*?[_ .:(\[]|[)\]]$", "", text) for text in texts]
+    suffixed = [re.sub(r"[_ .][^_ .]*$", "", text) for text in texts]
+    texts = next((t for t in (texts, bare, suffixed) if set(t) == set(known)), texts)
+    if any(t in known and t != own for t, own in zip(texts, known, strict=False)):
         raise ValueError(
-            f"The columns of y_score are named {listed(names)}, but would be read as "
-            f"{listed(classes)}. Reorder them, or pass their order in labels."
+            f"The columns of {name} are named {listed(names)}, but would be read as "
+            f"{listed(classes)}. Reorder them"
+            + (", or pass their order in labels." if name == "y_score" else ".")
         )
 
 
-def check_multilabel(y_true: Array, y_score: Any, sample_weight: Any) -> ScoreTable:
+def _plain_name(name: Any) -> str:
+    """Write 2, 2.0 and "2" alike, since polars and Arrow allow only text."""
+    return str(name).strip().casefold().removesuffix(".0")
+
+
+def check_multilabel(truth: Any, y_score: Any, sample_weight: Any) -> ScoreTable:
     """Check a table of 0 and 1, against scores of the same shape."""
+    y_true = as_array(truth, "y_true")
+    if (labels := list(column_names(truth))) != list(range(len(labels))):
+        refuse_misordered_columns(y_score, labels, "the scores")
     refuse_empty("y_true", len(y_true))
     values = distinct_values(y_true, "y_true")
     if not (set(values) <= {0, 1} or set(values) <= {-1, 1}):

@@ -12,7 +12,7 @@ from .._curve._metric import Metric
 from .._curve._metric_options import make_metric
 from .._curve._ranking_metrics import PartialAUC, PartialAUCAbove
 from .._curve._roc import ROCCurve, classes_of, tally_of
-from .._inputs._arrays import Array, as_array, tame_weights
+from .._inputs._arrays import Array, tame_weights
 from .._inputs._dask import computes_dask, is_dask
 from .._inputs._labels import (
     check_binary,
@@ -64,7 +64,7 @@ def evaluate(name: str, arguments: Mapping[str, Any]) -> Any:
     if is_table(y_true):
         if labels is not None:
             raise refuse_together("labels", "a multilabel y_true", "all columns count")
-        table = check_multilabel(as_array(y_true, "y_true"), y_score, sample_weight)
+        table = check_multilabel(y_true, y_score, sample_weight)
     else:
         _check_multiclass_options(metric, multi_class, average)
         table = check_multiclass(y_true, y_score, labels, sample_weight)

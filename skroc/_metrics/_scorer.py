@@ -20,6 +20,7 @@ from .._folds._response import (
     last_step,
     model_classes,
     read_scores,
+    refuse_pairwise_margins,
 )
 from .._folds._routing import routing_is_on
 from .._inputs._arrays import as_array, count_rows
@@ -128,6 +129,7 @@ class RankingScorer(Scorer):
         preferred = PROBABILITIES_FIRST if positive is None else MARGINS_FIRST
         method = choose_response(estimator, response, preferred)
         scores = read_scores(estimator, X, method, classes, positive)
+        refuse_pairwise_margins(estimator, X, method, scores, classes)
         return self._metric(labels, scores, labels=classes, **options)
 
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._curve._cost_space import check_curve
 from .._curve._measures import check_measure
 from .._curve._objective import Objective
-from .._curve._operating import OperatingPoint
+from .._curve._operating import OperatingPoint, negated_column
 from .._curve._roc import ROCCurve, classes_of, curve_against_rest, tally_of
 from .._curve._tally import count_scores
 from .._folds._response import (
@@ -65,6 +65,14 @@ class CurveDisplay(Display):
     @classmethod
     def from_curve(cls, curve: ROCCurve, *, ax: Any = None, **options: Any) -> Self:
         """Draw a :class:`ROCCurve`, with the constructor's `options`."""
+        column = negated_column(curve) if isinstance(curve, ROCCurve) else None
+        has_scale = issubclass(cls, ScaleDisplay)
+        if column and has_scale and "greater_is_positive" not in options:
+            # A threshold is given as the curve holds it, and shown in the user's units.
+            options.setdefault("score_name", column)
+            options["greater_is_positive"] = False
+            if is_number(options.get("threshold")):
+                options["threshold"] = -options["threshold"]
         return cls(curve, **options).plot(ax)
 
     @classmethod
@@ -76,15 +84,21 @@ class CurveDisplay(Display):
         *,
         pos_label: Any = None,
         sample_weight: ArrayLike | None = None,
+        greater_is_positive: bool = True,
         ax: Any = None,
         **options: Any,
     ) -> Self:
         """Draw labelled scores, with the constructor's `options`.
 
-        With ``greater_is_positive=False``, low scores are the positive ones.
+        With ``greater_is_positive=False``, low scores are the positive ones. Where the
+        display needs risks, they are then those of the negative class.
         """
-        if options.get("greater_is_positive", True) is False:
-            y_score = -check_scores(y_score, count_rows(y_score))
+        check_flag("greater_is_positive", greater_is_positive)
+        if not greater_is_positive:
+            scores = check_scores(y_score, count_rows(y_score))
+            y_score = 1 - scores if cls._needs_probabilities else -scores
+            if issubclass(cls, ScaleDisplay):
+                options["greater_is_positive"] = False
         if is_table(y_score := shaped(y_score, "y_score"), 3):
             table = check_multiclass(y_true, y_score, None, sample_weight)
             return cls._from_table(table, pos_label, ax, options)

@@ -5,12 +5,12 @@ import numpy as np
 from .._curve._constraints import Constraints
 from .._curve._tally import count_scores
 from .._folds._held_out import HeldOut
+from .._inputs._arrays import Array
 from ._evidence import Evidence, once_each
 from ._kinds import LeastCost
 from ._policy import Policy
 
-# A price is this far above the last advantage that it must outweigh, as a share of
-# the costs, so that rounding cannot let that row back in.
+# Savings that differ by less than this share of the stakes are equal but for rounding.
 _MARGIN = 1e-9
 # With several caps, the least step of a price grows by this factor each round. That
 # ends a bidding war over one row, which two full queues would pass back and forth.
@@ -30,10 +30,11 @@ def name_of_cap(policy: Policy, action: int) -> str:
 def choose_prices(
     policy: Policy, evidence: Evidence, held: HeldOut, rule: LeastCost
 ) -> list[float]:
-    """Return the least prices at which every cap holds. An uncapped action has 0."""
+    """Return prices that fill each cap as far as it allows. No cap means 0."""
     expected = rule.expected(held.scores, held.priced(policy.table, "A cap"))
     prices = np.zeros(expected.shape[1])
-    step = _MARGIN * (np.ptp(expected, axis=1).mean() or 1)
+    stake = np.ptp(expected, axis=1).mean() or 1
+    step = _MARGIN * stake
     prices[[action for action, cap in policy.caps if not cap]] = _PROHIBITIVE
     is_positive = held.is_positive
     for _ in range(_MOST_ROUNDS):
@@ -65,9 +66,34 @@ def choose_prices(
                     False,
                 )
         if is_settled or len(policy.caps) == 1:
-            return (prices - prices.min()).tolist()
+            return _centred(prices - prices.min(), expected, stake).tolist()
         step *= _GROWTH
     raise ValueError(
         "No prices keep all the caps of max_action_rate on the held-out rows, since "
         "rows with equal scores and costs must share an action. Loosen a cap."
     )
+
+
+def _centred(least: Array, expected: Array, stake: float) -> Array:
+    """Move each price midway between the last row let in and the first kept out.
+
+    No held-out row changes its action, and rounding cannot change a block of ties.
+    """
+    actions, prices = np.argmin(expected + least, axis=1), least.copy()
+    # How much less each action costs than each other, for the row nearest to leaving.
+    leads = np.array(
+        [
+            (expected - expected[:, [action]])[actions == action].min(
+                axis=0, initial=np.inf
+            )
+            for action in range(len(prices))
+        ]
+    )
+    np.fill_diagonal(leads, np.inf)
+    (priced,) = np.nonzero((prices > 0) & (prices < _PROHIBITIVE))
+    # One price's room depends on the others, so each has several turns.
+    for action in np.tile(priced, len(priced) ** 2):
+        low = np.max(prices - leads[:, action], initial=0)
+        high = np.min(prices + leads[action])
+        prices[action] = (low + high) / 2 if high < np.inf else low + stake / 2
+    return prices

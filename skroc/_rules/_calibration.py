@@ -83,7 +83,7 @@ class Risks(NamedTuple):
         return costs * new / old
 
 
-def calibrate(tally: Tally) -> Array:
+def calibrate(tally: Tally, *, is_monotone: bool = True) -> Array:
     """Return rising scores, and under them the probability of a positive at each.
 
     The log odds are a straight line in the normal scores of the ranks, plus smooth
@@ -109,9 +109,9 @@ def calibrate(tally: Tally) -> Array:
     probabilities = softmax([fit.log_evidence for fit in fits]) @ [
         fit.probabilities for fit in fits
     ]
-    return np.array(
-        [scores[starts], isotonic_regression(probabilities, weights=rows).x]
-    )
+    if is_monotone:
+        probabilities = isotonic_regression(probabilities, weights=rows).x
+    return np.array([scores[starts], probabilities])
 
 
 class _Fit(NamedTuple):

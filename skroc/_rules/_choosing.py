@@ -12,7 +12,8 @@ from ._calibration import Risks
 from ._evidence import Evidence
 from ._kinds import Kind, LeastCost, ScoreCuts
 from ._policy import Policy
-from ._thresholds import choose_threshold, error_costs
+from ._smoothing import error_costs
+from ._thresholds import choose_threshold
 
 
 def choose_rule(

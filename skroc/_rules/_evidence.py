@@ -78,15 +78,18 @@ class Evidence(NamedTuple):
 
     def calibrated(self, positive: int) -> "Evidence":
         """Add the risks that follow from the tally."""
+        return self._replace(risks=self.calibration(positive))
+
+    def calibration(self, positive: int, *, is_monotone: bool = True) -> Risks:
+        """Fit the risks to the tally."""
         assert self.tally is not None
-        risks = Risks(
-            "curve", calibrate(rows := self.as_rows()), positive, _share(rows)
-        )
-        if self.sizes is not None and risks.parameters is not None:
-            knots, share = risks.parameters[0], _share(self.tally)
-            shifted = np.array([knots, risks.restated(knots, share)[:, positive]])
-            risks = Risks("curve", shifted, positive, share)
-        return self._replace(risks=risks)
+        curve = calibrate(rows := self.as_rows(), is_monotone=is_monotone)
+        risks = Risks("curve", curve, positive, _share(rows))
+        if self.sizes is None:
+            return risks
+        knots, share = curve[0], _share(self.tally)
+        shifted = np.array([knots, risks.restated(knots, share)[:, positive]])
+        return Risks("curve", shifted, positive, share)
 
     def cuts_for_limits(
         self, tally: Tally, prevalence: float | None, limits: Constraints

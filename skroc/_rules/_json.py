@@ -45,7 +45,7 @@ def _document(rule: Stated) -> dict[str, Any]:
             "thresholds": [t if math.isfinite(t) else str(t) for t in thresholds],
             "choices": kind.actions,
         }
-    costs = rule.table.fixed.tolist()
+    costs = (rule.table.fixed + 0.0).tolist()  # without -0.0, which JavaScript drops
     for (true, action), (name, source) in rule.table.varying.items():
         if callable(source):
             raise ValueError(
@@ -58,7 +58,7 @@ def _document(rule: Stated) -> dict[str, Any]:
         "kind": "least_cost",
         "risks": {
             "kind": kind.risks.kind,
-            "parameters": None if parameters is None else parameters.tolist(),
+            "parameters": None if parameters is None else (parameters + 0.0).tolist(),
             "base_rate": kind.risks.base_rate,
         },
         "prevalence": kind.prevalence,
@@ -86,11 +86,12 @@ def read_rule(text: str | bytes) -> Stated:
         )
     try:
         rule = _parse(document)
-        again = _document(rule)
+        # Other tools write a large double as an integer, with other last digits.
+        given, again = (
+            json.loads(t, parse_int=float) for t in (text, write_rule(rule))
+        )
         odd = [
-            key
-            for key in {**again, **document}
-            if again.get(key, ...) != document.get(key, ...)
+            key for key in again | given if again.get(key, ...) != given.get(key, ...)
         ]
         _require(not odd and type(version) is int, next(iter(odd), "version"))
     except KeyError as error:
@@ -150,7 +151,8 @@ def _parse(document: dict[str, Any]) -> Stated:
         type(notes) is list and all(isinstance(note, str) for note in notes), "notes"
     )
     score, sign = document["score"]["name"], document["score"]["sign"]
-    _require(isinstance(score, str) and type(sign) is int and sign in (1, -1), "score")
+    signs = (1,) if positive is None else (1, -1)  # only a single score can be negated
+    _require(isinstance(score, str) and type(sign) is int and sign in signs, "score")
     _require(
         document["kind"] in ("least_cost", *["cuts"] * (positive is not None)), "kind"
     )

@@ -73,7 +73,9 @@ class Rule:
             The positive class's probabilities or margins, or a :class:`ScoreColumn`'s
             raw values. A ``decision_function`` points at the last class, so negate it
             if the first is positive, as the rule's sentence then shows. With more
-            than two classes, a column for each of `classes`.
+            than two classes, a column for each of `classes`, in that order. They are
+            the wrapped model's own scores: the rule calibrates them itself, so the
+            output of ``predict_risk`` would be calibrated twice.
         X : DataFrame or mapping of columns, optional
             Needed where costs are read from it. A cost that was passed to ``fit`` as
             an array is read from the column of its name, such as ``"fn_cost"``.
@@ -86,7 +88,7 @@ class Rule:
         if positive is not None:
             values = sign * check_scores(scores, count_rows(scores), "scores")
         else:
-            refuse_misordered_columns(scores, classes)
+            refuse_misordered_columns(scores, classes, "scores")
             values = check_numbers(as_array(scores, "scores"), "scores")
             if values.shape[1:] != (len(classes),):
                 raise ValueError(
@@ -136,11 +138,10 @@ class Rule:
         rest = table._replace(
             varying={c: v for c, v in table.varying.items() if c not in functions}
         )
-        labels = (
-            list(map(repr, self.classes)),
-            rest._replace(actions=list(map(repr, self.actions))),
+        plain = self._stated._replace(
+            classes=list(map(_spelt, self.classes)),
+            table=rest._replace(actions=list(map(_spelt, self.actions))),
         )
-        plain = self._stated._replace(classes=labels[0], table=labels[1])
         return write_rule(plain), *functions.items()
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -155,3 +156,10 @@ class Rule:
     def __setstate__(self, state: dict[str, Any]) -> None:
         refuse_newer(state["format"], "rule")
         self.__dict__["_stated"] = unpack(state["rule"])
+
+
+def _spelt(label: Any) -> str:
+    """Write a label as text. JavaScript turns 1.0 into 1, which is the same label."""
+    return repr(
+        int(label) if isinstance(label, float) and label.is_integer() else label
+    )

@@ -69,6 +69,28 @@ def figures(y, flagged, fn_cost):
     }
 
 
+def other_figures(y, flagged):
+    """Return the rest of a report's measures. A ratio of nothing is NaN."""
+    tn, fp, fn, tp = np.bincount(2 * y + flagged, minlength=4) / len(y)
+    tpr, fpr, share = tp / (tp + fn), fp / (fp + tn), tp + fp
+    chance = share * (tp + fn) + (1 - share) * (fp + tn)
+    margins = share * (1 - share) * (tp + fn) * (fp + tn)
+    return {
+        "fpr": fpr,
+        "specificity": 1 - fpr,
+        "npv": tn / (tn + fn),
+        "positive_rate": share,
+        "accuracy": tp + tn,
+        "balanced_accuracy": (tpr + 1 - fpr) / 2,
+        "youden": tpr - fpr,
+        "mcc": (tp * tn - fp * fn) / np.sqrt(margins or 1),
+        "kappa": (tp + tn - chance) / (1 - chance),
+        "lr_positive": tpr / fpr,
+        "lr_negative": (1 - tpr) / (1 - fpr),
+        "lift": tpr / share,
+    }
+
+
 def decisions(rng, name, n):
     _, y, scores, ratio, losses = population(name)
     rules = {
@@ -164,14 +186,14 @@ def held_out(rng, name, n):
     rows, found = draw(rng, y, n, 5), {}
     model = skroc.CostSensitiveThresholdClassifier(LogisticRegression(**NEWTON))
     per_row = model.fit(X[rows], y[rows], fn_cost=losses[rows])
-    for label, fitted, cost, measures in [
-        ("", per_row.retune(fn_cost=ratio), {}, ["tpr", "precision", "f1", "cost"]),
-        (" per row", per_row, {"fn_cost": losses}, ["cost"]),
-    ]:
-        report = fitted.report()
-        truth = figures(y, fitted.predict(X, **cost), cost.get("fn_cost", ratio))
-        found |= {m + label: (report.interval(m)[:3], truth[m]) for m in measures}
-    return found
+    fixed = per_row.retune(fn_cost=ratio)
+    report, flagged = fixed.report(), fixed.predict(X)
+    for measure, truth in (
+        figures(y, flagged, ratio) | other_figures(y, flagged)
+    ).items():
+        found[measure] = report.interval(measure)[:3], truth
+    truth = figures(y, per_row.predict(X, fn_cost=losses), losses)["cost"]
+    return found | {"cost per row": (per_row.report().interval("cost")[:3], truth)}
 
 
 def null(rng, name, n):
@@ -203,6 +225,7 @@ def simulate(experiment, name, n, runs):
             [(*r[figure][0], r[figure][1]) for r in results]
         )
         has = ~np.isnan(low + truth)  # a precision needs a flagged row
+        is_finite = has & np.isfinite(value + truth)  # unlike some likelihood ratios
         rows.append(
             {
                 "figure": figure,
@@ -211,8 +234,8 @@ def simulate(experiment, name, n, runs):
                 "covers": 100 * np.mean(((low <= truth) & (truth <= high))[has]),
                 "width": np.median((high - low)[has])
                 / 3.92
-                / np.std((value - truth)[has]),
-                "bias": 100 * (value[has].mean() / truth[has].mean() - 1),
+                / np.std((value - truth)[is_finite]),
+                "bias": 100 * (value[is_finite].mean() / truth[is_finite].mean() - 1),
             }
         )
     return rows

@@ -8,6 +8,7 @@ cost of the better trivial rule. Every tool runs with its own defaults.
 
 import argparse
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ from peers import (
 )
 from remembered import Remembered, load
 from reporting import print_table
+from scipy.stats import norm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_curve
@@ -37,6 +39,7 @@ from tasks import (
 )
 
 from skroc import CostSensitiveThresholdClassifier as Classifier
+from skroc import ScoreColumn
 
 SEEDS = range(6)
 USUAL = ["1/3", "1", "3"]
@@ -192,6 +195,77 @@ def regret():
     )
 
 
+def graded(*shares):
+    return np.array(shares) / np.sum(shares)
+
+
+def humps(*parts):
+    """Return a mixture of normals, each a weight, mean and spread, on a fine grid."""
+    grid = np.linspace(-5, 12, 4000)
+    return graded(*sum(weight * norm.pdf(grid, *rest) for weight, *rest in parts))
+
+
+def binned(shift):
+    return np.diff(norm.cdf(np.r_[-np.inf, np.linspace(-1, 2, 9), np.inf] - shift))
+
+
+# The negatives' and the positives' shares at each score.
+SHAPES = {
+    "four grades, two equal cuts": (graded(5, 1, 3, 1), graded(1, 3, 1, 5)),
+    "four grades, two unequal cuts": (graded(50, 12, 28, 10), graded(10, 33, 12, 45)),
+    "five grades of a CT scan": (graded(33, 6, 6, 11, 2), graded(3, 2, 2, 11, 33)),
+    "seven grades, one out of order": (
+        graded(30, 20, 6, 18, 14, 8, 4),
+        graded(4, 7, 18, 7, 12, 20, 32),
+    ),
+    "ten grades in order": (binned(0), binned(1)),
+    "two humps each, apart": (
+        humps((0.6, 0, 0.7), (0.4, 4, 0.7)),
+        humps((0.4, 2, 0.7), (0.6, 6, 0.7)),
+    ),
+    "two humps each, overlapping": (
+        humps((0.7, 0, 1), (0.3, 4, 1)),
+        humps((0.35, 2, 1), (0.65, 6, 1)),
+    ),
+    "half the positives look negative": (
+        humps((1, 0, 1)),
+        humps((0.5, 0.3, 1), (0.5, 4, 1)),
+    ),
+    "positives at both ends": (humps((1, 2, 1)), humps((0.35, -1, 1), (0.65, 4.5, 1))),
+    "a hump of high negatives": (humps((0.8, 0, 1), (0.2, 4, 0.4)), humps((1, 3.5, 2))),
+}
+
+
+def one_shape(name, n_rows, seed):
+    """A third of the rows are positive. The regret is in points of Youden's index."""
+    (negatives, positives), rng = SHAPES[name], np.random.default_rng([2, seed])
+    y, levels = 1 * (np.arange(n_rows) % 3 == 0), np.arange(len(negatives))
+    drawn = [rng.choice(levels, n_rows, p=shares) for shares in (negatives, positives)]
+    X = np.choose(y, drawn)[:, None]
+    model = Classifier(ScoreColumn(0), objective="youden").fit(X, y)
+    gains = positives - negatives
+    best = np.cumsum(gains[::-1]).max()
+    regrets = {
+        method: 100 * (best - gains @ fitted.predict(levels[:, None]))
+        for method, fitted in [
+            ("default", model),
+            ("empirical", model.retune(method="empirical")),
+        ]
+    }
+    return [{"shape": name, "rows": n_rows} | regrets]
+
+
+def shapes():
+    sizes = (100, 300, 2000)
+    results = collect(one_shape, list(product(SHAPES, sizes, range(200))))
+    table = []
+    for name, rows in [*results.groupby("shape", sort=False), ("all", results)]:
+        means = rows.groupby("rows")[["default", "empirical"]].mean()
+        cells = {n: "{:.2f} and {:.2f}".format(*means.loc[n]) for n in sizes}
+        table.append({"": name} | {f"{n:,} rows": cell for n, cell in cells.items()})
+    print_table("Regret of the default and of 'empirical'", table)
+
+
 def one_matrix(task, name, seed):
     """Missing the rarest class costs a multiple of its ratio to the rest."""
     X, X_test, y, y_test = split(task, 500, seed)
@@ -331,6 +405,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*")
     chosen = parser.parse_args().parts
-    for part in (regret, matrices, guarantees, budgets):
+    for part in (regret, shapes, matrices, guarantees, budgets):
         if part.__name__ in chosen or not chosen:
             part()

@@ -19,13 +19,13 @@ SIDE = np.where(np.arange(200) % 3, "x", "y")
 @pytest.fixture
 def solved(monkeypatch):
     """Count the tables that the score engine is given."""
-    counts, likeliest = [], _score._likeliest
+    counts, likeliest = [], _score.likeliest
 
     def counting(formula, tables, *rest):
         counts.append(tables.counts.shape[1])
         return likeliest(formula, tables, *rest)
 
-    monkeypatch.setattr(_score, "_likeliest", counting)
+    monkeypatch.setattr(_score, "likeliest", counting)
     return counts
 
 
