@@ -51,11 +51,11 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        return {n: pack(v) if n.startswith("_") else v for n, v in state.items()}
+        return {name: pack(value) for name, value in state.items()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         refuse_newer(state.get("_format_", 0), "model")
-        state = {n: unpack(v) if n.startswith("_") else v for n, v in state.items()}
+        state = {name: unpack(value) for name, value in state.items()}
         if "_format_" in state:  # only a fitted one has it
             state = migrated(self._stored_as, state["_format_"], state)
             state["_format_"] = PICKLE_FORMAT

@@ -75,8 +75,8 @@ def confidence_interval(
     weight_type : {"counts", "sampling"}, optional
         Whether a weight of 20 means 20 observed rows, or one row that stands for 20.
         Without it, whole numbers are read as counts, with a warning.
-    multi_class : {"ovr", "ovo"}, default="ovr"
-        With `average` and `labels`, as in :func:`roc_auc_score`.
+    multi_class, average, labels
+        For more than two classes, as in :func:`roc_auc_score`.
     max_fpr, normalize, severity_ratio, cost_prior, prevalence, **options
         The metric's options, as in :func:`roc_auc_score`, :func:`auk_score` and
         :func:`h_measure_score`. The others are `min_tpr`, `at_fpr` and `at_tpr`.

@@ -1,7 +1,8 @@
-"""Private state as built-in types, so that our classes can move under a pickle."""
+"""State as built-in types, so that our classes can move under a pickle."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import fields
+from datetime import tzinfo
 from typing import Any, TypeAlias, TypeVar
 
 PICKLE_FORMAT = 3
@@ -23,24 +24,51 @@ def _dict_of(keys: list[Any], values: list[Any]) -> dict[Any, Any]:
     return dict(zip(keys, values, strict=True))
 
 
-SHAPES["dict"] = _dict_of
+def _frame_of(**parts: Any) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame.from_dict(parts, orient="tight")
+
+
+def _time_of(text: str, zone: tzinfo | None) -> Any:
+    import pandas as pd
+
+    return pd.Timestamp(text, tz=zone)
+
+
+SHAPES |= {"dict": _dict_of, "DataFrame": _frame_of, "Timestamp": _time_of}
+
+
+def _parts(value: Any) -> State | None:
+    """Return what a value is stored as, or None if it is stored as it is.
+
+    skops cannot write pandas' frames and times, and reads the key False as True.
+    """
+    kind = type(value)
+    if kind is dict:
+        return {"keys": list(value), "values": list(value.values())}
+    if kind.__module__.startswith("pandas") and kind.__name__ == "DataFrame":
+        return value.to_dict("tight")
+    if kind.__module__.startswith("pandas") and kind.__name__ == "Timestamp":
+        return {"text": value.isoformat(), "zone": value.tzinfo}
+    if SHAPES.get(kind.__name__) is not kind:
+        return None
+    names = getattr(value, "_fields", None) or [field.name for field in fields(value)]
+    return {name: getattr(value, name) for name in names}
 
 
 def pack(value: Any, seen: dict[int, Any] | None = None) -> Any:
     """Replace each storable object with its name and its fields."""
     seen = {} if seen is None else seen  # so that what was shared stays shared
-    name = type(value).__name__
     if type(value) is list:
         return [pack(item, seen) for item in value]
-    if type(value) is dict:  # skops writes only text as keys
-        values = pack(list(value.values()), seen)
-        return _MARK, name, {"keys": list(value), "values": values}
-    if SHAPES.get(name) is not type(value):
-        return value
     if id(value) not in seen:
-        names = getattr(value, "_fields", None) or [f.name for f in fields(value)]
-        seen[id(value)] = _MARK, name, {n: pack(getattr(value, n), seen) for n in names}
-    return seen[id(value)]
+        if (parts := _parts(value)) is None:
+            return value
+        packed = {name: pack(part, seen) for name, part in parts.items()}
+        # The value is held too, or a later one could take over its id.
+        seen[id(value)] = (_MARK, type(value).__name__, packed), value
+    return seen[id(value)][0]
 
 
 def unpack(value: Any, shapes: Mapping[str, Callable[..., Any]] = SHAPES) -> Any:

@@ -30,6 +30,7 @@ from .._inputs._dask import computes_dask
 from .._inputs._decisions import read_baseline
 from .._inputs._messages import listed, warn, warn_one_class
 from .._inputs._positive import positive_class
+from .._inputs._storing import pack, unpack
 from .._inputs._tables import is_table
 
 
@@ -52,10 +53,13 @@ class Scorer:
         # LogisticRegressionCV rebuilds a scorer whose function shows it takes `labels`.
         return self._metric(*args, **kwargs)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: pack(value) for name, value in vars(self).items()}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_score_func" in state:  # format 1
             state["_metric"] = state.pop("_score_func")
-        vars(self).update(state)
+        vars(self).update({name: unpack(value) for name, value in state.items()})
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
         """Ask for metadata: True, False, or the name under which it will arrive."""

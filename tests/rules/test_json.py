@@ -4,6 +4,7 @@ import json
 import math
 import pickle
 from bisect import bisect_right
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -210,3 +211,39 @@ def test_bad_json_is_refused(options):
             Rule.from_json(bad)
     with pytest.raises(ValueError, match="newer skroc"):
         Rule.from_json(json.dumps(good | {"version": 2}))
+
+
+def as_javascript_writes(text):
+    """Write a whole double below 1e21 as digits, and -0 without its sign."""
+
+    def number(digits):
+        value = float(digits)
+        is_whole = value.is_integer() and abs(value) < 1e21
+        return int(Decimal(repr(value))) if is_whole else value
+
+    return json.dumps(json.loads(text, parse_float=number), sort_keys=True)
+
+
+@pytest.mark.parametrize(
+    ("labels", "options"),
+    [
+        (Y, {}),
+        (Y / 1, {}),
+        (Y, {"fn_cost": "loss"}),
+        (Y, {"fn_cost": "loss", "fp_cost": 1.2345678e20, "tn_cost": -0.0}),
+        (Y, {"fn_cost": "loss", "max_positive_rate": 0.1}),
+    ],
+)
+def test_a_rule_that_javascript_has_rewritten_is_the_same(labels, options):
+    X = pd.DataFrame({"ns": 1.7e18 + 1e16 * SCORES, "loss": 1e17 * LOSS})
+    rule = Classifier(ScoreColumn("ns"), **options).fit(X, labels).rule_
+    assert Rule.from_json(as_javascript_writes(rule.to_json())) == rule
+
+
+def test_a_sign_is_refused_where_it_could_have_no_effect():
+    scores = softmax(np.random.default_rng(0).normal(size=(30, 3)), axis=1)
+    model = Classifier(Probabilities(), cost_matrix=1 - np.eye(3))
+    document = json.loads(model.fit(scores, np.arange(30) % 3).rule_.to_json())
+    document["score"]["sign"] = -1
+    with pytest.raises(ValueError, match="invalid field: 'score'"):
+        Rule.from_json(json.dumps(document))
