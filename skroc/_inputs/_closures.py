@@ -1,63 +1,96 @@
 """Noticing that a cost function may no longer return what it did."""
 
-import inspect
-import pickle
+import dis
+import site
+import sys
+import sysconfig
 from collections.abc import Callable, Iterator
 from functools import partial
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MemberDescriptorType, ModuleType
 
 import joblib
 
+_LIBRARIES = (
+    sysconfig.get_path("stdlib"),
+    site.getusersitepackages(),
+    *site.getsitepackages(),
+)
+
 
 def checksum_of(function: Callable[..., object]) -> str | None:
-    """Hash the values that a function holds or names. None if some cannot be hashed.
+    """Hash a function's code, and the values that it holds or names.
 
-    What it reads from a file or a server is out of sight.
+    None if some cannot be hashed. A file or a server that it reads is out of sight.
     """
     try:
-        return joblib.hash(list(_values(function, _module_of(function), set())))
-    except (pickle.PicklingError, TypeError, AttributeError, ValueError):
+        return joblib.hash(list(_values(function, {})))
+    except Exception:  # the user's objects refuse to be pickled in any way they like
         return None
 
 
-def _module_of(function: object) -> str | None:
-
-    while isinstance(function, partial):
-        function = function.func
-    return getattr(function, "__module__", None)
-
-
-def _values(thing: object, home: str | None, seen: set[int]) -> Iterator[object]:
-    """Yield the data within reach. Only the code of the module `home` is followed."""
-    is_own = getattr(thing, "__module__", None) == home
-    if not (callable(thing) or is_own or isinstance(thing, ModuleType)):
+def _values(thing: object, seen: dict[int, object]) -> Iterator[object]:
+    """Yield the data within reach of an object."""
+    is_code = callable(thing) or isinstance(
+        thing, ModuleType | CodeType | MemberDescriptorType
+    )
+    if not (is_code or _is_users(type(thing))):
         yield thing
     elif id(thing) not in seen:
-        seen.add(id(thing))
-        for part in _parts(thing, is_own):
-            yield from _values(part, home, seen)
+        seen[id(thing)] = thing
+        for part in _parts(thing):
+            yield from _values(part, seen)
 
 
-def _parts(thing: object, is_own: bool) -> list[object]:
+def _is_users(thing: type | FunctionType) -> bool:
+    """Tell the user's code, which may change, from that of installed libraries."""
+    if thing.__module__ in sys.builtin_module_names:
+        return False
+    path = getattr(sys.modules.get(thing.__module__), "__file__", None)
+    return not (path or "").startswith(_LIBRARIES)
+
+
+def _parts(thing: object) -> list[object]:
+    if isinstance(thing, ModuleType):
+        return []  # a function takes the attributes that it names
+    if isinstance(thing, CodeType):
+        return [thing.co_code, thing.co_names, *thing.co_consts]
+    if isinstance(thing, FunctionType):
+        return _parts_of_function(thing)
     if isinstance(thing, partial):
         return [thing.func, *thing.args, *thing.keywords.values()]
-    if isinstance(thing, MethodType):
-        return [thing.__func__, thing.__self__]
-    if isinstance(thing, FunctionType) and is_own:
-        names = sorted(_names(thing.__code__))
-        found = [cell.cell_contents for cell in thing.__closure__ or ()]
-        found += [thing.__globals__[n] for n in names if n in thing.__globals__]
-        # Settings are often attributes of a module, as in config.RATE.
-        modules = [vars(part) for part in found if isinstance(part, ModuleType)]
-        found += [module[n] for module in modules for n in names if n in module]
-        return [*found, thing.__defaults__, thing.__kwdefaults__]
-    if not is_own:
-        return []
-    members = vars(thing) if hasattr(thing, "__dict__") else {}
-    kept = [v for n, v in members.items() if n == "__call__" or n[:2] != "__"]
-    return kept if inspect.isclass(thing) else [*kept, type(thing)]
+    if isinstance(thing, type):
+        bases = [base for base in thing.__mro__ if _is_users(base)]
+        return [
+            getattr(member, "fget", getattr(member, "__func__", member))
+            for base in bases
+            for name, member in vars(base).items()
+            if name == "__call__" or not name.startswith(("__", "_abc"))
+        ]
+    # An instance, or a method with the one that it is bound to.
+    names = [*getattr(thing, "__dict__", ()), *getattr(thing, "__slots__", ())]
+    own = [getattr(thing, name, None) for name in (*names, "__self__", "__func__")]
+    return [type(thing), *own]
 
 
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(c) for c in code.co_consts if isinstance(c, CodeType))
-    return set(code.co_names).union(*inner)
+def _parts_of_function(function: FunctionType) -> list[object]:
+    found = [cell.cell_contents for cell in function.__closure__ or ()]
+    found += vars(function).values()
+    if not _is_users(function):
+        return found
+    steps = list(_steps(function.__code__))
+    names = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
+    found += map(function.__globals__.get, names)
+    # Settings are often attributes of a module, as in config.RATE.
+    modules = [vars(part) for part in found if isinstance(part, ModuleType)]
+    names = (
+        step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")
+    )
+    found += [module.get(name) for name in names for module in modules]
+    return [function.__code__, function.__defaults__, function.__kwdefaults__, *found]
+
+
+def _steps(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _steps(constant)

@@ -1,5 +1,6 @@
 """State as built-in types, so that our classes can move under a pickle."""
 
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from datetime import tzinfo
@@ -30,31 +31,36 @@ def _frame_of(**parts: Any) -> Any:
     return pd.DataFrame.from_dict(parts, orient="tight")
 
 
+def _series_of(**parts: Any) -> Any:
+    return _frame_of(**parts).iloc[:, 0]
+
+
 def _time_of(text: str, zone: tzinfo | None) -> Any:
     import pandas as pd
 
     return pd.Timestamp(text, tz=zone)
 
 
-SHAPES |= {"dict": _dict_of, "DataFrame": _frame_of, "Timestamp": _time_of}
+SHAPES |= {"dict": _dict_of, "DataFrame": _frame_of}
+SHAPES |= {"Series": _series_of, "Timestamp": _time_of}
 
 
-def _parts(value: Any) -> State | None:
-    """Return what a value is stored as, or None if it is stored as it is.
+def _taken_apart(value: Any) -> tuple[str, State] | None:
+    """Return the shape and the parts that a value is stored as, if not as itself.
 
-    skops cannot write pandas' frames and times, and reads the key False as True.
+    skops cannot write pandas' tables and times, and reads the key False as True.
     """
-    kind = type(value)
-    if kind is dict:
-        return {"keys": list(value), "values": list(value.values())}
-    if kind.__module__.startswith("pandas") and kind.__name__ == "DataFrame":
-        return value.to_dict("tight")
-    if kind.__module__.startswith("pandas") and kind.__name__ == "Timestamp":
-        return {"text": value.isoformat(), "zone": value.tzinfo}
-    if SHAPES.get(kind.__name__) is not kind:
+    kind, name = type(value), type(value).__name__
+    if kind in (dict, OrderedDict, defaultdict):
+        return "dict", {"keys": list(value), "values": list(value.values())}
+    if kind.__module__.startswith("pandas") and name in ("DataFrame", "Series"):
+        return name, (value.to_frame() if name == "Series" else value).to_dict("tight")
+    if kind.__module__.startswith("pandas") and name == "Timestamp":
+        return name, {"text": value.isoformat(), "zone": value.tzinfo}
+    if SHAPES.get(name) is not kind:
         return None
     names = getattr(value, "_fields", None) or [field.name for field in fields(value)]
-    return {name: getattr(value, name) for name in names}
+    return name, {own: getattr(value, own) for own in names}
 
 
 def pack(value: Any, seen: dict[int, Any] | None = None) -> Any:
@@ -63,11 +69,12 @@ def pack(value: Any, seen: dict[int, Any] | None = None) -> Any:
     if type(value) is list:
         return [pack(item, seen) for item in value]
     if id(value) not in seen:
-        if (parts := _parts(value)) is None:
+        if (found := _taken_apart(value)) is None:
             return value
+        shape, parts = found
         packed = {name: pack(part, seen) for name, part in parts.items()}
         # The value is held too, or a later one could take over its id.
-        seen[id(value)] = (_MARK, type(value).__name__, packed), value
+        seen[id(value)] = (_MARK, shape, packed), value
     return seen[id(value)][0]
 
 

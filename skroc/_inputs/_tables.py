@@ -1,6 +1,6 @@
 """Scores with a column per class, reduced to one yes-or-no column each."""
 
-import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from ._labels import (
     find_classes,
     warn_of_spellings,
 )
-from ._messages import listed
+from ._messages import listed, warn
 
 
 class ScoreTable(NamedTuple):
@@ -62,7 +62,7 @@ def check_multiclass(
             "the columns' classes in labels."
         )
     check_length("y_score", len(scores), len(column))
-    refuse_misordered_columns(y_score, classes)
+    refuse_misordered_columns(column_names(y_score), classes)
     members = encode_labels(column, classes, "y_true")[:, None] == np.arange(
         len(classes)
     )
@@ -71,25 +71,33 @@ def check_multiclass(
 
 
 def refuse_misordered_columns(
-    table: Any, classes: list[Any], name: str = "y_score"
+    columns: Iterable[Any], classes: list[Any], name: str = "y_score"
 ) -> None:
     """Refuse columns that are named after the classes, but stand in other places."""
-    names = list(column_names(table))
-    if names == list(range(len(classes))):
-        return  # a frame's default names say nothing
+    names = list(columns)
     known, texts = list(map(_plain_name, classes)), list(map(_plain_name, names))
+    if texts == list(map(str, range(len(classes)))):
+        return  # a frame's default names say nothing
     if len(set(known)) < len(known):  # classes that only their spelling tells apart
         known, texts = list(map(str, classes)), list(map(str, names))
-    # As in "P(cat)" or "prob_cat", if that leaves just the classes.
-    bare = [re.sub(r"^.*?[_ .:(\[]|[)\]]$", "", text) for text in texts]
-    suffixed = [re.sub(r"[_ .][^_ .]*$", "", text) for text in texts]
-    texts = next((t for t in (texts, bare, suffixed) if set(t) == set(known)), texts)
-    if any(t in known and t != own for t, own in zip(texts, known, strict=False)):
-        raise ValueError(
-            f"The columns of {name} are named {listed(names)}, but would be read as "
-            f"{listed(classes)}. Reorder them"
-            + (", or pass their order in labels." if name == "y_score" else ".")
-        )
+    found = (
+        f"The columns of {name} are named {listed(names)}, but are read as "
+        f"{listed(classes)}."
+    )
+    # The names may share words around the class, as in "P(cat)" or "prob_cat".
+    frames = [texts[0].rpartition(label) for label in known if texts and label]
+    frames += [texts[0].partition(label) for label in known if texts and label]
+    for before, _, after in frames:
+        expected = [before + label + after for label in known]
+        if texts == expected:
+            return
+        if sorted(texts) == sorted(expected):
+            mend = ", or pass their order in labels" if name == "y_score" else ""
+            raise ValueError(f"{found} Reorder them{mend}.")
+    pairs = zip(texts, known, strict=False)
+    is_misplaced = any(text in known and text != own for text, own in pairs)
+    if is_misplaced and not all(map(str.isdigit, texts)):  # which may be positions
+        warn(f"{found} If that is wrong, reorder them.")
 
 
 def _plain_name(name: Any) -> str:
@@ -101,7 +109,7 @@ def check_multilabel(truth: Any, y_score: Any, sample_weight: Any) -> ScoreTable
     """Check a table of 0 and 1, against scores of the same shape."""
     y_true = as_array(truth, "y_true")
     if (labels := list(column_names(truth))) != list(range(len(labels))):
-        refuse_misordered_columns(y_score, labels, "the scores")
+        refuse_misordered_columns(column_names(y_score), labels, "the scores")
     refuse_empty("y_true", len(y_true))
     values = distinct_values(y_true, "y_true")
     if not (set(values) <= {0, 1} or set(values) <= {-1, 1}):

@@ -22,6 +22,8 @@ _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 # What may be added to a class's probability before its logarithm is taken. A forest's
 # 0 is not "impossible", but a well-founded 1e-6 must not be raised to its floor.
 _FLOORS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-12)
+# No risk is quite certain, so an action that cannot lose always wins.
+LEAST_RISK, GREATEST_RISK = 1e-300, 1 - 1e-16
 
 
 @storable
@@ -46,8 +48,7 @@ class Risks(NamedTuple):
             risks = interpolate(inside, knots, probabilities)
         if self.positive is None:
             return risks
-        # No risk is quite certain, so an action that cannot lose always wins.
-        risks = risks.clip(1e-300, 1 - 1e-16)
+        risks = risks.clip(LEAST_RISK, GREATEST_RISK)
         return np.array([1 - risks, risks][:: 1 if self.positive else -1]).T
 
     def restated(self, scores: Array, prevalence: float | None) -> Array:

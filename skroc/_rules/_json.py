@@ -23,12 +23,25 @@ def write_rule(rule: Stated) -> str:
     return json.dumps(_document(rule), indent=2, allow_nan=False)
 
 
-def _document(rule: Stated) -> dict[str, Any]:
+def require_portable(rule: Stated, form: str, *, takes_arrays: bool) -> None:
+    """Refuse labels and costs that cannot leave Python."""
     for label in (*rule.classes, *rule.table.actions):
         if not isinstance(label, str | int | float):
             raise ValueError(
-                f"JSON holds labels that are text, numbers or booleans; got {label!r}."
+                f"{form} holds labels that are text, numbers or booleans; got "
+                f"{label!r}."
             )
+    for name, source in rule.table.varying.values():
+        if callable(source) or (source is None and not takes_arrays):
+            kind = "a function" if callable(source) else "an array"
+            raise ValueError(
+                f"{name} is {kind}, which {form} cannot hold. Put its values in a "
+                "column of X, and give that column's name instead."
+            )
+
+
+def _document(rule: Stated) -> dict[str, Any]:
+    require_portable(rule, "JSON", takes_arrays=True)
     document = {
         "format": _FORMAT,
         "version": _VERSION,
@@ -47,11 +60,6 @@ def _document(rule: Stated) -> dict[str, Any]:
         }
     costs = (rule.table.fixed + 0.0).tolist()  # without -0.0, which JavaScript drops
     for (true, action), (name, source) in rule.table.varying.items():
-        if callable(source):
-            raise ValueError(
-                f"{name} is a function, which JSON cannot hold. Put its values in a "
-                "column of X, and give that column's name instead."
-            )
         costs[true][action] = {"column": name if source is None else source}
     parameters = kind.risks.parameters
     return document | {

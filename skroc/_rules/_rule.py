@@ -2,12 +2,14 @@
 
 from __future__ import annotations  # keeps ArrayLike short in help()
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs._arrays import Array, as_array, check_numbers, check_scores, count_rows
+from .._inputs._costs import column_names
 from .._inputs._dask import computes_dask
 from .._inputs._labels import label_array
 from .._inputs._messages import listed, warn
@@ -21,7 +23,8 @@ from ._stated import Stated
 class Rule:
     """How scores become actions: a fitted classifier's ``rule_``.
 
-    It reads as a sentence, goes to JSON and back, and needs no model. It is immutable.
+    It reads as a sentence, goes to JSON and back or into SQL, and needs no model. It
+    is immutable.
 
     Examples
     --------
@@ -88,7 +91,7 @@ class Rule:
         if positive is not None:
             values = sign * check_scores(scores, count_rows(scores), "scores")
         else:
-            refuse_misordered_columns(scores, classes, "scores")
+            refuse_misordered_columns(column_names(scores), classes, "scores")
             values = check_numbers(as_array(scores, "scores"), "scores")
             if values.shape[1:] != (len(classes),):
                 raise ValueError(
@@ -113,6 +116,53 @@ class Rule:
     def to_json(self) -> str:
         """Return the rule as strict, versioned JSON, which any language can apply."""
         return write_rule(self._stated)
+
+    def to_sql(
+        self,
+        table: str | Sequence[str],
+        score: str | Sequence[str] | Mapping[Any, str],
+        *,
+        dialect: str = "duckdb",
+        name: str = "action",
+    ) -> str:
+        """Return one ``SELECT`` of a table's columns and each row's action.
+
+        The action is that of :meth:`decide`, or NULL where a score or a cost is NULL,
+        NaN or infinite. It needs the extra ``skroc[sql]``.
+
+        Parameters
+        ----------
+        table : str or tuple of str
+            The table's name, or its parts, such as ``("risk", "loans")``. Every name
+            is quoted, so a dot within one is part of it, and case may matter.
+        score : str, list of str, or mapping of class to str
+            The column that :meth:`decide` would be given, or one for each of `classes`.
+            Costs per row are read from their own columns.
+        dialect : str, default="duckdb"
+            One of SQLGlot's. ``"duckdb"``, ``"sqlite"`` and ``"postgres"`` are tested.
+        name : str, default="action"
+            The name of the new column.
+
+        Returns
+        -------
+        str
+            Without a semicolon, so that it can go into a larger query.
+        """
+        from ._sql import write_sql
+
+        classes, positive, *_ = self._stated
+        parts = _names("table", table, "a name, or up to three parts of one", (1, 2, 3))
+        if isinstance(score, Mapping) and set(score) == set(classes):
+            score = [score[label] for label in classes]
+        elif positive is None and isinstance(score, Sequence):
+            refuse_misordered_columns(score, classes, "score")
+        if positive is None:
+            wanted = f"a column's name for each of {listed(classes)}"
+            columns = _names("score", score, wanted, [len(classes)])
+        else:
+            columns = _names("score", score, "the name of one column", [1])
+        _names("name", [name], "the name of one column", [1])
+        return write_sql(self._stated, parts, columns, dialect, name)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Rule:
@@ -156,6 +206,15 @@ class Rule:
     def __setstate__(self, state: dict[str, Any]) -> None:
         refuse_newer(state["format"], "rule")
         self.__dict__["_stated"] = unpack(state["rule"])
+
+
+def _names(option: str, given: Any, wanted: str, counts: Sequence[int]) -> list[str]:
+    """Return one or more names in a database."""
+    is_several = np.ndim(given) == 1
+    names = list(given) if is_several else [given]
+    if len(names) not in counts or not all(isinstance(n, str) and n for n in names):
+        raise ValueError(f"{option} must be {wanted}; got {given!r:.80}.")
+    return names
 
 
 def _spelt(label: Any) -> str:

@@ -52,8 +52,16 @@ class Smoother:
         wanted = self._wanted()
         if self.policy.method == "calibrated":
             return wanted, _nearest(self.ranks, self.ranks[wanted], allowed)
-        best = best_cut(self.policy.objective, self.cuts, self.policy.costs, allowed)
         index = _nearest(self.ranks, self.ranks[wanted], allowed)
+        if index != wanted and (bent := self._bent) is not None:
+            # The limits may leave another hill higher than the flank of this one.
+            heights = gains(self.policy.objective, bent, self.policy.costs)
+            peak = int(
+                np.where(allowed & ~np.isnan(heights), heights, -np.inf).argmax()
+            )
+            if self._shortfall(bent, index, peak) > _DIP:
+                index = _nearest(self.ranks, self.ranks[self._smoothed(peak)], allowed)
+        best = best_cut(self.policy.objective, self.cuts, self.policy.costs, allowed)
         if self._shortfall(self.cuts, index, best) > _CLEARLY_WORSE:
             return (best, best) if allowed[wanted] else (wanted, best)
         return wanted, index
@@ -98,13 +106,9 @@ class Smoother:
     def _hill_of(self, peak: int) -> Array:
         """Mark the cuts that no clear dip in the objective parts from the best one."""
         hill = np.ones(len(self.ranks), dtype=bool)
-        knots, policy = self.risks.parameters, self.policy
-        # Only risks that were levelled to keep them rising can hide a dip.
-        if knots is None or policy.positive is None or np.diff(knots[1]).all():
+        if (expected := self._bent) is None:
             return hill
-        risks = self.evidence.calibration(policy.positive, is_monotone=False)
-        expected = self._expected(risks)
-        heights = gains(policy.objective, expected, policy.costs)
+        heights = gains(self.policy.objective, expected, self.policy.costs)
         for outward in np.arange(peak, -1, -1), np.arange(peak, len(hill)):
             # The greatest climb on the way down from the peak, and where it starts.
             own = heights[outward]
@@ -114,6 +118,18 @@ class Smoother:
             if self._shortfall(expected, outward[dip], outward[top]) > _DIP:
                 hill[outward[dip + 1 :]] = False
         return hill
+
+    @cached_property
+    def _bent(self) -> Cuts | None:
+        """The expected counts under risks that may fall, if those can show a dip."""
+        knots, policy = self.risks.parameters, self.policy
+        # Only risks that were levelled to keep them rising can hide one.
+        if knots is None or np.diff(knots[1]).all() or favoured_end(policy.objective):
+            return None
+        assert policy.positive is not None
+        return self._expected(
+            self.evidence.calibration(policy.positive, is_monotone=False)
+        )
 
     @cached_property
     def _errors(self) -> Costs:

@@ -1,11 +1,12 @@
 """A model keeps no X, so it must tell when a cost function may have changed."""
 
+import multiprocessing
 import pickle
 import sys
-import threading
 from functools import partial
 from types import ModuleType
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -39,14 +40,25 @@ class Loss:
         return self(frame)
 
 
+class Slotted(Loss):
+    __slots__ = ("factor",)
+
+    def __init__(self):
+        self.factor = 1.0
+
+    def __call__(self, frame):
+        return self.factor * super().__call__(frame)
+
+
 def fitted(function, **options):
     return Classifier(LogisticRegression(), fn_cost=function, cv=2, **options).fit(X, Y)
 
 
-@pytest.fixture(params=range(8))
+@pytest.fixture(params=range(12))
 def changing(request, monkeypatch):
     """Return a function, and a way to change what it returns."""
     rates, loss, here = {"loss": 1.0}, Loss(), sys.modules[__name__]
+    doubled, look_up = np.vectorize(lambda amount: 2 * RATE * amount), rates.get
     function, holder, name = [
         (lambda frame: rates["loss"] * frame["amount"], rates, "loss"),
         (partial(scaled, rates=rates), rates, "loss"),
@@ -56,6 +68,10 @@ def changing(request, monkeypatch):
         (loss, vars(loss), "rate"),
         (loss.of, vars(loss), "rate"),
         (loss, Loss, "rate"),
+        (Slotted(), Loss, "rate"),
+        (slotted := Slotted(), slotted, "factor"),
+        (lambda frame: doubled(frame["amount"]), vars(here), "RATE"),
+        (lambda frame: look_up("loss") * frame["amount"], rates, "loss"),
     ][request.param]
     setter = monkeypatch.setitem if isinstance(holder, dict) else monkeypatch.setattr
     return function, partial(setter, holder, name, 10.0)
@@ -84,8 +100,8 @@ def test_a_function_that_is_passed_again_is_not_trusted():
 
 
 def test_nor_after_retune_is_one_whose_values_cannot_be_seen():
-    lock = threading.Lock()
-    model = fitted(lambda frame: (1 + lock.locked()) * frame["amount"])
+    lock = multiprocessing.Lock()
+    model = fitted(lambda frame: bool(lock) * frame["amount"])
     assert model.report(metric="auc").alerts == []
     with pytest.warns(UserWarning, match=STALE):
         model.retune(max_positive_rate=0.3)
@@ -95,3 +111,14 @@ def test_nor_after_retune_is_one_whose_values_cannot_be_seen():
 def test_storing_a_model_is_no_change(function):
     opened = pickle.loads(pickle.dumps(fitted(function)))
     assert opened.retune(max_positive_rate=0.3).report(metric="auc").alerts == []
+
+
+def test_code_counts_as_a_value_but_an_attribute_is_no_global():
+    names = {"__name__": "notebook"}
+    exec("def rate(): return 1\ndef loss(frame): return rate() * frame.amount", names)
+    model = fitted(names["loss"])
+    names["amount"] = 5
+    assert model.report(metric="auc").alerts == []
+    exec("def rate(): return 10", names)
+    with pytest.warns(UserWarning, match=STALE):
+        model.report(metric="auc")

@@ -17,7 +17,8 @@ NAMED = [
     (pd.DataFrame, [0, 1, 2], [0, 1, 2]),
     (pd.DataFrame, [1.0, 2.0, 3.0], ["1", "2", "3"]),
     (pd.DataFrame, ["a", "b", "c"], ["A", "B", "C"]),
-    (pd.DataFrame, ["a", "b", "c"], ["a", "b", "other"]),
+    (pd.DataFrame, ["a", "b", "c"], [".pred_a", ".pred_b", ".pred_c"]),
+    (pd.DataFrame, [1, 10, 11], ["p1", "p10", "p11"]),
     (pd.DataFrame, ["a", "b", "c"], ["prob_a", "prob_b", "prob_c"]),
     (pd.DataFrame, ["a", "b", "c"], ["P(a)", "P(b)", "P(c)"]),
     (pd.DataFrame, ["a", "b", "c"], ["a_score", "b_score", "c_score"]),
@@ -51,6 +52,15 @@ def test_columns_in_another_order_are_refused(make, classes, names):
 def test_default_names_say_nothing(make):
     for read in readers(CODES + 1):
         assert read(make(SCORES)) == read(SCORES)
+
+
+def test_positions_as_names_pass_and_a_misplaced_class_warns():
+    for codes, names in [(CODES, [1, 2, 3]), (CODES + 1, ["0", "1", "2"])]:
+        for read in readers(codes):
+            assert read(pd.DataFrame(SCORES, columns=names)) == read(SCORES)
+    for read in readers(np.array([*"abc"])[CODES]):
+        with pytest.warns(UserWarning, match="reorder them"):
+            read(pd.DataFrame(SCORES, columns=["other", "a", "b"]))
 
 
 def test_several_labels_per_row_are_held_to_their_names_too():

@@ -1,5 +1,7 @@
 """Everything that can be pickled goes through skops too, and comes back whole."""
 
+from collections import OrderedDict
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,7 +54,8 @@ def test_each_kind_of_report(name):
     [
         (CODES == 2, {"fn_cost": "loss", "groups": "site"}),
         (CODES == 2, {"max_action_rate": {True: 0.2}, "fn_cost": "loss"}),
-        (CODES == 2, {"max_action_rate": {False: 0.6}}),
+        (CODES == 2, {"max_action_rate": OrderedDict({False: 0.6})}),
+        (CODES == 2, {"cost_matrix": {k: pd.Series(v) for k, v in BY_TRUTH.items()}}),
         (CODES == 2, {"cost_matrix": BY_TRUTH}),
         (CODES // 2, {"cost_matrix": {0: {0: 0, 1: 1}, 1: {0: "loss", 1: 0}}}),
         (

@@ -93,3 +93,12 @@ def test_a_guarantee_on_grades_cuts_between_two():
     y, scores = graded([60, 30, 10], [2, 28, 70])
     model = Classifier(ScoreColumn(0), fp_cost=9, min_tpr=0.9, confidence_level=0.9)
     assert model.fit(column(scores), y).threshold_ == 0.5
+
+
+def test_nor_onto_a_flank_below_the_other_hill():
+    y, grades = graded([500, 100, 300, 100], [100, 300, 100, 500])
+    scores = np.random.default_rng(0).normal(grades, 0.2)
+    model = tune(y, scores, objective="youden", min_tpr=0.55)
+    assert youden(model, y, scores) > 0.39
+    y, scores = graded([567, 140, 140, 577, 76], [25, 21, 77, 53, 24])
+    assert tune(y, scores, objective="youden", max_fpr=0.5).threshold_ == 3.5
