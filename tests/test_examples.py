@@ -88,6 +88,14 @@ def test_review_queue(example):
     assert np.mean(decided == "review") == exactly(0.1, 0.01)
 
 
+def test_rule_in_use(example):
+    run = example()
+    assert run.decided["action"].tolist() == run.model.predict(run.new).tolist()
+    assert "max_action_rate['review']=0.1 is not kept" in run.report.alerts[0]
+    assert np.mean(run.model.predict(run.recent) == "review") > 0.13
+    assert np.mean(run.repriced.predict(run.recent) == "review") == exactly(0.1, 0.002)
+
+
 def test_ten_rows(example):
     run, case = example(), REFERENCE["single"]["ten_rows"]
     assert (run.y_true, run.y_score) == (case["y_true"], case["y_score"])

@@ -55,6 +55,11 @@ class Constraints:
         level = self.confidence_level
         return self.limits | ({} if level is None else {"confidence_level": level})
 
+    def only(self, name: str) -> "Constraints":
+        """Keep one limit, with its part of the risk."""
+        level = None if self.confidence_level is None else 1 - self._risk
+        return Constraints({name: self.limits[name]}, level)
+
     def allowed(self, cuts: Cuts) -> Array:
         """Mark the cuts that meet every limit, or raise if none does."""
         meets = self.meets(cuts)

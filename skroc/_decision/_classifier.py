@@ -47,6 +47,7 @@ from .._inputs._decisions import Decisions, mean_costs
 from .._inputs._labels import check_target, label_array
 from .._inputs._messages import listed, warn
 from .._inputs._options import (
+    check_choice,
     check_flag,
     check_restatement,
     check_seed,
@@ -64,9 +65,11 @@ from ._fitted import (
     fingerprint_of,
     fitted_of,
     in_own_units,
+    recent_rows,
     warn_of_doubts,
 )
-from ._reporting import report_on_held_out, report_on_test_set
+from ._new_rows import report_on_new_rows
+from ._reporting import report_on_held_out
 from ._request import Request
 from ._training import check_refit, gather_evidence, train
 
@@ -341,11 +344,17 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         fitted = {"estimator_": model, "classes_": target.classes}
         return self._adopt(in_own_units(fitted | feature_attributes(model) | decided))
 
-    def retune(self, **params: Any) -> Self:
+    @computes_dask
+    def retune(self, *, X: Any = None, **params: Any) -> Self:
         """Return a fitted copy under other costs or constraints, without training.
 
         Parameters
         ----------
+        X : array-like of length n_samples, optional
+            Recent rows, on which the caps are priced in place of the held-out ones.
+            They need no outcomes. The copy keeps their scores and costs, so a later
+            `retune` prices on them too. A cost that `fit` got as an array is passed
+            for these rows by its name.
         **params
             A new `objective`, costs, `cost_matrix`, `prevalence`, limits, caps,
             `confidence_level`, `method` or `store_curve`. The rest stay as they are.
@@ -367,6 +376,11 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
             )
         if self._evidence_ is None:
             raise ValueError("retune needs a model fitted with store_curve=True.")
+        given = {
+            name: params.pop(name)
+            for name in self.array_costs_
+            if X is not None and np.ndim(params.get(name, 0))
+        }
         tuned = copy.copy(self).set_params(estimator=clone(self.estimator), **params)
         arrays = dict.fromkeys(name for name in self.array_costs_ if name not in params)
         policy = tuned._check_policy(self.classes_, arrays)
@@ -376,14 +390,21 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
                 require_column(fitted.columns, source, name)
         if policy.positive != fitted.policy.positive:
             raise ValueError("pos_label was changed after fit. Fit again.")
+        functions = [params[name] for name in DEFAULT_COSTS if name in params]
         if (held := self._held_out_) is not None:
             tuned._is_sampled(held.weights)
-            held = held.retuned([params[n] for n in DEFAULT_COSTS if n in params])
-            for doubt in held.doubts(policy.table) if policy.caps else ():
+            held = held.retuned(functions)
+        recent = self._evidence_.recent
+        recent = recent and recent.retuned(functions)
+        if X is not None:
+            recent = recent_rows(fitted, policy, self.estimator_, X, given)
+        elif policy.caps and (priced_on := recent or held):
+            for doubt in priced_on.doubts(policy.table):
                 warn(doubt)
-        decided = decide(
-            policy, self._evidence_, held, tuned.store_curve, **fitted.of_rows()
+        evidence = self._evidence_._replace(
+            recent=recent and recent.keeping_costs(policy.table)
         )
+        decided = decide(policy, evidence, held, tuned.store_curve, **fitted.of_rows())
         return tuned._adopt(in_own_units(vars(tuned) | decided))
 
     @computes_dask
@@ -579,6 +600,7 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         X: Any = None,
         y: ArrayLike | None = None,
         *,
+        missing: str = "raise",
         baseline: Any = None,
         metric: str | Sequence[str] | None = None,
         by: Any = None,
@@ -596,7 +618,11 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
     ) -> Report:
         """Say what the rule will do on new rows, and how sure that is.
 
-        With X and y, it describes that test set. Without, it needs no test set and no
+        With X and y, it describes that test set. With X alone, it counts the actions,
+        and gives the figures that the calibrated risks lead one to expect. On new rows,
+        its ``alerts`` name broken limits, shifted scores and risks that are wrong.
+
+        Without rows, it needs no test set and no
         further fit: it takes the rule's figures on the held-out scores, less their
         optimism. Those scores are the folds' models', which saw fewer rows than the
         final one, so it errs on the cautious side, and more so for an ensemble.
@@ -604,9 +630,13 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         Parameters
         ----------
         X, y : optional
-            Labelled rows that the model has not seen.
-        baseline : label or array-like, optional
-            Today's policy, to compare with: one decision for all rows, or each row's.
+            Rows that the model has not seen, and their outcomes if there are any.
+        missing : {"raise", "expected"}, default="raise"
+            With ``"expected"``, a row whose y is None or NaN counts by its risk.
+        baseline : label, array-like, fitted model or mapping of them, optional
+            Other policies to compare with, all at this model's costs: one decision for
+            all rows, or each row's, or a model's. Without X, a model must be a
+            classifier with the same splits, such as one from :meth:`retune`.
         metric : str or list of str, optional
             The metrics of the ranking, as in :func:`confidence_interval`. By default
             the AUC, AUK and H.
@@ -626,16 +656,21 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         Returns
         -------
         Report
-            Its models are ``"model"`` and ``"baseline"``. Beside the measures of
+            Its models are ``"model"`` and the baselines. Beside the measures of
             :func:`decision_report` it has the metrics,
             ``threshold`` and, where the scores are from ``predict_proba``, ``brier``,
             ``observed_over_expected``, ``calibration_intercept`` and
-            ``calibration_slope``.
+            ``calibration_slope``. New rows have ``score_shift``. Where outcomes are
+            missing, there are no metrics, and ``observed_over_expected`` sets the known
+            ones against :meth:`predict_risk`, overall and by action.
         """
         arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        if (X is None) != (y is None):
+        check_choice("missing", missing, ("raise", "expected"))
+        if X is None and (y is not None or missing == "expected"):
             raise ValueError(
-                "Pass both X and y for a test set, or neither for the held-out rows."
+                "y and missing are for the rows of X. Pass both X and y for a test "
+                "set, X alone for rows without outcomes, or neither for the held-out "
+                "rows."
             )
         request = Request(
             baseline,
@@ -648,9 +683,10 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
             confidence_level,
         )
         of_rows = {"sample_weight": sample_weight, "groups": groups} | arrays
-        if y is not None:
-            report = report_on_test_set(
-                self, X, y, sample_weight, groups, arrays, request
+        if X is not None:
+            expects = y is None or missing == "expected"
+            report = report_on_new_rows(
+                self, X, y, sample_weight, groups, arrays, request, expects
             )
         elif unused := [name for name, value in of_rows.items() if value is not None]:
             raise ValueError(

@@ -40,9 +40,10 @@ def cv_report(
         All on the same rows and the same splits, and classifiers under the same costs.
         A number as `cv` gives the two kinds different splits, so to mix them pass both
         the same splitter.
-    baseline : label or array-like, optional
-        Today's policy, to compare classifiers with: one decision for all the rows that
-        they were fitted on, or each row's.
+    baseline : label, array-like, fitted classifier or mapping of them, optional
+        Other policies to compare classifiers with, at the first one's costs: one
+        decision for all the rows that they were fitted on, or each row's, or those of
+        a classifier with the same splits.
     metric : str or list of str, optional
         The metrics of the rankings, as in :func:`confidence_interval`. By default the
         AUC, AUK and H.

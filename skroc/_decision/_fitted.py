@@ -25,8 +25,6 @@ from .._folds._response import (
 from .._folds._score_column import ScoreColumn
 from .._inputs._arrays import (
     Array,
-    as_column,
-    check_length,
     check_weights,
     count_rows,
     refuse_empty,
@@ -35,7 +33,7 @@ from .._inputs._cost_matrix import warn_if_matrix_is_misread
 from .._inputs._cost_table import CostTable
 from .._inputs._costs import DEFAULT_COSTS, warn_of_doubtful_costs
 from .._inputs._decisions import Decisions
-from .._inputs._labels import encode_labels, warn_of_spellings
+from .._inputs._labels import Target, encode_outcomes, label_array, warn_of_spellings
 from .._inputs._messages import warn
 from .._inputs._positive import positive_class
 from .._inputs._storing import storable
@@ -133,15 +131,13 @@ class Fitted(NamedTuple):
         weights: Any,
         arrays: dict[str, Any],
         prevalence: float | None,
+        missing: str = "refuse",
     ) -> Decisions:
-        """Decide on labelled rows, whose scores have been read."""
+        """Decide on rows whose scores have been read. See `encode_outcomes`."""
         (classes, positive, label, *_), table = self.policy, self.costs(X, arrays)
         if arrays and positive is not None and not table.four(positive).is_symmetric:
             positive_class(classes, label)
-        truth = as_column(y, "y_true")
-        check_length("X", len(scores), len(truth))
-        refuse_empty("y_true", len(truth))
-        codes = encode_labels(truth, classes, "y_true")
+        codes = encode_outcomes(y, classes, len(scores), missing)
         actions = self.kind.decide(scores, table)
         return Decisions(
             classes,
@@ -149,7 +145,7 @@ class Fitted(NamedTuple):
             table,
             codes,
             {"model": actions},
-            check_weights(weights, len(truth)),
+            check_weights(weights, len(codes)),
             prevalence,
         )
 
@@ -212,6 +208,24 @@ def decide(
             policy, kind, notes, risks, evidence.response_method, is_float32, **known
         ),
     }
+
+
+def recent_rows(
+    fitted: Fitted, policy: Policy, model: Any, X: Any, arrays: dict[str, Any]
+) -> HeldOut:
+    """Score the rows on which caps will be priced. Their labels are stand-ins."""
+    if not (policy.caps or "max_positive_rate" in policy.constraints.limits):
+        raise ValueError(
+            "retune(X=...) prices the caps again, but there is none. Set "
+            "max_positive_rate or max_action_rate. Other limits need a new fit."
+        )
+    refuse_empty("X", n_rows := count_rows(X))
+    target = Target(label_array(policy.classes), np.zeros(n_rows, np.intp), None, None)
+    scored = np.arange(n_rows), fitted.scores(model, X)
+    costs = fitted._replace(policy=policy).costs(X, arrays)
+    return HeldOut.collect(target, policy.positive, [scored]).with_costs(
+        policy.table, costs
+    )
 
 
 def in_own_units(attributes: dict[str, Any]) -> dict[str, Any]:

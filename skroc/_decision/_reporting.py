@@ -1,4 +1,4 @@
-"""Fitted models' reports: on a test set, or on the rows that they held out."""
+"""Fitted models' reports on their held-out rows, and what those on new rows share."""
 
 import math
 from collections.abc import Mapping
@@ -6,23 +6,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .._curve._roc import curve_from_tally
 from .._curve._tally import count_scores
 from .._folds._estimator import held_out_of
 from .._folds._held_out import HeldOut
 from .._folds._response import score_units
-from .._folds._routing import find_groups
 from .._folds._score_column import ScoreColumn
 from .._inference._across_folds import held_out_units
 from .._inference._design import Design
 from .._inference._notes import LIMITS, note, taking_notes
 from .._inference._results import Interval
-from .._inputs._arrays import Array, Rows
-from .._inputs._costs import read_source
-from .._inputs._decisions import Decisions, decision_column, is_one_label, read_baseline
-from .._inputs._labels import encode_labels
+from .._inputs._arrays import Array
+from .._inputs._decisions import Decisions
+from .._inputs._labels import encode_labels, label_array
 from .._inputs._messages import warn
 from .._inputs._options import refuse_together
 from .._reports._building import build
@@ -32,7 +29,8 @@ from .._reports._report import Report
 from .._reports._threshold import Threshold
 from .._rules._cross_fitting import optimism_of
 from .._rules._thresholds import threshold_interval
-from ._fitted import fingerprint_of, fitted_of, is_set_by_hand
+from ._baselines import describe_pricing, is_model, named_baselines, with_baseline
+from ._fitted import fitted_of, is_set_by_hand
 from ._records import (
     describe_fit,
     describe_folds,
@@ -43,58 +41,10 @@ from ._records import (
 )
 from ._request import DEFAULT_METRICS, Request
 
-_FITTED_ROWS = (
-    "These are the very rows that were passed to fit, so the figures are too good. "
-    "Call report() without rows, or pass rows that the model has not seen."
-)
 _ENSEMBLE = (
     "These figures are those of single fold models, so they tend to understate an "
     "ensemble."
 )
-
-
-def report_on_test_set(
-    model: Any,
-    X: Any,
-    y: ArrayLike,
-    sample_weight: ArrayLike | None,
-    groups: Any,
-    costs: dict[str, Any],
-    request: Request,
-) -> Report:
-    """Describe a classifier's decisions on labelled rows."""
-    fitted, held = fitted_of(model), held_out_of(model)
-    scores, policy = fitted.scores(model.estimator_, X), fitted.policy
-    prevalence = request.restatement(policy.positive, None)
-    rows = fitted.decisions(scores, X, y, sample_weight, costs, prevalence)
-    rows = rows._replace(constants=_constants({"model": model}))
-    is_fitted_on = fitted.fingerprint == fingerprint_of(X, rows.codes)
-    baseline = read_baseline(request.baseline, policy.table.actions, X)
-    rows = _with_baseline(rows, baseline, n_rows := len(scores), slice(None))
-
-    by = _column_of(request.by, X, "by")
-    groups = find_groups(model, X, _column_of(groups, X, "groups"))
-    design = Design.checked(n_rows, rows.weights, request.weight_type, groups)
-    design = design.for_report(n_rows, by, prevalence, request.level)
-    rows = rows.take(design.rows)
-    predictions = Predictions(
-        list(rows.actions),
-        rows.codes,
-        rows.positive,
-        rows,
-        scores=[scores[design.rows].copy()],
-        are_probabilities=fitted.response_method == "predict_proba",
-    )
-    where = "the rows that it was fitted on" if is_fitted_on else "a test set"
-    contents = _build(f"The rule on {where}", design, predictions, request)
-    if is_fitted_on:
-        contents.alerts.append(_FITTED_ROWS)
-    contents.setting.append(describe_fit("model", model, held))
-    # The threshold's interval rests on the fit's weights. If nobody has said what they
-    # are, sampling weights are the reading that cannot overstate the certainty.
-    is_sampled = held is not None and held.weights is not None
-    is_sampled &= (model.weight_type or request.weight_type) != "counts"
-    return Report(_with_rule(contents, model, rows, predictions.scores[0], is_sampled))
 
 
 def report_on_held_out(
@@ -115,13 +65,15 @@ def report_on_held_out(
             list(models), held.codes, held.positive, folds=records
         )
 
-    contents = _build(title, design, predictions, request)
+    contents = build_with_metrics(title, design, predictions, request)
     contents.facts[0] = f"{describe_folds(held)}: {contents.facts[0]}"
     contents.setting += [describe_fit(n, model, held) for n, model in models.items()]
     if design.shares is not None:
         contents.setting.append("A row that was tested k times counts 1/k each time.")
     if predictions.decisions is None:
         return Report(contents)
+    baselines = named_baselines(request.baseline, models)
+    contents.facts += describe_pricing(baselines, next(iter(models)))
     if any(model.refit == "ensemble" for model in models.values()):
         contents.facts.append(_ENSEMBLE)
     contents.alerts += [
@@ -138,7 +90,7 @@ def report_on_held_out(
         contents.facts += [f"{name}: {model.rule_}." for name, model in models.items()]
         return Report(contents)
     rows = predictions.decisions
-    return Report(_with_rule(contents, first, rows, held.scores, design.is_sampled))
+    return Report(with_rule(contents, first, rows, held.scores, design.is_sampled))
 
 
 def _validated(
@@ -150,20 +102,27 @@ def _validated(
     """Decide the held-out rows by each classifier's own rule, and find its optimism."""
     fits, held = [fitted_of(model) for model in models.values()], records[0]
     table = shared_costs(list(models), fits, records, request.prevalence)
-    actions = {}
-    corrections: dict[Any, Correction | None] = dict.fromkeys(models)
-    for (name, model), fit, own in zip(models.items(), fits, records, strict=True):
-        actions[name] = fit.kind.decide(own.scores, table)
-        if fit.policy.method != "bayes" and not is_set_by_hand(model):
-            evidence = vars(model)["_evidence_"]
-            found = optimism_of(fit.policy, evidence, own, actions[name])
-            corrections[name] = Correction(*found)
     classes, positive = fits[0].policy.classes, fits[0].policy.positive
-    rows = Decisions(
-        classes, positive, table, held.codes, actions, held.weights, prevalence
-    )
-    rows = rows._replace(constants=_constants(models))
-    rows = _with_baseline(rows, request.baseline, held.n_rows, held.rows)
+    rows = Decisions(classes, positive, table, held.codes, {}, held.weights, prevalence)
+    corrections = {}
+    for name, rule in (
+        dict(models) | named_baselines(request.baseline, models)
+    ).items():
+        if name not in models and not is_model(rule):
+            rows = with_baseline(rows, name, rule, held.n_rows, held.rows)
+            continue
+        if not hasattr(rule, "rule_"):
+            raise ValueError(
+                f"The baseline {name!r} is a model, but there is no X here for it to "
+                "decide on. Pass X and y, or a fitted classifier with the same splits."
+            )
+        first = next(iter(models))
+        own = paired_records({first: models[first], name: rule})[-1]
+        actions, corrections[name] = _on_held_out(rule, own, name, table.actions)
+        rows = rows._replace(
+            actions=rows.actions | {name: actions},
+            constants=[*rows.constants, *constant_models({name: rule})],
+        )
     # Rows that one fixed model or a bare column has scored are a plain test set.
     is_fixed = held.fold[-1] == 0 or all(
         isinstance(model.estimator_, ScoreColumn) for model in models.values()
@@ -180,7 +139,21 @@ def _validated(
     )
 
 
-def _constants(models: Mapping[Any, Any]) -> list[Any]:
+def _on_held_out(
+    model: Any, held: HeldOut, name: Any, actions: list[Any]
+) -> tuple[Array, Correction | None]:
+    """Return a classifier's places among `actions`, and what takes off its optimism."""
+    policy, kind, *_ = fitted_of(model)
+    decided = kind.decide(held.scores, held.priced(policy.table, "A report"))
+    labels = label_array(policy.table.actions)
+    places = encode_labels(labels, actions, f"The rule of {name!r}")
+    if policy.method == "bayes" or is_set_by_hand(model):
+        return places[decided], None
+    rows, moved, shares = optimism_of(policy, vars(model)["_evidence_"], held, decided)
+    return places[decided], Correction(rows, places[moved], shares)
+
+
+def constant_models(models: Mapping[Any, Any]) -> list[Any]:
     """Name the classifiers that flag nobody or everybody, whatever the score."""
     return [name for name, model in models.items() if math.isinf(model.threshold_ or 0)]
 
@@ -191,7 +164,7 @@ def _refuse_without_decisions(request: Request) -> None:
         raise refuse_together(option, "an aggregator", "that makes no decisions")
 
 
-def _build(
+def build_with_metrics(
     title: str, design: Design, predictions: Predictions, request: Request
 ) -> Contents:
     """Add the metrics asked for. Of the default ones, a rule prints the AUC."""
@@ -209,34 +182,7 @@ def _build(
     return contents
 
 
-def _column_of(source: Any, X: Any, name: str) -> Any:
-    if isinstance(source, str) or callable(source):
-        return read_source(source, X, name)
-    return source
-
-
-def _with_baseline(
-    rows: Decisions, baseline: Any, n_rows: int, places: Rows
-) -> Decisions:
-    if baseline is None:
-        return rows
-    if callable(baseline):
-        raise ValueError(
-            "baseline is a function, but there is no X here. Pass its decisions."
-        )
-    if "baseline" in rows.actions:
-        raise refuse_together("baseline", "a model of that name", "rename the model")
-    column = decision_column(baseline, "baseline", n_rows, may_repeat=True)
-    codes = encode_labels(column, rows.table.actions, "baseline")[places]
-    constants = (
-        [*rows.constants, "baseline"] if is_one_label(baseline) else rows.constants
-    )
-    return rows._replace(
-        actions=rows.actions | {"baseline": codes}, constants=constants
-    )
-
-
-def _with_rule(
+def with_rule(
     contents: Contents, model: Any, rows: Decisions, scores: Array, is_sampled: bool
 ) -> Contents:
     """Add one classifier's rule, its threshold and its curve."""
@@ -245,7 +191,7 @@ def _with_rule(
     objective = policy.objective
     if isinstance(objective, str) and objective not in (*contents.shown, "cost"):
         contents.shown.insert(0, objective)
-    if rows.positive is not None and np.ptp(rows.codes):
+    if rows.positive is not None and rows.codes.min() == 0 < rows.codes.max():
         tally = count_scores(rows.codes == rows.positive, scores, rows.weights)
         classes = policy.classes
         contents.curves[name] = curve_from_tally(tally, classes, classes[rows.positive])

@@ -130,9 +130,9 @@ class HeldOut(NamedTuple):
         for cell, (name, source) in table.varying.items():
             if (place := self._place_of(name, source)) is None or self.costs is None:
                 raise ValueError(
-                    f"{purpose} needs the held-out rows' {name}, but {source!r:.60} "
-                    "was not read from X when the model was fitted. Pass X and y to "
-                    "report, or use set_params and fit."
+                    f"{purpose} needs its rows' {name}, but {source!r:.60} was not "
+                    "read from them, and the model keeps no X. Pass the rows to this "
+                    "call, or use set_params and fit."
                 )
             varying[cell] = name, self.costs[:, place]
         return table._replace(varying=varying)

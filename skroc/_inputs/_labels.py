@@ -196,6 +196,38 @@ def check_class_order(labels: Any) -> list[Any]:
     return column.tolist()
 
 
+def encode_outcomes(y: Any, classes: list[Any], n_rows: int, missing: str) -> Array:
+    """Return each row's class, or with missing="expected" -1 where there is none.
+
+    With "advise" a missing one is refused as with "refuse", but that option is named.
+    """
+    if y is None and missing == "expected":
+        refuse_empty("X", n_rows)
+        return np.full(n_rows, -1)
+    is_masked = np.ma.isMaskedArray(y) and missing != "refuse"
+    truth = as_column(y.data if is_masked else y, "y_true")
+    check_length("X", n_rows, len(truth))
+    refuse_empty("y_true", n_rows)
+    is_absent = np.zeros(n_rows, dtype=bool)
+    if missing != "refuse" and truth.dtype.kind == "f":
+        is_absent = np.isnan(truth)
+    elif missing != "refuse" and truth.dtype.kind == "O":
+        is_absent = np.fromiter(map(is_missing, truth), bool, n_rows)
+    if is_masked:
+        is_absent |= np.ma.getmaskarray(y).ravel()
+    if not is_absent.any():
+        return encode_labels(truth, classes, "y_true")
+    if missing == "advise":
+        raise ValueError(
+            f"y is missing in {counted(is_absent.sum())}. To count those by their "
+            "risks, pass missing='expected'. No row is dropped for you."
+        )
+    codes = np.full(n_rows, -1)
+    if not is_absent.all():
+        codes[~is_absent] = encode_labels(truth[~is_absent], classes, "y_true")
+    return codes
+
+
 def encode_groups(values: Any, name: str, n_rows: int, other: str) -> Array:
     """Number the distinct values of a column of group or fold names from 0."""
     column = as_column(values, name)

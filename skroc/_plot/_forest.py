@@ -1,14 +1,13 @@
 """A report's estimates with their intervals, as a forest plot."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib.util import find_spec
 from io import BytesIO
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 
-from .._curve._roc import ROCCurve
 from .._inputs._arrays import Array, refuse_empty
 from .._inputs._messages import head_and_tail
 from ._canvas import (
@@ -22,41 +21,12 @@ from ._canvas import (
     plain,
 )
 from ._display import Display
+from ._drawn import Drawn
 from ._roc import ROCDisplay
+from ._run import draw_run, is_run
 
 _MOST_LINES = 40
 _LONGEST_NAME = 40
-
-
-class Drawn(Protocol):
-    """What a report hands to its display."""
-
-    models: list[Any]
-    segments: list[Any]
-    shown: list[str]
-    titles: dict[str, str]
-    level: float
-    curve_options: dict[str, Any]
-
-    def measure(self, name: str) -> str:
-        """Return a measure's own name."""
-
-    def shape(self, measure: str) -> tuple[int, int]:
-        """Count its models, and its places: all rows, and then each segment."""
-
-    def table(
-        self, measure: str, models: Iterable[int], places: Iterable[int]
-    ) -> Array:
-        """Return the estimates and limits by model and place, at least those named."""
-
-    def is_share(self, measure: str) -> bool:
-        """Tell whether it belongs in the panel of shares."""
-
-    def chance(self, measure: str) -> float:
-        """Return its value for a score that only guesses."""
-
-    def drawn_curves(self) -> dict[Any, ROCCurve]:
-        """Return the ROC curves for the page."""
 
 
 class ReportDisplay(Display):
@@ -64,6 +34,10 @@ class ReportDisplay(Display):
 
     Shares have one panel together, and every other measure has its own. A panel of
     more than 40 lines shows its first and last 20.
+
+    Segments that are dates or months are drawn as a run over time instead, with a
+    panel for each measure and a line at any limit. So are numbered segments, where
+    outcomes are missing.
 
     Parameters
     ----------
@@ -102,6 +76,14 @@ class ReportDisplay(Display):
     def plot(self, ax: Any = None) -> Self:
         """Draw on one axes, or one for each panel, and set `ax_` and `figure_`."""
         contents = self._contents
+        fits_a_run = ax is None or np.size(ax) == len(self.measures)
+        is_a_run = fits_a_run and is_run(contents, self.measures)
+        axes = draw_run(contents, self.measures, ax) if is_a_run else self._forest(ax)
+        self.ax_, self.figure_ = axes[0] if len(axes) == 1 else axes, axes[0].figure
+        return self
+
+    def _forest(self, ax: Any) -> Array:
+        contents = self._contents
         shares = [m for m in self.measures if contents.is_share(m)]
         panels = [[m] for m in self.measures if m not in shares]
         if shares:
@@ -128,8 +110,7 @@ class ReportDisplay(Display):
             draw_legend(
                 axes[0], "lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False
             )
-        self.ax_, self.figure_ = axes[0] if len(axes) == 1 else axes, axes[0].figure
-        return self
+        return axes
 
     @property
     def _overlays_models(self) -> bool:

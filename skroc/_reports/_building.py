@@ -1,6 +1,7 @@
 """The one way from a design and predictions to a report's contents."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,15 @@ from .._inference._procedure import Procedure
 from .._inference._sample import ScoredRows
 from .._inference._units import distinct_rows
 from .._inputs._arrays import Array
+from .._inputs._cost_table import CostTable
 from .._inputs._decisions import Decisions, restated_weights
 from .._inputs._messages import warn
 from .._inputs._options import check_choice, refuse_together
 from ._calibration import Calibration
 from ._contents import Contents
 from ._decisions import DecisionFigures
+from ._expected import ExpectedFigures
+from ._forecast import Forecast, Risked
 from ._headings import describe_costs, describe_rows, describe_segments
 from ._outcomes import Outcomes
 from ._predictions import Correction, Predictions
@@ -41,6 +45,8 @@ def build(
     shown, facts = list(procedures), [describe_rows(design, predictions)]
     if (rows := predictions.decisions) is not None:
         decided = decision_figures(design, rows, predictions.corrections, method)
+        if predictions.shows_shares:
+            decided = replace(decided, has_shares=True)
         shown = _shown(decided) + shown
         sections.append(decided)
         facts += describe_costs(rows, decided.is_flagging)
@@ -52,6 +58,52 @@ def build(
         sections.append(_calibration(design, predictions))
     facts += describe_segments(design)
     return Contents(title, predictions.models, design.names, sections, shown, facts)
+
+
+def build_expected(
+    title: str, design: Design, predictions: Predictions, risked: Risked, method: str
+) -> tuple[Contents, Forecast]:
+    """Gather the counted and the expected figures of rows that lack some outcomes."""
+    check_choice("method", method, ("auto", "exact"))
+    rows = predictions.decisions
+    assert rows is not None
+    single = forecast_of(design, rows, risked, design.weights)
+    kinds, n_rows = single.pooled(), len(rows.codes)
+    # What is counted does not depend on the classes, so any one will do for all rows.
+    plain = rows._replace(codes=np.zeros(n_rows, dtype=np.intp), table=kinds.table)
+    decided = decision_figures(design, plain, {}, method)
+    segments = kinds.split(design.segments and design.segments.count)
+    classes = range(len(rows.classes))
+    counts = Outcomes.joined([kinds.of_class(k, segments) for k in classes]).pooled()
+    decided = replace(decided, counted=counts, has_shares=True)
+    priced = single if rows.table.varying else kinds
+    expected = ExpectedFigures(decided, kinds, priced, risked.error)
+    shown = [f"share[{action}]" for action in rows.table.actions]
+    shown = ["positive_rate"] if decided.is_flagging else shown
+    shown += ["cost", "total_cost"] if rows.table.varying else []
+    shown = list(dict.fromkeys([*shown, *_shown(decided)]))
+    facts = [describe_rows(design, predictions)]
+    facts += describe_costs(rows, decided.is_flagging) + describe_segments(design)
+    sections: list[Section] = [decided, expected]
+    contents = Contents(title, predictions.models, design.names, sections, shown, facts)
+    return replace(contents, is_expected=True), kinds
+
+
+def forecast_of(
+    design: Design, rows: Decisions, risked: Risked, weights: Array
+) -> Forecast:
+    """Return each row with its risks, under the design's weights or restated ones."""
+    actions = np.array(list(rows.actions.values()), dtype=np.int32)
+    return Forecast.of(design, weights, risked, actions, _own_amounts(rows))
+
+
+def _own_amounts(rows: Decisions) -> CostTable:
+    """Copy the costs that vary, so that a later change to X cannot reach a report."""
+    amounts = {
+        cell: (name, np.array(np.broadcast_to(own, len(rows.codes)), dtype=float))
+        for cell, (name, own) in rows.table.varying.items()
+    }
+    return rows.table._replace(varying=amounts)
 
 
 def decision_figures(
@@ -69,10 +121,6 @@ def decision_figures(
         )
     n_rows, counts = len(rows.codes), design.counts
     ones = np.ones(n_rows) if design.is_sampled else np.broadcast_to(1.0, n_rows)
-    amounts = {
-        cell: (name, np.array(np.broadcast_to(own, n_rows), dtype=float))
-        for cell, (name, own) in rows.table.varying.items()
-    }
     outcomes = Outcomes(
         (design.segments or Segments.single(n_rows)).codes,
         rows.codes.astype(np.intp, copy=False),
@@ -80,7 +128,7 @@ def decision_figures(
         counts,
         design.weights / design.weights.max() if design.is_sampled else ones,
         design.groups,
-        rows.table._replace(varying=amounts),
+        _own_amounts(rows),
     )
     counted = pooled = outcomes.pooled()
     if design.is_sampled:

@@ -53,6 +53,8 @@ class Contents:
     columns: dict[str, Column] = field(default_factory=dict)
     differences: dict[str, dict[str, Any]] | None = None  # the tests that are printed
     methods: str | None = None
+    limits: dict[str, float] = field(default_factory=dict)  # the rule's, by measure
+    is_expected: bool = False  # whether some rows count by their risks
 
     def __post_init__(self) -> None:
         self.owners = {name: own for own in self.sections for name in own.titles}

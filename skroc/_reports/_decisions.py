@@ -15,7 +15,7 @@ from .._inference._results import Interval
 from .._inputs._arrays import Array
 from .._inputs._decisions import restated_weights
 from .._inputs._storing import storable
-from ._figures import Figure, measures_of_table
+from ._figures import Figure, measures_of_table, shares_of_actions
 from ._kinds import Kinds
 from ._outcomes import BINS_PER_DOUBLING, Outcomes
 from ._scoring import Values, difference_test, limits, ratio_limits, statistics
@@ -47,6 +47,7 @@ class DecisionFigures(Section):
     is_exact: bool
     n_sampled: float | None  # the rows, if they have sampling weights
     are_segments_groups: bool
+    has_shares: bool = False  # of each action, even if the actions are the classes
 
     def __post_init__(self) -> None:
         actions = self.rows.table.actions
@@ -63,6 +64,8 @@ class DecisionFigures(Section):
             self._layout = np.arange(self.rows.table.fixed.size).reshape(
                 -1, len(actions)
             )
+        if self.has_shares:
+            self.measures = shares_of_actions(actions, self._layout) | self.measures
         self.titles = {name: own.title for name, own in self.measures.items()} | _COSTS
         self._kinds = lru_cache(_LAYOUTS_KEPT)(self._lay_out)
 
@@ -155,7 +158,8 @@ class DecisionFigures(Section):
         np.add.at(counts, (rows.codes, rows.actions[model]), rows.counts)
         return counts
 
-    def _figure(self, measure: str, by_segment: bool) -> Figure:
+    def figure(self, measure: str, by_segment: bool) -> Figure:
+        """Return a measure as a function of totals."""
         restating = self.prevalence, self.positive
         if measure not in _COSTS:
             return Figure.of_measure(self.measures[measure], self._layout, *restating)
@@ -177,7 +181,7 @@ class DecisionFigures(Section):
         return figure._replace(sizes=np.bincount(rows.segments * by_segment, sizes))
 
     def _tabulate(self, measure: str, rules: list[int], by_segment: bool) -> Tabulation:
-        figure = self._figure(measure, by_segment)
+        figure = self.figure(measure, by_segment)
         if figure.prevalence is not None:
             note(
                 ESTIMATE,

@@ -77,6 +77,11 @@ class Figure(NamedTuple):
         in_whole = self.cells >= 0
         return bool(np.all(in_whole == in_whole[:, :1]))
 
+    @property
+    def reads_outcomes(self) -> bool:
+        """Whether it depends on the rows' classes, and not on their actions alone."""
+        return self.cells is None or bool(np.any(self.cells != self.cells[0]))
+
     def ends(self, segments: Array) -> Array:
         """Return the least and the greatest value in each of some segments."""
         sizes = np.ones(len(segments)) if self.sizes is None else self.sizes[segments]
@@ -147,6 +152,15 @@ def _mean(totals: Array) -> Array:
     return totals[0] / totals[1]
 
 
+def shares_of_actions(actions: list[Any], cells: Array) -> dict[str, Measure]:
+    """Return each action's share of all rows. `cells` is by class and action."""
+    every = cells.ravel().tolist()
+    return {
+        f"share[{action}]": share_of_cells(f"Share given {action}", given, every)
+        for action, given in zip(actions, cells.T.tolist(), strict=True)
+    }
+
+
 def measures_of_table(classes: list[Any], actions: list[Any]) -> dict[str, Measure]:
     """Return the shares that describe several classes, or actions of other names."""
     cells = np.arange(len(classes) * len(actions)).reshape(len(classes), -1)
@@ -160,10 +174,9 @@ def measures_of_table(classes: list[Any], actions: list[Any]) -> dict[str, Measu
                     title, [cells[k, k]], whole.tolist()
                 )
         return found
+    shares = shares_of_actions(actions, cells)
     for action, given in zip(actions, cells.T.tolist(), strict=True):
-        found[f"share[{action}]"] = share_of_cells(
-            f"Share given {action}", given, every
-        )
+        found[f"share[{action}]"] = shares[f"share[{action}]"]
         for label, cell in zip(classes, given, strict=True):
             found[f"share[{label}|{action}]"] = share_of_cells(
                 f"  {label} among {action}", [cell], given

@@ -17,7 +17,12 @@ def describe_rows(design: Design, predictions: Predictions) -> str:
     text = counted(round(counts.sum()))
     if design.groups is not None:
         text += f" in {counted(design.units.number(), 'independent group')}"
-    if predictions.positive is not None:
+    if not (is_known := predictions.codes >= 0).all():
+        n_known = f"{counts @ is_known:,.0f}" if is_known.any() else "none"
+        text += f"; {n_known} with an outcome."
+        if rows is not None and rows.positive is not None:
+            text += f" The positive class is {rows.classes[rows.positive]!r}."
+    elif predictions.positive is not None:
         n_positive = np.bincount(predictions.codes, counts, 2)[predictions.positive]
         text += f"; {n_positive:,.0f} of "
         if rows is None:

@@ -155,6 +155,7 @@ def differences(contents: Contents, tests: Mapping[str, Mapping[str, Any]]) -> G
 def counts(contents: Contents, model: int) -> Grid:
     """Return one model's confusion counts."""
     table, title = contents.confusion(model, None), "true \\ decided"
+    title = "expected \\ decided" if contents.is_expected else title
     if len(contents.models) > 1:
         title = f"{contents.models[model]}: {title}"
     grid = [[title, *map(str, next(iter(table.values())))]]
@@ -167,6 +168,8 @@ def about_counts(contents: Contents) -> list[str]:
     """Say why the counts do not give the estimates above them, if they do not."""
     if (section := contents.decisions) is None:
         return []
+    if contents.is_expected:
+        return ["The counts of each class are expected, where outcomes are missing."]
     causes = []
     if section.corrections[0] is not None:
         causes.append("no optimism is taken off")

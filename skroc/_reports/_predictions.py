@@ -35,4 +35,5 @@ class Predictions:
     folds: list[HeldOut] = field(default_factory=list)  # if each had its own model
     multi_class: str = "ovr"
     average: str = "macro"
+    shows_shares: bool = False  # of each action, even if the actions are the classes
     checksums: Array | None = None  # of scores that were too many to copy

@@ -1,4 +1,4 @@
-"""The price of a place in a capped action, learnt on the held-out rows."""
+"""The price of a place in a capped action, learnt on held-out or recent rows."""
 
 import numpy as np
 
@@ -31,7 +31,8 @@ def choose_prices(
     policy: Policy, evidence: Evidence, held: HeldOut, rule: LeastCost
 ) -> list[float]:
     """Return prices that fill each cap as far as it allows. No cap means 0."""
-    expected = rule.expected(held.scores, held.priced(policy.table, "A cap"))
+    purpose = "A cap that retune(X=...) has priced" if evidence.recent else "A cap"
+    expected = rule.expected(held.scores, held.priced(policy.table, purpose))
     prices = np.zeros(expected.shape[1])
     stake = np.ptp(expected, axis=1).mean() or 1
     step = _MARGIN * stake
@@ -49,7 +50,9 @@ def choose_prices(
             limit = Constraints(
                 {"max_positive_rate": cap}, policy.constraints.confidence_level
             )
-            cuts = evidence.cuts_for_limits(tally, policy.prevalence, limit)
+            cuts = tally.cuts()  # recent rows are as in use, and scored by this model
+            if evidence.recent is None:
+                cuts = evidence.cuts_for_limits(tally, policy.prevalence, limit)
             try:
                 n_places = np.flatnonzero(limit.allowed(cuts))[-1]
             except ValueError as error:

@@ -6,14 +6,14 @@ import numpy as np
 
 from .._folds._held_out import HeldOut
 from .._inputs._arrays import Array, require_counts
-from .._inputs._messages import warn
+from .._inputs._messages import counted, warn
 from ._budgets import choose_prices, name_of_cap
 from ._calibration import Risks
 from ._evidence import Evidence
 from ._kinds import Kind, LeastCost, ScoreCuts
 from ._policy import Policy
 from ._smoothing import error_costs
-from ._thresholds import choose_threshold
+from ._thresholds import choose_threshold, threshold_on_recent_rows
 
 
 def choose_rule(
@@ -36,10 +36,14 @@ def choose_rule(
         return single_cut(
             policy, false_alarm / (false_alarm + miss) if miss else math.inf
         ), []
-    threshold, binding = choose_threshold(policy, evidence)
+    if evidence.recent and "max_positive_rate" in policy.constraints.limits:
+        threshold, binding = threshold_on_recent_rows(policy, evidence, evidence.recent)
+    else:
+        threshold, binding = choose_threshold(policy, evidence)
     return single_cut(policy, threshold), [
         f"the limit {name}={limit:g}{_how_surely(policy)} "
         + ("decided the threshold" if name in binding else "was not reached")
+        + (_on_which_rows(evidence) if name == "max_positive_rate" else "")
         for name, limit in policy.constraints.limits.items()
     ]
 
@@ -49,12 +53,17 @@ def _how_surely(policy: Policy) -> str:
     return f" at {100 * level:g}% confidence" if level else ""
 
 
+def _on_which_rows(evidence: Evidence) -> str:
+    recent = evidence.recent
+    return "" if recent is None else f", on {counted(recent.n_rows, 'new row')}"
+
+
 def _least_cost(
     policy: Policy, evidence: Evidence, held: HeldOut | None, risks: Risks
 ) -> tuple[Kind, list[str]]:
     rule, notes = LeastCost(risks, policy.prevalence, policy.is_flagging), []
     if policy.caps:
-        if held is None:
+        if (held := evidence.recent or held) is None:
             raise ValueError(
                 "A cap is kept by a price that is learnt on the held-out rows, which a "
                 "model from skroc 1.0.0 does not hold. Use set_params and fit."
@@ -70,6 +79,7 @@ def _least_cost(
             notes.append(
                 f"the limit {name}={cap:g}{_how_surely(policy)} "
                 f"{fate if prices[action] else 'was not reached'}"
+                + _on_which_rows(evidence)
             )
     if policy.positive is None or policy.table.varying:
         return rule, notes

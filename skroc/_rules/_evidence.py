@@ -41,6 +41,7 @@ class Evidence(NamedTuple):
     extremes: Array | None = None  # the least and greatest score, in the scores' type
     is_for_another: bool = False  # whether another model than these is in use
     is_coarse: bool = False  # whether that is the mean of models with few scores each
+    recent: HeldOut | None = None  # rows without outcomes, on which caps are priced
 
     def of(self, held: HeldOut) -> "Evidence":
         """Pool these rows' scores, in place of any others."""

@@ -1,11 +1,13 @@
 """One threshold from a held-out curve, and how sure it is."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from .._curve._constraints import Constraints
 from .._curve._objective import best_cut
+from .._folds._held_out import HeldOut
 from .._inference._notes import LIMITS, note
 from .._inference._results import Interval
 from .._inputs._arrays import Array
@@ -50,6 +52,31 @@ def choose_threshold(policy: Policy, evidence: Evidence) -> tuple[float, list[st
     return _at_the_edge(scores, index, wanted), binding
 
 
+def threshold_on_recent_rows(
+    policy: Policy, evidence: Evidence, recent: HeldOut
+) -> tuple[float, list[str]]:
+    """Keep the cap on recent rows, and any other limits on the held-out ones."""
+    assert evidence.tally is not None
+    constraints, cap = policy.constraints, "max_positive_rate"
+    # A cap of 1 rules nothing out, but keeps its part of the risk.
+    others = replace(constraints, limits=constraints.limits | {cap: 1.0})
+    threshold, binding = choose_threshold(policy._replace(constraints=others), evidence)
+    tally = recent.tally()
+    n_places = int(np.flatnonzero(constraints.only(cap).allowed(tally.cuts()))[-1])
+    if n_places >= np.count_nonzero(tally.scores >= threshold):
+        return threshold, binding
+    threshold = _between_scores(tally.scores, n_places)
+    cuts = evidence.cuts_for_limits(evidence.tally, policy.prevalence, others)
+    cut = cuts.take([np.count_nonzero(evidence.tally.scores >= threshold)])
+    if failed := [name for name, is_met in others.meets(cut).items() if not is_met]:
+        raise ValueError(
+            f"No threshold meets both {cap}={constraints.limits[cap]:g} on the rows "
+            f"that were passed to retune, and {failed[0]}="
+            f"{constraints.limits[failed[0]]:g} on the held-out rows. Loosen one."
+        )
+    return threshold, [cap]
+
+
 def threshold_interval(
     policy: Policy, evidence: Evidence, threshold: float, level: float
 ) -> Interval:
@@ -57,6 +84,9 @@ def threshold_interval(
     if policy.method == "bayes" or evidence.tally is None:
         note(LIMITS, "It follows from the costs, and is not estimated.")
         return Interval(threshold, threshold, threshold, 0.0)
+    if evidence.recent and "max_positive_rate" in policy.constraints.limits:
+        note(LIMITS, "It has no limits, since its cap was priced on other rows.")
+        return Interval(threshold, math.nan, math.nan, math.nan)
     note(
         LIMITS,
         f"It was chosen by method={policy.method!r}. The limits are percentiles of the "
