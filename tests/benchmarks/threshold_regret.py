@@ -146,23 +146,22 @@ def regret():
             for name in make_models(0)
         ],
     )
-    usual, tools = results[results["job"].isin(USUAL)], [*PEERS, "skroc", "ensemble"]
-    parts = {
-        "all 14 sets": usual,
-        "without naive Bayes": usual.query("model != 'naive Bayes'"),
-    }
-    parts |= {f"the {name} sets": rows for name, rows in usual.groupby("set")}
-    parts |= dict(list(usual.groupby("model", sort=False)))
+    tools, every = [*PEERS, "skroc", "ensemble"], results[results["job"].isin(USUAL)]
+    # Naive Bayes would flatter skroc, so it has one row, and is in no other.
+    results = results.query("model != 'naive Bayes'")
+    usual = results[results["job"].isin(USUAL)]
+    parts = {f"the {name} sets": rows for name, rows in usual.groupby("set")}
+    parts |= {"all 14 sets": usual} | dict(list(every.groupby("model", sort=False)))
     pairs = [(ours, peer) for ours in tools[2:] for peer in PEERS]
     print_table(
         "Mean regret in percent",
         [line(k, rows, tools) | ratios(rows, pairs) for k, rows in parts.items()],
     )
-    by_set = parts["without naive Bayes"].groupby("data")[tools].mean()
-    for peer in PEERS:
+    for (name, rows), peer in product(usual.groupby("set"), PEERS):
+        by_set = rows.groupby("data")[tools].mean()
         shares = by_set["skroc"] / by_set[peer]
         print(
-            f"\nWithout naive Bayes, set by set: {shares.min():.2f} to "
+            f"\nThe {name} sets, one by one: {shares.min():.2f} to "
             f"{shares.max():.2f} of {peer}'s."
         )
     table = []
@@ -294,6 +293,7 @@ def matrices():
             for t in SEVERAL_CLASSES
             for seed in SEEDS
             for name in make_models(0)
+            if name != "naive Bayes"
         ],
     )
     table = [
@@ -305,7 +305,7 @@ def matrices():
 
 def one_guarantee(task, name, seed):
     X, X_test, y, y_test = split(task, 500, seed)
-    rows, sure = [], {"confidence_level": 0.95, "method": "calibrated"}
+    rows, sure = [], {"confidence_level": 0.95}
     for refit in (True, "ensemble"):
         # These costs push against each limit, so that it is the limit that decides.
         floor = Classifier(

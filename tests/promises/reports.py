@@ -55,6 +55,10 @@ def make_reports():
             {m: fitted(fn_cost=2, method=m) for m in ("empirical", "calibrated")},
             metric=["average_precision", "h_measure"],
         ),
+        "expected": fitted(fn_cost=amount).report(X[::2], baseline=0, by=SIDE[::2]),
+        "partly_expected": fitted(cost_matrix=QUEUE).report(
+            X, np.where(GROUPS % 2, Y, np.nan), missing="expected", by=SIDE
+        ),
         "aggregators": cv_report(
             {"a": ROCAggregator(Nearest(), cv=3).fit(X, Y)}, by=SIDE
         ),

@@ -124,7 +124,7 @@ def test_the_rows_of_the_fit_are_no_test_set():
     assert "test set" not in str(same) + same.methods()
     assert "passed to fit" in same.alerts[0]
     assert "test set" in str(other)
-    assert other.alerts == []
+    assert "passed to fit" not in str(other)
 
 
 def test_a_site_that_is_a_fold_has_its_own_figures():
@@ -338,11 +338,11 @@ def test_models_across_folds(data):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda m: m.report(FRAME), "both X and y"),
+        (lambda m: m.report(y=Y), "both X and y"),
         (lambda m: m.report(by="side"), "needs X"),
         (lambda m: m.report(groups=Y), "groups is for a test set"),
         (lambda m: m.report(baseline=2), "baseline has the labels"),
-        (lambda m: m.retune(fn_cost="loss").report(), "'loss' was not read from X"),
+        (lambda m: m.retune(fn_cost="loss").report(), "'loss' was not read"),
     ],
 )
 def test_refusals(call, message):

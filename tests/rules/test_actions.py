@@ -157,7 +157,7 @@ def test_new_costs_under_a_cap_need_x_unless_they_were_read():
     model = fitted(fp_cost=200, fn_cost="loss", max_positive_rate=0.05)
     fresh = fitted(fp_cost=50, fn_cost="loss", max_positive_rate=0.2)
     assert model.retune(fp_cost=50, max_positive_rate=0.2).rule_ == fresh.rule_
-    with pytest.raises(ValueError, match="was not read from X.*fit"):
+    with pytest.raises(ValueError, match="was not read.*no X.*fit"):
         model.retune(fn_cost=lambda X: 2 * X["loss"])
 
 
