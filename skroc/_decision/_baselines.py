@@ -10,6 +10,8 @@ from .._inputs._arrays import Rows
 from .._inputs._decisions import Decisions, decision_column, is_one_label, read_baseline
 from .._inputs._labels import encode_labels
 from .._inputs._options import refuse_together
+from .._rules._rule import Rule
+from ._fitted import fitted_of
 
 
 def named_baselines(baseline: Any, taken: Mapping[Any, Any]) -> dict[Any, Any]:
@@ -36,7 +38,9 @@ def decisions_on(
     """Return a baseline's label or decisions for the rows of X."""
     if not is_model(baseline):
         return read_baseline(baseline, actions, X)
-    wanted = getattr(last_step(baseline), "array_costs_", ())
+    wanted = []
+    if hasattr(step := last_step(baseline), "rule_"):
+        wanted = [name for name, _ in fitted_of(step).policy.table.varying.values()]
     model = getattr(baseline, "best_estimator_", baseline)
     return model.predict(X, **{name: costs[name] for name in wanted if name in costs})
 
@@ -46,6 +50,11 @@ def with_baseline(
 ) -> Decisions:
     """Add a label, or a decision for each of the user's `n_rows`, as one more rule."""
     option = "baseline" if name == "baseline" else f"baseline[{name!r}]"
+    if isinstance(baseline, Rule):
+        raise ValueError(
+            f"{option} is a Rule, which has no scores. Pass its model, or what its "
+            "decide returns."
+        )
     if callable(baseline):
         raise ValueError(
             f"{option} is a function, but there is no X here. Pass its decisions."

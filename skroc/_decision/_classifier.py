@@ -345,7 +345,9 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         return self._adopt(in_own_units(fitted | feature_attributes(model) | decided))
 
     @computes_dask
-    def retune(self, *, X: Any = None, **params: Any) -> Self:
+    def retune(
+        self, *, X: Any = None, sample_weight: ArrayLike | None = None, **params: Any
+    ) -> Self:
         """Return a fitted copy under other costs or constraints, without training.
 
         Parameters
@@ -355,6 +357,8 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
             They need no outcomes. The copy keeps their scores and costs, so a later
             `retune` prices on them too. A cost that `fit` got as an array is passed
             for these rows by its name.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weights of the rows of X, if they are a sample.
         **params
             A new `objective`, costs, `cost_matrix`, `prevalence`, limits, caps,
             `confidence_level`, `method` or `store_curve`. The rest stay as they are.
@@ -376,6 +380,8 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
             )
         if self._evidence_ is None:
             raise ValueError("retune needs a model fitted with store_curve=True.")
+        if X is None and sample_weight is not None:
+            raise ValueError("sample_weight is for the rows of X. Pass X too, or fit.")
         given = {
             name: params.pop(name)
             for name in self.array_costs_
@@ -397,7 +403,9 @@ class CostSensitiveThresholdClassifier(ClassifierMixin, CrossValidated):  # type
         recent = self._evidence_.recent
         recent = recent and recent.retuned(functions)
         if X is not None:
-            recent = recent_rows(fitted, policy, self.estimator_, X, given)
+            recent = recent_rows(
+                fitted, policy, self.estimator_, X, sample_weight, given
+            )
         elif policy.caps and (priced_on := recent or held):
             for doubt in priced_on.doubts(policy.table):
                 warn(doubt)

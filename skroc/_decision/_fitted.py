@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
@@ -34,7 +35,8 @@ from .._inputs._cost_table import CostTable
 from .._inputs._costs import DEFAULT_COSTS, warn_of_doubtful_costs
 from .._inputs._decisions import Decisions
 from .._inputs._labels import Target, encode_outcomes, label_array, warn_of_spellings
-from .._inputs._messages import warn
+from .._inputs._messages import counted, warn
+from .._inputs._options import refuse_together
 from .._inputs._positive import positive_class
 from .._inputs._storing import storable
 from .._rules._calibration import Risks
@@ -46,6 +48,8 @@ from .._rules._stated import Stated, for_doubles
 
 # Knots of the risk curve that a small pickle keeps, where no decision rests on it.
 _FEWEST_KNOTS = 24
+# With fewer rows under a cap, its share on new rows is off by a third or more.
+_FEWEST_PLACES = 10
 _HASHED_ROWS, _HASHED_VALUES = 32, 1000
 
 
@@ -211,16 +215,35 @@ def decide(
 
 
 def recent_rows(
-    fitted: Fitted, policy: Policy, model: Any, X: Any, arrays: dict[str, Any]
+    fitted: Fitted,
+    policy: Policy,
+    model: Any,
+    X: Any,
+    sample_weight: ArrayLike | None,
+    arrays: dict[str, Any],
 ) -> HeldOut:
     """Score the rows on which caps will be priced. Their labels are stand-ins."""
-    if not (policy.caps or "max_positive_rate" in policy.constraints.limits):
+    limits = policy.constraints.limits
+    if not (policy.caps or "max_positive_rate" in limits):
         raise ValueError(
             "retune(X=...) prices the caps again, but there is none. Set "
             "max_positive_rate or max_action_rate. Other limits need a new fit."
         )
     refuse_empty("X", n_rows := count_rows(X))
-    target = Target(label_array(policy.classes), np.zeros(n_rows, np.intp), None, None)
+    weights = check_weights(sample_weight, n_rows, "X")
+    if weights is not None and policy.constraints.confidence_level is not None:
+        raise refuse_together(
+            "sample_weight", "confidence_level", "the guarantee counts these rows"
+        )
+    caps = [cap for _, cap in policy.caps] or [limits["max_positive_rate"]]
+    if (cap := min(filter(None, caps), default=1)) * n_rows < _FEWEST_PLACES:
+        warn(
+            f"X has {counted(n_rows)}, of which a cap of {cap:g} lets in "
+            f"{int(cap * n_rows)}, so its price is mostly chance. Pass at least "
+            f"{math.ceil(_FEWEST_PLACES / cap):,} rows."
+        )
+    labels = np.zeros(n_rows, dtype=np.intp)
+    target = Target(label_array(policy.classes), labels, weights, None)
     scored = np.arange(n_rows), fitted.scores(model, X)
     costs = fitted._replace(policy=policy).costs(X, arrays)
     return HeldOut.collect(target, policy.positive, [scored]).with_costs(

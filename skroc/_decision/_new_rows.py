@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._folds._estimator import held_out_of
+from .._folds._held_out import HeldOut
 from .._folds._routing import find_groups
 from .._inference._design import Design
 from .._inputs._arrays import Array
 from .._inputs._costs import read_source
 from .._inputs._decisions import Decisions, restated_weights
+from .._inputs._messages import warn
 from .._inputs._options import refuse_together
 from .._reports._alerts import Limit, broken_limits, contradicted_risks, shifted_scores
 from .._reports._building import build_expected, forecast_of
@@ -22,8 +24,9 @@ from .._reports._predictions import Predictions
 from .._reports._report import Report
 from .._rules._budgets import name_of_cap
 from .._rules._policy import Policy
+from ._assumptions import informed_baselines, telling_amounts
 from ._baselines import decisions_on, describe_pricing, named_baselines, with_baseline
-from ._fitted import fingerprint_of, fitted_of
+from ._fitted import Fitted, fingerprint_of, fitted_of
 from ._records import describe_fit
 from ._reference import Reference
 from ._reporting import build_with_metrics, constant_models, with_rule
@@ -36,7 +39,7 @@ _FITTED_ROWS = (
 _ASSUMPTION = (
     "Expected figures are not observed. They count each row without an outcome by its "
     "calibrated risk, and assume that the risk at each score is still what it was on "
-    "the held-out rows."
+    "the held-out rows, in every segment and at every amount."
 )
 _UNCHECKED = (
     "Only the known outcomes test that. Rows that never get one, such as declined "
@@ -67,7 +70,7 @@ def report_on_new_rows(
     missing = "expected" if expects_missing else "advise"
     rows = fitted.decisions(scores, X, y, sample_weight, costs, prevalence, missing)
     rows = rows._replace(constants=constant_models({"model": model}))
-    is_fitted_on = y is not None and fitted.fingerprint == fingerprint_of(X, rows.codes)
+    is_fitted_on = _is_fitted_on(fitted, held, X, rows.codes)
     baselines = named_baselines(request.baseline, rows.actions)
     for name, baseline in baselines.items():
         decided = decisions_on(baseline, policy.table.actions, X, costs)
@@ -92,6 +95,11 @@ def report_on_new_rows(
     if is_expected := rows.codes.min() < 0:
         risked = _risked(model, scores, rows, reference)
         contents, kinds = _expected(design, predictions, risked, request)
+        doubts = informed_baselines(baselines, rows, scores, model)
+        doubts += telling_amounts(fitted, held, reference) if held and reference else []
+        for doubt in doubts:
+            warn(doubt)
+        contents.alerts += doubts
     else:
         where = "the rows that it was fitted on" if is_fitted_on else "a test set"
         contents = build_with_metrics(
@@ -101,8 +109,9 @@ def report_on_new_rows(
     contents.setting.append(describe_fit("model", model, held))
     limits = _limits(policy)
     contents.limits = {limit.measure: limit.value for limit in limits}
+    caveat = _about_prevalence(policy, design, is_expected)
     contents.alerts += (
-        [_FITTED_ROWS] if is_fitted_on else broken_limits(contents, limits)
+        [_FITTED_ROWS] if is_fitted_on else broken_limits(contents, limits, caveat)
     )
     if reference and not is_fitted_on:
         risked = risked if is_expected else _risked(model, scores, rows, reference)
@@ -112,6 +121,27 @@ def report_on_new_rows(
     is_sampled = held is not None and held.weights is not None
     is_sampled &= (model.weight_type or request.weight_type) != "counts"
     return Report(with_rule(contents, model, rows, predictions.scores[0], is_sampled))
+
+
+def _is_fitted_on(fitted: Fitted, held: HeldOut | None, X: Any, codes: Array) -> bool:
+    """Know the rows of `fit` by any of their outcomes. Without any, they do no harm."""
+    if codes.max() < 0:
+        return False
+    if held is not None and held.n_rows == len(codes):
+        own = np.full(len(codes), -1)
+        own[held.rows] = held.codes
+        codes = np.where(codes < 0, own, codes)
+    return fitted.fingerprint == fingerprint_of(X, codes)
+
+
+def _about_prevalence(policy: Policy, design: Design, is_expected: bool) -> str:
+    """Say so where an alert may come from the rows' class balance alone."""
+    if design.prevalence not in (None, policy.prevalence):
+        return f" This is at prevalence={design.prevalence:g}, which retune takes too."
+    if design.prevalence is not None or policy.prevalence is None:
+        return ""
+    remedy = "sample_weight" if is_expected else f"prevalence={policy.prevalence:g}"
+    return f" If these rows were sampled by class, pass {remedy} instead."
 
 
 def _column_of(source: Any, X: Any, name: str) -> Any:
@@ -161,16 +191,13 @@ def _watched(
 ) -> Contents:
     """Set the rows against the held-out ones. Missing outcomes bring `kinds`."""
     fitted, is_expected = fitted_of(model), kinds is not None
-    policy, weights, caveat = fitted.policy, design.weights, ""
+    policy, weights = fitted.policy, design.weights
+    caveat = _about_prevalence(policy, design, is_expected)
     if design.prevalence is not None:
         # The rows' own class balance means nothing, so they get that of the risks.
         balance = policy.prevalence or fitted.least_cost().risks.base_rate
         weights = restated_weights(weights, rows.codes, rows.positive, balance)
-    elif policy.prevalence is not None and not is_expected:
-        caveat = (
-            " If these rows were sampled by class, pass "
-            f"prevalence={policy.prevalence:g} instead."
-        )
+        caveat = ""
     deciles = reference.deciles[risked.bins]
     shift = ScoreShift.of(design, weights, deciles, reference.shares, reference.size)
     spread = _ENSEMBLE if model.refit == "ensemble" else ""
@@ -181,18 +208,20 @@ def _watched(
         if kinds is None:
             kinds = forecast_of(design, rows, risked, weights).pooled()
         with np.errstate(all="ignore"):
-            check = RiskCheck.of(
-                design, kinds, risked.error, rows.classes, rows.positive
-            )
+            # The model's own probabilities may have a figure of the usual name.
+            check = RiskCheck.of(design, kinds, risked.error, rows, contents.owners)
         contents.alerts += contradicted_risks(contents, check, caveat)
-        if is_expected:
-            sections, shown = [*sections, check], [*shown, *check.titles]
+        sections.append(check)
+        shown += list(check.titles) if is_expected else []
     return replace(contents, sections=sections, shown=shown)
 
 
 def _limits(policy: Policy) -> list[Limit]:
     """Return the caps and floors, each with the measure that it bounds."""
-    reprice = "Price it again on recent rows, with retune(X=rows)."
+    chance = ""
+    if policy.constraints.confidence_level is None:
+        chance = " Chance in the fit can do this too, unless confidence_level is set."
+    reprice = f"Price it again on recent rows, with retune(X=rows).{chance}"
     if policy.caps:
         return [
             Limit(
@@ -204,7 +233,7 @@ def _limits(policy: Policy) -> list[Limit]:
             )
             for action, cap in policy.caps
         ]
-    refit = "Choose the threshold again, with a fit on recent outcomes."
+    refit = f"Choose the rule again, with a fit on recent outcomes.{chance}"
     return [
         Limit(
             option,

@@ -124,6 +124,10 @@ class HeldOut(NamedTuple):
             checksums=tuple(own for k, own in enumerate(self.checksums) if k in kept),
         )
 
+    def has_costs(self, table: CostTable) -> bool:
+        """Tell whether all of a table's varying costs were read from these rows."""
+        return all(self._place_of(*own) is not None for own in table.varying.values())
+
     def priced(self, table: CostTable, purpose: str) -> CostTable:
         """Return a table with these rows' costs in its varying cells."""
         varying = {}

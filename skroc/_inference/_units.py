@@ -130,7 +130,7 @@ def distinct_rows(columns: Iterable[Array]) -> tuple[Array, Array]:
 
     Return the position of one row of each number, and each row's number.
     """
-    key, *others = columns
+    key, *others = (c.view(np.uint8) if c.dtype == bool else c for c in columns)
     size = int(key.max()) + 1
     for column in others:
         width = int(column.max()) + 1

@@ -26,7 +26,9 @@ class Limit(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def broken_limits(contents: Contents, limits: Iterable[Limit]) -> list[str]:
+def broken_limits(
+    contents: Contents, limits: Iterable[Limit], caveat: str
+) -> list[str]:
     """Name each limit that some interval lies wholly beyond."""
     alerts, n_segments = [], len(contents.segments)
     for option, measure, value, is_floor, advice in limits:
@@ -41,7 +43,8 @@ def broken_limits(contents: Contents, limits: Iterable[Limit]) -> list[str]:
         if where := _where(contents, estimates, beyond):
             title = contents.titles[measure].strip()
             alerts.append(
-                f"The limit {option}={value:g} is not kept. {title}: {where}. {advice}"
+                f"The limit {option}={value:g} is not kept. {title}: {where}. "
+                f"{advice}{caveat}"
             )
     return alerts
 
@@ -83,7 +86,7 @@ def contradicted_risks(contents: Contents, check: RiskCheck, caveat: str) -> lis
         "The outcomes contradict the calibrated risks. "
         f"{' '.join(found[:_MOST_NAMED])} "
         "The rule, and any expected figure, rest on those risks: fit again on recent "
-        f"outcomes.{caveat}"
+        f"outcomes, with any feature that sets these rows apart.{caveat}"
     ]
 
 

@@ -1,7 +1,7 @@
 """Whether new rows still look like the held-out ones, in their scores and outcomes."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, gammaincinv
@@ -11,6 +11,7 @@ from .._inference._limits import critical_value
 from .._inference._notes import ESTIMATE, LIMITS, note
 from .._inference._units import Numbers, distinct_rows
 from .._inputs._arrays import Array
+from .._inputs._decisions import Decisions
 from .._inputs._storing import storable
 from ._forecast import Forecast, RiskError
 from ._influence import Errors, InfluenceSection
@@ -129,17 +130,19 @@ class RiskCheck(_OfOneModel):
         design: Design,
         kinds: Forecast,
         error: RiskError | None,
-        classes: list[Any],
-        positive: int | None,
+        decided: Decisions,
+        taken: Collection[str],
     ) -> "RiskCheck":
         """Count the positives, overall and by action; or else each of more classes."""
-        name, title = "observed_over_expected", "Observed / expected"
+        classes, positive = decided.classes, decided.positive
+        name, title = "observed_over_expected", "Observed / calibrated risk"
         parts = {
             (f"{name}[{label}]", f"{title}, {label}"): (code, kinds.is_known)
             for code, label in enumerate(classes)
         }
         if positive is not None:
-            parts = {(name, title): (positive, kinds.is_known)}
+            overall = "observed_over_calibrated" if name in taken else name
+            parts = {(overall, title): (positive, kinds.is_known)}
             for action, label in enumerate(kinds.table.actions):
                 rows = kinds.is_known & (kinds.actions[0] == action)
                 parts[f"{name}[{label}]", f"{title}, given {label}"] = positive, rows

@@ -141,7 +141,8 @@ class Rule:
         dialect : str, default="duckdb"
             One of SQLGlot's. ``"duckdb"``, ``"sqlite"`` and ``"postgres"`` are tested.
         name : str, default="action"
-            The name of the new column.
+            The name of the new column. The table must not have one of that name, which
+            an outer query would read in its place.
 
         Returns
         -------

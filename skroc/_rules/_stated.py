@@ -55,18 +55,15 @@ class Stated(NamedTuple):
         return f"Choose {', else '.join([*steps[::-1], repr(labels[0])])}"
 
     def _least_cost(self) -> str:
-        risk = (
-            "each class" if self.positive is None else repr(self.classes[self.positive])
-        )
         sources = (
-            f"the column {source!r}" if isinstance(source, str) else f"the row's {name}"
+            repr(source) if isinstance(source, str) else name
             for name, source in self.table.varying.values()
         )
-        given = " and ".join([f"the risk of {risk}", *dict.fromkeys(sources)])
-        actions = ", ".join(map(repr, self.table.actions[:-1]))
+        given = " and ".join([self.score, *dict.fromkeys(sources)])
+        *actions, last = map(repr, self.table.actions)
         return (
-            f"Choose whichever of {actions} and {self.table.actions[-1]!r} has the "
-            f"least expected cost, given {given}"
+            "Give each row the action with the least expected cost, "
+            f"{', '.join(actions)} or {last}, from its {given}"
         )
 
 

@@ -136,7 +136,7 @@ def test_more_classes():
     assert report.interval("share[a]").estimate == exactly(np.mean(decided == "a"))
     assert model.report(new, y).alerts == []
     assert (
-        "Observed / expected, c"
+        "Observed / calibrated risk, c"
         in model.report(new, np.where(y == "b", "c", y)).alerts[0]
     )
     assert "max_action_rate['a']" in model.report(new[new[:, 0] > 0.4]).alerts[0]
@@ -316,7 +316,8 @@ def test_every_baseline_is_priced_at_the_reporting_model_s_costs():
         cost = cost_loss(Y, flags, fp_cost=200, fn_cost=X["loss"])
         assert report.interval("cost", name).estimate == exactly(cost)
     assert "priced at the costs of 'model'" in str(report)
-    assert FLAG.report(X, baseline=rival).models == ["model", "baseline"]
+    with pytest.warns(UserWarning, match="favour the model"):
+        assert FLAG.report(X, baseline=rival).models == ["model", "baseline"]
     with pytest.raises(ValueError, match="a model of that name"):
         FLAG.report(X, baseline={"model": 0})
     with pytest.raises(ValueError, match=r"baseline\['queue'\].*approve"):
@@ -334,3 +335,67 @@ def test_without_rows_a_baseline_is_validated_on_the_same_folds():
     for other, message in [(fitted(1), "other labels"), (LogisticRegression(), "no X")]:
         with pytest.raises(ValueError, match=message):
             FLAG.report(baseline=other)
+
+
+def test_a_baseline_that_knows_more_than_the_scores_is_not_judged_in_silence():
+    other = np.random.default_rng(0).normal(Y) > 0.5  # it has seen the outcomes
+    with pytest.warns(UserWarning, match=r"\['today'\] favour the model"):
+        report = FLAG.report(X, baseline={"today": other, "nobody": 0})
+    assert "favour the model" in report.alerts[0]
+    fair = {"cut": X["s"] > 1, "retuned": FLAG.retune(fn_cost="loss"), "nobody": 0}
+    assert FLAG.report(X, baseline=fair).alerts == []
+    assert FLAG.report(X, Y, baseline=other, **QUICK).alerts == []
+
+
+def test_an_amount_that_foretells_the_outcome_brings_a_warning():
+    rows, y = loans(0)
+    rows["loss"] *= 1 + y
+    model = Classifier(ScoreColumn("s"), fp_cost=200, fn_cost="loss").fit(rows, y)
+    ratio = rows["loss"] @ y / (rows["loss"] @ model.predict_risk(rows)[:, 1])
+    with pytest.warns(UserWarning, match=f"'loss' foretells.*{ratio:.2f} times"):
+        assert "are biased" in model.report(X).alerts[0]
+
+
+def test_rows_that_are_all_alike():
+    model = Classifier(ScoreColumn("s"), fn_cost=3).fit(X * 0, Y)
+    rows = X[:500] * 0
+    assert model.report(rows).interval("positive_rate").estimate == 1
+    found = model.report(rows, Y[:500], **QUICK).interval("cost").estimate
+    assert found == exactly(1 - Y[:500].mean())
+
+
+def test_the_calibrated_risks_are_checked_whether_or_not_an_outcome_is_missing():
+    balanced = LogisticRegression(class_weight="balanced")
+    model = Classifier(balanced, fn_cost=3).fit(*loans(0))
+    report = model.report(X, Y, **QUICK)
+    for measure, risks in [
+        ("observed_over_expected", model.predict_proba(X)),
+        ("observed_over_calibrated", model.predict_risk(X)),
+    ]:
+        assert report.interval(measure).estimate == exactly(Y.sum() / risks[:, 1].sum())
+    assert "observed_over_expected[0]" in report.measures
+
+
+def test_rows_that_were_sampled_by_class_can_price_a_cap_by_their_weights():
+    model = fitted(fn_cost=30, max_positive_rate=0.1, prevalence=0.05)
+    assert "sampled by class, pass sample_weight" in model.report(X).alerts[0]
+    weights = np.where(Y, 1, 9)
+    repriced = model.retune(X=X, sample_weight=weights, prevalence=None)
+    assert 0.09 < np.average(repriced.predict(X), weights=weights) <= 0.1
+    with pytest.raises(ValueError, match="for the rows of X"):
+        model.retune(sample_weight=weights)
+    with pytest.warns(UserWarning, match="at least 100 rows"):
+        model.retune(X=X[:5])
+
+
+def test_the_rows_of_the_fit_are_known_by_some_of_their_outcomes():
+    rows, y = loans(0)
+    report = FLAG.report(rows, np.where(MONTHS, y, np.nan), missing="expected")
+    assert "passed to fit" in report.alerts[0]
+
+
+def test_a_baseline_decides_on_the_costs_that_are_passed():
+    report = PER_ROW.report(X, fn_cost=3 * X["loss"], baseline=PER_ROW)
+    assert report.compare("positive_rate").difference == 0
+    with pytest.raises(ValueError, match="Pass its model"):
+        FLAG.report(X, baseline=FLAG.rule_)

@@ -69,7 +69,7 @@ def make_newer_objects(scores, fraud):
         "column": Classifier(low, pos_label="good").fit(X, Y),
         "queue": queue,
         "rule": queue.rule_,
-        "repriced": queue.retune(X=X[:30] + 0.5),
+        "repriced": queue.retune(X=np.r_[X, X + 0.5]),
         "held_out_report": queue.report(baseline="approve", by=CODES == 0),
         "test_report": Classifier(Nearest(), **fraud).fit(X, Y).report(X, Y),
         "ranking_report": skroc.ranking_report(Y, {"a": scores, "b": X[:, 1]}, **fraud),
