@@ -8,6 +8,7 @@ from ._curve._operating import OperatingPoint
 from ._curve._roc import ROCCurve
 from ._decision._classifier import CostSensitiveThresholdClassifier
 from ._decision._cv_report import cv_report
+from ._decision._selective import SelectiveClassifier
 from ._folds._ensemble import FoldEnsemble
 from ._folds._score_column import ScoreColumn
 from ._inference._bands import band
@@ -25,6 +26,7 @@ from ._metrics._factories import (
     make_savings_scorer,
 )
 from ._metrics._ranking import auk_score, h_measure_score, roc_auc_score
+from ._plot._abstention import AbstentionDisplay
 from ._plot._actions import ActionDisplay
 from ._plot._cost_space import CostCurveDisplay, CostWeightDisplay
 from ._plot._decision import DecisionDisplay
@@ -40,6 +42,7 @@ from ._reports._report import Report
 from ._rules._rule import Rule
 
 __all__ = [
+    "AbstentionDisplay",
     "ActionDisplay",
     "AveragedROCDisplay",
     "Band",
@@ -64,6 +67,7 @@ __all__ = [
     "Rule",
     "ScoreColumn",
     "ScoreDisplay",
+    "SelectiveClassifier",
     "ThresholdCostDisplay",
     "auk_score",
     "band",

@@ -68,6 +68,14 @@ def test_marker_to_cut(example):
     assert report.interval("youden").estimate < 0.459  # cutpointr's, on these same rows
 
 
+def test_grey_zone(example):
+    run = example()
+    decided = run.model.predict(run.X)
+    for label in run.model.classes_:
+        is_right = run.y[decided == label] == label
+        assert stats.binom.sf(is_right.sum() - 1, len(is_right), 0.95) <= 0.025
+
+
 def test_three_markers(example):
     assert example().report.joint_test("auc").statistic == exactly(19.966, 1e-3)
 

@@ -1,7 +1,7 @@
 """Limits on a threshold's rates, met on the sample or with stated confidence."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,11 +28,16 @@ class Constraints:
     confidence_level: float | None
 
     @classmethod
-    def checked(cls, options: Mapping[str, Any]) -> "Constraints":
-        """Check the four limits and the confidence level, among other arguments."""
+    def checked(
+        cls,
+        options: Mapping[str, Any],
+        names: Sequence[str] = CONSTRAINT_NAMES,
+        interval: str = "[0, 1]",
+    ) -> "Constraints":
+        """Check the limits and the confidence level, among other arguments."""
         limits = {
-            name: check_share(name, options[name], "[0, 1]")
-            for name in CONSTRAINT_NAMES
+            name: check_share(name, options[name], interval)
+            for name in names
             if options.get(name) is not None
         }
         if (confidence_level := options.get("confidence_level")) is not None:
@@ -45,7 +50,7 @@ class Constraints:
             if not limits:
                 raise ValueError(
                     "confidence_level says how surely a constraint must hold, so it "
-                    f"needs one of {', '.join(CONSTRAINT_NAMES)}."
+                    f"needs one of {', '.join(names)}."
                 )
         return cls(limits, confidence_level)
 
@@ -54,6 +59,17 @@ class Constraints:
         """The keywords that `checked` would take."""
         level = self.confidence_level
         return self.limits | ({} if level is None else {"confidence_level": level})
+
+    @property
+    def how_surely(self) -> str:
+        """The words that follow a limit, if it comes with a guarantee."""
+        level = self.confidence_level
+        return f" at {100 * level:g}% confidence" if level else ""
+
+    @property
+    def risk(self) -> float | None:
+        """The chance that each limit may fail, under a guarantee."""
+        return None if self.confidence_level is None else self._risk
 
     def only(self, name: str) -> "Constraints":
         """Keep one limit, with its part of the risk."""

@@ -25,6 +25,8 @@ class Measure(NamedTuple):
     # "everybody" or "nobody", if flagging ever closer to them always looks best.
     favours: str | None = None
     cells: tuple[list[int], list[int]] | None = None  # a share's part, and its whole
+    # In a larger table, which of the four shares each class and action counts in.
+    layout: Any = None
 
     def __call__(self, *cells: Any) -> Any:
         """Evaluate on tp, fp, fn and tn. A ratio of nothing to nothing is NaN."""

@@ -30,6 +30,11 @@ class Tally(NamedTuple):
         return tame_weights(np.stack([self.negatives, self.positives]))
 
     @property
+    def total(self) -> float:
+        """The weight of all rows."""
+        return float(self.negatives.sum() + self.positives.sum())
+
+    @property
     def has_both_classes(self) -> bool:
         """Whether there is a curve to speak of."""
         return bool(self.negatives.any() and self.positives.any())

@@ -77,8 +77,9 @@ def cv_report(
     is_mapping = isinstance(models, Mapping) and len(models) and None not in models
     if not (is_mapping and all(isinstance(m, CrossValidated) for m in models.values())):
         raise ValueError(
-            "models must map each name to a fitted CostSensitiveThresholdClassifier or "
-            "ROCAggregator. For a search, pass its best_estimator_."
+            "models must map each name to a fitted CostSensitiveThresholdClassifier, "
+            "SelectiveClassifier or ROCAggregator. For a search, pass its "
+            "best_estimator_."
         )
     request = Request(
         baseline, metric, options, by, prevalence, weight_type, method, confidence_level

@@ -39,6 +39,7 @@ from .._inputs._messages import counted, warn
 from .._inputs._options import refuse_together
 from .._inputs._positive import positive_class
 from .._inputs._storing import storable
+from .._rules._abstaining import warn_of_floors
 from .._rules._calibration import Risks
 from .._rules._choosing import choose_risks, choose_rule, single_cut
 from .._rules._evidence import Evidence
@@ -74,6 +75,19 @@ class Fitted(NamedTuple):
         return {name: getattr(self, name) for name in names}
 
     @property
+    def threshold(self) -> float | None:
+        """The one threshold of a policy that has one."""
+        if self.policy.has_threshold and isinstance(self.kind, ScoreCuts):
+            return self.kind.thresholds[0]
+        return None
+
+    @property
+    def array_costs(self) -> tuple[str, ...]:
+        """The costs that were passed to `fit` as arrays."""
+        varying = self.policy.table.varying.values()
+        return tuple(name for name, source in varying if source is None)
+
+    @property
     def cut(self) -> float | None:
         """The score from which rows are flagged, if that is all that the rule does."""
         if not (self.policy.is_flagging and isinstance(self.kind, ScoreCuts)):
@@ -96,11 +110,13 @@ class Fitted(NamedTuple):
     def costs(self, X: Any, arrays: dict[str, Any]) -> CostTable:
         """Read the costs of the rows of X, with `arrays` in place of the policy's."""
         policy = self.policy
-        if not (
-            table := policy.table.replaced(
-                arrays, policy.positive if policy.is_flagging else None
+        if arrays and policy.abstains:
+            raise ValueError(
+                f"A SelectiveClassifier has no costs; got {min(arrays)}. To price its "
+                "decisions, use decision_report with abstain_label and cost_matrix."
             )
-        ).varying:
+        flag = policy.positive if policy.is_flagging else None
+        if not (table := policy.table.replaced(arrays, flag)).varying:
             return table
         table = table.read(X, count_rows(X))
         if arrays and policy.positive is not None:
@@ -143,15 +159,24 @@ class Fitted(NamedTuple):
             positive_class(classes, label)
         codes = encode_outcomes(y, classes, len(scores), missing)
         actions = self.kind.decide(scores, table)
-        return Decisions(
-            classes,
-            positive,
-            table,
-            codes,
-            {"model": actions},
-            check_weights(weights, len(codes)),
-            prevalence,
+        rows = self.labelled(
+            table, codes, check_weights(weights, len(codes)), prevalence
         )
+        return rows._replace(actions={"model": actions})
+
+    def labelled(
+        self,
+        table: CostTable,
+        codes: Array,
+        weights: Array | None,
+        prevalence: float | None,
+    ) -> Decisions:
+        """Return rows with their classes and costs, but no decisions yet."""
+        classes, positive, *_ = self.policy
+        rows = Decisions(classes, positive, table, codes, {}, weights, prevalence)
+        if self.policy.abstains:
+            return rows._replace(abstention=len(classes), is_priced=False)
+        return rows
 
     def stated(self, model: Any) -> Stated:
         """Return the rule in the user's labels and units."""
@@ -161,12 +186,14 @@ class Fitted(NamedTuple):
             name = "predict_proba" if positive is None else f"P({classes[positive]})"
         elif name is None:
             is_negated = positive == 0 and not follows_positive(model, classes)
-            name = "-" * is_negated + self.response_method
+            name = f"-{self.response_method}" if is_negated else self.response_method
         if isinstance(kind, ScoreCuts):
             table = CostTable(table.actions, np.zeros_like(table.fixed), {})
             if self.is_float32:
                 kind = kind._replace(thresholds=list(map(for_doubles, kind.thresholds)))
-        return Stated(classes, positive, table, kind, name, sign, self.notes)
+        return Stated(
+            classes, positive, table, kind, name, sign, self.notes, self.policy.abstains
+        )
 
 
 def decide(
@@ -178,36 +205,22 @@ def decide(
 ) -> dict[str, Any]:
     """Return the classifier's fitted attributes that follow from a policy."""
     kind, notes = choose_rule(policy, evidence, held)
+    if policy.abstains and held is not None:
+        warn_of_floors(policy, evidence, held, are_met=not notes)
     risks = choose_risks(policy, evidence, quiet=True)
-    threshold = (
-        kind.thresholds[0]
-        if policy.has_threshold and isinstance(kind, ScoreCuts)
-        else None
-    )
-    curve = point = None
-    if evidence.tally is not None:
-        curve = curve_from_tally(evidence.tally, policy.classes, policy.pos_label)
-        if threshold is not None:
-            index = int(np.count_nonzero(evidence.tally.scores >= threshold))
-            point = evidence.tally.cuts(policy.prevalence).point(
-                index, threshold, policy.costs
-            )
-    if threshold is not None and not store_curve:
+    if policy.has_threshold and not store_curve:
         risks = risks.thinned(_FEWEST_KNOTS)
     is_float32 = evidence.extremes is not None and evidence.extremes.dtype == np.float32
+    curve = None
+    if evidence.tally is not None:
+        curve = curve_from_tally(evidence.tally, policy.classes, policy.pos_label)
     kept = {
         "curve_": curve,
         "_evidence_": evidence,
         "_held_out_": held and held.keeping_costs(policy.table),
     }
     return (kept if store_curve else dict.fromkeys(kept)) | {
-        "threshold_": threshold,
-        "operating_point_": point,
-        "method_": policy.method,
         "response_method_": evidence.response_method,
-        "array_costs_": tuple(
-            n for n, source in policy.table.varying.values() if source is None
-        ),
         "_fitted_": Fitted(
             policy, kind, notes, risks, evidence.response_method, is_float32, **known
         ),
@@ -254,7 +267,7 @@ def recent_rows(
 def in_own_units(attributes: dict[str, Any]) -> dict[str, Any]:
     """Have a classifier's curve and point print as its column reads."""
     for name in ("curve_", "operating_point_"):
-        of_negated_column(attributes[name], low_column(attributes["estimator_"]))
+        of_negated_column(attributes.get(name), low_column(attributes["estimator_"]))
     return attributes
 
 
@@ -262,10 +275,14 @@ def fitted_of(model: Any) -> Fitted:
     """Return what a classifier has learnt. A `threshold_` set by hand is obeyed."""
     if (fitted := vars(model).get("_fitted_")) is None:
         check_is_fitted(model)
-    is_single = fitted.policy.has_threshold and isinstance(fitted.kind, ScoreCuts)
-    if model.threshold_ is None or (is_single and fitted.kind[0] == [model.threshold_]):
+    if (threshold := threshold_of(model)) in (None, fitted.threshold):
         return fitted
-    return fitted._replace(kind=single_cut(fitted.policy, model.threshold_), notes=[])
+    return fitted._replace(kind=single_cut(fitted.policy, threshold), notes=[])
+
+
+def threshold_of(model: Any) -> Any:
+    """Return a classifier's `threshold_`, or None if it has no such thing."""
+    return vars(model).get("threshold_")
 
 
 def is_set_by_hand(model: Any) -> bool:
@@ -292,11 +309,12 @@ def cuts_of(rows: Decisions) -> Cuts:
 def warn_of_doubts(
     params: Mapping[str, Any], policy: Policy, read: CostTable | None, y: Any
 ) -> None:
-    """Warn of what may be a slip. `read` holds the rows' costs, if X is at hand."""
-    warn_if_matrix_is_misread(params["cost_matrix"], y, policy.classes)
+    """Warn of what may be a mistake. `read` holds the rows' costs, if X is at hand."""
+    warn_if_matrix_is_misread(params.get("cost_matrix"), y, policy.classes)
     warn_of_spellings(policy.classes, "y")
     has_sides = takes_sides(policy)
-    if params["cost_matrix"] is None and policy.positive is not None:
+    has_four_costs = not policy.abstains and params["cost_matrix"] is None
+    if has_four_costs and policy.positive is not None:
         costs = (read or policy.table._replace(varying={})).four(policy.positive)
         warn_of_doubtful_costs(params, costs)
         has_sides |= not costs.is_symmetric or bool(

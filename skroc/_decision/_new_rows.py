@@ -105,7 +105,7 @@ def report_on_new_rows(
         contents = build_with_metrics(
             f"The rule on {where}", design, predictions, request
         )
-    contents.facts += describe_pricing(baselines, "model")
+    contents.facts += describe_pricing(baselines, "model") if rows.is_priced else []
     contents.setting.append(describe_fit("model", model, held))
     limits = _limits(policy)
     contents.limits = {limit.measure: limit.value for limit in limits}

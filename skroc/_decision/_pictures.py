@@ -1,5 +1,6 @@
 """A fitted classifier's rule, laid out for drawing."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,16 @@ from .._folds._held_out import HeldOut
 from .._folds._response import score_units
 from .._inputs._arrays import Array
 from .._inputs._cost_table import CostTable
-from .._inputs._decisions import Decisions
+from .._inputs._decisions import Decisions, restated_weights
 from .._inputs._messages import warn
+from .._plot._abstention import AbstentionDisplay, TradeOff
 from .._plot._actions import ActionDisplay, Regions
 from .._plot._decision import DecisionDisplay
+from .._plot._zones import Zones
+from .._rules._abstaining import confidence_tally, doubts_of
 from .._rules._calibration import Risks
 from .._rules._kinds import LeastCost
+from .._rules._policy import Policy
 from ._fitted import Fitted, fitted_of
 
 
@@ -60,6 +65,78 @@ def draw_rule(model: Any, ax: Any) -> DecisionDisplay | ActionDisplay:
             fitted, held, table, fitted.stated(model.estimator_).score, sign
         )
     return ActionDisplay(regions, rows).plot(ax)
+
+
+def draw_abstentions(model: Any, ax: Any) -> AbstentionDisplay:
+    """Draw a selective classifier's zones, and what leaving rows undecided gains."""
+    fitted, held = fitted_of(model), held_out_of(model)
+    if held is None:
+        raise ValueError("plot shows the held-out rows, so it needs store_curve=True.")
+    policy, kind = fitted.policy, fitted.kind
+    actions = kind.decide(held.scores, policy.table)
+    rows = fitted.labelled(policy.table, held.codes, held.weights, policy.prevalence)
+    zones = zones_of(model, rows._replace(actions={"model": actions}), held.scores)
+    risks = kind.risks if isinstance(kind, LeastCost) else fitted.least_cost().risks
+    cuts = confidence_tally(policy, risks, held).cuts().take(slice(1, None))
+    weights = restated_weights(
+        held.weights, held.codes, held.positive, policy.prevalence
+    )
+    decided = float(weights @ (actions != rows.abstention))
+    trade_off = TradeOff(
+        cuts.measure("positive_rate"),
+        cuts.measure("precision"),
+        decided / weights.sum(),
+        weights @ (actions == held.codes) / (decided or 1),
+        policy.constraints.limits.get("min_accuracy"),
+    )
+    return AbstentionDisplay(zones, trade_off).plot(ax)
+
+
+def zones_of(model: Any, rows: Decisions, scores: Array) -> Zones:
+    """Lay out a rule of cuts on the score, or on the confidence among more classes."""
+    fitted = fitted_of(model)
+    policy, kind, stated = fitted.policy, fitted.kind, fitted.stated(model.estimator_)
+    weights = restated_weights(rows.weights, rows.codes, rows.positive, rows.prevalence)
+    actions, n_actions = next(iter(rows.actions.values())), len(policy.table.actions)
+    sizes = np.bincount(actions, weights / weights.sum(), n_actions).tolist()
+    if isinstance(kind, LeastCost):
+        likeliest, doubts = doubts_of(policy, kind.risks, scores)
+        score, values = "Probability of the likeliest class", 1 - doubts
+        sides, is_up = ["it is right", "it is wrong"], likeliest != rows.codes
+        cut = 1 - (kind.prices or [0])[-1]
+        cuts = [cut if 0 < cut <= 1 else math.copysign(math.inf, cut - 1)]
+        parts = [("undecided", sizes[-1], 1), ("decided", 1 - sizes[-1], 0)]
+    else:
+        assert rows.positive is not None
+        score, sign = stated.score, stated.sign
+        sides = [f"true {rows.classes[k]}" for k in (1 - rows.positive, rows.positive)]
+        values, is_up = sign * scores.astype(float), rows.codes == rows.positive
+        cuts = [sign * threshold for threshold in kind.thresholds][::sign]
+        named = _named_zones(policy, kind.actions)
+        parts = [(name, sizes[a], look) for a, (name, look) in named.items()][::sign]
+    edges = [-math.inf, *cuts, math.inf]
+    used = [k for k in range(len(parts)) if edges[k] < edges[k + 1]]
+    return Zones.of(score, sides, values, is_up, weights)._replace(
+        cuts=[edges[k] for k in used[1:]],
+        names=[parts[k][0] for k in used],
+        sizes=[parts[k][1] for k in used],
+        looks=[parts[k][2] for k in used],
+    )
+
+
+def _named_zones(policy: Policy, actions: list[int]) -> dict[int, tuple[str, int]]:
+    """Return the name and the shading of each action's zone."""
+    if not policy.has_sides or policy.positive is None:
+        return {a: (str(policy.table.actions[a]), k) for k, a in enumerate(actions)}
+    low, high = (
+        ("ruled out", "ruled in") if policy.abstains else ("not flagged", "flagged")
+    )
+    named = {
+        1 - policy.positive: (low, 0),
+        2: ("undecided", 1),
+        policy.positive: (high, 2),
+    }
+    return {action: named[action] for action in actions}
 
 
 def _strips(held: HeldOut) -> Array:

@@ -13,8 +13,10 @@ from .._folds._splits import make_splitter
 from .._inference._design import Design
 from .._inputs._arrays import check_weight_type
 from .._inputs._cost_table import CostTable
+from .._inputs._messages import listed
+from .._rules._abstaining import describe_method
 from .._rules._cross_fitting import blocks_of
-from ._fitted import Fitted
+from ._fitted import Fitted, fitted_of
 from ._request import Request
 
 
@@ -52,9 +54,13 @@ def shared_costs(
         for fit, held in zip(fits, records, strict=True)
     ]
     for name, table, fit in zip(names[1:], tables[1:], fits[1:], strict=True):
-        is_same = table.actions == tables[0].actions and np.array_equal(
-            table.dense(), tables[0].dense()
-        )
+        if table.actions != tables[0].actions:
+            raise ValueError(
+                f"The models {names[0]!r} and {name!r} have different actions, "
+                f"{listed(tables[0].actions)} and {listed(table.actions)}, so their "
+                "costs do not compare. Give both the same with retune."
+            )
+        is_same = np.array_equal(table.dense(), tables[0].dense())
         if not is_same or (
             prevalence is None and fit.policy.prevalence != fits[0].policy.prevalence
         ):
@@ -123,6 +129,9 @@ def describe_fit(name: Any, model: Any, held: HeldOut | None) -> str:
         text += (
             f", split by {splitter!r}" if is_named else ", on splits that were given"
         )
-    if seed is not None:
+    if hasattr(model, "rule_") and (policy := fitted_of(model).policy).abstains:
+        text += f". {describe_method(policy)}".removesuffix(".")
+        text += "" if seed is None else f". The seed is {seed}"
+    elif seed is not None:
         text += f", and its rule is by method={model.method_!r} with the seed {seed}"
     return " ".join(f"{text}.".split())

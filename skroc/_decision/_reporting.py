@@ -27,10 +27,11 @@ from .._reports._contents import Contents
 from .._reports._predictions import Correction, Predictions
 from .._reports._report import Report
 from .._reports._threshold import Threshold
+from .._rules._abstaining import describe_floors
 from .._rules._cross_fitting import optimism_of
 from .._rules._thresholds import threshold_interval
 from ._baselines import describe_pricing, is_model, named_baselines, with_baseline
-from ._fitted import fitted_of, is_set_by_hand
+from ._fitted import fitted_of, is_set_by_hand, threshold_of
 from ._records import (
     describe_fit,
     describe_folds,
@@ -73,7 +74,8 @@ def report_on_held_out(
     if predictions.decisions is None:
         return Report(contents)
     baselines = named_baselines(request.baseline, models)
-    contents.facts += describe_pricing(baselines, next(iter(models)))
+    if predictions.decisions.is_priced:
+        contents.facts += describe_pricing(baselines, next(iter(models)))
     if any(model.refit == "ensemble" for model in models.values()):
         contents.facts.append(_ENSEMBLE)
     contents.alerts += [
@@ -102,8 +104,7 @@ def _validated(
     """Decide the held-out rows by each classifier's own rule, and find its optimism."""
     fits, held = [fitted_of(model) for model in models.values()], records[0]
     table = shared_costs(list(models), fits, records, request.prevalence)
-    classes, positive = fits[0].policy.classes, fits[0].policy.positive
-    rows = Decisions(classes, positive, table, held.codes, {}, held.weights, prevalence)
+    rows = fits[0].labelled(table, held.codes, held.weights, prevalence)
     corrections = {}
     for name, rule in (
         dict(models) | named_baselines(request.baseline, models)
@@ -130,7 +131,7 @@ def _validated(
     return Predictions(
         list(rows.actions),
         held.codes,
-        positive,
+        rows.positive,
         rows,
         corrections,
         scores=[own.scores for own in records],
@@ -155,7 +156,9 @@ def _on_held_out(
 
 def constant_models(models: Mapping[Any, Any]) -> list[Any]:
     """Name the classifiers that flag nobody or everybody, whatever the score."""
-    return [name for name, model in models.items() if math.isinf(model.threshold_ or 0)]
+    return [
+        name for name, model in models.items() if math.isinf(threshold_of(model) or 0)
+    ]
 
 
 def _refuse_without_decisions(request: Request) -> None:
@@ -188,7 +191,9 @@ def with_rule(
     """Add one classifier's rule, its threshold and its curve."""
     policy, (name, sign) = fitted_of(model).policy, score_units(model.estimator_)
     contents.facts.insert(0, f"Rule: {model.rule_}.")
-    objective = policy.objective
+    if policy.abstains and policy.constraints.limits:
+        contents.facts.insert(1, f"Floors: {describe_floors(policy)}.")
+    objective, threshold = policy.objective, threshold_of(model)
     if isinstance(objective, str) and objective not in (*contents.shown, "cost"):
         contents.shown.insert(0, objective)
     if rows.positive is not None and rows.codes.min() == 0 < rows.codes.max():
@@ -196,10 +201,10 @@ def with_rule(
         classes = policy.classes
         contents.curves[name] = curve_from_tally(tally, classes, classes[rows.positive])
         contents.curve_options = {
-            "threshold": model.threshold_ and sign * model.threshold_,
+            "threshold": threshold and sign * threshold,
             "greater_is_positive": sign > 0,
         }
-    if model.threshold_ is None:
+    if threshold is None:
         return contents
     with taking_notes() as notes:
         value, low, high, std_error = _threshold_of(model, is_sampled, contents.level)

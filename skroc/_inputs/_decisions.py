@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._abstention import abstaining_table, check_abstain_label
 from ._arrays import (
     Array,
     Rows,
@@ -50,6 +51,8 @@ class Decisions(NamedTuple):
     weights: Array | None
     prevalence: float | None
     constants: Collection[Any] = ()  # the rules that were given as one label
+    abstention: int | None = None  # the action that leaves a row undecided
+    is_priced: bool = True  # False where the table only lists the actions
 
     def take(self, rows: Rows) -> "Decisions":
         """Keep some of the rows."""
@@ -71,6 +74,7 @@ class Pricing(NamedTuple):
     cost_matrix: Any
     labels: ArrayLike | None
     pos_label: Any
+    abstain_label: Any = None
 
 
 def check_decisions(
@@ -101,7 +105,16 @@ def check_decisions(
 
     # A report on several classes needs no costs. Each error then costs 1.
     is_free = is_sided and all(is_default_cost(*cost) for cost in costs.items())
-    classes = _classes(truth, columns, labels, matrix)
+    undecided, named = pricing.abstain_label, columns
+    if undecided is not None:
+        undecided = check_abstain_label(undecided, find_classes(truth))
+        named = {name: own[own != undecided] for name, own in columns.items()}
+        if not is_free:
+            raise ValueError(
+                "The four costs leave open what it costs to abstain. Pass a "
+                f"cost_matrix with a column for {undecided!r}, or no costs."
+            )
+    classes = _classes(truth, named, labels, matrix)
     if matrix is None and is_free and 2 < len(classes) <= MAX_CLASSES:
         if labels is None and pos_label is None and prevalence is None:
             _warn_of_grades(find_classes(truth), classes)
@@ -126,7 +139,7 @@ def check_decisions(
     if positive is not None:
         four = table.four(positive) if matrix is None else Costs()
         warn_of_doubtful_costs(costs, four)
-        is_sided &= table.actions == classes
+        is_sided &= table.actions == classes or undecided is not None
         if is_sided or prevalence is not None or not four.is_symmetric:
             positive_class(sorted(found), pos_label, y=y_true)
         is_unclear = len(found) == 1 and found[0] not in (-1, 0, 1)
@@ -139,14 +152,36 @@ def check_decisions(
                 f"The only label is {listed(found)}, which could be either class. Pass "
                 "pos_label."
             )
+    is_priced = undecided is None or pricing.cost_matrix is not None
+    if not is_priced:
+        table = abstaining_table(classes, check_abstain_label(undecided, classes))
     codes = encode_labels(truth, classes, "y_true")
     actions = {
         name: encode_labels(c, table.actions, name) for name, c in columns.items()
     }
-    constants = [name for name in may_repeat if is_one_label(decided.get(name))]
     return Decisions(
-        classes, positive, table, codes, actions, weights, prevalence, constants
+        classes,
+        positive,
+        table,
+        codes,
+        actions,
+        weights,
+        prevalence,
+        constants=[name for name in may_repeat if is_one_label(decided.get(name))],
+        abstention=_place_of_abstention(undecided, classes, table.actions),
+        is_priced=is_priced,
     )
+
+
+def _place_of_abstention(
+    label: Any, classes: list[Any], actions: list[Any]
+) -> int | None:
+    if label is not None and set(actions) != {*classes, label}:
+        raise ValueError(
+            f"With abstain_label={label!r}, cost_matrix must have a column for it and "
+            f"for each class, and no other; got {listed(actions)}."
+        )
+    return None if label is None else actions.index(label)
 
 
 def _warn_of_grades(true: list[Any], classes: list[Any]) -> None:
@@ -157,7 +192,8 @@ def _warn_of_grades(true: list[Any], classes: list[Any]) -> None:
             f"y_pred has the labels {listed(others)}, which y_true lacks, so this "
             f"report is on {len(classes)} classes. If y_pred holds scores or grades, "
             "apply a threshold or use ranking_report; for other actions, pass "
-            "cost_matrix. If they are classes, name them all in labels."
+            "cost_matrix, and for undecided rows, abstain_label. If they are classes, "
+            "name them all in labels."
         )
 
 

@@ -49,7 +49,9 @@ def _contents(
     sections: list[Section | None], methods: list[str], **rest: Any
 ) -> Contents:
     kept = [section for section in sections if section is not None]
-    return Contents(sections=kept, setting=[_ORIGIN], **rest)
+    names = [name for section in kept for name in section.titles]
+    measures = [name for name in names if not name.startswith("lr[")]
+    return Contents(sections=kept, setting=[_ORIGIN], measures=measures, **rest)
 
 
 def _rankings(

@@ -114,7 +114,8 @@ def legend_on_top(ax: Any, low: float, high: float, n_columns: int = 1) -> None:
 def label_axes(ax: Any, x: str, y: str) -> None:
     """Name the axes, and leave out the frame's two idle sides."""
     ax.set(xlabel=x, ylabel=y)
-    ax.locator_params(axis="x", nbins=6)  # leaves room for long numbers
+    if ax.get_xscale() == "linear":
+        ax.locator_params(axis="x", nbins=6)  # leaves room for long numbers
     ax.spines[["top", "right"]].set_visible(False)
 
 

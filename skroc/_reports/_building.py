@@ -78,8 +78,7 @@ def build_expected(
     decided = replace(decided, counted=counts, has_shares=True)
     priced = single if rows.table.varying else kinds
     expected = ExpectedFigures(decided, kinds, priced, risked.error)
-    shown = [f"share[{action}]" for action in rows.table.actions]
-    shown = ["positive_rate"] if decided.is_flagging else shown
+    shown = ["positive_rate"] if decided.is_flagging else []
     shown += ["cost", "total_cost"] if rows.table.varying else []
     shown = list(dict.fromkeys([*shown, *_shown(decided)]))
     facts = [describe_rows(design, predictions)]
@@ -151,6 +150,8 @@ def decision_figures(
         is_exact=method == "exact",
         n_sampled=float(counts.sum()) if design.is_sampled else None,
         are_segments_groups=design.segments is not None and design.segments.are_groups,
+        abstention=rows.abstention,
+        is_priced=rows.is_priced,
     )
 
 
@@ -171,11 +172,13 @@ def _shown(section: DecisionFigures) -> list[str]:
     if section.is_flagging:
         has_costs = not section.rows.table.counts_errors
         return ["cost", "total_cost", *_FLAGGING] if has_costs else [*_FLAGGING]
-    shown = ["cost", "total_cost", *section.measures]
-    if section.positive is None:
-        return shown
-    rest = f"share[{section.classes[1 - section.positive]}|"  # 1 less the positives'
-    return [measure for measure in shown if not measure.startswith(rest)]
+    hidden: tuple[str, ...] = ()
+    if section.positive is not None:
+        # The negatives' share is 1 less the positives', as specificity is of the FPR.
+        hidden = f"share[{section.classes[1 - section.positive]}|", "specificity"
+        hidden += ("lr[",) if section.abstention is None else ("abstain_rate",)
+    costs = ["cost", "total_cost"] if section.is_priced else []
+    return [*costs, *(m for m in section.measures if not m.startswith(hidden))]
 
 
 def _rankings(

@@ -34,6 +34,7 @@ def decision_report(
     cost_matrix: Any = None,
     labels: ArrayLike | None = None,
     pos_label: Any = None,
+    abstain_label: Any = None,
     prevalence: float | None = None,
     sample_weight: ArrayLike | None = None,
     weight_type: str | None = None,
@@ -57,6 +58,9 @@ def decision_report(
         Splits the rows into segments, which are also reported apart.
     fp_cost, fn_cost, tp_cost, tn_cost, cost_matrix, labels, pos_label
         As in :func:`cost_loss`.
+    abstain_label : str or int, optional
+        The decision that leaves a row undecided. There are then no costs, unless
+        `cost_matrix` has a column for it.
     prevalence : float, optional
         Reweigh the two classes, once over all rows, so that positives have this share.
     sample_weight : array-like of shape (n_samples,), optional
@@ -76,7 +80,10 @@ def decision_report(
     Report
         With every measure, ``cost`` and ``total_cost``. More than two classes have
         ``accuracy``, ``recall[label]`` and ``precision[label]``. Other actions have
-        ``share[action]``, and its class mix as ``share[label|action]``.
+        ``share[action]``, its class mix as ``share[label|action]`` and, for two
+        classes, its likelihood ratio as ``lr[action]``. With abstentions there is
+        ``abstain_rate``; ``precision``, ``npv`` and ``accuracy`` are among the decided
+        rows; and to ``tpr`` and ``fpr`` an undecided row is no error.
 
     Examples
     --------
@@ -88,10 +95,11 @@ def decision_report(
     """
     named = named_columns(y_pred, "y_pred")
     keys = ["y_pred"] if list(named) == ["model"] else [f"y_pred[{n!r}]" for n in named]
+    costs = fp_cost, fn_cost, tp_cost, tn_cost
     rows = check_decisions(
         y_true,
         dict(zip(keys, named.values(), strict=True)),
-        Pricing(fp_cost, fn_cost, tp_cost, tn_cost, cost_matrix, labels, pos_label),
+        Pricing(*costs, cost_matrix, labels, pos_label, abstain_label),
         sample_weight,
         prevalence,
         may_repeat=keys if isinstance(y_pred, Mapping) else (),

@@ -55,9 +55,12 @@ class Contents:
     methods: str | None = None
     limits: dict[str, float] = field(default_factory=dict)  # the rule's, by measure
     is_expected: bool = False  # whether some rows count by their risks
+    measures: list[str] | None = None  # once stored, so that no later release adds any
 
     def __post_init__(self) -> None:
         self.owners = {name: own for own in self.sections for name in own.titles}
+        if self.measures is not None:
+            self.owners = {name: self.owners[name] for name in self.measures}
         self.titles = {name: own.titles[name] for name, own in self.owners.items()}
         self.level = self.sections[0].level
         first = self.sections[0]

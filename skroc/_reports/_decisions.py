@@ -15,11 +15,12 @@ from .._inference._results import Interval
 from .._inputs._arrays import Array
 from .._inputs._decisions import restated_weights
 from .._inputs._storing import storable
-from ._figures import Figure, measures_of_table, shares_of_actions
+from ._figures import Figure
 from ._kinds import Kinds
 from ._outcomes import BINS_PER_DOUBLING, Outcomes
 from ._scoring import Values, difference_test, limits, ratio_limits, statistics
 from ._section import Section, Side, Tests, difference_variances
+from ._table_measures import Table, flagging_layout, shares_of_actions
 from ._tabulation import Tabulation
 
 _COSTS = {"cost": "Mean cost", "total_cost": "Total cost"}
@@ -48,25 +49,25 @@ class DecisionFigures(Section):
     n_sampled: float | None  # the rows, if they have sampling weights
     are_segments_groups: bool
     has_shares: bool = False  # of each action, even if the actions are the classes
+    abstention: int | None = None  # the action that leaves a row undecided
+    is_priced: bool = True
 
     def __post_init__(self) -> None:
         actions = self.rows.table.actions
         self.n_models = len(self.constants)
         self.is_flagging = self.positive is not None and actions == self.classes
-        if self.is_flagging:
+        if self.positive is not None and self.is_flagging:
             self.measures = dict(MEASURES)
-            # Where tp, fp, fn and tn lie, by class and action.
-            self._layout = np.array(
-                [[3, 1], [2, 0]] if self.positive else [[0, 2], [1, 3]]
-            )
+            self._layout = flagging_layout(self.positive, np.arange(2) == self.positive)
         else:
-            self.measures = measures_of_table(self.classes, actions)
-            self._layout = np.arange(self.rows.table.fixed.size).reshape(
-                -1, len(actions)
-            )
+            table = Table(self.classes, actions, self.positive, self.abstention)
+            self.measures, self._layout = table.measures(), table.cells
         if self.has_shares:
-            self.measures = shares_of_actions(actions, self._layout) | self.measures
-        self.titles = {name: own.title for name, own in self.measures.items()} | _COSTS
+            shares = shares_of_actions(actions, self._layout).items()
+            added = {name: own for name, own in shares if name not in self.measures}
+            self.measures = added | self.measures
+        self.titles = {name: own.title for name, own in self.measures.items()}
+        self.titles |= _COSTS if self.is_priced else {}
         self._kinds = lru_cache(_LAYOUTS_KEPT)(self._lay_out)
 
     def estimates(self, measure: str, models: Array, segments: Array | None) -> Array:

@@ -1,11 +1,11 @@
 """A figure of decisions or money, as a function of totals that each row adds to."""
 
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .._curve._measures import Measure, share_of_cells
+from .._curve._measures import Measure
 from .._inference._likeliest import Formula
 from .._inputs._arrays import Array
 from .._inputs._cost_table import CostTable
@@ -44,7 +44,8 @@ class Figure(NamedTuple):
             def of_totals(totals: Array) -> Array:
                 return measure.formula(*totals)
 
-            return cls(of_totals, measure.range, 4, layout, prevalence, positive)
+            own = layout if measure.layout is None else measure.layout
+            return cls(of_totals, measure.range, 4, own, prevalence, positive)
         part, whole = measure.cells
         totals = np.full(layout.size, -1)
         totals[whole], totals[part] = 1, 0
@@ -150,35 +151,3 @@ def _share(totals: Array) -> Array:
 
 def _mean(totals: Array) -> Array:
     return totals[0] / totals[1]
-
-
-def shares_of_actions(actions: list[Any], cells: Array) -> dict[str, Measure]:
-    """Return each action's share of all rows. `cells` is by class and action."""
-    every = cells.ravel().tolist()
-    return {
-        f"share[{action}]": share_of_cells(f"Share given {action}", given, every)
-        for action, given in zip(actions, cells.T.tolist(), strict=True)
-    }
-
-
-def measures_of_table(classes: list[Any], actions: list[Any]) -> dict[str, Measure]:
-    """Return the shares that describe several classes, or actions of other names."""
-    cells = np.arange(len(classes) * len(actions)).reshape(len(classes), -1)
-    every, found = cells.ravel().tolist(), {}
-    if actions == classes:
-        found["accuracy"] = share_of_cells("Accuracy", cells.diagonal().tolist(), every)
-        for k, label in enumerate(classes):
-            for name, whole in [("recall", cells[k]), ("precision", cells[:, k])]:
-                title = f"{name.capitalize()} of {label}"
-                found[f"{name}[{label}]"] = share_of_cells(
-                    title, [cells[k, k]], whole.tolist()
-                )
-        return found
-    shares = shares_of_actions(actions, cells)
-    for action, given in zip(actions, cells.T.tolist(), strict=True):
-        found[f"share[{action}]"] = shares[f"share[{action}]"]
-        for label, cell in zip(classes, given, strict=True):
-            found[f"share[{label}|{action}]"] = share_of_cells(
-                f"  {label} among {action}", [cell], given
-            )
-    return found

@@ -52,7 +52,7 @@ def describe_rows(design: Design, predictions: Predictions) -> str:
 def describe_costs(rows: Decisions, is_flagging: bool) -> list[str]:
     """State the costs, unless they only count errors or are too many."""
     table = rows.table
-    if table.counts_errors or table.fixed.size > _MOST_COSTS:
+    if not rows.is_priced or table.counts_errors or table.fixed.size > _MOST_COSTS:
         return []
     if is_flagging and rows.positive is not None:
         named = [

@@ -4,6 +4,7 @@ from __future__ import annotations  # keeps types short in help()
 
 import os
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -337,7 +338,8 @@ class Report:
     def __getstate__(self) -> dict[str, Any]:
         self.methods()  # which fills the table
         self._differences()
-        return {"format": PICKLE_FORMAT, "contents": pack(self._contents)}
+        contents = replace(self._contents, measures=self.measures)
+        return {"format": PICKLE_FORMAT, "contents": pack(contents)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = migrated("report", state["format"], state)
@@ -429,8 +431,12 @@ class Report:
             return contents.differences
         measures = contents.shown[:1]
         if contents.decisions is not None:
-            has_costs = "cost" in contents.shown
-            measures = ["cost", "total_cost"] if has_costs else ["tpr", "specificity"]
+            measures = ["cost", "total_cost"]
+            if "cost" not in contents.shown:
+                abstains = contents.decisions.abstention is not None
+                measures = (
+                    ["abstain_rate", "accuracy"] if abstains else ["tpr", "specificity"]
+                )
         measures = [m for m in measures if 2 <= contents.shape(m)[0] <= _MOST_COMPARED]
         tests = {contents.titles[m]: self.pairwise(m) for m in measures}
         if len(contents.models) == 2 and len(contents.segments) <= _MOST_SEGMENTS:

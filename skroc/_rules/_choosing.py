@@ -7,6 +7,7 @@ import numpy as np
 from .._folds._held_out import HeldOut
 from .._inputs._arrays import Array, require_counts
 from .._inputs._messages import counted, warn
+from ._abstaining import choose_zones
 from ._budgets import choose_prices, name_of_cap
 from ._calibration import Risks
 from ._evidence import Evidence
@@ -29,6 +30,9 @@ def choose_rule(
             "single fold models, which tie or saturate, and their mean falls between "
             "those scores. Use refit=True, or a model with finer scores."
         )
+    if policy.abstains:
+        assert held is not None
+        return choose_zones(policy, evidence, held)
     if not policy.has_threshold:
         return _least_cost(policy, evidence, held, risks)
     if policy.method == "bayes":
@@ -41,16 +45,11 @@ def choose_rule(
     else:
         threshold, binding = choose_threshold(policy, evidence)
     return single_cut(policy, threshold), [
-        f"the limit {name}={limit:g}{_how_surely(policy)} "
+        f"the limit {name}={limit:g}{policy.constraints.how_surely} "
         + ("decided the threshold" if name in binding else "was not reached")
         + (_on_which_rows(evidence) if name == "max_positive_rate" else "")
         for name, limit in policy.constraints.limits.items()
     ]
-
-
-def _how_surely(policy: Policy) -> str:
-    level = policy.constraints.confidence_level
-    return f" at {100 * level:g}% confidence" if level else ""
 
 
 def _on_which_rows(evidence: Evidence) -> str:
@@ -77,7 +76,7 @@ def _least_cost(
             fate = f"decided a shadow price of {prices[action]:.4g} for each {label!r}"
             fate = fate if cap else f"rules out {label!r}"
             notes.append(
-                f"the limit {name}={cap:g}{_how_surely(policy)} "
+                f"the limit {name}={cap:g}{policy.constraints.how_surely} "
                 f"{fate if prices[action] else 'was not reached'}"
                 + _on_which_rows(evidence)
             )

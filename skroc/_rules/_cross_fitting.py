@@ -101,5 +101,7 @@ def optimism_of(
     # The rows that were tested stand for any that were not, such as the first fold's.
     shares = 1 / np.bincount(rows)[rows] / np.mean(tested >= 0)
     moves = (tested[rows] >= 0) & (tested[rows] != actions)
+    # An action that the final rule never takes has no figures to correct.
+    moves &= np.isin(tested[rows], final) & np.isin(actions, final)
     rows, actions, shares = rows[moves], actions[moves], shares[moves]
     return np.r_[rows, rows], np.r_[tested[rows], actions], np.r_[shares, -shares]

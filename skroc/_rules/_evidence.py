@@ -20,7 +20,7 @@ _MOST_ROWS = 1e9
 # A refitted model has errors of its own, which the folds' scores do not show. So a
 # guarantee counts their rows as this many times fewer. Without that, a floor at 95%
 # failed in up to 12% of runs on real data.
-_REFIT_VARIANCE = 4 / 3
+REFIT_VARIANCE = 4 / 3
 
 
 @storable
@@ -98,26 +98,29 @@ class Evidence(NamedTuple):
         """Return a tally's cuts, counted in the rows that a guarantee may rest on."""
         if limits.confidence_level is None:
             return tally.cuts(prevalence)
-        if self.sizes is not None:
-            tally, prevalence = _resized(tally, self.sizes), prevalence or _share(tally)
-        elif self.is_sampled:
-            tally = tally.scaled(
-                self.n_effective, tally.negatives.sum() + tally.positives.sum()
-            )
         if self.is_for_another:
-            fewer = tally.scaled(1, _REFIT_VARIANCE).cuts(prevalence)
+            fewer = self.counted(tally, prevalence, REFIT_VARIANCE)
             # Where that leaves no cut, the rows as they are may still allow one.
             if np.all(list(limits.meets(fewer).values()), axis=0).any():
                 return fewer
-        return tally.cuts(prevalence)
+        return self.counted(tally, prevalence)
+
+    def counted(
+        self, tally: Tally, prevalence: float | None, margin: float = 1
+    ) -> Cuts:
+        """Return a tally's cuts in effective rows, and fewer still by a margin."""
+        if self.sizes is not None:
+            tally, prevalence = _resized(tally, self.sizes), prevalence or _share(tally)
+        elif self.is_sampled:
+            tally = tally.scaled(self.n_effective, tally.total)
+        return tally.scaled(1, margin).cuts(prevalence)
 
     def as_rows(self) -> Tally:
         """Return the tally, with weights that add up to its effective size."""
         assert self.tally is not None
         if self.sizes is not None:
             return _resized(self.tally, self.sizes)
-        total = self.tally.negatives.sum() + self.tally.positives.sum()
-        return self.tally.scaled(min(self.n_effective, _MOST_ROWS), total)
+        return self.tally.scaled(min(self.n_effective, _MOST_ROWS), self.tally.total)
 
 
 def once_each(held: HeldOut, tally: Tally) -> Tally:
@@ -130,9 +133,7 @@ def once_each(held: HeldOut, tally: Tally) -> Tally:
 
 
 def _share(tally: Tally) -> float:
-    return float(
-        tally.positives.sum() / (tally.positives.sum() + tally.negatives.sum())
-    )
+    return float(tally.positives.sum() / tally.total)
 
 
 def _resized(tally: Tally, sizes: tuple[float, float]) -> Tally:

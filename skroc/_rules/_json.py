@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._inputs._abstention import abstaining_table
 from .._inputs._arrays import Array
 from .._inputs._cost_table import CostTable
 from .._inputs._messages import listed
@@ -51,6 +52,8 @@ def _document(rule: Stated) -> dict[str, Any]:
         "score": {"name": rule.score, "sign": rule.sign},
         "notes": rule.notes,
     }
+    if rule.abstains:
+        document["abstains"] = True
     if isinstance(kind := rule.kind, ScoreCuts):
         thresholds = (rule.sign * threshold + 0.0 for threshold in kind.thresholds)
         return document | {
@@ -94,6 +97,9 @@ def read_rule(text: str | bytes) -> Stated:
         )
     try:
         rule = _parse(document)
+        if document.get("abstains") is True:
+            _require(_can_abstain(rule), "abstains")
+            rule = rule._replace(abstains=True)
         # Other tools write a large double as an integer, with other last digits.
         given, again = (
             json.loads(t, parse_int=float) for t in (text, write_rule(rule))
@@ -205,6 +211,18 @@ def _parse(document: dict[str, Any]) -> Stated:
         risks, prevalence, positive is not None and actions == classes, prices
     )
     return Stated(classes, positive, table, kind, score, sign, notes)
+
+
+def _can_abstain(rule: Stated) -> bool:
+    """Tell whether a rule is what the sentence of one that abstains would say."""
+    if rule.table.actions[:-1] != rule.classes:
+        return False
+    if isinstance(kind := rule.kind, ScoreCuts):
+        rising = [0, 2, 1] if rule.positive else [1, 2, 0]
+        return kind.actions == [action for action in rising if action in kind.actions]
+    errors = abstaining_table(rule.classes, None).fixed
+    is_plain = not (rule.table.varying or any((kind.prices or [])[:-1]))
+    return is_plain and np.array_equal(rule.table.fixed, errors)
 
 
 def _is_share(value: Any) -> bool:

@@ -48,11 +48,17 @@ class Policy(NamedTuple):
     objective: Objective = "cost"
     # Where no threshold can keep it, each capped action's position and greatest share.
     caps: tuple[tuple[int, float], ...] = ()
+    abstains: bool = False  # whether the actions are the classes, and then no decision
 
     @property
     def is_flagging(self) -> bool:
         """Whether each row gets one of two classes."""
         return self.positive is not None and self.table.actions == self.classes
+
+    @property
+    def has_sides(self) -> bool:
+        """Whether the rows that are decided get one of two classes."""
+        return self.is_flagging or (self.abstains and self.positive is not None)
 
     @property
     def has_threshold(self) -> bool:
@@ -124,7 +130,8 @@ def check_policy(
 
 def takes_sides(policy: Policy) -> bool:
     """Tell whether anything but the costs depends on which class is positive."""
-    is_limited = policy.is_flagging and bool(policy.constraints.limits)
+    limits = set(policy.constraints.limits) - {"min_accuracy"}
+    is_limited = policy.has_sides and bool(limits)
     return bool(policy.prevalence) or is_limited or policy.objective != "cost"
 
 

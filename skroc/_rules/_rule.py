@@ -87,7 +87,7 @@ class Rule:
         -------
         ndarray of shape (n_samples,)
         """
-        classes, positive, table, kind, score, sign, _ = self._stated
+        classes, positive, table, kind, score, sign, *_ = self._stated
         if positive is not None:
             values = sign * check_scores(scores, count_rows(scores), "scores")
         else:

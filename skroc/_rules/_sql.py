@@ -15,6 +15,7 @@ except ImportError as error:
     ) from error
 
 from .._inputs._arrays import Array
+from .._inputs._labels import label_array
 from ._calibration import GREATEST_RISK, LEAST_RISK
 from ._json import require_portable
 from ._kinds import LeastCost, ScoreCuts
@@ -84,7 +85,7 @@ class _Query:
         labels = self.rule.table.actions
         if any(isinstance(label, str) for label in labels):
             return exp.Literal.string(str(labels[action]))
-        return exp.convert(labels[action])
+        return exp.convert(label_array(labels).tolist()[action])  # True beside -1 is 1
 
     def named(self, terms: Iterable[Term]) -> list[Term]:
         """Compute some terms in a step of their own, and return their names."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._inputs._cost_table import CostTable
 from .._inputs._storing import storable
-from ._kinds import Kind, ScoreCuts
+from ._kinds import Kind, LeastCost, ScoreCuts
 
 
 @storable
@@ -21,15 +21,52 @@ class Stated(NamedTuple):
     score: str  # what the score is called
     sign: int  # -1 if low values of it are positive
     notes: list[str]
+    abstains: bool = False  # whether the actions are the classes, and then no decision
 
     def sentence(self) -> str:
         """Say what the rule does, and which limits decided it."""
-        main = (
-            self._cuts(self.kind)
-            if isinstance(self.kind, ScoreCuts)
-            else self._least_cost()
-        )
+        if isinstance(kind := self.kind, ScoreCuts):
+            main = self._zones(kind) if self.abstains else self._cuts(kind)
+        else:
+            main = self._confident(kind) if self.abstains else self._least_cost()
         return "; ".join([main, *self.notes])
+
+    def condition(self, threshold: float, is_reached: bool = True) -> str:
+        """Write the test that a score reaches a threshold, or that it does not."""
+        text, is_closed = _edge(threshold, self.sign)
+        side = ">" if (self.sign > 0) == is_reached else "<"
+        return f"{self.score} {side}{'=' if is_closed == is_reached else ''} {text}"
+
+    def _zones(self, cuts: ScoreCuts) -> str:
+        assert self.positive is not None
+        label, undecided = self.classes[self.positive], self.table.actions[-1]
+        verbs = {1 - self.positive: "out", self.positive: "in"}
+        lowest, highest = verbs.get(cuts.actions[0]), verbs.get(cuts.actions[-1])
+        if not cuts.thresholds:
+            if lowest is None:
+                return f"Give every row {undecided!r}"
+            return f"Rule {lowest} {label!r} for every row"
+        clauses = []
+        if lowest:
+            test = self.condition(cuts.thresholds[0], is_reached=False)
+            clauses.append(f"Rule out {label!r} when {test}")
+        if highest:
+            start = "rule in" if lowest else f"Rule in {label!r}"
+            clauses.append(f"{start} when {self.condition(cuts.thresholds[-1])}")
+        if len(self.classes) in cuts.actions:
+            clauses.append(f"else {undecided!r}")
+        return "; ".join(clauses)
+
+    def _confident(self, rule: LeastCost) -> str:
+        doubt, undecided = (rule.prices or [0.0])[-1], self.table.actions[-1]
+        if doubt < 0:
+            return f"Give every row {undecided!r}"
+        if doubt >= 1:
+            return "Give every row its likeliest class"
+        return (
+            "Give a row its likeliest class when that has a calibrated probability >= "
+            f"{_edge(1 - doubt, 1)[0]}; else {undecided!r}"
+        )
 
     def _cuts(self, cuts: ScoreCuts) -> str:
         labels = [self.table.actions[action] for action in cuts.actions]
@@ -41,11 +78,7 @@ class Stated(NamedTuple):
             return f"Flag {who} as {labels[1]!r}"
         if not cuts.thresholds:
             return f"Choose {labels[0]!r} for every row"
-        edges = [_edge(threshold, self.sign) for threshold in cuts.thresholds]
-        reached = [
-            f"{self.score} {'<>'[self.sign > 0]}{'=' * is_closed} {text}"
-            for text, is_closed in edges
-        ]
+        reached = [self.condition(threshold) for threshold in cuts.thresholds]
         if flags:
             return f"Flag {labels[1]!r} when {reached[0]}"
         steps = [

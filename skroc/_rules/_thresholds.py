@@ -43,12 +43,12 @@ def choose_threshold(policy: Policy, evidence: Evidence) -> tuple[float, list[st
         or policy.method == "empirical"
         or evidence.is_for_another
     ):
-        return _between_scores(scores, index), binding
+        return between_scores(scores, index), binding
     # For the very model that was scored, the guarantee holds right up to the order
     # statistic. But rounding could carry a whole block of ties across that edge.
     edge, rows = index - (index > wanted), evidence.as_rows()
     if round(rows.negatives[edge] + rows.positives[edge]) > 1:
-        return _between_scores(scores, index), binding
+        return between_scores(scores, index), binding
     return _at_the_edge(scores, index, wanted), binding
 
 
@@ -65,7 +65,7 @@ def threshold_on_recent_rows(
     n_places = int(np.flatnonzero(constraints.only(cap).allowed(tally.cuts()))[-1])
     if n_places >= np.count_nonzero(tally.scores >= threshold):
         return threshold, binding
-    threshold = _between_scores(tally.scores, n_places)
+    threshold = between_scores(tally.scores, n_places)
     cuts = evidence.cuts_for_limits(evidence.tally, policy.prevalence, others)
     cut = cuts.take([np.count_nonzero(evidence.tally.scores >= threshold)])
     if failed := [name for name, is_met in others.meets(cut).items() if not is_met]:
@@ -109,7 +109,7 @@ def threshold_interval(
     return Interval(threshold, float(low), float(high), float(middles.std()))
 
 
-def _between_scores(scores: Array, index: int) -> float:
+def between_scores(scores: Array, index: int) -> float:
     """Return a threshold midway between the last score flagged and the next."""
     if index in (0, len(scores)):
         return math.inf if index == 0 else -math.inf

@@ -22,7 +22,7 @@ from tests.promises.models import Nearest, amount
 FORMAT, RULE_VERSION = 3, 1
 STORED = Path(__file__).with_name("stored")
 # Their constructors are private.
-MADE_BY_US = ("ROCCurve", "Report", "Rule", "ActionDisplay")
+MADE_BY_US = ("ROCCurve", "Report", "Rule", "ActionDisplay", "AbstentionDisplay")
 API = Path(__file__).with_name("public_api.json")
 
 CODES = np.arange(60) % 3
@@ -69,6 +69,10 @@ def make_newer_objects(scores, fraud):
         "column": Classifier(low, pos_label="good").fit(X, Y),
         "queue": queue,
         "rule": queue.rule_,
+        "grey_zone": grey_zone(Nearest()).fit(X, Y),
+        "confident": skroc.SelectiveClassifier(Nearest(), min_accuracy=0.6).fit(
+            X, CODES
+        ),
         "repriced": queue.retune(X=np.r_[X, X + 0.5]),
         "held_out_report": queue.report(baseline="approve", by=CODES == 0),
         "test_report": Classifier(Nearest(), **fraud).fit(X, Y).report(X, Y),
@@ -76,6 +80,10 @@ def make_newer_objects(scores, fraud):
         "rate_scorer": skroc.make_rate_scorer(at_fpr=0.2, **fraud),
         "savings_scorer": skroc.make_savings_scorer(baseline="good", **fraud),
     }
+
+
+def grey_zone(model):
+    return skroc.SelectiveClassifier(model, min_npv=0.9, max_fpr=0.1, pos_label="fraud")
 
 
 def actions(loss):
@@ -109,7 +117,12 @@ def make_rules():
         for name, own in policies.items()
     }
     model = Classifier(Nearest(), cost_matrix=1 - np.eye(3)).fit(X, CODES)
-    return rules | {"classes": (model.rule_, model.predict_proba(X))}
+    confident = skroc.SelectiveClassifier(Nearest(), min_accuracy=0.6).fit(X, CODES)
+    return rules | {
+        "classes": (model.rule_, model.predict_proba(X)),
+        "grey_zone": (grey_zone(skroc.ScoreColumn("x")).fit(frame, Y).rule_, X[:, 0]),
+        "confident": (confident.rule_, model.predict_proba(X)),
+    }
 
 
 def results(thing):
@@ -136,7 +149,7 @@ def results(thing):
     y = CODES if len(thing.classes_) == 3 else Y
     labels = getattr(thing, "actions_", thing.classes_).tolist()
     numbers = [*map(labels.index, thing.predict(X)), thing.score(X, y)]
-    if thing.operating_point_ is not None:
+    if getattr(thing, "operating_point_", None) is not None:
         retuned = thing.retune(fn_cost=9, method="empirical")
         numbers += [thing.threshold_, thing.operating_point_.cost, retuned.threshold_]
     return numbers

@@ -7,6 +7,7 @@ from skroc import CostSensitiveThresholdClassifier as Classifier
 from skroc import (
     ROCAggregator,
     ScoreColumn,
+    SelectiveClassifier,
     cv_report,
     decision_report,
     ranking_report,
@@ -59,6 +60,9 @@ def make_reports():
         "partly_expected": fitted(cost_matrix=QUEUE).report(
             X, np.where(GROUPS % 2, Y, np.nan), missing="expected", by=SIDE
         ),
+        "grey_zone": SelectiveClassifier(Nearest(), min_npv=0.9, max_fpr=0.1)
+        .fit(X, Y)
+        .report(by=SIDE),
         "aggregators": cv_report(
             {"a": ROCAggregator(Nearest(), cv=3).fit(X, Y)}, by=SIDE
         ),
@@ -71,6 +75,6 @@ def figures(report):
     found |= {"measures": report.measures, "table": report.to_dict()}
     if "cost" in report.measures:
         found["confusion"] = [report.confusion(model) for model in report.models]
-    if "Apparent" in str(report):
+    if "Apparent" in str(report) and "cost" in report.measures:
         found["apparent"] = report.apparent("cost")
     return found

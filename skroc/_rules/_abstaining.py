@@ -1,0 +1,245 @@
+"""The rule that decides as many rows as some floors allow, and leaves the rest."""
+
+import math
+
+import numpy as np
+
+from .._curve._tally import Tally, count_scores, running_total
+from .._folds._held_out import HeldOut
+from .._inputs._arrays import Array, effective_size, tame_weights
+from .._inputs._decisions import restated_weights
+from .._inputs._messages import counted, warn
+from ._calibration import Risks, calibrate, calibrate_classes
+from ._evidence import REFIT_VARIANCE, Evidence, once_each
+from ._floors import RULING_IN, RULING_OUT, Side
+from ._kinds import Kind, LeastCost, ScoreCuts
+from ._policy import Policy
+from ._thresholds import between_scores
+
+# Under a guarantee on accuracy, this share of the rows calibrates, and is not tested.
+_CALIBRATING = 0.25
+# Doubts are tied at this many decimals, so that no rounding moves a row across the cut.
+_DECIMALS = 9
+
+
+def choose_zones(
+    policy: Policy, evidence: Evidence, held: HeldOut
+) -> tuple[Kind, list[str]]:
+    """Return the rule, and a clause for each side whose floors cannot be met."""
+    assert evidence.risks is not None
+    limits = policy.constraints.limits
+    if limits and "min_accuracy" not in limits:
+        return _two_zones(policy, evidence)
+    risks, doubt, notes = evidence.risks, 1.0, []
+    if limits:
+        risks, tally, side = _by_confidence(policy, evidence, held)
+        # The last cut that is allowed, from deciding no row to deciding all.
+        index = int(np.flatnonzero(side.allowed()).max(initial=0))
+        doubt = float(np.clip(-between_scores(tally.scores, index), -1, 1))
+        notes = [] if index else [_unmet(policy, side)]
+    elif evidence.response_method == "predict_proba" and policy.prevalence is None:
+        risks = Risks("as_given", None, policy.positive)  # the model's own decisions
+    # Chow's rule: abstaining costs as much as the greatest chance of error allowed.
+    prices = [0.0] * len(policy.classes) + [doubt]
+    rule = LeastCost(risks, policy.prevalence, False, prices)
+    if policy.positive is None:
+        return rule, notes
+    return rule.as_cuts(policy.table, held.scores.dtype), notes
+
+
+def _two_zones(policy: Policy, evidence: Evidence) -> tuple[Kind, list[str]]:
+    """Rule in above one cut and out below another. Cuts are numbered from the top."""
+    assert evidence.tally is not None
+    assert policy.positive is not None
+    sides, scores = _sides(policy, evidence), evidence.tally.scores
+    may_rule_out, may_rule_in = (side.allowed() for side in sides)
+    notes = [
+        _unmet(policy, side)
+        for side, allowed in zip(sides, (may_rule_out, may_rule_in), strict=True)
+        if side.limits and not allowed.any()
+    ]
+    ranks = running_total(evidence.tally.steps.sum(axis=0))
+    if len(common := np.flatnonzero(may_rule_out & may_rule_in)):
+        # The zones meet. Of the cuts that serve both, take the one nearest even odds.
+        assert evidence.risks is not None
+        risks = evidence.risks.restated(scores, policy.prevalence)[:, policy.positive]
+        even = ranks[np.count_nonzero(risks > 0.5)]
+        upper = lower = common[np.abs(ranks[common] - even).argmin()]
+    else:
+        # For each lower cut, the largest zone above it. Either zone may be empty.
+        uppers = np.maximum.accumulate(np.arange(len(ranks)) * may_rule_in)
+        lowers = np.r_[np.flatnonzero(may_rule_out), len(ranks) - 1]
+        cuts = evidence.tally.cuts(policy.prevalence)
+        shares = cuts.take(np.array([lowers, uppers[lowers]])).measure("positive_rate")
+        lower = lowers[np.argmin(shares[0] - shares[1])]
+        upper = uppers[lower]
+    edges = [-math.inf, *(between_scores(scores, k) for k in (lower, upper)), math.inf]
+    actions = [1 - policy.positive, 2, policy.positive]
+    used = [k for k in range(3) if edges[k] < edges[k + 1]]
+    return ScoreCuts([edges[k] for k in used[1:]], [actions[k] for k in used]), notes
+
+
+def _sides(policy: Policy, evidence: Evidence) -> list[Side]:
+    """Return the sides that rule out and in."""
+    assert evidence.tally is not None
+    limits, risk = policy.constraints.limits, policy.constraints.risk
+    cuts, margin = evidence.tally.cuts(policy.prevalence), 1.0
+    if risk is not None:
+        cuts = evidence.counted(evidence.tally, policy.prevalence)
+        margin = REFIT_VARIANCE if evidence.is_for_another else 1.0
+    return [
+        Side(cuts, {n: limits[n] for n in names if n in limits}, risk, margin)
+        for names in (RULING_OUT, RULING_IN)
+    ]
+
+
+def _by_confidence(
+    policy: Policy, evidence: Evidence, held: HeldOut
+) -> tuple[Risks, Tally, Side]:
+    """Return the risks that rank the rows, and the curve of right against wrong."""
+    risks, risk = evidence.risks, policy.constraints.risk
+    assert risks is not None
+    if risk is not None:
+        # An order that was fitted to the tested outcomes would flatter them.
+        calibrating, held = _split(held, evidence)
+        risks = _risks_of(calibrating, evidence)
+    tally = confidence_tally(policy, risks, held)
+    if risk is not None and (evidence.is_sampled or policy.prevalence is not None):
+        first = np.unique(held.rows, return_index=True)[1]
+        weights = tame_weights(_restated(policy, held)[first])
+        given = restated_weights(held.weights, held.codes, None, None)
+        counts = 1.0 if evidence.is_sampled else given[first]
+        n_rows = weights.sum() ** 2 / np.sum(weights**2 / counts)
+        tally = tally.scaled(n_rows, tally.total)
+    return risks, tally, Side(tally.cuts(), policy.constraints.limits, risk)
+
+
+def doubts_of(policy: Policy, risks: Risks, scores: Array) -> tuple[Array, Array]:
+    """Return each row's likeliest class, and the chance that it is wrong."""
+    rule = LeastCost(risks, policy.prevalence, False)
+    chances = rule.expected(scores, policy.table)[:, :-1]
+    return chances.argmin(axis=1), chances.min(axis=1).round(_DECIMALS)
+
+
+def confidence_tally(policy: Policy, risks: Risks, held: HeldOut) -> Tally:
+    """Count the rows whose likeliest class is right, from the least doubtful on."""
+    likeliest, doubts = doubts_of(policy, risks, held.scores)
+    is_plain = held.weights is None and policy.prevalence is None
+    weights = None if is_plain else _restated(policy, held)
+    return once_each(held, count_scores(likeliest == held.codes, -doubts, weights))
+
+
+def _restated(policy: Policy, held: HeldOut) -> Array:
+    has_both = held.codes.min() < held.codes.max()  # a part of the rows may not
+    prevalence = policy.prevalence if has_both else None
+    return restated_weights(held.weights, held.codes, held.positive, prevalence)
+
+
+def _split(held: HeldOut, evidence: Evidence) -> list[HeldOut]:
+    """Deal the rows at random, without a look at their outcomes, into two parts."""
+    # A stream of its own: the seed's first one may have simulated the outcomes.
+    (rng,) = np.random.default_rng(evidence.seed).spawn(1)
+    weights = np.ones(len(held.rows)) if held.weights is None else held.weights
+    units = held.rows if held.groups is None else held.groups
+    _, first, units = np.unique(units, return_index=True, return_inverse=True)
+    counts = np.ones(len(first), dtype=np.int64)
+    if held.groups is None and not evidence.is_sampled:
+        counts = weights[first].round().astype(np.int64)  # so many rows, dealt singly
+    shares = (rng.binomial(counts, _CALIBRATING) / counts)[units]
+    if np.ptp(shares) == 0 and shares[0] in (0, 1):  # a handful of rows
+        shares = 1.0 * (units == 0)
+    return [
+        held._replace(weights=weights * own).take(own > 0)
+        for own in (shares, 1 - shares)
+    ]
+
+
+def _risks_of(rows: HeldOut, evidence: Evidence) -> Risks:
+    """Calibrate on some rows, which may lack a class."""
+    weights = restated_weights(tame_weights(rows.weights), rows.codes, None, None)
+    n_rows = effective_size(weights, len(weights))
+    if rows.positive is None:
+        are_probabilities = evidence.response_method == "predict_proba"
+        mixture = calibrate_classes(
+            rows.scores, are_probabilities, rows.codes, weights / weights.sum(), n_rows
+        )
+        return Risks("softmax", mixture, None)
+    tally, share = rows.tally(), float(np.average(rows.is_positive, weights=weights))
+    if not tally.has_both_classes:
+        return Risks("curve", np.array([[0, 1], [share, share]]), rows.positive)
+    curve = calibrate(tally.scaled(n_rows, tally.total))
+    return Risks("curve", curve, rows.positive, share)
+
+
+def describe_floors(policy: Policy, side: Side | None = None) -> str:
+    """Write all the floors, or one side's, as the user typed them."""
+    limits = (side or policy.constraints).limits
+    floors = " and ".join(f"{name}={limit:g}" for name, limit in limits.items())
+    return floors + policy.constraints.how_surely
+
+
+def _unmet(policy: Policy, side: Side) -> str:
+    return f"{describe_floors(policy, side)} cannot be met"
+
+
+def warn_of_floors(
+    policy: Policy, evidence: Evidence, held: HeldOut, are_met: bool
+) -> None:
+    """Warn of a guarantee that is not exact, and of each side that decides nothing."""
+    is_of_accuracy = "min_accuracy" in policy.constraints.limits
+    is_weighted = evidence.is_sampled and held.weights is not None
+    if policy.constraints.risk and (
+        is_weighted or (is_of_accuracy and policy.prevalence)
+    ):
+        cause = "sampling weights" if is_weighted else "prevalence and min_accuracy"
+        warn(
+            f"With {cause}, confidence_level gives no guarantee. The rows are counted "
+            "by their effective number, so the floors may fail more often than stated."
+        )
+    if are_met:
+        return
+    if is_of_accuracy:
+        sides = [_by_confidence(policy, evidence, held)[2]]
+    else:
+        sides = _sides(policy, evidence)
+    for side in sides:
+        if side.limits and not side.allowed().any():
+            warn(_advice(policy, side, evidence.n_effective))
+
+
+def _advice(policy: Policy, side: Side, n_rows: float) -> str:
+    effect = "ruled out" if side.rules_out else "ruled in"
+    effect = "decided" if "min_accuracy" in side.limits else effect
+    nearest = {name: side.nearest_floor(name) for name in side.limits}
+    ways = [f"{name}={value:g}" for name, value in nearest.items() if value]
+    text = f"{_unmet(policy, side)} on {counted(round(n_rows))}, so no row is {effect}."
+    if ways:
+        text += f" The best that can be met is {' or '.join(ways)}."
+    elif len(nearest) > 1:
+        text += " Loosen both."
+    if side.risk is None:
+        return text
+    if (factor := side.rows_needed()) is None:
+        return f"{text} More rows like these would not help: it needs a better score."
+    needed = float(f"{factor * n_rows:.2g}")
+    return f"{text} The guarantee would need about {needed:,.0f} rows like these."
+
+
+def describe_method(policy: Policy) -> str:
+    """Say how the zones are chosen, for a report's methods."""
+    if not (limits := policy.constraints.limits):
+        return "It has no floor, and gives each row its likeliest class."
+    text = f"It decides as many held-out rows as {describe_floors(policy)} allow."
+    if policy.constraints.risk is None:
+        return text
+    text += " Each floor has an equal part of the risk."
+    if {"min_tpr", "max_fpr"} & set(limits):
+        text += " Those on TPR and FPR take an order statistic (Tong and others, 2018)."
+    if set(limits) - {"min_tpr", "max_fpr"}:
+        text += (
+            " Growing zones get exact binomial tests in a fixed sequence (Angelopoulos "
+            "and others, 2021), from three starts with fallback (Wiens, 2003)."
+        )
+    if "min_accuracy" in limits:
+        text += " A random quarter of the rows calibrates, and the rest are tested."
+    return text
