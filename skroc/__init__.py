@@ -34,11 +34,14 @@ from ._plot._forest import ReportDisplay
 from ._plot._kappa import KappaDisplay
 from ._plot._measures import MeasureDisplay
 from ._plot._net_benefit import NetBenefitDisplay
+from ._plot._reliability import ReliabilityDisplay
 from ._plot._roc import ROCDisplay
 from ._plot._scores import ScoreDisplay
 from ._plot._threshold_cost import ThresholdCostDisplay
 from ._reports._calls import decision_report, ranking_report
+from ._reports._planning import sample_size
 from ._reports._report import Report
+from ._reports._risk_report import risk_report
 from ._rules._rule import Rule
 
 __all__ = [
@@ -62,6 +65,7 @@ __all__ = [
     "ROCAggregator",
     "ROCCurve",
     "ROCDisplay",
+    "ReliabilityDisplay",
     "Report",
     "ReportDisplay",
     "Rule",
@@ -87,6 +91,8 @@ __all__ = [
     "make_roc_scorers",
     "make_savings_scorer",
     "ranking_report",
+    "risk_report",
     "roc_auc_score",
+    "sample_size",
     "savings_score",
 ]

@@ -76,6 +76,17 @@ def test_grey_zone(example):
         assert stats.binom.sf(is_right.sum() - 1, len(is_right), 0.95) <= 0.025
 
 
+def test_external_validation(example):
+    run = example()
+    assert run.report.interval("auc").estimate == exactly(
+        roc_auc_score(run.y.loc[4], run.risks)
+    )
+    page = Path("figures/external_validation.html").read_text(encoding="utf-8")
+    assert all(
+        words in page for words in ("each predicted risk", "net benefit", "Vickers")
+    )
+
+
 def test_three_markers(example):
     assert example().report.joint_test("auc").statistic == exactly(19.966, 1e-3)
 

@@ -27,6 +27,9 @@ class Measure(NamedTuple):
     cells: tuple[list[int], list[int]] | None = None  # a share's part, and its whole
     # In a larger table, which of the four shares each class and action counts in.
     layout: Any = None
+    # Whether it takes, for each of more classes, its hits, misses and false alarms.
+    of_classes: bool = False
+    needs_every_class: bool = True  # or else it is undefined on rows that lack one
 
     def __call__(self, *cells: Any) -> Any:
         """Evaluate on tp, fp, fn and tn. A ratio of nothing to nothing is NaN."""
@@ -97,6 +100,9 @@ MEASURES = {
         _RATIO,
         -1,
         "everybody",
+    ),
+    "odds_ratio": Measure(
+        "Odds ratio", lambda tp, fp, fn, tn: tp * tn / (fp * fn), _RATIO
     ),
     "lift": Measure(
         "Lift",

@@ -1,6 +1,6 @@
 """What every metric of a ranking knows, and how one is made from its name."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -80,6 +80,12 @@ class Metric:
     def own_prevalence(self) -> float | None:
         """The prevalence that the user gave."""
         return getattr(self, "prevalence", None)
+
+    def at_prevalence(self, prevalence: float | None) -> "Metric":
+        """Return the metric at a prevalence, if it depends on one."""
+        if "prevalence" not in self.options():
+            return self
+        return replace(self, prevalence=prevalence)  # type: ignore[call-arg]
 
     def prevalence_of(self, negatives: Array, positives: Array, p: Any = None) -> Any:
         """Return `p`, else the prevalence that the user gave, else each curve's own."""

@@ -19,7 +19,7 @@ class OperatingPoint:
 
     Every measure is an attribute, at `prevalence` if there is one: those below, and
     ``specificity``, ``npv``, ``accuracy``, ``balanced_accuracy``, ``youden``, ``f1``,
-    ``mcc``, ``kappa``, ``lr_positive``, ``lr_negative`` and ``lift``.
+    ``mcc``, ``kappa``, ``lr_positive``, ``lr_negative``, ``odds_ratio`` and ``lift``.
 
     Attributes
     ----------

@@ -19,18 +19,22 @@ _CLEARLY = 3  # standard errors
 
 def informed_baselines(
     baselines: Mapping[Any, Any], rows: Decisions, scores: Array, model: Any
-) -> list[str]:
+) -> list[Any]:
     """Name the baselines that decide on more than the model's scores.
 
     The model's risks cannot credit them with what they know, so it wins by default.
     """
-    informed = [
+    return [
         name
         for name, baseline in baselines.items()
         if not (
             _has_same_scores(baseline, model) or _is_by_cuts(rows.actions[name], scores)
         )
     ]
+
+
+def about_informed(informed: list[Any]) -> list[str]:
+    """Say what that does to their expected figures."""
     if not informed:
         return []
     return [

@@ -17,7 +17,7 @@ from .._folds._response import (
     low_column,
     score_units,
 )
-from .._inputs._arrays import Array
+from .._inputs._arrays import Array, tame_weights
 from .._inputs._cost_matrix import matrix_labels, matrix_rows
 from .._inputs._costs import (
     DEFAULT_COSTS,
@@ -27,7 +27,7 @@ from .._inputs._costs import (
     is_fixed,
 )
 from .._inputs._dask import computes_dask
-from .._inputs._decisions import mean_costs
+from .._inputs._decisions import Decisions, mean_costs, restated_weights
 from .._inputs._messages import listed
 from .._inputs._options import (
     refuse_together,
@@ -75,7 +75,8 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         ``FrozenEstimator`` is never refitted, and all rows tune its threshold.
     objective : str or callable, default="cost"
         What the threshold makes best: a measure such as ``"f1"`` or ``"youden"``, or a
-        function ``f(tp, fp, fn, tn)`` of arrays of shares, which is maximised.
+        function ``f(tp, fp, fn, tn)`` of arrays of shares, which is maximised. More
+        than two classes can have ``"balanced_accuracy"``.
     fp_cost, fn_cost, tp_cost, tn_cost : float, str or callable
         The cost of each outcome: a number, the name of a column of X, or a function
         of X. A gain is a negative `tp_cost` or `tn_cost`. As a pipeline's last step
@@ -418,6 +419,8 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
             raise refuse_together(
                 min(arrays), f"objective={objective!r}", "no cost enters it"
             )
+        if rows.positive is None:
+            return _balanced_accuracy(rows)
         return float(gains(objective, cuts_of(rows), Costs())[0])
 
     @computes_dask
@@ -521,5 +524,14 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self.cost_matrix is not None
+        is_balanced = self.objective == "balanced_accuracy"
+        tags.classifier_tags.multi_class = self.cost_matrix is not None or is_balanced
         return tags
+
+
+def _balanced_accuracy(rows: Decisions) -> float:
+    """Average the recalls of the classes that have rows, as scikit-learn does."""
+    weights = restated_weights(tame_weights(rows.weights), rows.codes, None, None)
+    sizes = np.bincount(rows.codes, weights)
+    hits = np.bincount(rows.codes, weights * (rows.actions["model"] == rows.codes))
+    return float(np.mean(hits[sizes > 0] / sizes[sizes > 0]))

@@ -44,7 +44,7 @@ from .._rules._calibration import Risks
 from .._rules._choosing import choose_risks, choose_rule, single_cut
 from .._rules._evidence import Evidence
 from .._rules._kinds import Kind, LeastCost, ScoreCuts
-from .._rules._policy import Policy, takes_sides
+from .._rules._policy import Policy, balanced, takes_sides
 from .._rules._stated import Stated, for_doubles
 
 # Knots of the risk curve that a small pickle keeps, where no decision rests on it.
@@ -176,7 +176,7 @@ class Fitted(NamedTuple):
         rows = Decisions(classes, positive, table, codes, {}, weights, prevalence)
         if self.policy.abstains:
             return rows._replace(abstention=len(classes), is_priced=False)
-        return rows
+        return rows._replace(is_priced=not self.policy.is_balanced)
 
     def stated(self, model: Any) -> Stated:
         """Return the rule in the user's labels and units."""
@@ -204,6 +204,7 @@ def decide(
     **known: Any,
 ) -> dict[str, Any]:
     """Return the classifier's fitted attributes that follow from a policy."""
+    policy = balanced(policy, held) if policy.is_balanced else policy
     kind, notes = choose_rule(policy, evidence, held)
     if policy.abstains and held is not None:
         warn_of_floors(policy, evidence, held, are_met=not notes)

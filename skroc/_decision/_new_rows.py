@@ -24,7 +24,7 @@ from .._reports._predictions import Predictions
 from .._reports._report import Report
 from .._rules._budgets import name_of_cap
 from .._rules._policy import Policy
-from ._assumptions import informed_baselines, telling_amounts
+from ._assumptions import about_informed, informed_baselines, telling_amounts
 from ._baselines import decisions_on, describe_pricing, named_baselines, with_baseline
 from ._fitted import Fitted, fingerprint_of, fitted_of
 from ._records import describe_fit
@@ -95,7 +95,8 @@ def report_on_new_rows(
     if is_expected := rows.codes.min() < 0:
         risked = _risked(model, scores, rows, reference)
         contents, kinds = _expected(design, predictions, risked, request)
-        doubts = informed_baselines(baselines, rows, scores, model)
+        contents.incomparable = informed_baselines(baselines, rows, scores, model)
+        doubts = about_informed(contents.incomparable)
         doubts += telling_amounts(fitted, held, reference) if held and reference else []
         for doubt in doubts:
             warn(doubt)

@@ -24,6 +24,7 @@ from .._inputs._messages import warn
 from .._inputs._options import refuse_together
 from .._reports._building import build
 from .._reports._contents import Contents
+from .._reports._miscalibration import miscalibration
 from .._reports._predictions import Correction, Predictions
 from .._reports._report import Report
 from .._reports._threshold import Threshold
@@ -41,7 +42,11 @@ from ._records import (
     with_larger_folds,
 )
 from ._request import DEFAULT_METRICS, Request
+from ._sketches import sketch_of
+from ._wording import rule_in_words
 
+# A rule calibrates the scores itself, so only an error of this factor is news.
+_BADLY_CALIBRATED = 1.2
 _ENSEMBLE = (
     "These figures are those of single fold models, so they tend to understate an "
     "ensemble."
@@ -191,11 +196,17 @@ def with_rule(
     """Add one classifier's rule, its threshold and its curve."""
     policy, (name, sign) = fitted_of(model).policy, score_units(model.estimator_)
     contents.facts.insert(0, f"Rule: {model.rule_}.")
+    contents.rule, contents.picture = (
+        rule_in_words(model),
+        sketch_of(model, rows, scores),
+    )
     if policy.abstains and policy.constraints.limits:
         contents.facts.insert(1, f"Floors: {describe_floors(policy)}.")
     objective, threshold = policy.objective, threshold_of(model)
     if isinstance(objective, str) and objective not in (*contents.shown, "cost"):
         contents.shown.insert(0, objective)
+    if "brier" in contents.owners and policy.prevalence is None:
+        _add_miscalibration(contents, policy.method)
     if rows.positive is not None and rows.codes.min() == 0 < rows.codes.max():
         tally = count_scores(rows.codes == rows.positive, scores, rows.weights)
         classes = policy.classes
@@ -213,6 +224,17 @@ def with_rule(
     section = Threshold(interval, sorted(notes), contents.level)
     shown = [*contents.shown, "threshold"]
     return replace(contents, sections=[*contents.sections, section], shown=shown)
+
+
+def _add_miscalibration(contents: Contents, method: str) -> None:
+    """Print the calibration of a model's own probabilities, if it is bad."""
+    if found := miscalibration(contents, has_segments=False, beyond=_BADLY_CALIBRATED):
+        effect = "The rule does not rest on them; for risks, use predict_risk."
+        if method == "bayes":
+            effect = "The rule rests on them: use method='auto', which calibrates."
+        opening = "The model's own probabilities are poorly calibrated."
+        contents.alerts.append(" ".join([opening, *found, effect]))
+        contents.shown += ["observed_over_expected", "calibration_slope"]
 
 
 def _threshold_of(model: Any, is_sampled: bool, level: float) -> Interval:

@@ -1,7 +1,6 @@
 """The options that a classifier's report and `cv_report` have in common."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,7 +49,6 @@ class Request(NamedTuple):
         n_draws = int(np.clip(_RESAMPLED_ROWS // n_rows, 200, 2000))
         plan, procedures = Resampling(n_draws, 0, None, False), {}
         for name, metric in make_metrics(names, {"options": self.options}).items():
-            if "prevalence" in metric.options():
-                metric = replace(metric, prevalence=prevalence)  # type: ignore[call-arg]
-            procedures[name] = Procedure(metric, "auto", self.level, plan)
+            own = metric.at_prevalence(prevalence)
+            procedures[name] = Procedure(own, "auto", self.level, plan)
         return procedures

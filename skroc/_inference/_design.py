@@ -31,6 +31,8 @@ class Segments(NamedTuple):
 
     def totals(self, values: Array | None) -> Array:
         """Add up within each segment."""
+        if self.count == 1 and values is not None:
+            return np.array([np.sum(values, dtype=np.float64)])  # which is quicker
         return np.bincount(self.codes, values, self.count)
 
 

@@ -4,10 +4,13 @@ A value of the figure is rejected if Pearson's statistic is too large at the lik
 table that has this value. Everything here works on a stack of tables at once.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._inputs._arrays import Array
 from ._likeliest import NUDGE, Formula, Goal, Tables, likeliest
+from ._limits import critical_value
 from ._notes import LIMITS, note
 
 
@@ -26,6 +29,16 @@ def score_limits(formula: Formula, tables: Tables, z: Array) -> Array:
     both = tables.take(np.tile(np.arange(len(z)), 2))
     goal = Goal(np.repeat([-1.0, 1.0], len(z)), np.tile(z, 2), None)
     return formula(both.totals(likeliest(formula, both, goal))).reshape(2, -1)
+
+
+@np.errstate(all="ignore")
+def limits_of_counts(
+    formula: Callable[..., Array], counts: Array, level: float
+) -> Array:
+    """Return the two limits of a function that takes each count of one plain table."""
+    tables = Tables(counts[:, None], np.eye(len(counts))[:, :, None])
+    z = np.array([critical_value(level)])
+    return score_limits(lambda totals: formula(*totals), tables, z)[:, 0]
 
 
 def score_statistic(formula: Formula, tables: Tables, null: Array) -> Array:

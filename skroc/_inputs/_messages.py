@@ -44,6 +44,14 @@ def listed(values: Iterable[Any], most: int = 8) -> str:
     return f"[{', '.join([*map(repr, values[:most]), *rest])}]"
 
 
+def in_a_row(words: Iterable[str], most: int = 20) -> str:
+    """Return 'a, b and c', with a count in place of those after the first few."""
+    names = list(words)
+    if len(names) > most:
+        names[most:] = [f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
 def head_and_tail(count: int, most: int) -> list[int | None]:
     """Return positions, with None in place of the middle of a long run."""
     if count <= most:

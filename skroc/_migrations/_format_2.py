@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._curve._class_measures import CLASS_MEASURES
 from .._inference._design import Design
 from .._inference._notes import LIMITS, Note
 from .._inference._procedure import Procedure
@@ -16,6 +17,7 @@ from .._inputs._storing import SHAPES, State, pack, unpack
 from .._reports._building import decision_figures
 from .._reports._calibration import Calibration
 from .._reports._contents import Contents
+from .._reports._decisions import DecisionFigures
 from .._reports._predictions import Correction
 from .._reports._rankings import FoldRankings, TestSetRankings
 from .._reports._section import Section
@@ -49,9 +51,36 @@ def _contents(
     sections: list[Section | None], methods: list[str], **rest: Any
 ) -> Contents:
     kept = [section for section in sections if section is not None]
-    names = [name for section in kept for name in section.titles]
-    measures = [name for name in names if not name.startswith("lr[")]
-    return Contents(sections=kept, setting=[_ORIGIN], measures=measures, **rest)
+    first = kept[0]
+    newer = {"odds_ratio"}
+    if isinstance(first, DecisionFigures) and not first.is_flagging:
+        newer = {*CLASS_MEASURES, *(m for m in first.titles if m.startswith("lr["))}
+    measures = [name for own in kept for name in own.titles if name not in newer]
+    counts, segments = _rows_of(first)
+    return Contents(
+        sections=kept,
+        setting=[_ORIGIN],
+        measures=measures,
+        n_rows=float(counts.sum()),
+        sizes=np.bincount(segments, counts) if rest["segments"] else None,
+        **rest,
+    )
+
+
+def _rows_of(section: Any) -> tuple[Array, Array]:
+    """Return what a first section's rows each count for, and their segments."""
+    if isinstance(section, DecisionFigures):
+        counts = section.rows.counts
+        scale = section.n_sampled / counts.sum() if section.n_sampled else 1
+        return scale * counts, section.rows.segments
+    if isinstance(section, FoldRankings):
+        held = section.held[0]
+        counts = 1 / np.bincount(held.rows)[held.rows]  # a row may be tested again
+        if held.weights is not None and not section.is_sampled:
+            counts = counts * held.weights
+    else:
+        counts = section.rows.units.apart().copies
+    return counts, section.segments and section.segments.codes
 
 
 def _rankings(

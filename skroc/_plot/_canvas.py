@@ -1,5 +1,6 @@
 """Figures, colours, legends and text, as every display uses them."""
 
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -79,14 +80,31 @@ def plain(text: Any) -> str:
     return text
 
 
+def wrapped(text: str, width: int = 60) -> str:
+    """Break a long label into lines, or it would squeeze the axes to nothing."""
+    return textwrap.fill(text, width) if len(text) > width else text
+
+
 def named(name: Any, detail: str) -> str:
     """Return a legend entry such as 'forest (AUC 0.85)'."""
     return plain(detail if name is None else f"{name} ({detail})")
 
 
+def of_class(label: Any) -> str:
+    """Name the rows of a true class."""
+    return f"true {label}" if isinstance(label, str) else f"class {label}"
+
+
 def draw_legend(ax: Any, loc: str, **options: Any) -> Any:
     """Draw the legend anew, with the user's names exactly as they were typed."""
-    style = {"fontsize": "small", "framealpha": 0.9, "edgecolor": "0.85"}
+    style: dict[str, Any] = {
+        "fontsize": "small",
+        "framealpha": 0.9,
+        "edgecolor": "0.85",
+    }
+    handles, labels = ax.get_legend_handles_labels()
+    if labels:
+        style |= {"handles": handles, "labels": list(map(wrapped, labels))}
     legend = ax.legend(loc=loc, **style | options)
     room = ax.get_window_extent().width
     if (
@@ -113,7 +131,7 @@ def legend_on_top(ax: Any, low: float, high: float, n_columns: int = 1) -> None:
 
 def label_axes(ax: Any, x: str, y: str) -> None:
     """Name the axes, and leave out the frame's two idle sides."""
-    ax.set(xlabel=x, ylabel=y)
+    ax.set(xlabel=wrapped(x), ylabel=wrapped(y))
     if ax.get_xscale() == "linear":
         ax.locator_params(axis="x", nbins=6)  # leaves room for long numbers
     ax.spines[["top", "right"]].set_visible(False)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from .._curve._roc import ROCCurve
 from .._inputs._arrays import Array
 
 
@@ -15,7 +14,6 @@ class Drawn(Protocol):
     shown: list[str]
     titles: dict[str, str]
     level: float
-    curve_options: dict[str, Any]
     limits: dict[str, float]
     is_expected: bool
 
@@ -35,6 +33,3 @@ class Drawn(Protocol):
 
     def chance(self, measure: str) -> float:
         """Return its value for a score that only guesses."""
-
-    def drawn_curves(self) -> dict[Any, ROCCurve]:
-        """Return the ROC curves for the page."""

@@ -2,8 +2,6 @@
 
 import textwrap
 from collections.abc import Sequence
-from importlib.util import find_spec
-from io import BytesIO
 from typing import Any, Self
 
 import numpy as np
@@ -15,25 +13,24 @@ from ._canvas import (
     PALETTE,
     draw_legend,
     label_axes,
-    new_axes,
     new_figure,
-    off_screen,
     plain,
+    wrapped,
 )
 from ._display import Display
 from ._drawn import Drawn
-from ._roc import ROCDisplay
 from ._run import draw_run, is_run
 
-_MOST_LINES = 40
-_LONGEST_NAME = 40
+_MOST_LINES, _MOST_OF_ONE = 60, 40
+_LONGEST_NAME, _WIDEST = 40, 48
 
 
 class ReportDisplay(Display):
     """A forest plot of a report, which :meth:`Report.plot` draws.
 
-    Shares have one panel together, and every other measure has its own. A panel of
-    more than 40 lines shows its first and last 20.
+    Shares have one panel together, as have net benefits, and every other measure has
+    its own. A figure with no estimate is left out. Of more than about 60 lines, it
+    shows the first and last of each measure, and says how many are left out.
 
     Segments that are dates or months are drawn as a run over time instead, with a
     panel for each measure and a line at any limit. So are numbered segments, where
@@ -83,19 +80,18 @@ class ReportDisplay(Display):
         return self
 
     def _forest(self, ax: Any) -> Array:
-        contents = self._contents
-        shares = [m for m in self.measures if contents.is_share(m)]
-        panels = [[m] for m in self.measures if m not in shares]
-        if shares:
-            panels.append(shares)
+        contents, measures = self._contents, self.measures[:_MOST_LINES]
+        kinds: dict[str, list[str]] = {}
+        for measure in sorted(measures, key=contents.is_share):
+            kind = "share" if contents.is_share(measure) else measure.partition("[")[0]
+            kinds.setdefault(kind, []).append(measure)
+        panels = list(kinds.values())
         if ax is not None and np.size(ax) == 1:
-            panels = [self.measures]
-        lines = [self._lines(measures) for measures in panels]
+            panels = [measures]
+        most = min(_MOST_LINES // len(measures), _MOST_OF_ONE)
+        lines = [self._lines(own, most) for own in panels]
         if ax is None:
-            heights = [
-                0.35 + sum(0.12 + 0.13 * values.shape[1] for _, values in own)
-                for own in lines
-            ]
+            heights = [0.35 + sum(_height(*line) for line in own) for own in lines]
             ax = new_figure((6.2, sum(heights) + 0.5 * len(panels))).subplots(
                 len(panels), height_ratios=heights
             )
@@ -106,10 +102,17 @@ class ReportDisplay(Display):
             )
         for own, measures, drawn in zip(axes, panels, lines, strict=True):
             self._draw_panel(own, measures, drawn)
+        counts = [self._n_lines(measure) for measure in self.measures]
+        shown = sum(len(_kept(count, most)) for count in counts[: len(measures)])
+        if shown < sum(counts):
+            note = f"{sum(counts) - shown:,} lines are left out. Name fewer measures."
+            if len(self.measures) == 1:
+                note = f"{sum(counts) - shown:,} lines are left out."
+            axes[-1].set_xlabel(f"{axes[-1].get_xlabel()}\n{note}")
         if self._overlays_models:
-            draw_legend(
-                axes[0], "lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False
-            )
+            n_columns = 4 if sum(len(str(name)) for name in contents.models) < 50 else 1
+            place = {"bbox_to_anchor": (1, 1), "ncols": n_columns, "frameon": False}
+            draw_legend(axes[0], "lower right", **place)
         return axes
 
     @property
@@ -120,14 +123,17 @@ class ReportDisplay(Display):
             contents.segments or len(self.measures) > 1
         )
 
-    def _lines(self, measures: list[str]) -> list[tuple[str, Array]]:
+    def _n_lines(self, measure: str) -> int:
+        n_models, n_places = self._contents.shape(measure)
+        return n_places if self._overlays_models else n_models * n_places
+
+    def _lines(self, measures: list[str], most: int) -> list[tuple[str, Array]]:
         """Return each line's label, and the estimate and limits of the models on it."""
         contents, lines = self._contents, []
         for measure in measures:
             n_models, n_places = contents.shape(measure)
-            n_lines = n_places if self._overlays_models else n_models * n_places
-            positions = head_and_tail(n_lines, _MOST_LINES)
-            cells = [divmod(k, n_places) for k in positions if k is not None]
+            positions = _kept(n_lines := self._n_lines(measure), most)
+            cells = [divmod(k, n_places) for k in positions]
             models, places = map(set, zip(*cells, strict=True))
             overlaid = range(n_models) if self._overlays_models else None
             table = contents.table(measure, overlaid or models, places)[:3]
@@ -140,10 +146,19 @@ class ReportDisplay(Display):
                     words.append(of_model[model])
                 if contents.segments:
                     words.append(of_place.get(place, "all"))
-                own.append((", ".join(words), table[:, overlaid or [model], place]))
-            if None in positions:
-                own.insert(positions.index(None), ("...", np.empty((3, 0))))
-            lines += own
+                own.append(
+                    (
+                        wrapped(", ".join(words), _WIDEST),
+                        table[:, overlaid or [model], place],
+                    )
+                )
+            if 3 < len(positions) < n_lines:
+                own.insert(len(own) // 2, ("...", np.empty((3, 0))))
+            lines += [
+                line
+                for line in own
+                if not np.isnan(line[1][0]).all() or line[0] == "..."
+            ]
         return lines
 
     def _draw_panel(
@@ -181,12 +196,24 @@ class ReportDisplay(Display):
             parse_math=False,
             fontsize="small",
         )
-        ax.set_ylim(len(lines) - 0.4, -0.6)
+        ax.set_ylim(max(len(lines), 1) - 0.4, -0.6)
         ax.grid(axis="x", color="0.9")
         title = (
             contents.titles[measures[0]].strip() if len(measures) == 1 else "Estimate"
         )
         label_axes(ax, plain(f"{title}, with {100 * contents.level:g}% interval"), "")
+
+
+def _height(label: str, values: Array) -> float:
+    """Return the inches that a line needs, for its label or for its models."""
+    return 0.12 + 0.13 * max(values.shape[1], 1.2 * label.count("\n") + 1)
+
+
+def _kept(n_lines: int, most: int) -> list[int]:
+    """Return the first and last lines or, with little room, the one of all rows."""
+    if most < min(n_lines, 4):
+        return [0]
+    return [k for k in head_and_tail(n_lines, most) if k is not None]
 
 
 def _short_names(names: dict[int, Any]) -> dict[int, str]:
@@ -202,25 +229,3 @@ def _short_names(names: dict[int, Any]) -> dict[int, str]:
     if len(set(short.values())) == len(short):
         return short
     return {key: textwrap.fill(name, _LONGEST_NAME) for key, name in whole.items()}
-
-
-def pictures_of(report: Any) -> dict[str, bytes] | None:
-    """Return the pictures of a report's page as PNG, or None without matplotlib."""
-    if find_spec("matplotlib") is None:
-        return None
-    contents, pictures = report.__skroc_display__(), {}
-    with off_screen():
-        figures = {
-            "The estimates with their intervals": ReportDisplay(report).plot().figure_
-        }
-        if curves := contents.drawn_curves():
-            ax = new_axes(size=(4.6, 4.4))
-            for name, curve in curves.items():
-                ROCDisplay(curve, name=name, **contents.curve_options).plot(ax)
-            figures["The ROC curve"] = ax.figure
-    for caption, figure in figures.items():
-        figure.savefig(
-            buffer := BytesIO(), format="png", dpi=192, metadata={"Software": None}
-        )
-        pictures[caption] = buffer.getvalue()
-    return pictures

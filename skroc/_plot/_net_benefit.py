@@ -2,19 +2,32 @@
 
 from __future__ import annotations  # keeps ArrayLike short in help()
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._curve._net_benefit import net_benefit
+from .._curve._operating import Cuts
 from .._curve._roc import ROCCurve
-from .._inputs._arrays import Array, as_column, refuse_empty
-from .._inputs._options import check_share
-from ._canvas import GREY, INK, artists, draw_legend, label_axes, model_style, plain
-from ._display import CurveDisplay
+from .._inference._score import limits_of_counts
+from .._inputs._arrays import Array
+from .._inputs._risks import check_thresholds
+from ._canvas import (
+    GREY,
+    INK,
+    artists,
+    draw_legend,
+    label_axes,
+    model_style,
+    plain,
+    shade,
+)
+from ._risk_display import RiskDisplay
 
 
-class NetBenefitDisplay(CurveDisplay):
+class NetBenefitDisplay(RiskDisplay):
     """A model's net benefit at each risk, beside treating everybody and nobody.
 
     At risk t, rows with a risk of t or more are flagged. With tp and fp as shares of
@@ -28,10 +41,13 @@ class NetBenefitDisplay(CurveDisplay):
         Risks from 0 to below 1. By default, 0.01 to 0.99.
     prevalence : float, optional
         The share of positives in use. The risks themselves are taken as they are.
+    confidence_level : float, optional
+        Shade each threshold's own score interval, as :func:`risk_report` gives it. With
+        weights, `from_predictions` and `from_estimator` take `weight_type`.
     name : str, optional
         The legend's name for the model.
-    color : color, optional
-        By default, the next one not used on the axes.
+    color, linestyle : optional
+        By default, a look that is not yet used on the axes.
 
     Attributes
     ----------
@@ -41,40 +57,41 @@ class NetBenefitDisplay(CurveDisplay):
         Where it was drawn.
     """
 
-    _needs_probabilities = True
-
     def __init__(
         self,
         curve: ROCCurve,
         *,
         thresholds: ArrayLike | None = None,
         prevalence: float | None = None,
+        confidence_level: float | None = None,
         name: str | None = None,
         color: Any = None,
+        linestyle: Any = None,
     ) -> None:
-        super().__init__(curve)
-        highest, lowest = self.curve.thresholds[[1, -1]]
-        if lowest < 0 or highest > 1:
-            raise ValueError(
-                f"Net benefit needs risks, but the scores run from {lowest:.4g} to "
-                f"{highest:.4g}. Use predict_proba, or the classifier's predict_risk."
-            )
-        risks = (
-            np.arange(1, 100) / 100
-            if thresholds is None
-            else as_column(thresholds, "thresholds")
-        )
-        refuse_empty("thresholds", len(risks))
-        self.thresholds = np.array(
-            [check_share("Each of thresholds", t, "[0, 1)") for t in risks.tolist()]
-        )
+        super().__init__(curve, confidence_level, name, color, linestyle)
+        self.thresholds = np.arange(1, 100) / 100
+        if thresholds is not None:
+            self.thresholds = np.array(check_thresholds(thresholds))
         self.prevalence = prevalence
-        self.name = name
-        self.color = color
         rates = self.curve.table(
             thresholds=self.thresholds, measures=["tpr", "fpr"], prevalence=prevalence
         )
-        self.net_benefit = self._benefit(rates["tpr"], rates["fpr"])
+        self._rates = np.array([rates["tpr"], rates["fpr"]])
+        self.net_benefit = self._benefit(*self._rates)
+
+    def _limits(self, level: float) -> Array:
+        tally = self._counted()
+        sizes = np.array([tally.positives.sum(), tally.negatives.sum()] * 2)
+        tables = sizes * np.r_[self._rates, 1 - self._rates].T
+        limits = [
+            limits_of_counts(partial(self._of_counts, risk), counts, level)
+            for risk, counts in zip(self.thresholds, tables, strict=True)
+        ]
+        return np.transpose(limits)
+
+    def _of_counts(self, risk: float, tp: Array, fp: Array, fn: Any, tn: Any) -> Array:
+        cuts = Cuts(fp, tp, fp + tn, tp + fn, self.prevalence)
+        return net_benefit(risk).formula(*cuts.shares())
 
     def _benefit(self, tpr: Any, fpr: Any) -> Array:
         p = self.prevalence or self.curve.prevalence
@@ -97,10 +114,20 @@ class NetBenefitDisplay(CurveDisplay):
                 label="treat all" * is_first,
             )
             ax.plot(
-                x, 0 * x, ":", color=INK, linewidth=1, label="treat none" * is_first
+                x,
+                np.zeros_like(x),
+                ":",
+                color=INK,
+                linewidth=1,
+                label="treat none" * is_first,
             )
         label = plain("model" if self.name is None else self.name)
-        ax.plot(x, self.net_benefit[order], label=label, **model_style(ax, self.color))
+        style = model_style(ax, self.color, self.linestyle)
+        ax.plot(x, self.net_benefit[order], label=label, **style)
+        if (level := self.confidence_level) is not None:
+            low, high = self._limits(level)[:, order]
+            outline = np.r_[x, x[::-1]], np.r_[low, high[::-1]]
+            shade(ax, *outline, style["color"], f"{100 * level:g}% intervals")
         top = max(ax.dataLim.y1, 0.01)
         ax.set_ylim(-0.15 * top, 1.1 * top)  # far below 0, nothing is of interest
         label_axes(ax, "Threshold risk", "Net benefit")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs._arrays import Array
-from ._canvas import INK, PALETTE, draw_legend, label_axes, new_figure, plain
+from ._canvas import INK, PALETTE, draw_legend, label_axes, new_figure, plain, wrapped
 from ._drawn import Drawn
 
 _MOST_PANELS, _MOST_MODELS, _MOST_TICKS = 12, 4, 12
@@ -16,8 +16,8 @@ _MOST_PANELS, _MOST_MODELS, _MOST_TICKS = 12, 4, 12
 _PERIOD = re.compile(r"\d{4}[-/_ ]?(Q\d|[WM]?\d\d([-/]\d\d)?)")
 
 
-def is_run(contents: Drawn, measures: list[str]) -> bool:
-    """Tell whether the segments are times, and the figures few enough to follow."""
+def are_times(contents: Drawn) -> bool:
+    """Tell whether the segments follow one another in time."""
 
     def is_time(name: Any) -> bool:
         if isinstance(name, Real) and not isinstance(name, bool):
@@ -25,9 +25,13 @@ def is_run(contents: Drawn, measures: list[str]) -> bool:
         is_period = type(name).__name__ == "Period" or _PERIOD.fullmatch(str(name))
         return isinstance(name, datetime.date) or bool(is_period)
 
+    return len(contents.segments) > 1 and all(map(is_time, contents.segments))
+
+
+def is_run(contents: Drawn, measures: list[str]) -> bool:
+    """Tell whether the segments are times, and the figures few enough to follow."""
     return (
-        len(contents.segments) > 1
-        and all(map(is_time, contents.segments))
+        are_times(contents)
         and all(contents.shape(measure)[1] > 1 for measure in measures)
         and len(measures) <= _MOST_PANELS
         and len(contents.models) <= _MOST_MODELS
@@ -58,7 +62,7 @@ def draw_run(contents: Drawn, measures: list[str], ax: Any) -> Array:
         title = (
             f"{contents.titles[measure].strip()}, with {100 * contents.level:g}% band"
         )
-        own.set_title(title, loc="left", fontsize="medium", parse_math=False)
+        own.set_title(wrapped(title), loc="left", fontsize="medium", parse_math=False)
         own.grid(color="0.92")
         own.set_axisbelow(True)
         label_axes(own, "", "")

@@ -81,7 +81,10 @@ class ScoreDisplay(ThresholdDisplay):
             "fp": _dots(tally.scores, tally.negatives, flagged),
             "tn": _dots(tally.scores, tally.negatives, ~flagged),
         }
-        size = float(np.clip(5000 / sum(map(len, dots.values())), 7, 45))
+        size = float(np.clip(5000 / (n_dots := sum(map(len, dots.values()))), 7, 45))
+        if n_dots < sum(map(_n_rows, (tally.negatives, tally.positives))):
+            title = f"(a sample of {n_dots:,} is drawn)"
+            ax.set_title(title, loc="left", fontsize="medium")
         for outcome, (height, color, marker) in _LOOKS.items():
             heights = height + rng.uniform(-0.33, 0.33, len(dots[outcome]))
             style = {"color": color, "marker": marker, "linewidths": 0}
@@ -123,3 +126,7 @@ def _dots(scores: Array, weights: Array, side: Array) -> Array:
     n_dots = int(min(n_rows, room))
     shares = (np.arange(n_dots) + 0.5) / n_dots
     return scores[np.searchsorted(running_share(own)[1:], shares)].astype(float)
+
+
+def _n_rows(weights: Array) -> float:
+    return float(weights.sum() if is_whole(weights) else np.count_nonzero(weights))

@@ -1,6 +1,7 @@
 """A rule's zones along a score, over the histogram of each class."""
 
 import math
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +17,14 @@ from ._canvas import (
     named,
     plain,
     short,
+    wrapped,
 )
 
 _N_BINS = 40
 # A marker whose top is this many times its median is drawn on a log scale.
 _SKEWED = 20
-# Left alone, in between, acted on, and any other. They differ without colour too.
-_ZONE_LOOKS = (("#FFFFFF", ""), ("#E4E4E4", "///"), ("#FBEFD9", "."), ("#E3F1EA", "x"))
+# Left alone, in between, acted on, and any other.
+_ZONE_LOOKS = (("#FFFFFF", ""), ("#E4E4E4", "///"), ("#FBEFD9", ""), ("#E3F1EA", ""))
 
 
 @storable
@@ -67,14 +69,20 @@ class Zones(NamedTuple):
 
     def description(self) -> str:
         """Say in words what the picture shows."""
-        zones = zip(self.names, self.sizes, strict=True)
-        text = (
-            f"The spread of {self.score}, for {self.sides[1]} above the line and for "
-            f"{self.sides[0]} below it. From left to right: "
+        zones = zip(self._spans(), self.sizes, strict=True)
+        return (
+            f"The spread of {self.score}. Above the line: {self.sides[1]}. "
+            f"Below it: {self.sides[0] or 'nothing'}. From left to right: "
             f"{'; '.join(f'{name}, {size:.0%} of the rows' for name, size in zones)}."
         )
-        cuts = " and ".join(short(cut, 4) for cut in self.cuts)
-        return f"{text} The rule cuts at {cuts}." if cuts else text
+
+    def _spans(self) -> list[str]:
+        """Name each zone with its ends, so that no reader needs its colour."""
+        if not (cuts := [short(cut, 4) for cut in self.cuts]):
+            return self.names
+        between = (f"{low} to {high}" for low, high in pairwise(cuts))
+        spans = f"under {cuts[0]}", *between, f"over {cuts[-1]}"
+        return [f"{span}: {name}" for span, name in zip(spans, self.names, strict=True)]
 
     def draw(self, ax: Any) -> None:
         """Draw one side up and the other down, with each zone shaded behind."""
@@ -85,7 +93,7 @@ class Zones(NamedTuple):
             max([self.edges[-1], *self.cuts]),
         )
         ends = [left, *self.cuts, right]
-        for k, (name, size) in enumerate(zip(self.names, self.sizes, strict=True)):
+        for k, (name, size) in enumerate(zip(self._spans(), self.sizes, strict=True)):
             color, hatch = _ZONE_LOOKS[self.looks[k] % len(_ZONE_LOOKS)]
             look = {"facecolor": color, "hatch": hatch, "edgecolor": "0.75", "lw": 0.6}
             ax.axvspan(*ends[k : k + 2], label=named(name, f"{size:.0%}"), **look)
@@ -102,7 +110,7 @@ class Zones(NamedTuple):
             ax.text(
                 0.01,
                 sign * height * 1.04,
-                name,
+                wrapped(name),
                 transform=ax.get_yaxis_transform(),
                 va="bottom" if sign > 0 else "top",
                 color=color,
@@ -128,9 +136,10 @@ class Zones(NamedTuple):
             )
         ax.axhline(0, color=INK, linewidth=0.8)
         ax.set_xlim(left, right)
-        ax.yaxis.set_major_formatter(lambda share, _: f"{abs(share):.0%}")
+        ax.yaxis.set_major_formatter(lambda share, _: f"{100 * abs(share):.3g}%")
         if self.is_log:
             ax.xaxis.set_major_formatter(lambda value, _: short(value))
         label_axes(ax, plain(self.score), "Share of each kind of row")
         depth = 2.0 + 0.7 * (len(self.cuts) > 1)
-        legend_on_top(ax, -bottom - depth * room, top + room, n_columns=3)
+        is_wide = ax.bbox.width > 5.5 * ax.figure.dpi
+        legend_on_top(ax, -bottom - depth * room, top + room, 3 if is_wide else 1)

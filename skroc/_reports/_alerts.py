@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inputs._arrays import Array
+from .._plot._run import are_times
 from ._contents import Contents
 from ._drift import RiskCheck, ScoreShift
 from ._layout import number
@@ -58,6 +59,8 @@ def shifted_scores(contents: Contents, shift: ScoreShift, caveat: str) -> list[s
     is_sure = shift.pvalues() < (1 - contents.level) / 2 / len(places)
     if not (where := _where(contents, values, is_sure * (values - _WORTH_A_LOOK))):
         return []
+    if contents.segments and not are_times(contents):
+        caveat += " A segment that has always differed from the whole shows here too."
     return [
         f"The scores have shifted from those of the held-out rows. Score shift (PSI): "
         f"{where}; {_WORTH_A_LOOK} is worth a look. Find out whether the rows or the "

@@ -1,7 +1,8 @@
 """The one way from a design and predictions to a report's contents."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from ._headings import describe_costs, describe_rows, describe_segments
 from ._outcomes import Outcomes
 from ._predictions import Correction, Predictions
 from ._rankings import FoldRankings, TestSetRankings
+from ._risk_bands import Grades, NetBenefits, grade_of, thresholds_reached
 from ._section import Section
 
 _FLAGGING = ["tpr", "specificity", "precision", "npv", "positive_rate"]
@@ -56,8 +58,15 @@ def build(
         sections.append(_rankings(design, predictions, dict(procedures)))
     if _has_risks(predictions):
         sections.append(_calibration(design, predictions))
+    sections += _bands(design, predictions)
     facts += describe_segments(design)
-    return Contents(title, predictions.models, design.names, sections, shown, facts)
+    contents = Contents(title, predictions.models, design.names, sections, shown, facts)
+    return _with_sizes(contents, design)
+
+
+def _with_sizes(contents: Contents, design: Design) -> Contents:
+    sizes = None if design.segments is None else design.segments.totals(design.counts)
+    return replace(contents, n_rows=float(design.counts.sum()), sizes=sizes)
 
 
 def build_expected(
@@ -85,7 +94,7 @@ def build_expected(
     facts += describe_costs(rows, decided.is_flagging) + describe_segments(design)
     sections: list[Section] = [decided, expected]
     contents = Contents(title, predictions.models, design.names, sections, shown, facts)
-    return replace(contents, is_expected=True), kinds
+    return replace(_with_sizes(contents, design), is_expected=True), kinds
 
 
 def forecast_of(
@@ -172,7 +181,7 @@ def _shown(section: DecisionFigures) -> list[str]:
     if section.is_flagging:
         has_costs = not section.rows.table.counts_errors
         return ["cost", "total_cost", *_FLAGGING] if has_costs else [*_FLAGGING]
-    hidden: tuple[str, ...] = ()
+    hidden: tuple[str, ...] = ("mcc", "kappa")
     if section.positive is not None:
         # The negatives' share is 1 less the positives', as specificity is of the FPR.
         hidden = f"share[{section.classes[1 - section.positive]}|", "specificity"
@@ -228,7 +237,33 @@ def _calibration(design: Design, predictions: Predictions) -> Section:
         design.prevalence is not None,
         design.segments,
         design.level,
+        predictions.grades,
     )
+
+
+def _bands(design: Design, predictions: Predictions) -> list[Section]:
+    """Cut each model's risks at the thresholds, and into the grades."""
+
+    def tabulated(
+        bands: list[Any], band_of: Callable[[Array], Array]
+    ) -> dict[str, Any]:
+        decided = dict(enumerate(map(band_of, predictions.scores)))
+        table = CostTable(bands, np.zeros((2, len(bands))), {})
+        rows = Decisions(
+            [False, True], 1, table, predictions.codes, decided, None, None
+        )
+        plain = decision_figures(design, rows._replace(is_priced=False), {}, "auto")
+        return {own.name: getattr(plain, own.name) for own in fields(plain)}
+
+    sections: list[Section] = []
+    if thresholds := predictions.thresholds:
+        bands = [f"band {k}" for k in range(len(thresholds) + 1)]
+        parts = tabulated(bands, partial(thresholds_reached, thresholds=thresholds))
+        sections.append(NetBenefits(**parts, thresholds=thresholds))
+    if grades := predictions.grades:
+        parts = tabulated(list(grades), partial(grade_of, grades=grades))
+        sections.append(Grades(**parts))
+    return sections
 
 
 def _warn_of_lacking_segments(codes: Array, segments: Segments | None) -> None:

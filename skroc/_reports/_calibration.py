@@ -1,28 +1,49 @@
-"""How well a model's own probabilities match what happened."""
+"""How well probabilities match what happened."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit, stdtrit
+from scipy.special import betaincinv, expit, logit, stdtrit
 
 from .._inference._design import Segments
-from .._inference._limits import paired_test
+from .._inference._limits import critical_value, paired_test
 from .._inference._notes import ESTIMATE, LIMITS, note
 from .._inference._results import Comparison
 from .._inference._sandwich import segment_correlations, segment_df, segment_variances
-from .._inference._units import Numbers, Units
+from .._inference._units import Numbers, Units, distinct_rows
 from .._inputs._arrays import Array
 from .._inputs._storing import storable
 from ._influence import Errors, InfluenceSection
+from ._recalibration import logistic_fit, logits_of
+from ._risk_bands import grade_of
 
-_TITLES = {
+CALIBRATION = {
     "brier": "Brier score",
     "observed_over_expected": "Observed / expected",
     "calibration_intercept": "Calibration intercept",
     "calibration_slope": "Calibration slope",
 }
-_MOST_STEPS = 60
+# So that a risk of 0 or 1 still has a variance, and one outcome can refute it.
+_SUREST = 1e-12
+
+
+class Rate(NamedTuple):
+    """Some rows' outcomes against their risks, in each segment."""
+
+    observed: Array
+    expected: Array
+    low: Array  # limits of the observed rate, which hold the expected if it is right
+    high: Array
+
+
+class _Influence(NamedTuple):
+    value: Array  # by segment
+    of_rows: Array  # on their own segment's
+    # The variance that a fitted regression implies, which a few rows cannot hide.
+    implied: Numbers = 0.0
 
 
 @storable
@@ -36,14 +57,28 @@ class Calibration(InfluenceSection):
     is_restated: bool
     segments: Segments | None
     level: float
+    grades: dict[Any, float] = field(default_factory=dict)  # with each one's top risk
 
     def __post_init__(self) -> None:
-        self.titles, self.n_models = _TITLES, len(self.risks)
-        self.has_segments = self.segments is not None
+        self._grades = {f"expected[{name}]": k for k, name in enumerate(self.grades)}
+        self.titles = CALIBRATION | {
+            measure: f"  mean risk in grade {name}"
+            for measure, name in zip(self._grades, self.grades, strict=True)
+        }
+        self.n_models, self.has_segments = len(self.risks), self.segments is not None
 
     def width(self, measure: str) -> float:
         """Return the length of a measure's range."""
-        return 1.0 if measure == "brier" else np.inf
+        return 1.0 if measure == "brier" or measure in self._grades else np.inf
+
+    def why_undefined(self, measure: str) -> str | None:
+        """Say when a figure is NaN."""
+        return {
+            "observed_over_expected": "the risks are all 0",
+            "calibration_intercept": "the risks are all 0 or 1, or a class has no rows",
+            "calibration_slope": "the risks are all alike, or all 0 or 1, or separate "
+            "the classes, or a class has no rows",
+        }.get(measure)
 
     def _parts(self, by_segment: bool) -> tuple[Units, Segments]:
         if not (by_segment and self.segments):
@@ -51,28 +86,44 @@ class Calibration(InfluenceSection):
         units = self.units.apart() if self.segments.are_groups else self.units
         return units, self.segments
 
-    def _influence(
-        self, measure: str, model: int, by_segment: bool
-    ) -> tuple[Array, Array]:
-        """Return the figure in each segment, and each row's influence on its own."""
+    def _influence(self, measure: str, model: int, by_segment: bool) -> _Influence:
         y, risk = self.is_positive, self.risks[model].astype(float)
         weights, (_, segments) = self.units.weights, self._parts(by_segment)
         if measure.startswith("calibration"):
-            note(
-                ESTIMATE,
-                "The outcome has a logistic regression on the logit of the model's own "
-                "probability, with the slope held at 1 for the intercept. A "
-                "probability of 0 or 1 is moved halfway to the nearest other; if there "
-                "is none, the figure is undefined.",
-                "Cox (1958). Two further applications of a model for binary "
-                "regression. Biometrika 45, 562-565.",
-            )
             has_slope = measure.endswith("slope")
-            return _logistic_fit(y, _logits(risk), weights, segments, has_slope)
-        above, below = ((y - risk) ** 2, 1.0) if measure == "brier" else (y, risk)
+            fit = logistic_fit(y, logits_of(risk), weights, segments, has_slope)
+            implied = self._implied(fit.leverages, fit.fitted, segments)
+            return _Influence(fit.value, fit.leverages * (y - fit.fitted), implied)
+        if measure in self._grades:
+            is_in = self._is_in(model, self._grades[measure])
+            return self._ratio(risk * is_in, is_in, segments)
+        if measure == "brier":
+            return self._ratio((y - risk) ** 2, 1.0, segments)
+        return self._ratio(y, risk, segments)
+
+    def _is_in(self, model: int, grade: int | None) -> Numbers:
+        if grade is None:
+            return 1.0
+        find = partial(grade_of, self.risks[model], self.grades)
+        return self._cached(("grades", model), find) == grade
+
+    def _ratio(self, above: Array, below: Numbers, segments: Segments) -> _Influence:
+        weights, own = self.units.weights, segments.codes
         totals = segments.totals(weights * below)
         value = segments.totals(weights * above) / totals
-        return value, (above - value[segments.codes] * below) / totals[segments.codes]
+        return _Influence(value, (above - value[own] * below) / totals[own])
+
+    def _implied(self, leverages: Numbers, risks: Array, segments: Segments) -> Array:
+        """Return the variance of a total of outcomes, if they follow some risks."""
+        low, high = self._cached("typical", self._typical_weights)
+        variances = risks * (1 - risks) * (high + risks * (low - high))
+        return segments.totals(self.units.weights * variances * leverages**2)
+
+    def _typical_weights(self) -> list[float]:
+        """Return each class's size-biased weight: 1 for counts. They may differ."""
+        units = self.units if self.units.ids is None else self.units.apart()
+        sides = [own for own in (~self.is_positive, self.is_positive) if own.any()]
+        return [units.variance(s) / (units.weights @ s) for s in (sides[0], sides[-1])]
 
     def _variances(self, influence: Array, by_segment: bool) -> tuple[Array, Array]:
         """Return each segment's variance, and its degrees of freedom."""
@@ -81,89 +132,135 @@ class Calibration(InfluenceSection):
         variances = segment_variances(units, influence, segments, fixed)
         return variances, segment_df(units, segments)
 
-    def errors(self, measure: str, model: int, segments: Array | None) -> Errors:
-        """Return a model's figure, with the delta method's limits."""
-        note(
-            LIMITS,
-            "The limits are from the sandwich variance: on the logit scale for the "
-            "Brier score, on the log scale for observed over expected, and with "
-            "Student's t on the groups if there are any.",
-        )
-        by_segment = segments is not None
-        value, influence = self._influence(measure, model, by_segment)
+    def _summary(self, measure: str, model: int, by_segment: bool) -> list[Array]:
+        """Return the figure, its variance, that of its limits, and their df."""
+        value, influence, implied = self._influence(measure, model, by_segment)
         variance, df = self._variances(influence, by_segment)
+        # A prevalence fixes the classes' totals, which the regression does not know.
+        wider = variance if self.is_restated else np.fmax(variance, implied)
+        if measure in self._grades:  # a mean of what may be very few rows
+            units, segments = self._parts(by_segment)
+            is_in = self._is_in(model, self._grades[measure])
+            if units.ids is None:
+                df = np.fmax(segments.totals(units.copies * is_in) - 1, 1)
+                wider = variance * (1 + 1 / df)
+        return [value, variance, wider, df]
+
+    def errors(self, measure: str, model: int, segments: Array | None) -> Errors:
+        """Return a model's figure in some segments, or on all rows."""
+        _note_method(measure)
+        found = self.errors_at(measure, model, segments is not None, self.level)
+        return found if segments is None else Errors(*np.array(found)[:, segments])
+
+    def errors_at(
+        self, measure: str, model: int, by_segment: bool, level: float
+    ) -> Errors:
+        """Return a model's figure, with the delta method's limits at any level."""
+        key = measure, model, by_segment
+        value, variance, wider, df = self._cached(key, partial(self._summary, *key))
         # No spread, as without any positive, is no certainty: the limits are unknown.
-        std_error = np.sqrt(
-            np.where(np.isfinite(value) & (variance > 0), variance, np.nan)
-        )
-        reach = np.outer([-1, 1], stdtrit(df, (1 + self.level) / 2) * std_error)
+        is_known = np.isfinite(value) & ((variance > 0) | (measure in self._grades))
+        std_error, margin = np.sqrt(np.where(is_known, [variance, wider], np.nan))
+        reach = np.outer([-1, 1], stdtrit(df, (1 + level) / 2) * margin)
         low, high = value + reach
         if measure == "brier":
             low, high = expit(logit(value) + reach / (value * (1 - value)))
         elif measure == "observed_over_expected":
-            low, high = value * np.exp(reach / value)
+            # Where the outcomes are all alike, only the risks can give a margin.
+            rate = self.rate(model, by_segment, None, level)
+            exact = np.array([rate.low, rate.high]) / rate.expected
+            is_alike = np.isin(rate.observed, [0, 1]) & np.isfinite(value)
+            low, high = np.where(is_alike, exact, value * np.exp(reach / value))
+        elif measure in self._grades:
+            low, high = np.clip([low, high], 0, 1)
         units, parts = self._parts(by_segment)
         size = parts.totals(units.copies) if units.ids is None else df + 1
-        found = np.array([value, low, high, std_error, size, np.zeros(len(df)), df])
-        return Errors(*(found if segments is None else found[:, segments]))
+        return Errors(value, low, high, std_error, size, np.zeros(len(df)), df)
+
+    def rate(
+        self, model: int, by_segment: bool, grade: int | None, level: float
+    ) -> Rate:
+        """Set the share of positives against the mean risk, in one grade or in all.
+
+        The limits are Clopper and Pearson's, for as many trials as give the variance
+        that the risks imply. Unlike the delta method, that holds with few positives.
+        """
+        key = model, by_segment, grade
+        observed, expected, variance, df = self._cached(key, partial(self._rate, *key))
+        widening = stdtrit(df, (1 + level) / 2) / critical_value(level)
+        trials = expected * (1 - expected) / variance / widening**2
+        hits, misses = trials * observed, trials * (1 - observed)
+        low = np.where(hits == 0, 0, betaincinv(hits, misses + 1, (1 - level) / 2))
+        high = np.where(misses == 0, 1, betaincinv(hits + 1, misses, (1 + level) / 2))
+        return Rate(observed, expected, low, high)
+
+    def _rate(self, model: int, by_segment: bool, grade: int | None) -> list[Array]:
+        (units, segments), is_in = self._parts(by_segment), self._is_in(model, grade)
+        y, risks = self.is_positive, self.risks[model].astype(float)
+        risks, weights = risks.clip(_SUREST, 1 - _SUREST), units.weights * is_in
+        sizes, hits, expected = (
+            segments.totals(weights * own) for own in (1, y, risks)
+        )
+        variance = self._implied(is_in, risks, segments) / sizes**2
+        df = np.full(segments.count, np.inf)
+        if not units.is_counted:
+            gaps = self._ratio((y - risks) * is_in, is_in, segments).of_rows
+            sandwich, df = self._variances(gaps, by_segment)
+            variance = np.maximum(variance, sandwich)
+        if units.ids is not None:
+            # A rare outcome may come in a few groups, of which the sample has none.
+            # So one more group, of the size-biased size, counts as all alike.
+            first, groups = distinct_rows([segments.codes, units.ids])
+            owners = segments._replace(codes=segments.codes[first])
+            squares = (
+                np.bincount(groups, weights) / units.copies[units.ids[first]]
+            ) ** 2
+            typical = owners.totals(squares**2) / owners.totals(squares)
+            variance += typical * expected * (sizes - expected) / sizes**4
+        return [hits / sizes, expected / sizes, variance, df]
 
     def pair(
         self, measure: str, first: int, second: int, segment: int | None
     ) -> tuple[Comparison, float, float]:
         """Test two models on the same rows."""
         by_segment, at = segment is not None, segment or 0
-        a, of_a = self._influence(measure, first, by_segment)
-        b, of_b = self._influence(measure, second, by_segment)
-        variance, df = (x[at] for x in self._variances(of_a - of_b, by_segment))
-        gap, width = a[at] - b[at], self.width(measure)
-        test = paired_test(gap, np.sqrt(variance), self.level, width, 0.0, df)
-        return test, variance, df
+        a, b = (self._influence(measure, own, by_segment) for own in (first, second))
+        variances, df = self._variances(a.of_rows - b.of_rows, by_segment)
+        gap, width = a.value[at] - b.value[at], self.width(measure)
+        test = paired_test(gap, np.sqrt(variances[at]), self.level, width, 0.0, df[at])
+        return test, variances[at], df[at]
 
     def correlations(self, measure: str, model: int) -> sparse.csr_array | None:
         """Return the correlations between the segments, if they share groups."""
         units, segments = self._parts(True)
-        influence = self._influence(measure, model, True)[1]
+        influence = self._influence(measure, model, True).of_rows
         return segment_correlations(units, influence, segments)
 
 
-def _logits(risks: Array) -> Array:
-    """Move a risk of exactly 0 or 1 halfway to the nearest one that is not."""
-    inner = risks[(risks > 0) & (risks < 1)]
-    if not len(inner):
-        return np.full(len(risks), np.nan)
-    low, high = inner.min(initial=0.5) / 2, (1 + inner.max(initial=0.5)) / 2
-    return logit(risks.clip(max(low, 1e-300), min(high, 1 - 1e-16)))
-
-
-def _logistic_fit(
-    y: Array, logits: Array, weights: Array, segments: Segments, has_slope: bool
-) -> tuple[Array, Array]:
-    """Fit each segment's slope, or its intercept at a slope of 1, by Newton."""
-
-    def total(values: Numbers) -> Array:
-        return segments.totals(weights * values)
-
-    own = segments.codes
-    intercept = np.zeros(segments.count)
-    slope = np.full(segments.count, float(not has_slope))
-    for _ in range(_MOST_STEPS):
-        fitted = expit(intercept[own] + slope[own] * logits)
-        residuals, spreads = y - fitted, fitted * (1 - fitted)
-        information = total(spreads)
-        step = (total(residuals) / information).clip(-2, 2)  # a full one can overshoot
-        influence = residuals / information[own]
-        if has_slope:
-            # About their weighted mean, the logits are uncorrelated with the intercept.
-            centre = total(spreads * logits) / information
-            centred = logits - centre[own]
-            information = total(spreads * centred**2)
-            information[information <= 1e-20 * total(1)] = np.nan
-            influence = residuals * centred / information[own]
-            slope += (turn := total(influence))
-            intercept -= turn * centre
-        intercept += step
-        if not (is_moving := np.abs(step) + np.abs(total(influence)) > 1e-10).any():
-            break
-    # A fit that never settles has one class, or two that are separated.
-    is_settled = ~is_moving & (total(y) > 0) & (total(~y) > 0) & np.isfinite(intercept)
-    return np.where(is_settled, slope if has_slope else intercept, np.nan), influence
+def _note_method(measure: str) -> None:
+    note(
+        LIMITS,
+        "The limits are from the sandwich variance, with Student's t on the groups if "
+        "there are any.",
+    )
+    if measure == "brier":
+        note(LIMITS, "They are made on the logit scale.")
+    elif measure == "observed_over_expected":
+        note(
+            LIMITS,
+            "They are made on the log scale or, where all outcomes are alike, from "
+            "Clopper and Pearson's.",
+        )
+    elif measure.startswith("expected"):
+        note(LIMITS, "Without groups, they take Student's t on the grade's rows.")
+    else:
+        note(
+            ESTIMATE,
+            "The outcome has a logistic regression on the logit of the model's own "
+            "probability, with the slope held at 1 for the intercept. A probability of "
+            "0 or 1 is moved halfway to the nearest other; if there is none, the "
+            "figure is undefined.",
+            "Cox (1958). Two further applications of a model for binary regression. "
+            "Biometrika 45, 562-565.",
+        )
+        note(LIMITS, "They take the regression's own variance, where that is larger.")

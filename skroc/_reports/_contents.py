@@ -1,6 +1,7 @@
 """What a report holds: its words, its table, and the sections that fill the table."""
 
 import datetime
+import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,18 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._curve._measures import ALIASES
-from .._curve._roc import ROCCurve, curve_from_tally
-from .._curve._tally import count_scores
+from .._curve._roc import ROCCurve
 from .._inference._notes import Note, taking_notes
 from .._inputs._arrays import Array
 from .._inputs._messages import listed
 from .._inputs._options import check_choice
 from .._inputs._storing import storable
+from .._plot._regions import Regions
+from .._plot._zones import Zones
 from ._decisions import DecisionFigures
-from ._rankings import TestSetRankings
 from ._section import Section
-
-_MOST_CURVES = 6
 
 
 @storable
@@ -56,6 +55,14 @@ class Contents:
     limits: dict[str, float] = field(default_factory=dict)  # the rule's, by measure
     is_expected: bool = False  # whether some rows count by their risks
     measures: list[str] | None = None  # once stored, so that no later release adds any
+    n_rows: float = 0.0  # that were observed
+    compared: list[str] | None = None  # the measures whose differences are printed
+    sizes: Array | None = None  # each segment's observed rows
+    # For the page: the rule in plain words and as a picture, and the baselines whose
+    # expected figures cannot be set against the model's.
+    rule: str | None = None
+    picture: Zones | Regions | None = None
+    incomparable: list[Any] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.owners = {name: own for own in self.sections for name in own.titles}
@@ -71,6 +78,8 @@ class Contents:
         own = name
         if isinstance(name, str) and name not in self.owners:
             own = ALIASES.get(name, name)
+            if found := re.fullmatch(r"(net_benefit\w*)\[(\d*\.?\d+(e-\d+)?)\]", name):
+                own = f"{found[1]}[{float(found[2]):.12g}]"  # however it was written
         check_choice("measure", own, self.owners)
         return own
 
@@ -145,8 +154,10 @@ class Contents:
 
     def is_share(self, measure: str) -> bool:
         """Tell whether a measure is a share of some rows, or of pairs of them."""
-        known = self.decisions.measures if self.decisions else {}
-        return measure == "auc" or (measure in known and bool(known[measure].cells))
+        section = self.decisions or self.owners[measure]
+        known = section.measures if isinstance(section, DecisionFigures) else {}
+        is_counted = measure in known and bool(known[measure].cells)
+        return is_counted or measure == "auc" or measure.startswith("expected[")
 
     def chance(self, measure: str) -> float:
         """Return the value below which a score is perhaps reversed."""
@@ -160,21 +171,6 @@ class Contents:
         return {
             label: dict(zip(section.rows.table.actions, own, strict=True))
             for label, own in zip(section.classes, counts, strict=True)
-        }
-
-    def drawn_curves(self) -> dict[Any, ROCCurve]:
-        """Return the curves to draw: those given, or a few models' on a test set."""
-        rankings = self.sections[0]
-        if not isinstance(rankings, TestSetRankings) or len(self.models) > _MOST_CURVES:
-            return self.curves
-        positive, units, columns, multi_class, _ = rankings.rows
-        if multi_class:
-            return {}
-        names = self.models if len(self.models) > 1 else [None]
-        tallies = (count_scores(positive, column, units.weights) for column in columns)
-        return {
-            name: curve_from_tally(tally, (0, 1), 1)
-            for name, tally in zip(names, tallies, strict=True)
         }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._curve._measures import MEASURES
+from .._curve._measures import MEASURES, Measure
 from .._inference._exact import clopper_pearson, mcnemar
 from .._inference._notes import ESTIMATE, note
 from .._inference._results import Interval
@@ -56,12 +56,7 @@ class DecisionFigures(Section):
         actions = self.rows.table.actions
         self.n_models = len(self.constants)
         self.is_flagging = self.positive is not None and actions == self.classes
-        if self.positive is not None and self.is_flagging:
-            self.measures = dict(MEASURES)
-            self._layout = flagging_layout(self.positive, np.arange(2) == self.positive)
-        else:
-            table = Table(self.classes, actions, self.positive, self.abstention)
-            self.measures, self._layout = table.measures(), table.cells
+        self.measures, self._layout = self._measures()
         if self.has_shares:
             shares = shares_of_actions(actions, self._layout).items()
             added = {name: own for name, own in shares if name not in self.measures}
@@ -69,6 +64,21 @@ class DecisionFigures(Section):
         self.titles = {name: own.title for name, own in self.measures.items()}
         self.titles |= _COSTS if self.is_priced else {}
         self._kinds = lru_cache(_LAYOUTS_KEPT)(self._lay_out)
+
+    def _measures(self) -> tuple[dict[str, Measure], Array]:
+        """Return the measures, and their argument for each class and action."""
+        if self.positive is not None and self.is_flagging:
+            is_flag = np.arange(2) == self.positive
+            return dict(MEASURES), flagging_layout(self.positive, is_flag)
+        actions = self.rows.table.actions
+        table = Table(self.classes, actions, self.positive, self.abstention)
+        return table.measures(), table.cells
+
+    def why_undefined(self, measure: str) -> str | None:
+        """Say when a figure is NaN."""
+        if measure in self.measures and self.measures[measure].cells:
+            return None
+        return "a class or a decision has no rows"
 
     def estimates(self, measure: str, models: Array, segments: Array | None) -> Array:
         """Return each rule's interval and apparent figure."""
@@ -230,8 +240,8 @@ class DecisionFigures(Section):
                 "fold. Each row's mean outcome under the rules that it helped to "
                 "choose, less its outcome under the one that it did not, is taken off "
                 "the table's totals. The interval is the union of the apparent "
-                "figure's and the same shifted by the optimism, which for LR+, LR- and "
-                "lift is done on the scale x / (1 + x).",
+                "figure's and the same shifted by the optimism, which for a ratio such "
+                "as LR+ is done on the scale x / (1 + x).",
                 "Efron (1983). Estimating the error rate of a prediction rule. Journal "
                 "of the American Statistical Association 78, 316-331.",
                 "Harrell, Lee and Mark (1996). Multivariable prognostic models. "

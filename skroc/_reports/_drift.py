@@ -22,6 +22,10 @@ class _OfOneModel(InfluenceSection):
 
     n_models = 1
 
+    def shrinks(self, measure: str) -> bool:
+        """Say no: it rests on the held-out rows."""
+        return False
+
     def width(self, measure: str) -> float:
         """Return the length of a measure's range."""
         return np.inf
@@ -88,7 +92,7 @@ class ScoreShift(_OfOneModel):
         )
         new, sizes, held = self.shares[places], self.sizes[places], self.held_shares
         new = np.where(new > 0, new, np.minimum(0.5 / sizes[:, None], held))
-        value = np.sum((new - held) * np.log(new / held), axis=1)
+        value = np.sum((new - held) * np.log(new / held), axis=1).round(15)
         scale = 1 / sizes + 1 / self.held_size
         roots = np.sqrt(value / scale) + np.c_[[-1, 1]] * critical_value(level)
         low, high = scale * (roots.clip(0) ** 2 - max(len(held) - 2, 0)).clip(0)
@@ -181,3 +185,7 @@ class RiskCheck(_OfOneModel):
         limits = np.array([low, gammaincinv(count + 1, 1 - tail)]) * dispersion
         size = expected / dispersion
         return [observed / expected, *limits / expected, 1 / np.sqrt(size), size]
+
+    def why_undefined(self, measure: str) -> str | None:
+        """Say when a figure is NaN."""
+        return "no such row has an outcome"

@@ -51,6 +51,10 @@ class ExpectedFigures(InfluenceSection):
         figure = self._figure(measure, False)
         return float(np.ptp(figure.ends(np.zeros(1, dtype=np.intp))))
 
+    def why_undefined(self, measure: str) -> str | None:
+        """Say when a figure is NaN."""
+        return self.decisions.why_undefined(measure)
+
     def _slopes(
         self, measure: str, model: int, by_segment: bool
     ) -> tuple[Forecast, Array, Array]:

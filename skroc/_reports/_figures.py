@@ -28,6 +28,9 @@ class Figure(NamedTuple):
     prevalence: float | None
     positive: int | None
     sizes: Array | None = None  # what each segment's mean cost is multiplied by
+    # Whether its totals are instead each class's hits, misses and false alarms.
+    of_classes: bool = False
+    needs_every_class: bool = False
 
     @classmethod
     def of_measure(
@@ -39,13 +42,24 @@ class Figure(NamedTuple):
     ) -> "Figure":
         """`layout` gives the measure's argument for each class and action."""
         if measure.cells is None:
-            prevalence = prevalence if measure.reads_prevalence else None
+            n_totals = 3 * len(layout) if measure.of_classes else 4
+            if measure.of_classes or not measure.reads_prevalence:
+                prevalence = None
 
             def of_totals(totals: Array) -> Array:
-                return measure.formula(*totals)
+                parts = np.split(totals, 3) if measure.of_classes else totals
+                return measure.formula(*parts)
 
-            own = layout if measure.layout is None else measure.layout
-            return cls(of_totals, measure.range, 4, own, prevalence, positive)
+            return cls(
+                of_totals,
+                measure.range,
+                n_totals,
+                layout if measure.layout is None else measure.layout,
+                prevalence,
+                positive,
+                of_classes=measure.of_classes,
+                needs_every_class=measure.needs_every_class,
+            )
         part, whole = measure.cells
         totals = np.full(layout.size, -1)
         totals[whole], totals[part] = 1, 0
@@ -94,14 +108,21 @@ class Figure(NamedTuple):
         if self.cells is None:
             sizes = 1 if self.sizes is None else self.sizes[rows.segments]
             own = [weights * sizes * rows.paid(rule), weights]
+        elif self.of_classes:
+            decided, classes = rows.actions[rule], range(len(self.cells))
+            hits, errors = (
+                weights * own for own in (decided == rows.codes, decided != rows.codes)
+            )
+            parts = (hits, rows.codes), (errors, rows.codes), (errors, decided)
+            own = [tally * (of == k) for tally, of in parts for k in classes]
         else:
             totals = self.cells[rows.codes, rows.actions[rule]]
             own = [weights * (totals == total) for total in range(self.n_totals)]
         if self.prevalence is None:
             return np.array(own)
-        classes = [rows.codes != self.positive, rows.codes == self.positive]
-        split = [tally * is_of for is_of in classes for tally in own]
-        return np.array([rows.weights * is_of for is_of in classes] + split)
+        sides = [rows.codes != self.positive, rows.codes == self.positive]
+        split = [tally * is_of for is_of in sides for tally in own]
+        return np.array([rows.weights * is_of for is_of in sides] + split)
 
     def restated(self, totals: Array) -> Array:
         """Return the figure's own totals, at the prevalence if there is one."""
@@ -121,10 +142,13 @@ class Figure(NamedTuple):
         if self.cells is None:
             return self.of_totals(totals)
         values = self.of_totals(totals.clip(0))
-        if self.n_totals == 2:
-            return values
-        tp, fp, fn, tn = totals  # the figure sets one class against the other
-        return np.where((tp + fn > 0) & (fp + tn > 0), values, np.nan)
+        if self.of_classes:
+            sizes = np.add(*np.split(totals, 3)[:2])
+        else:
+            sizes = np.add(*np.split(totals, 2))  # tp + fn and fp + tn
+        # MCC and kappa need only two classes, to set one against another.
+        n_needed = len(sizes) if self.needs_every_class else 2 * self.of_classes
+        return np.where(np.sum(sizes > 0, axis=0) >= n_needed, values, np.nan)
 
     def possible_cells(
         self, table: CostTable, constants: list[int | None]
@@ -133,6 +157,8 @@ class Figure(NamedTuple):
 
         A rule that is one constant action has no others.
         """
+        if self.of_classes:
+            return _any_error(len(table.actions), constants)
         grid = table.fixed if self.cells is None else self.cells
         last = grid.shape[1] - 1 - grid[:, ::-1].argmax(axis=1)
         extremes = [set(own) for own in np.c_[grid.argmin(axis=1), last].tolist()]
@@ -143,6 +169,21 @@ class Figure(NamedTuple):
             for code, own in enumerate(extremes)
             for actions in product(*(own if c is None else [c] for c in constants))
         )
+
+
+def _any_error(
+    n_classes: int, constants: list[int | None]
+) -> tuple[tuple[int, ...], ...]:
+    """Return the cells in which at most one of the rules that are free is wrong."""
+    cells = set()
+    for code, other in product(range(n_classes), repeat=2):
+        for wrong in range(len(constants)):
+            free = [other if k == wrong else code for k in range(len(constants))]
+            pairs = zip(free, constants, strict=True)
+            cells.add(
+                (code, *(own if fixed is None else fixed for own, fixed in pairs))
+            )
+    return tuple(sorted(cells))
 
 
 def _share(totals: Array) -> Array:

@@ -1,14 +1,24 @@
 """The sentences above a report's table: which rows, costs and segments."""
 
+from typing import Any
+
 import numpy as np
 
 from .._inference._design import Design
+from .._inputs._arrays import tame_weights
 from .._inputs._decisions import Decisions
-from .._inputs._messages import counted
+from .._inputs._messages import counted, in_a_row
+from ._layout import number
 from ._predictions import Predictions
 
 _MOST_LISTED = 12
 _MOST_COSTS = 16
+_OUTCOMES = {
+    "fp_cost": "a false alarm",
+    "fn_cost": "a miss",
+    "tp_cost": "a right flag",
+    "tn_cost": "a right pass",
+}
 
 
 def describe_rows(design: Design, predictions: Predictions) -> str:
@@ -56,21 +66,30 @@ def describe_costs(rows: Decisions, is_flagging: bool) -> list[str]:
         return []
     if is_flagging and rows.positive is not None:
         named = [
-            f"{name} per row" if np.ndim(cost) else f"{name} {cost:g}"
+            f"{_OUTCOMES[name]} costs {_amount(cost, rows)}"
             for name, cost in table.four(rows.positive)._asdict().items()
             if np.any(cost)
         ]
-        return [f"Costs: {', '.join(named)}."]
+        return [f"{in_a_row(named).capitalize()}."] if named else []
     sentences = []
     for code, label in enumerate(rows.classes):
-        named = [
-            f"{action} per row" if (code, k) in table.varying else f"{action} {cost:g}"
-            for k, (action, cost) in enumerate(
-                zip(table.actions, table.fixed[code], strict=True)
-            )
+        costs = [
+            table.varying[code, k][1] if (code, k) in table.varying else fixed
+            for k, fixed in enumerate(table.fixed[code])
         ]
-        sentences.append(f"Costs if {label!r}: {', '.join(named)}.")
+        named = [
+            f"{action!r} costs {_amount(cost, rows)}"
+            for action, cost in zip(table.actions, costs, strict=True)
+        ]
+        sentences.append(f"If the truth is {label!r}, {in_a_row(named)}.")
     return sentences
+
+
+def _amount(cost: Any, rows: Decisions) -> str:
+    if np.ndim(cost):
+        mean = np.average(cost, weights=tame_weights(rows.weights))
+        return f"an amount that varies ({number(mean)} on average)"
+    return f"{cost:,.10g}"
 
 
 def describe_segments(design: Design) -> list[str]:

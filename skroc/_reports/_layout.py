@@ -1,13 +1,13 @@
 """A report's figures as tables of words, which text and HTML both show."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress, product
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._inputs._messages import head_and_tail
+from .._inputs._messages import head_and_tail, in_a_row
 from ._contents import Contents
 
 Grid: TypeAlias = list[list[str]]  # a heading, and then the rows
@@ -41,21 +41,25 @@ def number(value: float) -> str:
     return f"{value + 0.0:,.{decimals}f}"
 
 
-def _limits(low: float, high: float) -> str:
+def limits_in_words(
+    low: float, high: float, write: Callable[[float], str] = number
+) -> str:
+    """Write an interval. That of a constant, or one that is unknown, is left empty."""
     if math.isnan(low) or math.isnan(high):
         return ""
-    return f"{number(low)} to {number(high)}"
+    is_constant = math.isclose(low, high, abs_tol=1e-11)
+    return "" if is_constant else f"{write(low)} to {write(high)}"
 
 
 def _lines(
-    contents: Contents, measures: Sequence[str], most: int
+    contents: Contents, measures: Sequence[str], most: int, n_segments: int
 ) -> tuple[list[_Line | None], int]:
     """Choose the lines, with None for a gap. Also count those that the gap hides."""
     shapes = np.array([contents.shape(measure) for measure in measures])
     # Where each measure's lines start: on all rows, and within a segment.
     overall = np.cumsum(np.r_[0, shapes[:, 0]])
     within = np.cumsum(np.r_[0, shapes[:, 0] * (shapes[:, 1] > 1)])
-    n_lines = int(overall[-1] + within[-1] * len(contents.segments))
+    n_lines = int(overall[-1] + within[-1] * n_segments)
 
     def line_at(position: int) -> _Line:
         place, starts = 0, overall
@@ -72,10 +76,14 @@ def _lines(
 
 
 def figures(
-    contents: Contents, measures: Sequence[str], most_lines: int
+    contents: Contents,
+    measures: Sequence[str],
+    most_lines: int,
+    by_segment: bool = True,
 ) -> tuple[Grid, list[str]]:
     """Return the estimates by segment, measure and model, and any footnote."""
-    lines, n_hidden = _lines(contents, measures, most_lines)
+    n_segments = len(contents.segments) if by_segment else 0
+    lines, n_hidden = _lines(contents, measures, most_lines, n_segments)
     tables = {}
     for measure in {line.measure for line in lines if line}:
         own = [line for line in lines if line and line.measure == measure]
@@ -84,15 +92,19 @@ def figures(
 
     interval = f"{100 * contents.level:g}% interval"
     grid = [["Segment", "Measure", "Model", "Estimate", interval, "Apparent"]]
-    footnotes = []
+    footnotes, undefined = [], []
+    for empty in filter(None, list(lines)):
+        if np.isnan(tables[empty.measure][0, empty.model, empty.place]):
+            lines.remove(empty)
+            undefined.append(empty.measure)
     for previous, line in zip([None, *lines], lines, strict=False):
         if line is None:
-            grid.append(["", "...", "...", "", f"({n_hidden:,} more)", ""])
+            grid.append(["", "...", "...", "", f"({n_hidden:,} left out)", ""])
             continue
         place, measure, model = line
         value, low, high, _, apparent = tables[measure][:, model, place]
         segment = str(contents.segments[place - 1]) if place else "all"
-        limits = _limits(low, high)
+        limits = limits_in_words(low, high)
         if high < contents.chance(measure):
             limits, footnotes = f"{limits} *", [_REVERSED]
         grid.append(
@@ -108,9 +120,27 @@ def figures(
             ]
         )
     has_apparent = any(row[-1] for row in grid[1:])
-    has_models = len(contents.models) > 1
-    kept = [bool(contents.segments), True, has_models, True, True, has_apparent]
-    return [list(compress(row, kept)) for row in grid], footnotes
+    has_models = any(contents.shape(measure)[0] > 1 for measure in measures)
+    kept = [bool(n_segments), True, has_models, True, True, has_apparent]
+    return [list(compress(row, kept)) for row in grid], [
+        *footnotes,
+        *_about_undefined(contents, undefined),
+    ]
+
+
+def _about_undefined(contents: Contents, measures: list[str]) -> list[str]:
+    """Say which figures were left out for having no estimate, and why."""
+    titles: dict[str | None, list[str]] = {}
+    for measure in dict.fromkeys(measures):
+        reason = contents.owners[measure].why_undefined(measure)
+        titles.setdefault(reason, []).append(contents.titles[measure].strip())
+    return [
+        f"{in_a_row(own, 3)} {'are' if own[1:] else 'is'} undefined, and left out, "
+        f"where {reason}."
+        if reason
+        else "A share of no rows is undefined, and left out."
+        for reason, own in titles.items()
+    ]
 
 
 def paper_table(
@@ -144,11 +174,13 @@ def differences(contents: Contents, tests: Mapping[str, Mapping[str, Any]]) -> G
     interval = f"{100 * contents.level:g}% interval"
     grid = [["Measure", "Models", "Difference", interval, "p"]]
     for title, columns in tests.items():
-        pairs = zip(*columns.values(), strict=True)
+        pairs = [
+            own for own in zip(*columns.values(), strict=True) if not math.isnan(own[2])
+        ]
         for k, (a, b, gap, low, high, _, p) in enumerate(pairs):
             shown = "<0.0001" if p < 1e-4 else number(p)
             words = ["" if k else title, f"{a} - {b}"]
-            grid.append([*words, number(gap), _limits(low, high), shown])
+            grid.append([*words, number(gap), limits_in_words(low, high), shown])
     return grid
 
 

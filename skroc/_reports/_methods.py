@@ -3,11 +3,9 @@
 import numpy as np
 
 from .._inference._notes import Note, taking_notes
+from .._inputs._messages import in_a_row
 from .._inputs._release import __version__
 from ._contents import Contents
-
-# Many classes make many measures that are all alike.
-_MOST_NAMED = 20
 
 
 def describe_methods(contents: Contents) -> str:
@@ -27,7 +25,7 @@ def describe_methods(contents: Contents) -> str:
     sentences += contents.setting
     sentences.append(f"Intervals are two-sided, at {100 * contents.level:g}%.")
     lines = [" ".join(sentences)]
-    lines += [f"{_named(titles)}: {' '.join(own)}" for titles, own in steps.items()]
+    lines += [f"{in_a_row(titles)}: {' '.join(own)}" for titles, own in steps.items()]
     references = {reference for note in users for reference in note.references}
     if len(contents.models) > 1 or len(contents.segments) > 1:
         lines.append(
@@ -54,10 +52,3 @@ def _of_tests(contents: Contents, measure: str) -> set[Note]:
         if n_places > 2:
             section.compare_segments(measure, 0, first, second)
     return taken
-
-
-def _named(titles: tuple[str, ...]) -> str:
-    names = list(titles[:_MOST_NAMED])
-    if len(titles) > _MOST_NAMED:
-        names.append(f"{len(titles) - _MOST_NAMED:,} more like them")
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

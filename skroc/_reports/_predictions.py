@@ -36,4 +36,6 @@ class Predictions:
     multi_class: str = "ovr"
     average: str = "macro"
     shows_shares: bool = False  # of each action, even if the actions are the classes
+    thresholds: list[float] = field(default_factory=list)  # rising, for net benefit
+    grades: dict[Any, float] = field(default_factory=dict)  # with each one's top risk
     checksums: Array | None = None  # of scores that were too many to copy

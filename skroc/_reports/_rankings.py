@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -95,7 +95,7 @@ class _Rankings(InfluenceSection):
         restated = self._cached(("restated", prevalence), restate)[rows]
         if not 0 < (share := restated @ positive[rows] / restated.sum()) < 1:
             return procedure
-        return procedure._replace(metric=replace(procedure.metric, prevalence=share))  # type: ignore[call-arg]
+        return procedure._replace(metric=procedure.metric.at_prevalence(share))
 
 
 def _title(metric: Metric) -> str:

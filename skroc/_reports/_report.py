@@ -17,7 +17,7 @@ from .._inputs._arrays import Array, refuse_empty
 from .._inputs._messages import listed
 from .._inputs._options import check_choice, check_count, refuse_together
 from .._inputs._storing import PICKLE_FORMAT, migrated, pack, unpack
-from .._plot._forest import ReportDisplay, pictures_of
+from .._plot._forest import ReportDisplay
 from ._contents import Contents
 from ._contrasts import (
     joint_test_of_models,
@@ -25,9 +25,10 @@ from ._contrasts import (
     ratio_of,
     refuse_many_pairs,
 )
-from ._html import html_page, html_tables
 from ._layout import paper_table
 from ._methods import describe_methods
+from ._page import html_page, html_tables
+from ._planning import size_from_pilot
 from ._section import Side, Tests
 from ._text import as_text
 
@@ -234,6 +235,50 @@ class Report:
         table = self._contents.table(measure, [shared.model])[:, shared.model, 1:]
         return joint_test_of_segments(section, measure, shared.model, table)
 
+    def sample_size(
+        self,
+        measure: str,
+        *,
+        width: float | None = None,
+        difference: float | None = None,
+        power: float = 0.8,
+        models: Sequence[Any] | None = None,
+    ) -> int:
+        """Return the rows that a study needs, with this report as its pilot.
+
+        The pilot's variance is scaled as 1/n, so the new rows must be like these in
+        their classes, weights and groups. The answer is as rough as the pilot is small.
+
+        Parameters
+        ----------
+        measure : str
+            The figure that the study is for.
+        width : float, optional
+            The width of the interval, from end to end, at the report's level.
+        difference : float, optional
+            In place of `width`: the true difference between two models to detect.
+        power : float, default=0.8
+            The probability of detecting `difference`, by a two-sided test.
+        models : one or two names, optional
+            By default the first model for a `width`, and the only two for a
+            `difference`. With two, `width` is that of their difference.
+
+        Returns
+        -------
+        int
+        """
+        contents = self._contents
+        measure = contents.measure(measure)
+        names = [models] if isinstance(models, str) else models
+        if difference is None and (names is None or len(names) == 1):
+            model = None if names is None else next(iter(names))
+            std_error = self.interval(measure, model).std_error
+        else:
+            pair = self._names(measure, "models") if names is None else names
+            _, tests = self._pair(measure, pair, None, None, None)
+            std_error = float(np.sqrt(tests.variances[0]))
+        return size_from_pilot(contents, measure, std_error, width, difference, power)
+
     def to_dict(self) -> dict[str, Any]:
         """Return every figure, as columns for pandas or polars.
 
@@ -315,12 +360,12 @@ class Report:
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return one self-contained page, and write it to `path` if that is given.
 
-        It says what the rule is and which rows were used, and holds the tables, the
-        pictures if matplotlib is installed, and the methods.
+        It is for a reader who knows the business and no statistics: the finding and
+        any alerts, the rule as a picture, key figures, segments, calibration, and then
+        the full tables and the methods. It has no script, and its pictures need
+        matplotlib. Of long tables and many segments it says what was left out.
         """
-        page = html_page(
-            self._contents, self._differences(), self.methods(), pictures_of(self)
-        )
+        page = html_page(self, self._contents, self._differences())
         if path is not None:
             Path(path).write_text(page, encoding="utf-8")
         return page
@@ -429,14 +474,7 @@ class Report:
         contents = self._contents
         if contents.differences is not None:
             return contents.differences
-        measures = contents.shown[:1]
-        if contents.decisions is not None:
-            measures = ["cost", "total_cost"]
-            if "cost" not in contents.shown:
-                abstains = contents.decisions.abstention is not None
-                measures = (
-                    ["abstain_rate", "accuracy"] if abstains else ["tpr", "specificity"]
-                )
+        measures = contents.compared or _first_measures(contents)
         measures = [m for m in measures if 2 <= contents.shape(m)[0] <= _MOST_COMPARED]
         tests = {contents.titles[m]: self.pairwise(m) for m in measures}
         if len(contents.models) == 2 and len(contents.segments) <= _MOST_SEGMENTS:
@@ -445,3 +483,16 @@ class Report:
                 tests[title] = self.pairwise(measure, segment=segment)
         contents.differences = tests
         return tests
+
+
+def _first_measures(contents: Contents) -> list[str]:
+    """Name the measures that say best which of two models is better."""
+    if (section := contents.decisions) is None:
+        return contents.shown[:1]
+    if "cost" in contents.shown:
+        return ["cost", "total_cost"]
+    if section.abstention is not None:
+        return ["abstain_rate", "accuracy"]
+    if section.is_flagging:
+        return ["tpr", "specificity"]
+    return [m for m in ("balanced_accuracy", "accuracy") if m in contents.owners]

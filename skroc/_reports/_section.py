@@ -74,6 +74,14 @@ class Section:
         """Return the value below which a score is perhaps reversed."""
         return -math.inf
 
+    def shrinks(self, measure: str) -> bool:
+        """Tell whether a figure's variance falls as one over the report's rows."""
+        return measure != "total_cost"
+
+    def why_undefined(self, measure: str) -> str | None:
+        """Say when a figure is NaN. None is for a share of no rows."""
+        return "a class has no rows"
+
     def _cached(self, key: Hashable, compute: Callable[[], Result]) -> Result:
         cache = vars(self).setdefault("_cache", {})
         if key not in cache:

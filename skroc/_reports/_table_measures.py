@@ -4,8 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._curve._class_measures import CLASS_MEASURES
 from .._curve._measures import MEASURES, Measure, share_of_cells
 from .._inputs._arrays import Array
+
+# The limits of a figure of all the classes cost the cube of their number.
+_MOST_CLASSES = 100
 
 
 class Table(NamedTuple):
@@ -25,7 +29,9 @@ class Table(NamedTuple):
     def measures(self) -> dict[str, Measure]:
         """Return all that describe it."""
         if self.actions == self.classes:
-            return self._of_classes("")
+            whole = CLASS_MEASURES if len(self.classes) <= _MOST_CLASSES else {}
+            accuracy, *of_each = self._of_classes("").items()
+            return dict([accuracy, *whole.items(), *of_each])
         if self.abstention is None:
             return self._of_actions()
         cells = self.cells

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from ._contents import Contents
@@ -19,7 +20,7 @@ from ._layout import (
 _WIDTH = 80
 _MOST_LINES = 30
 _MOST_ACTIONS = 8
-_GAP = 2
+_GAP, _NARROWEST = 2, 5
 
 
 def as_text(contents: Contents, tests: Mapping[str, Mapping[str, Any]]) -> str:
@@ -42,32 +43,42 @@ def _wrapped(paragraphs: Sequence[str]) -> list[str]:
 
 
 def _aligned(grid: Grid) -> list[str]:
-    """Line up the columns, shortening the longest words until all fit."""
+    """Line up the columns. A label that does not fit goes on below, and is not cut."""
     n_words = n_labels(grid)
     grid = [[re.sub(r"\s", " ", cell) for cell in row] for row in grid]
-    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    # The heading of a table of counts holds labels too.
-    least = [
-        4 if k < n_words else max(len(row[k]) for row in grid[1:])
-        for k in range(len(widths))
-    ]
-    while sum(widths) + _GAP * (len(widths) - 1) > _WIDTH:
-        if not (loose := [k for k, width in enumerate(widths) if width > least[k]]):
-            break
-        widths[max(loose, key=lambda k: widths[k] - least[k])] -= 1
-    return [
-        (" " * _GAP)
-        .join(
-            (str.ljust if k < n_words else str.rjust)(_shortened(cell, width), width)
-            for k, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        .rstrip()
-        for row in grid
-    ]
+    widths, lines = _widths(grid, n_words), []
+    for row in grid:
+        parts = [
+            textwrap.wrap(cell, width, subsequent_indent=" " * _hang(cell, width))
+            for cell, width in zip(row, [max(w, 1) for w in widths], strict=True)
+        ]
+        for cells in zip_longest(*parts, fillvalue=""):
+            padded = (
+                cell.ljust(width) if k < n_words else cell.rjust(width)
+                for k, (cell, width) in enumerate(zip(cells, widths, strict=True))
+            )
+            lines.append((" " * _GAP).join(padded).rstrip())
+    return lines
 
 
-def _shortened(text: str, width: int) -> str:
-    """Cut out the middle, since long names tend to differ at their ends."""
-    if len(text) <= width:
-        return text
-    return text[: width // 2] + "~" + text[len(text) - (width - 1) // 2 :]
+def _hang(cell: str, width: int) -> int:
+    """Indent a label's later lines as far as its first, where there is room."""
+    return len(cell) - len(cell.lstrip()) if width > 2 * _NARROWEST else 0
+
+
+def _widths(grid: Grid, n_words: int) -> list[int]:
+    """Narrow the widest columns of words: first between words, and then within them."""
+    columns = list(zip(*grid, strict=True))
+    widths = [max(map(len, column)) for column in columns]
+    words = [max(map(len, " ".join(column).split()), default=0) for column in columns]
+    for floors in words, [_NARROWEST] * len(words):
+        # The heading of a table of counts holds labels too, but no number is broken.
+        least = [
+            floor if k < n_words else max([floor, *map(len, columns[k][1:])])
+            for k, floor in enumerate(floors)
+        ]
+        while sum(widths) + _GAP * (len(widths) - 1) > _WIDTH:
+            if not (loose := [k for k, width in enumerate(widths) if width > least[k]]):
+                break
+            widths[max(loose, key=lambda k: widths[k] - least[k])] -= 1
+    return widths

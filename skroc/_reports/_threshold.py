@@ -21,6 +21,10 @@ class Threshold(Section):
         self.titles = {"threshold": "Threshold"}
         self.n_models, self.has_segments = 1, False
 
+    def shrinks(self, measure: str) -> bool:
+        """Say no: it rests on the held-out rows."""
+        return False
+
     def estimates(self, measure: str, models: Array, segments: Array | None) -> Array:
         """Return the interval."""
         for step, text, references in self.notes:

@@ -7,6 +7,8 @@ import numpy as np
 
 from .._curve._constraints import CONSTRAINT_NAMES, Constraints
 from .._curve._objective import Objective, check_objective
+from .._folds._held_out import HeldOut
+from .._inputs._arrays import tame_weights
 from .._inputs._cost_table import CostTable
 from .._inputs._costs import DEFAULT_COSTS, Costs, check_cost_sources, is_default_cost
 from .._inputs._labels import refuse_many_classes
@@ -61,6 +63,11 @@ class Policy(NamedTuple):
         return self.is_flagging or (self.abstains and self.positive is not None)
 
     @property
+    def is_balanced(self) -> bool:
+        """Whether its costs only stand for the balanced accuracy of more classes."""
+        return self.positive is None and self.objective != "cost"
+
+    @property
     def has_threshold(self) -> bool:
         """Whether one cut serves all rows."""
         return self.is_flagging and not (self.table.varying or self.caps)
@@ -82,11 +89,21 @@ def check_policy(
         positive = classes.index(
             positive_class(classes, params["pos_label"], quiet=True)
         )
+    is_balanced = positive is None and params["objective"] == "balanced_accuracy"
+    if is_balanced:
+        # It is a cost matrix, whose rows `balanced` scales once the rows are counted.
+        check_objective({**params, **dict.fromkeys(array_costs)}, Constraints({}, None))
+        params = {
+            **params,
+            "objective": "cost",
+            "cost_matrix": 1 - np.eye(len(classes)),
+        }
     table = _check_table(params, classes, positive, array_costs)
     flag = positive if table.actions == classes else None
     obstacle = None  # what rules out a single threshold
     if positive is None:
-        obstacle = f"a cost_matrix for {len(classes)} classes"
+        source = "balanced accuracy" if is_balanced else "a cost_matrix"
+        obstacle = f"{source} for {len(classes)} classes"
         for name in ("pos_label", "prevalence"):
             if params[name] is not None:
                 raise refuse_together(name, obstacle, "no single class is positive")
@@ -107,6 +124,9 @@ def check_policy(
     )
     objective = check_objective({**params, **dict.fromkeys(array_costs)}, constraints)
     method = _resolve_method(params["method"], objective, constraints, obstacle)
+    if is_balanced:
+        objective = "balanced_accuracy"
+        _resolve_method(params["method"], objective, constraints, None)
     prevalence, label = check_prevalence(params["prevalence"]), params["pos_label"]
     policy = Policy(
         classes,
@@ -126,6 +146,20 @@ def check_policy(
     if positive is not None and (is_lopsided or takes_sides(policy)):
         return policy._replace(pos_label=classes[positive])
     return policy
+
+
+def balanced(policy: Policy, held: HeldOut | None) -> Policy:
+    """Price each error by its class's rarity, which maximises balanced accuracy."""
+    if held is None:
+        raise ValueError(
+            "objective='balanced_accuracy' needs the held-out rows, which this model "
+            "did not keep. Use set_params and fit."
+        )
+    n_classes = len(policy.classes)
+    sizes = np.bincount(held.codes, tame_weights(held.weights), n_classes)
+    costs = sizes.mean() / np.where(sizes > 0, sizes, np.inf)
+    fixed = costs[:, None] * (1 - np.eye(n_classes))
+    return policy._replace(table=policy.table._replace(fixed=fixed))
 
 
 def takes_sides(policy: Policy) -> bool:
@@ -153,7 +187,9 @@ def _check_table(
                 "each sets the same cost",
             )
     if matrix is None:
-        refuse_many_classes(classes, "y", ", or pass cost_matrix")
+        refuse_many_classes(
+            classes, "y", ", or pass cost_matrix or objective='balanced_accuracy'"
+        )
     table = CostTable.checked(
         costs | dict.fromkeys(array_costs), matrix, classes, positive
     )

@@ -9,6 +9,8 @@ from .._inputs._cost_table import CostTable
 from .._inputs._storing import storable
 from ._kinds import Kind, LeastCost, ScoreCuts
 
+_IN_WORDS = {">": "is over", ">=": "is at least", "<": "is under", "<=": "is at most"}
+
 
 @storable
 class Stated(NamedTuple):
@@ -22,6 +24,7 @@ class Stated(NamedTuple):
     sign: int  # -1 if low values of it are positive
     notes: list[str]
     abstains: bool = False  # whether the actions are the classes, and then no decision
+    is_spelt_out: bool = False  # whether the sentence says "is at least" for ">="
 
     def sentence(self) -> str:
         """Say what the rule does, and which limits decided it."""
@@ -35,7 +38,8 @@ class Stated(NamedTuple):
         """Write the test that a score reaches a threshold, or that it does not."""
         text, is_closed = _edge(threshold, self.sign)
         side = ">" if (self.sign > 0) == is_reached else "<"
-        return f"{self.score} {side}{'=' if is_closed == is_reached else ''} {text}"
+        sign = f"{side}=" if is_closed == is_reached else side
+        return f"{self.score} {_IN_WORDS[sign] if self.is_spelt_out else sign} {text}"
 
     def _zones(self, cuts: ScoreCuts) -> str:
         assert self.positive is not None
@@ -64,8 +68,8 @@ class Stated(NamedTuple):
         if doubt >= 1:
             return "Give every row its likeliest class"
         return (
-            "Give a row its likeliest class when that has a calibrated probability >= "
-            f"{_edge(1 - doubt, 1)[0]}; else {undecided!r}"
+            "Give a row its likeliest class when that has a calibrated probability "
+            f"of at least {_edge(1 - doubt, 1)[0]}; else {undecided!r}"
         )
 
     def _cuts(self, cuts: ScoreCuts) -> str:
@@ -92,11 +96,13 @@ class Stated(NamedTuple):
             repr(source) if isinstance(source, str) else name
             for name, source in self.table.varying.values()
         )
-        given = " and ".join([self.score, *dict.fromkeys(sources)])
+        given = " and ".join(
+            [self.score, *(f"its {s}" for s in dict.fromkeys(sources))]
+        )
         *actions, last = map(repr, self.table.actions)
         return (
             "Give each row the action with the least expected cost, "
-            f"{', '.join(actions)} or {last}, from its {given}"
+            f"{', '.join(actions)} or {last}, from {given}"
         )
 
 

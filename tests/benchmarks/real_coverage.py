@@ -8,19 +8,22 @@ whole set. "Width" is the median width over 3.92 standard deviations of the erro
 
 import argparse
 import warnings
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from reporting import print_table
+from scipy.optimize import brentq
+from scipy.special import expit, logit
+from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
-from tasks import MAIN_TASKS, OTHER_TASKS
+from tasks import MAIN_TASKS, OTHER_TASKS, SEVERAL_CLASSES
 
 import skroc
 
-TASKS = {task.name: task for task in MAIN_TASKS + OTHER_TASKS}
+TASKS = {task.name: task for task in MAIN_TASKS + OTHER_TASKS + SEVERAL_CLASSES}
 SETS = ["lending_club", "credit_data", "spam7", "Wells"]
 SETS += ["Default", "wa_churn", "Arrests", "nwtco"]
 METRICS = {
@@ -216,6 +219,97 @@ def null(rng, name, n):
     return found
 
 
+def of_risks(y, risks, cut):
+    """Return a risk report's figures, with one threshold, which parts two grades."""
+    logits, is_high, odds = logit(risks)[:, None], risks >= cut, cut / (1 - cut)
+    benefit = np.mean(is_high * np.where(y, 1, -odds))
+    return {
+        "brier": np.mean((y - risks) ** 2),
+        "observed_over_expected": y.mean() / risks.mean(),
+        "calibration_intercept": brentq(
+            lambda a: expit(a + logits).mean() - y.mean(), -9, 9
+        ),
+        "calibration_slope": LogisticRegression(C=1e9, **NEWTON)
+        .fit(logits, y)
+        .coef_.item(),
+        "net_benefit[{}]": benefit,
+        "net_benefit_over_all[{}]": benefit - np.mean(np.where(y, 1, -odds)),
+        "share[high]": is_high.mean(),
+        "expected[high]": risks[is_high].mean(),
+        "observed[high]": y[is_high].mean(),
+    }
+
+
+@cache
+def true_risks(name):
+    """The second model's risks are also made too extreme."""
+    _, y, (first, second), _, _ = population(name)
+    models = {"a": first, "b": expit(1.5 * logit(second) + 0.5)}
+    models = {own: risks.clip(1e-4, 1 - 1e-4) for own, risks in models.items()}
+    cut = round(float(y.mean()), 2)
+    return models, cut, {own: of_risks(y, risks, cut) for own, risks in models.items()}
+
+
+def risks(rng, name, n):
+    y, (models, cut, truth) = population(name)[1], true_risks(name)
+    rows, found = draw(rng, y, n, 2), {}
+    report = skroc.risk_report(
+        y[rows],
+        {own: values[rows] for own, values in models.items()},
+        thresholds=cut,
+        grades={"low": cut, "high": 1},
+    )
+    for figure, value in truth["a"].items():
+        measure, label = figure.format(cut), figure.format("t")
+        found[label] = report.interval(measure)[:3], value
+        if figure.startswith(("calibration", "observed_over")):
+            found[f"{label}, of b"] = (
+                report.interval(measure, "b")[:3],
+                truth["b"][figure],
+            )
+        if figure in ("brier", "net_benefit[{}]"):
+            found[f"{label}, less b"] = (
+                report.compare(measure)[:3],
+                value - truth["b"][figure],
+            )
+    return found
+
+
+@cache
+def rules_and_truths(name):
+    """Return two rules' decisions, and their figures by scikit-learn or by hand."""
+    X, y = TASKS[name].load()
+    models = [LogisticRegression(max_iter=1000).fit(own, y) for own in (X, X[:, ::2])]
+    if y.max() > 1:
+        rules = models[0].predict(X), models[1].predict(X[:, ::2])
+        measures = {
+            "f1_macro": partial(metrics.f1_score, average="macro"),
+            "balanced_accuracy": metrics.balanced_accuracy_score,
+            "mcc": metrics.matthews_corrcoef,
+            "kappa": metrics.cohen_kappa_score,
+        }
+    else:
+        rules = [1 * (scores >= y.mean()) for scores in population(name)[2]]
+
+        def odds_ratio(y, flagged):
+            tn, fp, fn, tp = np.bincount(2 * y + flagged)
+            return tp * tn / (fp * fn)
+
+        measures = {"odds_ratio": odds_ratio}
+    return y, rules, {m: [f(y, rule) for rule in rules] for m, f in measures.items()}
+
+
+def measures(rng, name, n):
+    y, (a, b), truths = rules_and_truths(name)
+    rows, found = draw(rng, y, n, 1), {}
+    report = skroc.decision_report(y[rows], {"a": a[rows], "b": b[rows]})
+    for measure, (first, second) in truths.items():
+        found[measure] = report.interval(measure)[:3], first
+        if measure != "odds_ratio":
+            found[f"{measure}, less b"] = report.compare(measure)[:3], first - second
+    return found
+
+
 def simulate(experiment, name, n, runs):
     warnings.simplefilter("ignore")
     rng = np.random.default_rng([n, len(name)])
@@ -263,7 +357,10 @@ def summary(figure, results, part):
     return row
 
 
-PARTS = {part.__name__: part for part in (decisions, held_out, rankings, folds, null)}
+PARTS = {
+    part.__name__: part
+    for part in (decisions, held_out, rankings, folds, null, risks, measures)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -274,9 +371,11 @@ if __name__ == "__main__":
     parser.add_argument("--jobs", type=int, default=-1)
     arguments = parser.parse_args()
     for part in arguments.parts:
+        sets = SETS[4:] if arguments.other else SETS
+        sets = sets + [task.name for task in SEVERAL_CLASSES if part == "measures"]
         batches = Parallel(arguments.jobs, backend="multiprocessing")(
             delayed(simulate)(PARTS[part], name, n, arguments.runs)
-            for name in (SETS[4:] if arguments.other else SETS)
+            for name in sets
             for n in (100, 300, 1000)
         )
         results = pd.DataFrame([row for batch in batches for row in batch])

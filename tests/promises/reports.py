@@ -11,6 +11,7 @@ from skroc import (
     cv_report,
     decision_report,
     ranking_report,
+    risk_report,
 )
 from tests.promises.models import Nearest, amount
 
@@ -63,6 +64,13 @@ def make_reports():
         "grey_zone": SelectiveClassifier(Nearest(), min_npv=0.9, max_fpr=0.1)
         .fit(X, Y)
         .report(by=SIDE),
+        "risks": risk_report(
+            Y,
+            {name: 1 / (1 + np.exp(1 - own)) for name, own in SCORES.items()},
+            thresholds=[0.2, 0.4],
+            grades={"A": 0.3, "B": 1},
+            by=SIDE,
+        ),
         "aggregators": cv_report(
             {"a": ROCAggregator(Nearest(), cv=3).fit(X, Y)}, by=SIDE
         ),

@@ -3,6 +3,8 @@
 import json
 import pickle
 import pickletools
+import re
+from unittest.mock import patch
 
 import joblib
 import pytest
@@ -133,6 +135,9 @@ def test_a_newer_format_is_refused():
 @pytest.mark.parametrize("path", REPORTS, ids=lambda path: path.stem)
 def test_a_stored_report_opens_with_its_figures(path):
     report, stored = joblib.load(path)
+    n_rows = int(re.search(r"(\d+) rows", str(report))[1])  # which a pilot needs
+    with patch("skroc._reports._page.page_pictures", return_value={}):
+        assert "Key figures" in report.to_html()
     for opened in (report, pickle.loads(pickle.dumps(report))):
         found = reports.figures(opened)
         assert set(found) == set(stored)
@@ -146,6 +151,7 @@ def test_a_stored_report_opens_with_its_figures(path):
         has_limits = not path.stem.startswith("format2")
         for column in ("estimate", "low", "high") if has_limits else ("estimate",):
             assert table[column] == exactly(expected[column])
+        assert opened._contents.n_rows == pytest.approx(n_rows, rel=0.01)
         if len(opened.models) > 1:
             first, second = (
                 opened.interval(opened.measures[0], m) for m in opened.models[:2]

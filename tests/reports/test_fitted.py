@@ -400,7 +400,7 @@ def test_the_page_stands_alone_and_labels_stay_text(tmp_path):
         assert not {"script", "b"} & set(shown.tags)
         assert all(word in shown.text for word in (*words, str(model.rule_)))
         assert f"{report.interval('cost').estimate:.3f}" in shown.text
-    assert [source[:15] for source in page.sources] == ["data:image/png;"] * 2
+    assert {source[:15] for source in page.sources} == {"data:image/png;"}
     assert "Wilson" in page.text
     assert not pyplot.get_fignums()
 
@@ -420,7 +420,10 @@ def test_the_print_states_the_matrix_and_each_segments_saving():
         np.arange(len(Y)) % 2,
     )
     lines = str(model.report(X, Y, baseline="pass", by=side)).splitlines()
-    assert "Costs if 1: pass 9, review 1, stop 0." in lines
+    assert (
+        "If the truth is 1, 'pass' costs 9, 'review' costs 1 and 'stop' costs 0."
+        in lines
+    )
     gaps = np.array(
         [
             matrix[y][a] - matrix[y]["pass"]

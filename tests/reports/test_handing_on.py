@@ -59,7 +59,9 @@ def test_a_report_of_fixed_costs_keeps_no_rows(weight_type):
 def test_printing_computes_only_what_it_shows(solved):
     rng = np.random.default_rng(0)
     y, flags = rng.integers(2, size=(2, 30_000))
-    assert "more)" in str(decision_report(y, flags, by=rng.integers(1000, size=30_000)))
+    assert "left out)" in str(
+        decision_report(y, flags, by=rng.integers(1000, size=30_000))
+    )
     assert sum(solved) <= 2 * 30
 
 

@@ -44,7 +44,7 @@ def test_a_segment_has_the_uncertainty_of_its_own_groups():
 def test_a_test_set_of_one_class_has_no_auc(label):
     report = Classifier(GaussianNB()).fit(X, Y).report(X[label == Y], Y[label == Y])
     assert np.isnan(report.interval("auc").estimate)
-    assert "NaN" in str(report)
+    assert "AUC is undefined" in " ".join(str(report).split())
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

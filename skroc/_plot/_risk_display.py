@@ -1,0 +1,61 @@
+"""What the displays of risks share."""
+
+from typing import Any, Self
+
+from .._curve._roc import ROCCurve, tally_of
+from .._curve._tally import Tally
+from .._inference._units import Units
+from .._inputs._arrays import check_weight_type, check_weights, count_rows
+from .._inputs._options import check_share
+from .._inputs._risks import check_risks
+from ._display import CurveDisplay
+
+
+class RiskDisplay(CurveDisplay):
+    """A display of probabilities, whose uncertainty rests on independent rows."""
+
+    _needs_probabilities = True
+
+    def __init__(
+        self,
+        curve: ROCCurve,
+        confidence_level: float | None,
+        name: str | None,
+        color: Any,
+        linestyle: Any,
+    ) -> None:
+        super().__init__(curve)
+        check_risks(self.curve.thresholds[[1, -1]], "y_score")
+        if confidence_level is not None:
+            check_share("confidence_level", confidence_level)
+        self.confidence_level = confidence_level
+        self.name = name
+        self.color = color
+        self.linestyle = linestyle
+        self._n_effective: float | None = None  # of rows with sampling weights
+
+    @classmethod
+    def _from_rows(
+        cls,
+        curve: ROCCurve,
+        y: Any,
+        scores: Any,
+        weights: Any,
+        ax: Any,
+        options: dict[str, Any],
+    ) -> Self:
+        options, n_rows = dict(options), count_rows(y)
+        weight_type = options.pop("weight_type", None)
+        display = cls(curve, **options)
+        weights = check_weights(weights if display.confidence_level else None, n_rows)
+        if check_weight_type(weight_type, weights, required=False):
+            display._n_effective = Units.of(n_rows, weights, None, None, True).size()
+        return display.plot(ax)
+
+    def _counted(self) -> Tally:
+        """Return the tally in rows: as counted, or else in Kish's effective number."""
+        tally = tally_of(self.curve)
+        if self._n_effective is None:
+            tally.require_counts("confidence_level")
+            return tally
+        return tally.scaled(self._n_effective, tally.total)
