@@ -124,6 +124,16 @@ class ROCAggregator(CrossValidated):
     n_features_in_, feature_names_in_
         Those of the wrapped model, if it has them.
 
+    References
+    ----------
+    Fawcett (2006). An introduction to ROC analysis.
+
+    Chen and Samuelson (2014). The average receiver operating characteristic curve in
+    multireader multicase imaging studies.
+
+    LeDell, Petersen and van der Laan (2015). Computationally efficient confidence
+    intervals for cross-validated area under the ROC curve estimates.
+
     Examples
     --------
     >>> from skroc import ROCAggregator
@@ -292,8 +302,8 @@ class ROCAggregator(CrossValidated):
         if is_table(as_array(y_score, "y_score"), 3):
             scores = check_multiclass(labels, y_score, quiet=True).scores
         else:
-            mend = ", or pass a column of scores per class"
-            refuse_many_classes(target.classes.tolist(), "y_true", mend)
+            advice = ", or pass a column of scores per class"
+            refuse_many_classes(target.classes.tolist(), "y_true", advice)
             scores = check_scores(y_score, len(labels))
         numbers, names = encode_segments(folds, len(labels), name="folds")
         scored = [Fold(rows, scores[rows], {}) for rows in rows_by_group(numbers)]
@@ -337,7 +347,7 @@ class ROCAggregator(CrossValidated):
         Interval
         """
         own = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
-        chosen = self._metric(metric, own | {"options": options})
+        chosen = self._metric(metric, own | options)
         check_choice("method", method, ("auto", "influence"))
         if method == "influence" and not chosen.is_full_auc:
             raise refuse_together(
@@ -383,7 +393,7 @@ class ROCAggregator(CrossValidated):
                 f"other must be a ROCAggregator; got {type(other).__name__}."
             )
         own = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
-        chosen = self._metric(metric, own | {"options": options})
+        chosen = self._metric(metric, own | options)
         theirs = held_out_of(other)
         assert theirs is not None
         if difference := self._held_out_.first_difference(theirs):
@@ -534,7 +544,7 @@ class ROCAggregator(CrossValidated):
 
     def _metric(self, name: str, arguments: Mapping[str, Any]) -> Metric:
         check_is_fitted(self)
-        metric, held = make_metric(name, arguments), self._held_out_
+        metric, held = make_metric(name, **arguments), self._held_out_
         if metric.own_prevalence and held.positive is None:
             raise refuse_together(
                 "prevalence", "several classes", "each has its own share"

@@ -20,6 +20,7 @@ from .._plot._canvas import (
     INK,
     MODEL_LINE,
     PALETTE,
+    Axes,
     along,
     artists,
     model_style,
@@ -151,7 +152,7 @@ class AveragedROCDisplay(Display):
         )
         return cls(aggregator, **options).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         mean, classes = self.aggregator, self.aggregator.per_class_
         roc_axes(ax, None if classes else mean.curves_[0].pos_label)
         style = model_style(ax, self.color, self.linestyle)
@@ -181,7 +182,7 @@ class AveragedROCDisplay(Display):
             self._draw_folds(ax, style["color"])
         roc_legend(ax, mean.auc_)
 
-    def _draw_spread(self, ax: Any, color: Any) -> None:
+    def _draw_spread(self, ax: Axes, color: Any) -> None:
         mean = self.aggregator
         shown = along(mean.fpr_ + mean.tpr_)
         centre = np.column_stack([mean.fpr_, mean.tpr_])[shown]
@@ -193,7 +194,7 @@ class AveragedROCDisplay(Display):
         label = f"spread of {counted(n_folds, 'fold')} (±1 SD)"
         shade(ax, outline[:, 0], outline[:, 1], color, label)
 
-    def _draw_folds(self, ax: Any, color: Any) -> None:
+    def _draw_folds(self, ax: Axes, color: Any) -> None:
         from matplotlib.collections import LineCollection
 
         mean = self.aggregator

@@ -64,6 +64,12 @@ def cost_curve(
     scipy.interpolate.PPoly
         Call it with c for the loss. ``.integrate(0, 1)`` is the mean over all costs.
 
+    References
+    ----------
+    Drummond and Holte (2006). Cost curves.
+
+    Flach, Hernández-Orallo and Ferri (2011). A coherent interpretation of AUC.
+
     Examples
     --------
     >>> from skroc import ROCCurve, cost_curve

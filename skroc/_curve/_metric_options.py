@@ -1,6 +1,6 @@
-"""From a metric's name and a public function's arguments to the metric."""
+"""From a metric's name and its options to the metric."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -10,21 +10,15 @@ from ._measures import ALIASES
 from ._metric import METRICS, Metric
 
 
-def metric_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Pick the options that were set out of a public function's own arguments.
-
-    Those that it takes as ``**options`` count too.
-    """
+def _options_set(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Keep the options that are not at their defaults, and refuse a misspelt one."""
     kinds: Any = METRICS.values()
-    known = _option_names(*kinds)
-    if unknown := set(extra := arguments.get("options", {})) - known:
+    if unknown := set(given) - _option_names(*kinds):
         raise TypeError(f"Got the unexpected keyword argument {min(unknown)!r}.")
     return {
         name: value
-        for name, value in {**arguments, **extra}.items()
-        if name in known
-        and value is not None
-        and not (name == "normalize" and value is False)
+        for name, value in given.items()
+        if value is not None and not (name == "normalize" and value is False)
     }
 
 
@@ -50,17 +44,19 @@ def _option_names(*kinds: Any) -> set[str]:
     return {option for kind in kinds for option in kind.options()}
 
 
-def make_metric(name: str, arguments: Mapping[str, Any]) -> Metric:
+def make_metric(name: str, **options: Any) -> Metric:
     """Check a metric's name and options, refusing those of another metric."""
-    (metric,) = make_metrics([name], arguments).values()
+    (metric,) = make_metrics([name], options).values()
     return metric
 
 
-def make_metrics(names: Any, arguments: Mapping[str, Any]) -> dict[str, Metric]:
+def make_metrics(
+    names: str | Sequence[str], given: Mapping[str, Any]
+) -> dict[str, Metric]:
     """Check one name or several. Each option goes to the metrics that have it."""
-    kinds, options = {}, metric_options(arguments)
+    kinds, options = {}, _options_set(given)
     for name in names if isinstance(names, list | tuple) and names else [names]:
-        own = ALIASES.get(name, name) if isinstance(name, str) else name
+        own: Any = ALIASES.get(name, name) if isinstance(name, str) else name
         check_choice("metric", own, METRICS)
         kinds[own] = METRICS[own]
     for option in options:

@@ -38,7 +38,9 @@ def check_objective(given: Mapping[str, Any], constraints: Constraints) -> Objec
     if objective == "cost":
         return "cost"
     costs = [n for n in DEFAULT_COSTS if not is_default_cost(n, given[n])]
-    if costs := costs + ["cost_matrix"] * (given.get("cost_matrix") is not None):
+    if given.get("cost_matrix") is not None:
+        costs.append("cost_matrix")
+    if costs:
         raise refuse_together(
             costs[0],
             f"objective={given['objective']!r}",

@@ -4,7 +4,7 @@ from __future__ import annotations  # keeps ArrayLike short in help()
 
 import math
 from bisect import bisect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs._arrays import Array, as_column
-from .._inputs._costs import check_fixed_costs
+from .._inputs._costs import check_fixed_costs, given_costs
 from .._inputs._dask import is_dask
 from .._inputs._messages import counted
 from .._inputs._options import (
@@ -25,7 +25,7 @@ from .._inputs._options import (
 from .._inputs._positive import positive_class
 from .._inputs._storing import PICKLE_FORMAT, refuse_newer
 from ._areas import kappa_terms
-from ._constraints import Constraints
+from ._constraints import CONSTRAINT_NAMES, Constraints
 from ._hull import hull_starts
 from ._measures import check_measures
 from ._merging import Shard, count_shard, merge_shards, thin
@@ -231,11 +231,11 @@ class ROCCurve:
         self, *, max_fpr: float | None = None, min_tpr: float | None = None
     ) -> float:
         """Return the area under the curve. See :func:`roc_auc_score`."""
-        return self._evaluate("auc", locals())
+        return self._evaluate("auc", max_fpr=max_fpr, min_tpr=min_tpr)
 
     def auk(self, *, normalize: bool = False, prevalence: float | None = None) -> float:
         """Return the area under Cohen's kappa. See :func:`auk_score`."""
-        return self._evaluate("auk", locals())
+        return self._evaluate("auk", normalize=normalize, prevalence=prevalence)
 
     def h_measure(
         self,
@@ -245,7 +245,12 @@ class ROCCurve:
         prevalence: float | None = None,
     ) -> float:
         """Return Hand's H-measure. See :func:`h_measure_score`."""
-        return self._evaluate("h_measure", locals())
+        return self._evaluate(
+            "h_measure",
+            severity_ratio=severity_ratio,
+            cost_prior=cost_prior,
+            prevalence=prevalence,
+        )
 
     def convex_hull(self) -> ROCCurve:
         """Return the curve of only those thresholds that are best for some costs."""
@@ -422,8 +427,15 @@ class ROCCurve:
         OperatingPoint
         """
         costs = check_fixed_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        constraints = Constraints.checked(locals())
-        objective = check_objective(locals(), constraints)
+        limits = min_tpr, max_fpr, min_precision, max_positive_rate
+        named = dict(zip(CONSTRAINT_NAMES, limits, strict=True))
+        constraints = Constraints.checked(
+            named | {"confidence_level": confidence_level}
+        )
+        given = given_costs(fp_cost, fn_cost, tp_cost, tn_cost) | {
+            "objective": objective
+        }
+        objective = check_objective(given, constraints)
         tally = tally_of(self)
         tally.require_both_classes("Choosing a threshold")
         if confidence_level is not None:
@@ -449,8 +461,8 @@ class ROCCurve:
                 threshold = self.thresholds.item(index)
         return index, threshold
 
-    def _evaluate(self, name: str, arguments: Mapping[str, Any]) -> float:
-        metric = make_metric(name, arguments)
+    def _evaluate(self, name: str, **options: Any) -> float:
+        metric = make_metric(name, **options)
         return metric.of_curve(*tally_of(self, quiet=metric.is_full_auc).steps)
 
     def __repr__(self) -> str:

@@ -11,14 +11,14 @@ from .._inference._across_folds import held_out_units
 from .._inputs._arrays import Array
 from .._inputs._decisions import Decisions
 from .._inputs._messages import listed
-from ._fitted import Fitted
+from ._fitted import Decider, Fitted
 from ._reference import Reference
 
 _CLEARLY = 3  # standard errors
 
 
 def informed_baselines(
-    baselines: Mapping[Any, Any], rows: Decisions, scores: Array, model: Any
+    baselines: Mapping[Any, Any], rows: Decisions, scores: Array, model: Decider
 ) -> list[Any]:
     """Name the baselines that decide on more than the model's scores.
 
@@ -45,7 +45,7 @@ def about_informed(informed: list[Any]) -> list[str]:
     ]
 
 
-def _has_same_scores(baseline: Any, model: Any) -> bool:
+def _has_same_scores(baseline: Any, model: Decider) -> bool:
     """Recognise a retuned copy, or another fit of the same model on the same rows."""
     if not hasattr(baseline, "rule_"):
         return False

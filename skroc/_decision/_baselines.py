@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._folds._response import last_step
+from .._inputs._abstention import refuse_unpriced_abstention
 from .._inputs._arrays import Rows
 from .._inputs._decisions import Decisions, decision_column, is_one_label, read_baseline
 from .._inputs._labels import encode_labels
@@ -38,6 +39,7 @@ def decisions_on(
     """Return a baseline's label or decisions for the rows of X."""
     if not is_model(baseline):
         return read_baseline(baseline, actions, X)
+    refuse_unpriced_abstention(last_step(baseline), actions)
     wanted = []
     if hasattr(step := last_step(baseline), "rule_"):
         wanted = [name for name, _ in fitted_of(step).policy.table.varying.values()]

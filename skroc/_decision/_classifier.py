@@ -155,6 +155,15 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
     n_features_in_, feature_names_in_
         Those of the wrapped model, if it has them.
 
+    References
+    ----------
+    Elkan (2001). The foundations of cost-sensitive learning.
+
+    Tong, Feng and Li (2018). Neyman-Pearson classification algorithms and NP receiver
+    operating characteristics.
+
+    Efron (1983). Estimating the error rate of a prediction rule.
+
     Examples
     --------
     >>> from sklearn.datasets import make_classification

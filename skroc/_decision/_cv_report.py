@@ -60,6 +60,13 @@ def cv_report(
     -------
     Report
 
+    References
+    ----------
+    Efron (1983). Estimating the error rate of a prediction rule.
+
+    LeDell, Petersen and van der Laan (2015). Computationally efficient confidence
+    intervals for cross-validated area under the ROC curve estimates.
+
     Examples
     --------
     >>> from sklearn.datasets import make_classification

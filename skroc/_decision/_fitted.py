@@ -3,10 +3,11 @@
 import math
 from collections.abc import Mapping
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
@@ -41,10 +42,11 @@ from .._inputs._positive import positive_class
 from .._inputs._storing import storable
 from .._rules._abstaining import warn_of_floors
 from .._rules._calibration import Risks
-from .._rules._choosing import choose_risks, choose_rule, single_cut
+from .._rules._choosing import choose_risks, choose_rule, single_cut, why_no_guarantee
 from .._rules._evidence import Evidence
 from .._rules._kinds import Kind, LeastCost, ScoreCuts
 from .._rules._policy import Policy, balanced, takes_sides
+from .._rules._rule import Rule
 from .._rules._stated import Stated, for_doubles
 
 # Knots of the risk curve that a small pickle keeps, where no decision rests on it.
@@ -52,6 +54,19 @@ _FEWEST_KNOTS = 24
 # With fewer rows under a cap, its share on new rows is off by a third or more.
 _FEWEST_PLACES = 10
 _HASHED_ROWS, _HASHED_VALUES = 32, 1000
+
+
+class Decider(Protocol):
+    """What reports and plots read from either fitted classifier."""
+
+    estimator: BaseEstimator
+    estimator_: BaseEstimator
+    refit: bool | str
+    weight_type: str | None
+
+    @property
+    def rule_(self) -> Rule:
+        """The rule, which decides without the model."""
 
 
 @storable
@@ -68,6 +83,7 @@ class Fitted(NamedTuple):
     kernel: Array | None = None  # the model's own columns of a precomputed kernel
     fingerprint: str | None = None  # of the rows that it was fitted on
     n_rows: int | None = None  # None if an earlier release stored it
+    no_guarantee: str | None = None  # why `confidence_level` gives none, if so
 
     def of_rows(self) -> dict[str, Any]:
         """Return the fields that describe the rows of `fit`, whatever the policy."""
@@ -96,7 +112,7 @@ class Fitted(NamedTuple):
             return self.kind.thresholds[0]
         return -math.inf if self.kind.actions == [self.policy.positive] else math.inf
 
-    def scores(self, model: Any, X: Any) -> Array:
+    def scores(self, model: BaseEstimator, X: Any) -> Array:
         """Return the positive class's scores, or a column per class."""
         classes, positive, *_ = self.policy
         return read_scores(
@@ -174,11 +190,15 @@ class Fitted(NamedTuple):
         """Return rows with their classes and costs, but no decisions yet."""
         classes, positive, *_ = self.policy
         rows = Decisions(classes, positive, table, codes, {}, weights, prevalence)
+        if isinstance(self.kind, ScoreCuts) and len(self.kind.actions) < len(
+            table.actions
+        ):
+            rows = rows._replace(possible=sorted(self.kind.actions))
         if self.policy.abstains:
             return rows._replace(abstention=len(classes), is_priced=False)
         return rows._replace(is_priced=not self.policy.is_balanced)
 
-    def stated(self, model: Any) -> Stated:
+    def stated(self, model: BaseEstimator) -> Stated:
         """Return the rule in the user's labels and units."""
         classes, positive, _, table, *_ = self.policy
         (name, sign), kind = score_units(model), self.kind
@@ -223,7 +243,14 @@ def decide(
     return (kept if store_curve else dict.fromkeys(kept)) | {
         "response_method_": evidence.response_method,
         "_fitted_": Fitted(
-            policy, kind, notes, risks, evidence.response_method, is_float32, **known
+            policy,
+            kind,
+            notes,
+            risks,
+            evidence.response_method,
+            is_float32,
+            no_guarantee=why_no_guarantee(policy, evidence),
+            **known,
         ),
     }
 
@@ -231,7 +258,7 @@ def decide(
 def recent_rows(
     fitted: Fitted,
     policy: Policy,
-    model: Any,
+    model: BaseEstimator,
     X: Any,
     sample_weight: ArrayLike | None,
     arrays: dict[str, Any],
@@ -272,21 +299,22 @@ def in_own_units(attributes: dict[str, Any]) -> dict[str, Any]:
     return attributes
 
 
-def fitted_of(model: Any) -> Fitted:
+def fitted_of(model: Decider) -> Fitted:
     """Return what a classifier has learnt. A `threshold_` set by hand is obeyed."""
-    if (fitted := vars(model).get("_fitted_")) is None:
+    if "_fitted_" not in vars(model):
         check_is_fitted(model)
+    fitted: Fitted = vars(model)["_fitted_"]
     if (threshold := threshold_of(model)) in (None, fitted.threshold):
         return fitted
     return fitted._replace(kind=single_cut(fitted.policy, threshold), notes=[])
 
 
-def threshold_of(model: Any) -> Any:
+def threshold_of(model: Decider) -> Any:
     """Return a classifier's `threshold_`, or None if it has no such thing."""
     return vars(model).get("threshold_")
 
 
-def is_set_by_hand(model: Any) -> bool:
+def is_set_by_hand(model: Decider) -> bool:
     """Tell whether `threshold_` was changed after the fit."""
     return fitted_of(model) is not vars(model)["_fitted_"]
 

@@ -26,8 +26,8 @@ from .._rules._budgets import name_of_cap
 from .._rules._policy import Policy
 from ._assumptions import about_informed, informed_baselines, telling_amounts
 from ._baselines import decisions_on, describe_pricing, named_baselines, with_baseline
-from ._fitted import Fitted, fingerprint_of, fitted_of
-from ._records import describe_fit
+from ._fitted import Decider, Fitted, fingerprint_of, fitted_of
+from ._records import add_fit
 from ._reference import Reference
 from ._reporting import build_with_metrics, constant_models, with_rule
 from ._request import Request
@@ -54,7 +54,7 @@ _NO_REFERENCE = (
 
 
 def report_on_new_rows(
-    model: Any,
+    model: Decider,
     X: Any,
     y: ArrayLike | None,
     sample_weight: ArrayLike | None,
@@ -107,7 +107,7 @@ def report_on_new_rows(
             f"The rule on {where}", design, predictions, request
         )
     contents.facts += describe_pricing(baselines, "model") if rows.is_priced else []
-    contents.setting.append(describe_fit("model", model, held))
+    add_fit(contents, "model", model, held)
     limits = _limits(policy)
     contents.limits = {limit.measure: limit.value for limit in limits}
     caveat = _about_prevalence(policy, design, is_expected)
@@ -152,7 +152,7 @@ def _column_of(source: Any, X: Any, name: str) -> Any:
 
 
 def _risked(
-    model: Any, scores: Array, rows: Decisions, reference: Reference | None
+    model: Decider, scores: Array, rows: Decisions, reference: Reference | None
 ) -> Risked:
     fitted = fitted_of(model)
     risks = fitted.least_cost().risks.restated(scores, fitted.policy.prevalence).T
@@ -183,7 +183,7 @@ def _expected(
 
 def _watched(
     contents: Contents,
-    model: Any,
+    model: Decider,
     design: Design,
     rows: Decisions,
     risked: Risked,

@@ -11,10 +11,12 @@ from .._folds._estimator import held_out_of
 from .._folds._held_out import HeldOut
 from .._folds._splits import make_splitter
 from .._inference._design import Design
+from .._inference._notes import taking_notes
 from .._inputs._arrays import check_weight_type
 from .._inputs._cost_table import CostTable
 from .._inputs._messages import listed
-from .._rules._abstaining import describe_method
+from .._reports._contents import Contents
+from .._rules._abstaining import note_method
 from .._rules._cross_fitting import blocks_of
 from ._fitted import Fitted, fitted_of
 from ._request import Request
@@ -116,7 +118,17 @@ def describe_folds(held: HeldOut) -> str:
     return f"Held out in {n_folds} folds"
 
 
-def describe_fit(name: Any, model: Any, held: HeldOut | None) -> str:
+def add_fit(contents: Contents, name: Any, model: Any, held: HeldOut | None) -> None:
+    """Tell a report's methods where a model's scores and its rule come from."""
+    contents.setting.append(_describe_fit(name, model, held))
+    if hasattr(model, "rule_") and (policy := fitted_of(model).policy).abstains:
+        with taking_notes() as notes:
+            note_method(policy)
+        contents.setting += [note.text for note in sorted(notes)]
+        contents.references += [own for note in notes for own in note.references]
+
+
+def _describe_fit(name: Any, model: Any, held: HeldOut | None) -> str:
     """Name the wrapped model, the splitter and the seed, as they would be typed."""
     if model.estimator is None:
         return f"The scores and folds of {name!r} were given."
@@ -129,9 +141,9 @@ def describe_fit(name: Any, model: Any, held: HeldOut | None) -> str:
         text += (
             f", split by {splitter!r}" if is_named else ", on splits that were given"
         )
-    if hasattr(model, "rule_") and (policy := fitted_of(model).policy).abstains:
-        text += f". {describe_method(policy)}".removesuffix(".")
-        text += "" if seed is None else f". The seed is {seed}"
-    elif seed is not None:
-        text += f", and its rule is by method={model.method_!r} with the seed {seed}"
+    if seed is not None:
+        method = (
+            f"by method={model.method_!r}" if hasattr(model, "method_") else "chosen"
+        )
+        text += f", and its rule is {method} with the seed {seed}"
     return " ".join(f"{text}.".split())

@@ -17,6 +17,7 @@ from .._inference._across_folds import held_out_units
 from .._inference._design import Design
 from .._inference._notes import LIMITS, note, taking_notes
 from .._inference._results import Interval
+from .._inputs._abstention import refuse_unpriced_abstention
 from .._inputs._arrays import Array
 from .._inputs._decisions import Decisions
 from .._inputs._labels import encode_labels, label_array
@@ -32,9 +33,9 @@ from .._rules._abstaining import describe_floors
 from .._rules._cross_fitting import optimism_of
 from .._rules._thresholds import threshold_interval
 from ._baselines import describe_pricing, is_model, named_baselines, with_baseline
-from ._fitted import fitted_of, is_set_by_hand, threshold_of
+from ._fitted import Decider, fitted_of, is_set_by_hand, threshold_of
 from ._records import (
-    describe_fit,
+    add_fit,
     describe_folds,
     held_out_design,
     paired_records,
@@ -73,7 +74,8 @@ def report_on_held_out(
 
     contents = build_with_metrics(title, design, predictions, request)
     contents.facts[0] = f"{describe_folds(held)}: {contents.facts[0]}"
-    contents.setting += [describe_fit(n, model, held) for n, model in models.items()]
+    for name, model in models.items():
+        add_fit(contents, name, model, held)
     if design.shares is not None:
         contents.setting.append("A row that was tested k times counts 1/k each time.")
     if predictions.decisions is None:
@@ -122,6 +124,7 @@ def _validated(
                 f"The baseline {name!r} is a model, but there is no X here for it to "
                 "decide on. Pass X and y, or a fitted classifier with the same splits."
             )
+        refuse_unpriced_abstention(rule, table.actions)
         first = next(iter(models))
         own = paired_records({first: models[first], name: rule})[-1]
         actions, corrections[name] = _on_held_out(rule, own, name, table.actions)
@@ -146,7 +149,7 @@ def _validated(
 
 
 def _on_held_out(
-    model: Any, held: HeldOut, name: Any, actions: list[Any]
+    model: Decider, held: HeldOut, name: Any, actions: list[Any]
 ) -> tuple[Array, Correction | None]:
     """Return a classifier's places among `actions`, and what takes off its optimism."""
     policy, kind, *_ = fitted_of(model)
@@ -191,7 +194,7 @@ def build_with_metrics(
 
 
 def with_rule(
-    contents: Contents, model: Any, rows: Decisions, scores: Array, is_sampled: bool
+    contents: Contents, model: Decider, rows: Decisions, scores: Array, is_sampled: bool
 ) -> Contents:
     """Add one classifier's rule, its threshold and its curve."""
     policy, (name, sign) = fitted_of(model).policy, score_units(model.estimator_)
@@ -202,6 +205,18 @@ def with_rule(
     )
     if policy.abstains and policy.constraints.limits:
         contents.facts.insert(1, f"Floors: {describe_floors(policy)}.")
+    fitted = fitted_of(model)
+    if policy.abstains:
+        contents.alerts += [
+            f"The limit {note}, so that side decides no row." for note in fitted.notes
+        ]
+    if fitted.no_guarantee:
+        caveat = (
+            f"The stated confidence is no guarantee here, since {fitted.no_guarantee}: "
+            "the limits may fail more often."
+        )
+        contents.alerts.append(caveat)
+        contents.setting.append(caveat)
     objective, threshold = policy.objective, threshold_of(model)
     if isinstance(objective, str) and objective not in (*contents.shown, "cost"):
         contents.shown.insert(0, objective)
@@ -237,8 +252,8 @@ def _add_miscalibration(contents: Contents, method: str) -> None:
         contents.shown += ["observed_over_expected", "calibration_slope"]
 
 
-def _threshold_of(model: Any, is_sampled: bool, level: float) -> Interval:
-    threshold, evidence = model.threshold_, vars(model)["_evidence_"]
+def _threshold_of(model: Decider, is_sampled: bool, level: float) -> Interval:
+    threshold, evidence = threshold_of(model), vars(model)["_evidence_"]
     if is_set_by_hand(model):
         note(LIMITS, "It was set by hand, and is not estimated.")
         return Interval(threshold, threshold, threshold, 0.0)

@@ -48,7 +48,7 @@ class Request(NamedTuple):
         names = default if self.metric is None else self.metric
         n_draws = int(np.clip(_RESAMPLED_ROWS // n_rows, 200, 2000))
         plan, procedures = Resampling(n_draws, 0, None, False), {}
-        for name, metric in make_metrics(names, {"options": self.options}).items():
+        for name, metric in make_metrics(names, self.options).items():
             own = metric.at_prevalence(prevalence)
             procedures[name] = Procedure(own, "auto", self.level, plan)
         return procedures

@@ -1,7 +1,6 @@
 """A fitted classifier's rule and some rows, laid out for a plot or a report's page."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -16,13 +15,13 @@ from .._rules._abstaining import doubts_of
 from .._rules._calibration import Risks
 from .._rules._kinds import LeastCost, ScoreCuts
 from .._rules._policy import Policy
-from ._fitted import Fitted, fitted_of
+from ._fitted import Decider, Fitted, fitted_of
 
 # Of each class. Enough for a steady histogram, and for a page's marks.
 _MOST_BINNED, _MOST_STORED = 20_000, 400
 
 
-def sketch_of(model: Any, rows: Decisions, scores: Array) -> Zones | Regions | None:
+def sketch_of(model: Decider, rows: Decisions, scores: Array) -> Zones | Regions | None:
     """Return the picture for a report's page, if two dimensions can hold the rule."""
     policy, kind, *_ = fitted_of(model)
     if policy.abstains or isinstance(kind, ScoreCuts):
@@ -51,7 +50,7 @@ def _sample(rows: Decisions, most: int) -> Array:
     return np.concatenate(kept)
 
 
-def zones_of(model: Any, rows: Decisions, scores: Array) -> Zones:
+def zones_of(model: Decider, rows: Decisions, scores: Array) -> Zones:
     """Lay out a rule of cuts on the score, or on the confidence among more classes."""
     fitted = fitted_of(model)
     policy, kind, stated = fitted.policy, fitted.kind, fitted.stated(model.estimator_)
@@ -110,7 +109,7 @@ def _named_zones(policy: Policy, actions: list[int]) -> dict[int, tuple[str, int
     return {action: named[action] for action in actions}
 
 
-def regions_of(model: Any, rows: Decisions, scores: Array, most: int) -> Regions:
+def regions_of(model: Decider, rows: Decisions, scores: Array, most: int) -> Regions:
     """Lay out up to `most` rows of each class, with the region of each action."""
     fitted, kept = fitted_of(model), _sample(rows, most)
     some, stated = rows.take(kept), fitted.stated(model.estimator_)

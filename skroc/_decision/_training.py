@@ -4,13 +4,13 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
 from .._folds._ensemble import make_ensemble
-from .._folds._estimator import run_folds, split_rows
+from .._folds._estimator import CrossValidated, run_folds, split_rows
 from .._folds._held_out import HeldOut
 from .._folds._loop import Fold, is_pairwise, require_one_response, take_rows
 from .._folds._rescaling import ranks_alike, reference_rows, rescale_folds
@@ -38,14 +38,14 @@ _FEW_SCORES = 16
 class Trained(NamedTuple):
     """The model to keep, and held-out scores that are on its scale."""
 
-    model: Any
+    model: BaseEstimator
     held: HeldOut | None
     columns: Array | None = None  # those of a precomputed kernel that it knows
     is_another: bool = False  # whether it ranks rows otherwise than the folds
     is_coarse: bool = False  # whether it is the mean of models with few scores each
 
 
-def check_refit(owner: Any, method: str) -> None:
+def check_refit(owner: CrossValidated, method: str) -> None:
     """Refuse a `refit` that cannot be carried out."""
     is_ensemble = isinstance(owner.refit, str) and owner.refit == "ensemble"
     if not is_ensemble and not isinstance(owner.refit, bool | np.bool_):
@@ -64,7 +64,7 @@ def check_refit(owner: Any, method: str) -> None:
 
 
 def train(
-    owner: Any,
+    owner: CrossValidated,
     X: Any,
     target: Target,
     routed: Routed,
@@ -174,7 +174,7 @@ def gather_evidence(
     return evidence._replace(extremes=np.array([scores.min(), scores.max()]))
 
 
-def _warn_of_search_on_costs(model: Any) -> None:
+def _warn_of_search_on_costs(model: BaseEstimator) -> None:
     """Warn if a search chose its model by the cost of a cut that nobody will use."""
     step = last_step(model)
     if hasattr(step, "threshold_") or hasattr(step, "best_threshold_"):

@@ -1,4 +1,4 @@
-"""What the two estimators have in common."""
+"""What all the estimators have in common."""
 
 import inspect
 from functools import partial
@@ -73,7 +73,7 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def held_out_of(model: CrossValidated) -> HeldOut | None:
+def held_out_of(model: BaseEstimator) -> HeldOut | None:
     """Return the rows that a fitted estimator was tested on, if it has kept them."""
     check_is_fitted(model)
     return vars(model)["_held_out_"]

@@ -68,12 +68,12 @@ class HeldOut(NamedTuple):
         if not table.varying:
             return self
         columns = [
-            read.take(self.rows).varying[cell][1] + 0.0 * self.rows
+            np.broadcast_to(read.take(self.rows).varying[cell][1], len(self.rows))
             for cell in table.varying
         ]
         sources = tuple(table.varying.values())
         checksums = tuple(checksum_of(s) if callable(s) else None for _, s in sources)
-        costs = np.column_stack(columns)
+        costs = np.column_stack(columns).astype(np.float64, copy=False)
         return self._replace(costs=costs, sources=sources, checksums=checksums)
 
     def retuned(self, given: Collection[Any]) -> "HeldOut":

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from joblib.parallel import get_active_backend
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
@@ -26,7 +26,7 @@ class Fold(NamedTuple):
     scores: Array
     features: dict[str, Any]  # see `feature_attributes`
     method: str | None = None  # the model's, that gave the scores
-    model: Any = None
+    model: BaseEstimator = None
     train: Array | None = None  # kept with the model
     in_sample: tuple[Array, Array] | None = None  # training rows, and their scores
 
@@ -82,7 +82,7 @@ def _run_in_order(tasks: Iterator[Any], n_jobs: int | None) -> Iterator[Fold]:
 
 
 def fit_and_score(
-    model: Any,
+    model: BaseEstimator,
     X: Any,
     y: Array,
     train: Array,
@@ -112,13 +112,17 @@ def fit_and_score(
     return fold._replace(model=model, train=train) if keep_model else fold
 
 
-def score_fitted(model: Any, X: Any, train: Array, test: Array, read: Reader) -> Fold:
+def score_fitted(
+    model: BaseEstimator, X: Any, train: Array, test: Array, read: Reader
+) -> Fold:
     """Score the test rows with a model that was fitted on the training rows."""
     scores = read(model, take_rows(model, X, test, train))
     return Fold(test, scores, feature_attributes(model), read.method(model))
 
 
-def take_rows(model: Any, X: Any, rows: Array, train: Array | None = None) -> Any:
+def take_rows(
+    model: BaseEstimator, X: Any, rows: Array, train: Array | None = None
+) -> Any:
     """Return some rows of X, as a model that was fitted on `train` takes them."""
     subset = _safe_indexing(X, rows)
     if train is not None and is_pairwise(model):
@@ -126,7 +130,7 @@ def take_rows(model: Any, X: Any, rows: Array, train: Array | None = None) -> An
     return subset
 
 
-def is_pairwise(model: Any) -> bool:
+def is_pairwise(model: BaseEstimator) -> bool:
     """Tell whether X is a precomputed kernel, with a column for each training row."""
     return hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise
 
@@ -136,7 +140,7 @@ def _is_per_row(value: Any, n_rows: int) -> bool:
     return is_column and count_rows(value) == n_rows
 
 
-def feature_attributes(model: Any) -> dict[str, Any]:
+def feature_attributes(model: BaseEstimator) -> dict[str, Any]:
     """Return what a fitted model has noted about the columns of X."""
     names = ("n_features_in_", "feature_names_in_")
     return {name: getattr(model, name) for name in names if hasattr(model, name)}

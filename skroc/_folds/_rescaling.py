@@ -159,7 +159,9 @@ def _carry(
         return scores
     inside = scores.clip(knots[0], knots[-1])
     mapped = (
-        interpolate(inside, knots, images) if len(knots) > 1 else 0 * inside + images
+        interpolate(inside, knots, images)
+        if len(knots) > 1
+        else np.full(len(inside), images[0])
     )
     if is_probability and 0 <= scores.min() <= scores.max() <= 1:
         # Beyond the knots these run on to 0 and 1, so that none leaves the range.

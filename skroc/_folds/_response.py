@@ -5,6 +5,7 @@ from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -23,7 +24,7 @@ RESPONSE_METHODS = ("auto", *PROBABILITIES_FIRST)
 _OUTLIER_LABELS = [-1, 1]
 
 
-def _layers(model: Any) -> Iterator[Any]:
+def _layers(model: BaseEstimator) -> Iterator[Any]:
     """Yield a model, and each one inside it on the way to the decisions."""
     yield model
     if isinstance(model, FrozenEstimator):
@@ -36,23 +37,23 @@ def _layers(model: Any) -> Iterator[Any]:
         yield from _layers(model.estimators_[0])
 
 
-def last_step(model: Any) -> Any:
+def last_step(model: BaseEstimator) -> Any:
     """Return the estimator that makes the decisions, inside pipelines and searches."""
     *_, step = _layers(model)
     return step
 
 
-def searches_in(model: Any) -> list[Any]:
+def searches_in(model: BaseEstimator) -> list[Any]:
     """Return the fitted searches on the way to the decisions."""
     return [layer for layer in _layers(model) if hasattr(layer, "best_estimator_")]
 
 
-def is_search(model: Any) -> bool:
+def is_search(model: BaseEstimator) -> bool:
     """Recognise the grid, random and halving searches, and others built like them."""
     return hasattr(model, "estimator") and hasattr(model, "error_score")
 
 
-def is_column(model: Any) -> bool:
+def is_column(model: BaseEstimator) -> bool:
     """Tell whether a model is a `ScoreColumn`, in pipelines and searches yet to fit."""
     step = last_step(model)
     return (
@@ -60,7 +61,7 @@ def is_column(model: Any) -> bool:
     )
 
 
-def input_of_last_step(model: Any, X: Any) -> Any:
+def input_of_last_step(model: BaseEstimator, X: Any) -> Any:
     """Return X as `last_step(model)` would receive it."""
     if isinstance(model, FrozenEstimator):
         return input_of_last_step(model.estimator, X)
@@ -74,18 +75,18 @@ def input_of_last_step(model: Any, X: Any) -> Any:
     return X
 
 
-def is_sampler(step: Any) -> bool:
+def is_sampler(step: BaseEstimator) -> bool:
     """Recognise a step of imbalanced-learn, which acts only while fitting."""
     return hasattr(step, "fit_resample")
 
 
-def _kind(model: Any) -> str | None:
+def _kind(model: BaseEstimator) -> str | None:
     """Return 'classifier', 'regressor' or 'outlier_detector', if the model says."""
     has_tags = hasattr(step := last_step(model), "__sklearn_tags__")
     return get_tags(step).estimator_type if has_tags else None
 
 
-def check_model(model: Any, response_method: str) -> None:
+def check_model(model: BaseEstimator, response_method: str) -> None:
     """Refuse what can be seen before fitting. Only a fit settles a model's methods."""
     check_choice("response_method", response_method, RESPONSE_METHODS)
     if isinstance(model, type) or not hasattr(model, "fit"):
@@ -95,7 +96,9 @@ def check_model(model: Any, response_method: str) -> None:
         )
 
 
-def choose_response(model: Any, response_method: str, preferred: Sequence[str]) -> str:
+def choose_response(
+    model: BaseEstimator, response_method: str, preferred: Sequence[str]
+) -> str:
     """Return the name of the fitted model's method that gives the scores."""
     check_model(model, response_method)
     # Subtracting a threshold from probabilities rounds the smallest into ties.
@@ -112,7 +115,7 @@ def choose_response(model: Any, response_method: str, preferred: Sequence[str]) 
     )
 
 
-def model_classes(model: Any, y: Any = None) -> list[Any]:
+def model_classes(model: BaseEstimator, y: Any = None) -> list[Any]:
     """Return the classes that a fitted model knows. A regressor takes those of y."""
     if hasattr(model, "classes_"):
         return np.asarray(model.classes_).tolist()
@@ -121,7 +124,7 @@ def model_classes(model: Any, y: Any = None) -> list[Any]:
     return _OUTLIER_LABELS if _kind(model) == "outlier_detector" else classes
 
 
-def check_labels(model: Any, classes: Sequence[Any]) -> None:
+def check_labels(model: BaseEstimator, classes: Sequence[Any]) -> None:
     """Refuse labels that a model without classes of its own cannot be read against."""
     name = type(last_step(model)).__name__
     if _kind(model) == "outlier_detector" and not set(classes) <= {*_OUTLIER_LABELS}:
@@ -137,7 +140,7 @@ def check_labels(model: Any, classes: Sequence[Any]) -> None:
         )
 
 
-def follows_positive(model: Any, classes: Sequence[Any]) -> bool:
+def follows_positive(model: BaseEstimator, classes: Sequence[Any]) -> bool:
     """Tell whether the score is for whichever class is positive, not for the last.
 
     A column is, by its own definition. So is a regressor beside text labels, which it
@@ -149,7 +152,7 @@ def follows_positive(model: Any, classes: Sequence[Any]) -> bool:
     )
 
 
-def score_units(model: Any) -> tuple[str | None, int]:
+def score_units(model: BaseEstimator) -> tuple[str | None, int]:
     """Return the column that a model's score is, if any, and -1 if it is negated."""
     if not isinstance(step := last_step(model), ScoreColumn):
         return None, 1
@@ -168,14 +171,14 @@ def score_units(model: Any) -> tuple[str | None, int]:
     return name, 1 if step.greater_is_positive else -1
 
 
-def low_column(model: Any) -> str | None:
+def low_column(model: BaseEstimator) -> str | None:
     """Name the column that a model's score is, if low values of it are positive."""
     name, sign = score_units(model)
     return name if sign < 0 else None
 
 
 def warn_of_opposed_search(
-    model: Any, classes: Sequence[Any], positive: int | None
+    model: BaseEstimator, classes: Sequence[Any], positive: int | None
 ) -> None:
     """Warn if a search has judged a column as pointing at the other class."""
     searches = searches_in(model)
@@ -191,7 +194,9 @@ def warn_of_opposed_search(
         )
 
 
-def training_labels(model: Any, target: Target, positive: int | None) -> Array:
+def training_labels(
+    model: BaseEstimator, target: Target, positive: int | None
+) -> Array:
     """Return y as the model can learn from it."""
     check_labels(model, classes := target.classes.tolist())
     if _kind(model) != "regressor":
@@ -203,7 +208,11 @@ def training_labels(model: Any, target: Target, positive: int | None) -> Array:
 
 
 def read_scores(
-    model: Any, X: Any, method: str, classes: Sequence[Any], positive: int | None
+    model: BaseEstimator,
+    X: Any,
+    method: str,
+    classes: Sequence[Any],
+    positive: int | None,
 ) -> Array:
     """Return the scores of `classes[positive]`, or without it a column per class."""
     name = f"The output of {type(model).__name__}.{method}"
@@ -251,11 +260,11 @@ class Reader(NamedTuple):
     response_method: str
     preferred: Sequence[str]
 
-    def method(self, model: Any) -> str:
+    def method(self, model: BaseEstimator) -> str:
         """Name the model's method that is read."""
         return choose_response(model, self.response_method, self.preferred)
 
-    def __call__(self, model: Any, X: Any) -> Array:
+    def __call__(self, model: BaseEstimator, X: Any) -> Array:
         """Return the model's scores for X."""
         method = self.method(model)
         scores = read_scores(model, X, method, self.classes, self.positive)
@@ -264,7 +273,7 @@ class Reader(NamedTuple):
 
 
 def refuse_pairwise_margins(
-    model: Any, X: Any, method: str, scores: Array, classes: Sequence[Any]
+    model: BaseEstimator, X: Any, method: str, scores: Array, classes: Sequence[Any]
 ) -> None:
     """Refuse a margin per pair of classes, of which three classes also have three.
 

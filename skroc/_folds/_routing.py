@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import get_config
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.feature_selection import RFECV
 from sklearn.frozen import FrozenEstimator
@@ -45,7 +46,7 @@ def routing_is_on() -> bool:
     return bool(get_config()["enable_metadata_routing"])
 
 
-def make_router(owner: Any) -> MetadataRouter:
+def make_router(owner: BaseEstimator) -> MetadataRouter:
     """Describe an estimator that has `estimator` and `cv`, for metadata routing."""
     router = MetadataRouter(owner=type(owner).__name__).add_self_request(owner)
     # A number of folds is grouped whenever groups arrive, so it asks for them.
@@ -60,7 +61,7 @@ def make_router(owner: Any) -> MetadataRouter:
     )
 
 
-def find_groups(owner: Any, X: Any, groups: Any) -> Any:
+def find_groups(owner: BaseEstimator, X: Any, groups: Any) -> Any:
     """Return the groups that were passed to `fit`, or that the constructor names."""
     if (source := owner.groups) is not None:
         if not (isinstance(source, str) or callable(source)):
@@ -85,7 +86,11 @@ def find_groups(owner: Any, X: Any, groups: Any) -> Any:
 
 
 def route(
-    owner: Any, weights: Array | None, groups: Any, params: dict[str, Any], **own: Any
+    owner: BaseEstimator,
+    weights: Array | None,
+    groups: Any,
+    params: dict[str, Any],
+    **own: Any,
 ) -> Routed:
     """Share out the keywords of `owner.fit`, leaving none unused without a word.
 
@@ -121,7 +126,7 @@ def route(
     return Routed(fit, split, model_weights)
 
 
-def _model_weights(model: Any, params: dict[str, Any]) -> Array | None:
+def _model_weights(model: BaseEstimator, params: dict[str, Any]) -> Array | None:
     """Return the weights that reach the step which learns the classes' balance.
 
     Those that go only to a scaler, or to a search's scorer, do not.
@@ -153,7 +158,7 @@ def _keywords(method: Any) -> list[str]:
     ]
 
 
-def _groups_keywords(model: Any) -> list[str]:
+def _groups_keywords(model: BaseEstimator) -> list[str]:
     """Return the keywords by which groups reach the folds inside the model."""
     if isinstance(model, Pipeline):
         steps = [(name, step) for name, step in model.steps if hasattr(step, "fit")]
@@ -172,7 +177,7 @@ def _wants_groups(cv: Any) -> bool:
     return bool(get_routing_for_object(cv).consumes("split", ["groups"]))
 
 
-def _weight_keyword(model: Any) -> str | None:
+def _weight_keyword(model: BaseEstimator) -> str | None:
     """Return the keyword by which weights reach the model's last step, if they can."""
     if isinstance(model, Pipeline):
         if any(is_sampler(step) for _, step in model.steps):
@@ -190,7 +195,7 @@ def _weight_keyword(model: Any) -> str | None:
 
 
 def _check_fit_keywords(
-    model: Any, params: dict[str, Any], own_names: list[str]
+    model: BaseEstimator, params: dict[str, Any], own_names: list[str]
 ) -> None:
     is_frozen = isinstance(model, FrozenEstimator)
     accepted, inner = [] if is_frozen else _keywords(model.fit), model

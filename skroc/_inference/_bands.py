@@ -64,6 +64,10 @@ def band(
     -------
     Band
 
+    References
+    ----------
+    Miller and Siegmund (1982). Maximally selected chi square statistics.
+
     Examples
     --------
     >>> from skroc import band

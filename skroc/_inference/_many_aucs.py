@@ -17,7 +17,8 @@ from ._units import delong_variance
 
 Columns: TypeAlias = list[Array] | Array
 # Scores handled at a time, so that the passes over them stay in the CPU's cache.
-_BLOCK = 1 << 16
+_BLOCK = 1 << 17
+_GRID = 1 << 12
 
 
 def column_blocks(columns: Columns) -> Iterator[Array]:
@@ -55,6 +56,44 @@ def _keys(block: Array, positive: Array) -> Array:
     packed = pack_with_labels(scores, labels)
     keys = 2 * _dense_ranks(scores) + labels if packed is None else packed.keys
     return keys.reshape(block.shape)
+
+
+def _grid_ranks(block: Array) -> tuple[Array, int] | None:
+    """Rank scores that lie well apart, as counts and rounded ones do, without a sort.
+
+    Each falls into a cell of an even grid. If no cell gets two different scores, the
+    cells' order is theirs. Also return the number of distinct scores.
+    """
+    if block.dtype.kind not in "iuf":
+        return None
+    low = float(block.min())
+    if not 1e-300 < (span := float(block.max()) - low) < 1e300:
+        return None
+    places = np.subtract(block, low, dtype=np.float64)
+    places *= (_GRID - 1) / span
+    cells, held = places.astype(np.intp), np.full(_GRID, block.flat[0])
+    held[cells] = block
+    if not np.array_equal(held.take(cells, mode="clip"), block):
+        return None
+    is_used = held != block.flat[0]
+    is_used[cells.flat[0]] = True
+    ranks = np.cumsum(is_used) - 1
+    return ranks.take(cells, mode="clip"), int(ranks[-1]) + 1
+
+
+def _moments_by_score(ranks: Array, n_scores: int, positive: Array) -> Iterator[Array]:
+    """Yield the moments from a count of each class at each score, if those are few."""
+    n_cells = len(ranks) * n_scores
+    ranks += n_scores * np.arange(len(ranks))[:, None]
+    ranks += n_cells * positive
+    counts = np.bincount(ranks.ravel(), minlength=2 * n_cells)
+    sides = counts.reshape(2, len(ranks), n_scores)
+    # Twice each placement is a whole number, and those add up quickest.
+    doubled = (2 * np.cumsum(sides, axis=2) - sides)[::-1]
+    for own, below in zip(sides.astype(float), doubled.astype(float), strict=True):
+        total = np.vecdot(own, below)
+        below -= (total / own[0].sum())[:, None]
+        yield np.array([total / 2, np.vecdot(own * below, below) / 4])
 
 
 def _positions(keys: Array) -> tuple[Array, Array]:
@@ -106,22 +145,39 @@ def _moments_by_run(
         yield np.array([total, np.bincount(column, own * gaps**2)])
 
 
+def _moments(
+    block: Array,
+    grid: tuple[Array, int] | None,
+    positive: Array,
+    sizes: tuple[int, int],
+) -> Iterator[Array]:
+    """Take the quickest way to a block's moments. All give the same."""
+    if grid is None:
+        keys = _keys(block, positive)
+    elif grid[1] < len(positive) / 2:
+        return _moments_by_score(*grid, positive)
+    else:
+        keys = 2 * grid[0].astype(np.int32) + positive  # which sort twice as fast
+    keys.sort()
+    is_first = first_of_run(keys.ravel())
+    is_first[:: len(positive)] = True
+    if np.count_nonzero(is_first) < keys.size / 4:
+        return _moments_by_run(keys, is_first, sizes)
+    return _moments_by_row(keys, sizes)
+
+
 def aucs_of_columns(
     columns: Columns, positive: Array, verbose: bool
 ) -> tuple[Array, Array]:
     """Return each column's AUC and variance. Both classes must be there."""
     sizes = len(positive) - int(positive.sum()), int(positive.sum())
-    areas, variances = [], []
+    areas, variances, is_on_grid = [], [], True
     with tqdm(total=len(columns), desc="Columns", disable=not verbose) as bar:
         for block in column_blocks(columns):
-            (keys := _keys(block, positive)).sort()
-            is_first = first_of_run(keys.ravel())
-            is_first[:: len(positive)] = True
-            moments = (
-                _moments_by_run(keys, is_first, sizes)
-                if np.count_nonzero(is_first) < keys.size / 4
-                else _moments_by_row(keys, sizes)
-            )
+            # One block that is off the grid shows that the others will be too.
+            grid = _grid_ranks(block) if is_on_grid else None
+            is_on_grid = grid is not None
+            moments = _moments(block, grid, positive, sizes)
             (_, of_negatives), (total, of_positives) = moments
             n_pairs = float(sizes[0] * sizes[1])
             areas.append(total / n_pairs)

@@ -89,6 +89,13 @@ def confidence_interval(
     -------
     Interval
 
+    References
+    ----------
+    DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more
+    correlated ROC curves.
+
+    Obuchowski (1997). Nonparametric analysis of clustered ROC curve data.
+
     Examples
     --------
     >>> from skroc import confidence_interval
@@ -97,7 +104,7 @@ def confidence_interval(
     Interval(estimate=0.92, low=0.7361, high=1, std_error=0.09381)
     """
     own = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
-    chosen = make_metric(metric, own | {"options": options})
+    chosen = make_metric(metric, **own, **options)
     plan = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
     procedure = Procedure.checked(chosen, method, confidence_level, plan)
     scores = {"y_score": y_score}
@@ -159,6 +166,11 @@ def compare(
     Comparison
         For model a less model b.
 
+    References
+    ----------
+    DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more
+    correlated ROC curves.
+
     Examples
     --------
     >>> from skroc import compare
@@ -168,7 +180,7 @@ def compare(
     (0.12, False)
     """
     own = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
-    chosen = make_metric(metric, own | {"options": options})
+    chosen = make_metric(metric, **own, **options)
     plan = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
     procedure = Procedure.checked(chosen, method, confidence_level, plan)
     scores = {"y_score_a": y_score_a, "y_score_b": y_score_b}

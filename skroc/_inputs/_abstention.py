@@ -40,3 +40,14 @@ def abstaining_table(classes: Sequence[Any], label: Any) -> CostTable:
     """Return the classes and then the label as actions, where only an error costs."""
     errors = 1 - np.eye(len(classes))
     return CostTable([*classes, label], np.c_[errors, np.zeros(len(classes))], {})
+
+
+def refuse_unpriced_abstention(model: object, actions: Sequence[Any]) -> None:
+    """Refuse to price a model that abstains by costs that have no such action."""
+    label = getattr(model, "abstain_label_", None)
+    if label is not None and label not in actions:
+        raise ValueError(
+            f"The SelectiveClassifier leaves rows undecided, as {label!r}, which has "
+            "no cost here. Give it a text abstain_label, and use a cost_matrix with a "
+            "column of that name."
+        )

@@ -73,7 +73,7 @@ def refuse_missing(name: str, count: Any, what: str = "missing") -> None:
     if count:
         raise ValueError(
             f"{name} is {what} in {counted(count)}. No row is dropped for you: "
-            "mend or remove them first."
+            "fill in or remove them first."
         )
 
 
@@ -126,9 +126,11 @@ def _numbers_from_objects(array: Array, name: str) -> Array:
         # One bad cell turns a whole column into text, and is the one to show.
         odd = next(filterfalse(_spells_a_number, others), others[0])
         kind = "text" if isinstance(odd, str | bytes) else type(odd).__name__
-        mend = "Convert" if _spells_a_number(odd) else "Mend such cells, and convert"
+        advice = (
+            "Convert" if _spells_a_number(odd) else "Correct such cells, and convert"
+        )
         raise ValueError(
-            f"{name} must be numbers; got {kind} such as {odd!r:.60}. {mend} the "
+            f"{name} must be numbers; got {kind} such as {odd!r:.60}. {advice} the "
             "column."
         )
     floats = check_numbers(array.astype(np.float64), name)

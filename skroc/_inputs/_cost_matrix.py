@@ -96,7 +96,7 @@ def check_matrix(
 
 
 def _check_actions(columns: list[Any], classes: list[Any]) -> list[Any]:
-    """Return the actions that a matrix names, refusing a slip that would become one."""
+    """Return the actions that a matrix names, refusing a misspelt class as one."""
     columns = [c.item() if isinstance(c, np.generic) else c for c in columns]
     if not (others := [column for column in columns if column not in classes]):
         return classes

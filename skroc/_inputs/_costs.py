@@ -108,7 +108,7 @@ def refuse_senseless_costs(costs: Mapping[str, Any]) -> None:
 
 
 def warn_of_doubtful_costs(given: Mapping[str, Any], costs: Costs) -> None:
-    """Warn of costs that can be meant, but are more often a slip."""
+    """Warn of costs that can be meant, but are more often a mistake."""
     gains = [n for n in _RIGHT_ANSWER.values() if np.any(getattr(costs, n) < 0)]
     for name in _RIGHT_ANSWER:
         # The default is the float 1.0, so the whole number 1 can confirm it.

@@ -80,12 +80,12 @@ def find_classes(labels: Array, name: str = "y_true") -> list[Any]:
     return classes
 
 
-def refuse_many_classes(classes: Sequence[Any], name: str, mend: str = "") -> None:
+def refuse_many_classes(classes: Sequence[Any], name: str, advice: str = "") -> None:
     """Refuse a third label where two are expected."""
     if len(classes) > 2:
         raise ValueError(
             f"Only binary classification is supported. {name} has {len(classes)} "
-            f"labels: {listed(classes)}. Look for differences in spelling{mend}."
+            f"labels: {listed(classes)}. Look for differences in spelling{advice}."
         )
 
 

@@ -1,23 +1,21 @@
 """The wording that warnings and refusals share."""
 
-import functools
 import inspect
 import warnings
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from sklearn.exceptions import UndefinedMetricWarning
 from tqdm.auto import tqdm
 
 # A cached property is called from functools.
-_OUR_FRAMES = str(Path(__file__).parent.parent / "_"), functools.__file__
+_OUR_MODULES = "skroc._", "functools"
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn, pointing at the caller's line and not at ours."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_code.co_filename.startswith(_OUR_FRAMES):
+    while frame and frame.f_globals.get("__name__", "").startswith(_OUR_MODULES):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

@@ -53,5 +53,5 @@ def _find(classes: Sequence[Any], pos_label: Any) -> Any:
     )
     raise ValueError(
         f"pos_label={pos_label!r} is not among the labels found: {listed(classes)}."
-        + recoded * (list(classes) == [0, 1])
+        + (recoded if list(classes) == [0, 1] else "")
     )

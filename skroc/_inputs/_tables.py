@@ -92,8 +92,8 @@ def refuse_misordered_columns(
         if texts == expected:
             return
         if sorted(texts) == sorted(expected):
-            mend = ", or pass their order in labels" if name == "y_score" else ""
-            raise ValueError(f"{found} Reorder them{mend}.")
+            advice = ", or pass their order in labels" if name == "y_score" else ""
+            raise ValueError(f"{found} Reorder them{advice}.")
     pairs = zip(texts, known, strict=False)
     is_misplaced = any(text in known and text != own for text, own in pairs)
     if is_misplaced and not all(map(str.isdigit, texts)):  # which may be positions

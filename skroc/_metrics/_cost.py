@@ -111,6 +111,11 @@ def savings_score(
     float
         NaN, with a warning, if the baseline costs nothing.
 
+    References
+    ----------
+    Bahnsen, Aouada and Ottersten (2015). Example-dependent cost-sensitive decision
+    trees.
+
     Examples
     --------
     >>> from skroc import savings_score

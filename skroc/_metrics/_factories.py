@@ -1,8 +1,8 @@
 """The public makers of scorers. Each checks its options before any search starts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from inspect import signature
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,15 @@ from ._cost import cost_loss, savings_score
 from ._ranking import auk_score, h_measure_score, rate_score, roc_auc_score
 from ._reduction import check_reduction
 from ._scorer import CostScorer, RankingScorer, Scorer
+
+
+class _Reading(NamedTuple):
+    """The options that say how a model's scores are read, whatever the metric."""
+
+    multi_class: str
+    average: str
+    pos_label: Any
+    response_method: str
 
 
 def make_auc_scorer(
@@ -47,7 +56,9 @@ def make_auc_scorer(
     >>> make_auc_scorer(max_fpr=0.1)
     make_auc_scorer(max_fpr=0.1)
     """
-    return _ranking_scorer(make_auc_scorer, roc_auc_score, "auc", locals())
+    own = {"max_fpr": max_fpr, "min_tpr": min_tpr}
+    reading = _Reading(multi_class, average, pos_label, response_method)
+    return _ranking_scorer(make_auc_scorer, roc_auc_score, "auc", own, reading)
 
 
 def make_auk_scorer(
@@ -72,7 +83,9 @@ def make_auk_scorer(
     -------
     callable
     """
-    return _ranking_scorer(make_auk_scorer, auk_score, "auk", locals())
+    own = {"normalize": normalize, "prevalence": prevalence}
+    reading = _Reading(multi_class, average, pos_label, response_method)
+    return _ranking_scorer(make_auk_scorer, auk_score, "auk", own, reading)
 
 
 def make_h_measure_scorer(
@@ -98,8 +111,14 @@ def make_h_measure_scorer(
     -------
     callable
     """
+    own = {
+        "severity_ratio": severity_ratio,
+        "cost_prior": cost_prior,
+        "prevalence": prevalence,
+    }
+    reading = _Reading(multi_class, average, pos_label, response_method)
     return _ranking_scorer(
-        make_h_measure_scorer, h_measure_score, "h_measure", locals()
+        make_h_measure_scorer, h_measure_score, "h_measure", own, reading
     )
 
 
@@ -138,12 +157,10 @@ def make_rate_scorer(
         raise ValueError(
             f"Give exactly one of at_fpr and at_tpr; got {at_fpr!r} and {at_tpr!r}."
         )
-    return _ranking_scorer(
-        make_rate_scorer,
-        rate_score,
-        "tpr" if at_tpr is None else "specificity",
-        locals(),
-    )
+    name = "tpr" if at_tpr is None else "specificity"
+    own = {"at_fpr": at_fpr, "at_tpr": at_tpr}
+    reading = _Reading("raise", "macro", pos_label, response_method)
+    return _ranking_scorer(make_rate_scorer, rate_score, name, own, reading)
 
 
 def make_roc_scorers(
@@ -170,7 +187,7 @@ def make_roc_scorers(
     >>> make_roc_scorers(pos_label="fraud")["auk"]
     make_auk_scorer(pos_label='fraud')
     """
-    options = dict(locals())
+    options = _Reading(multi_class, average, pos_label, response_method)._asdict()
     return {
         "auc": make_auc_scorer(**options),
         "auk": make_auk_scorer(**options),
@@ -212,7 +229,10 @@ def make_cost_scorer(
     >>> make_cost_scorer(fp_cost=200, fn_cost="amount")
     make_cost_scorer(fp_cost=200, fn_cost='amount')
     """
-    return _cost_scorer(make_cost_scorer, cost_loss, -1, locals())
+    costs = dict(zip(DEFAULT_COSTS, (fp_cost, fn_cost, tp_cost, tn_cost), strict=True))
+    options = costs | {"cost_matrix": cost_matrix, "pos_label": pos_label}
+    options |= {"prevalence": prevalence}
+    return _cost_scorer(make_cost_scorer, cost_loss, -1, options)
 
 
 def make_savings_scorer(
@@ -251,7 +271,10 @@ def make_savings_scorer(
             "baseline is an array, which cannot follow its rows into folds. Give one "
             "label, the name of a column of X, or a function of X."
         )
-    return _cost_scorer(make_savings_scorer, savings_score, 1, locals())
+    costs = dict(zip(DEFAULT_COSTS, (fp_cost, fn_cost, tp_cost, tn_cost), strict=True))
+    options = costs | {"cost_matrix": cost_matrix, "pos_label": pos_label}
+    options |= {"prevalence": prevalence, "baseline": baseline}
+    return _cost_scorer(make_savings_scorer, savings_score, 1, options)
 
 
 def _cost_scorer(
@@ -269,16 +292,15 @@ def _ranking_scorer(
     factory: Callable[..., Scorer],
     score: Callable[..., Any],
     metric: str,
-    options: dict[str, Any],
+    own: Mapping[str, Any],
+    reading: _Reading,
 ) -> RankingScorer:
-    average = options.get("average", "macro")
-    check_reduction(
-        make_metric(metric, options), options.get("multi_class", "raise"), average
-    )
-    check_choice("response_method", options["response_method"], RESPONSE_METHODS)
-    if average is None:
+    check_reduction(make_metric(metric, **own), reading.multi_class, reading.average)
+    check_choice("response_method", reading.response_method, RESPONSE_METHODS)
+    if reading.average is None:
         raise ValueError("A scorer gives one number, so average cannot be None.")
-    return RankingScorer(factory.__name__, score, _changed(factory, options))
+    options = _changed(factory, {**own, **reading._asdict()})
+    return RankingScorer(factory.__name__, score, options)
 
 
 def _changed(factory: Callable[..., Scorer], options: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from .._curve._metric_options import make_metric
 from .._inputs._labels import check_class_order, refuse_many_classes
 from ._reduction import evaluate
 
@@ -60,13 +61,32 @@ def roc_auc_score(
     float or ndarray
         NaN, with a warning, if only one class is present.
 
+    References
+    ----------
+    Fawcett (2006). An introduction to ROC analysis.
+
+    McClish (1989). Analyzing a portion of the ROC curve.
+
+    Hand and Till (2001). A simple generalisation of the area under the ROC curve.
+
     Examples
     --------
     >>> from skroc import roc_auc_score
     >>> roc_auc_score([0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8])
     0.75
     """
-    return evaluate("auc", locals())
+    metric = make_metric("auc", max_fpr=max_fpr, min_tpr=min_tpr)
+    return evaluate(
+        metric,
+        y_true,
+        y_score,
+        pos_label,
+        sample_weight,
+        labels,
+        multi_class,
+        average,
+        verbose,
+    )
 
 
 def auk_score(
@@ -107,6 +127,10 @@ def auk_score(
     float or ndarray
         NaN, with a warning, if only one class is present.
 
+    References
+    ----------
+    Kaymak, Ben-David and Potharst (2012). The AUK: a simple alternative to the AUC.
+
     Examples
     --------
     >>> from skroc import auk_score
@@ -115,7 +139,10 @@ def auk_score(
     >>> round(auk_score([0] * 9 + [1], range(10)), 6)
     0.252949
     """
-    return evaluate("auk", locals())
+    metric = make_metric("auk", normalize=normalize, prevalence=prevalence)
+    return evaluate(
+        metric, y_true, y_score, pos_label, sample_weight, labels, multi_class, average
+    )
 
 
 def h_measure_score(
@@ -158,13 +185,28 @@ def h_measure_score(
     float or ndarray
         NaN, with a warning, if only one class is present.
 
+    References
+    ----------
+    Hand (2009). Measuring classifier performance: a coherent alternative to the area
+    under the ROC curve.
+
+    Hand and Anagnostopoulos (2014). A better Beta for the H measure.
+
     Examples
     --------
     >>> from skroc import h_measure_score
     >>> round(h_measure_score([1, 1, 0, 0, 0, 1], [1, 2, 3, 4, 5, 6]), 4)
     0.2064
     """
-    return evaluate("h_measure", locals())
+    metric = make_metric(
+        "h_measure",
+        severity_ratio=severity_ratio,
+        cost_prior=cost_prior,
+        prevalence=prevalence,
+    )
+    return evaluate(
+        metric, y_true, y_score, pos_label, sample_weight, labels, multi_class, average
+    )
 
 
 def rate_score(
@@ -180,5 +222,6 @@ def rate_score(
     """Compute one rate at a fixed other rate. Stored scorers name this function."""
     if labels is not None:
         refuse_many_classes(check_class_order(labels), "The model")
-    arguments = locals() | {"multi_class": "raise", "average": "macro"}
-    return evaluate("tpr" if at_tpr is None else "specificity", arguments)
+    name = "tpr" if at_tpr is None else "specificity"
+    metric = make_metric(name, at_fpr=at_fpr, at_tpr=at_tpr)
+    return evaluate(metric, y_true, y_score, pos_label, sample_weight, labels)

@@ -1,15 +1,13 @@
 """One ranking metric over two classes, several classes, or several labels."""
 
-from collections.abc import Mapping
 from itertools import combinations
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
 from .._curve._metric import Metric
-from .._curve._metric_options import make_metric
 from .._curve._ranking_metrics import PartialAUC, PartialAUCAbove
 from .._curve._roc import ROCCurve, classes_of, tally_of
 from .._inputs._arrays import Array, tame_weights
@@ -31,20 +29,18 @@ from .._inputs._tables import (
 )
 
 
-def evaluate(name: str, arguments: Mapping[str, Any]) -> Any:
-    """Evaluate a score function's arguments, as the problem that their shapes show."""
-    metric = make_metric(name, arguments)
-    y_true, y_score, pos_label, sample_weight, multi_class, average, labels = (
-        itemgetter(
-            "y_true",
-            "y_score",
-            "pos_label",
-            "sample_weight",
-            "multi_class",
-            "average",
-            "labels",
-        )(arguments)
-    )
+def evaluate(
+    metric: Metric,
+    y_true: Any,
+    y_score: Any,
+    pos_label: Any,
+    sample_weight: Any,
+    labels: ArrayLike | None,
+    multi_class: str = "raise",
+    average: str | None = "macro",
+    verbose: int = 0,
+) -> Any:
+    """Evaluate a metric, as the problem that the shapes of its input show."""
     check_reduction(metric, multi_class, average)
     y_true, y_score = shaped(y_true, "y_true"), shaped(y_score, "y_score")
     if not (is_table(y_true) or is_table(y_score, 3)):
@@ -69,7 +65,7 @@ def evaluate(name: str, arguments: Mapping[str, Any]) -> Any:
         _check_multiclass_options(metric, multi_class, average)
         table = check_multiclass(y_true, y_score, labels, sample_weight)
     table = table._replace(weights=tame_weights(table.weights))
-    verbose = check_verbose(arguments.get("verbose", 0))
+    verbose = check_verbose(verbose)
     if multi_class == "ovo" and not is_table(y_true):
         return _average_pairs(metric, table, average, verbose)
     if average == "samples":
@@ -77,11 +73,13 @@ def evaluate(name: str, arguments: Mapping[str, Any]) -> Any:
     return _average_columns(metric, table, average, verbose)
 
 
-def check_reduction(metric: Metric, multi_class: Any, average: Any) -> None:
+def check_reduction(metric: Metric, multi_class: str, average: str | None) -> None:
     """Refuse a reduction that this metric does not have."""
-    is_auc = metric.title.endswith("AUC")
-    check_choice("multi_class", multi_class, ("raise", "ovr", *["ovo"] * is_auc))
-    averages = ("macro", "weighted", "micro", None, *["samples"] * is_auc)
+    schemes, averages = ["raise", "ovr"], ["macro", "weighted", "micro", None]
+    if metric.title.endswith("AUC"):
+        schemes.append("ovo")
+        averages.append("samples")
+    check_choice("multi_class", multi_class, schemes)
     check_choice("average", average, averages)
 
 

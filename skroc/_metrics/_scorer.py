@@ -23,6 +23,7 @@ from .._folds._response import (
     refuse_pairwise_margins,
 )
 from .._folds._routing import routing_is_on
+from .._inputs._abstention import refuse_unpriced_abstention
 from .._inputs._arrays import as_array, count_rows
 from .._inputs._cost_matrix import read_matrix
 from .._inputs._costs import DEFAULT_COSTS, Costs, given_costs, is_fixed, read_cost
@@ -192,6 +193,8 @@ class CostScorer(Scorer):
         model = getattr(estimator, "best_estimator_", estimator)
         y_pred = model.predict(X, **passed)
         classes = model_classes(model) if hasattr(model, "classes_") else []
+        if "cost_matrix" not in options:
+            refuse_unpriced_abstention(decider, classes)
         if len(classes) == 2 and ("prevalence" in options or not costs.is_symmetric):
             options["pos_label"] = _positive_label(
                 options, model, classes, y_true, False

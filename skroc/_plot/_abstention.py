@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._inputs._arrays import Array
-from ._canvas import BLUE, GREY, INK, along, draw_legend, label_axes, new_axes
+from ._canvas import BLUE, GREY, INK, Axes, along, draw_legend, label_axes, new_axes
 from ._display import Display
 from ._zones import Zones
 
@@ -52,7 +52,7 @@ class AbstentionDisplay(Display):
         self.ax_, self.figure_ = axes, axes[0].figure
         return self
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         shares, accuracies, share, accuracy, floor = self._trade_off
         shown = along(shares)
         shown = shown[shares[shown] >= _LEAST_SHARE]

@@ -1,7 +1,6 @@
 """Where each action is taken, for a rule without a single threshold."""
 
-from typing import Any
-
+from ._canvas import Axes, wrapped
 from ._display import Display
 from ._regions import Regions
 
@@ -22,7 +21,7 @@ class ActionDisplay(Display):
     def __init__(self, regions: Regions) -> None:
         self._regions = regions
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         title = f"Held-out rows{self._regions.sample}"
-        ax.set_title(title, loc="left", fontsize="medium")
+        ax.set_title(wrapped(title), loc="left", fontsize="medium")
         self._regions.draw(ax)

@@ -4,11 +4,16 @@ import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._inputs._arrays import Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes as Axes
+else:
+    Axes = Any  # matplotlib is imported only on drawing
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
@@ -56,12 +61,12 @@ def new_axes(
     return new_figure(size).subplots(1, n_panels, **options)
 
 
-def artists(ax: Any, gid: str) -> list[Any]:
+def artists(ax: Axes, gid: str) -> list[Any]:
     """Return what earlier displays have drawn on these axes under this name."""
     return [artist for artist in ax.get_children() if artist.get_gid() == gid]
 
 
-def model_style(ax: Any, color: Any = None, linestyle: Any = None) -> dict[str, Any]:
+def model_style(ax: Axes, color: Any = None, linestyle: Any = None) -> dict[str, Any]:
     """Return a look that no model on these axes has yet."""
     lap, place = divmod(len(artists(ax, MODEL_LINE)), len(PALETTE))
     return {
@@ -95,7 +100,7 @@ def of_class(label: Any) -> str:
     return f"true {label}" if isinstance(label, str) else f"class {label}"
 
 
-def draw_legend(ax: Any, loc: str, **options: Any) -> Any:
+def draw_legend(ax: Axes, loc: str, **options: Any) -> Any:
     """Draw the legend anew, with the user's names exactly as they were typed."""
     style: dict[str, Any] = {
         "fontsize": "small",
@@ -119,7 +124,7 @@ def draw_legend(ax: Any, loc: str, **options: Any) -> Any:
     return legend
 
 
-def legend_on_top(ax: Any, low: float, high: float, n_columns: int = 1) -> None:
+def legend_on_top(ax: Axes, low: float, high: float, n_columns: int = 1) -> None:
     """Show the data from `low` to `high`, with clear room above for the legend."""
     for columns in range(n_columns, 0, -1):
         legend = draw_legend(ax, "upper center", ncols=columns)
@@ -129,7 +134,7 @@ def legend_on_top(ax: Any, low: float, high: float, n_columns: int = 1) -> None:
     ax.set_ylim(low, low + (high - low) / max(0.95 - share, 0.3))
 
 
-def label_axes(ax: Any, x: str, y: str) -> None:
+def label_axes(ax: Axes, x: str, y: str) -> None:
     """Name the axes, and leave out the frame's two idle sides."""
     ax.set(xlabel=wrapped(x), ylabel=wrapped(y))
     if ax.get_xscale() == "linear":
@@ -137,7 +142,7 @@ def label_axes(ax: Any, x: str, y: str) -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def roc_axes(ax: Any, pos_label: Any = None, margin: float = 0.02) -> None:
+def roc_axes(ax: Axes, pos_label: Any = None, margin: float = 0.02) -> None:
     """Lay out ROC space, with one chance line however many models share it."""
     if not artists(ax, "skroc-chance"):
         ax.plot(
@@ -150,12 +155,12 @@ def roc_axes(ax: Any, pos_label: Any = None, margin: float = 0.02) -> None:
     label_axes(ax, "False positive rate", plain(f"True positive rate{which}"))
 
 
-def roc_legend(ax: Any, auc: float) -> Any:
+def roc_legend(ax: Axes, auc: float) -> Any:
     """Put the legend in the corner that the curve leaves empty."""
     return draw_legend(ax, "lower right" if auc >= 0.5 else "upper left")
 
 
-def shade(ax: Any, x: Array, y: Array, color: Any, label: str) -> None:
+def shade(ax: Axes, x: Array, y: Array, color: Any, label: str) -> None:
     """Fill an outline. Models that are shaded alike share one entry in the legend.
 
     Overlaid fills turn to mud, so from the second on each is drawn by its edge alone.

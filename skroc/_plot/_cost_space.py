@@ -1,5 +1,6 @@
 """Views over all costs at once, for when ROC curves cross."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -9,7 +10,16 @@ from scipy.special import betainc
 from .._curve._cost_space import cheapest_ranges, cost_curve, hull_sides
 from .._curve._ranking_metrics import HMeasure
 from .._curve._roc import ROCCurve
-from ._canvas import GREY, along, artists, label_axes, legend_on_top, model_style, named
+from ._canvas import (
+    GREY,
+    Axes,
+    along,
+    artists,
+    label_axes,
+    legend_on_top,
+    model_style,
+    named,
+)
 from ._display import CurveDisplay
 
 _COST_AXIS = "fp_cost / (fp_cost + fn_cost)"
@@ -35,6 +45,7 @@ def _n_rows(curve: ROCCurve) -> float:
     return max(curve.fp[-1] + curve.tp[-1], len(curve.fp))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CostCurveDisplay(CurveDisplay):
     """A model's loss at every ratio of costs.
 
@@ -60,22 +71,12 @@ class CostCurveDisplay(CurveDisplay):
         Where it was drawn.
     """
 
-    def __init__(
-        self,
-        curve: ROCCurve,
-        *,
-        kind: str = "optimal",
-        prevalence: float | None = None,
-        name: str | None = None,
-        color: Any = None,
-    ) -> None:
-        super().__init__(curve)
-        self.kind = kind
-        self.prevalence = prevalence
-        self.name = name
-        self.color = color
+    kind: str = "optimal"
+    prevalence: float | None = None
+    name: str | None = None
+    color: Any = None
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         loss = cost_curve(self.curve, kind=self.kind, prevalence=self.prevalence)
         edges = loss.x[along(loss.x)]
         x = np.unique(np.r_[edges, np.nextafter(edges, 0), np.linspace(0, 1, 401)])
@@ -97,7 +98,7 @@ class CostCurveDisplay(CurveDisplay):
         label_axes(ax, _COST_AXIS, "Loss")
         legend_on_top(ax, -0.09 * top if has_strip else -0.01 * top, top)
 
-    def _draw_strip(self, ax: Any, top: float) -> bool:
+    def _draw_strip(self, ax: Axes, top: float) -> bool:
         """Colour the range where each model drawn this way is the cheapest."""
         for artist in artists(ax, "skroc-strip"):
             artist.remove()
@@ -137,6 +138,7 @@ class CostCurveDisplay(CurveDisplay):
         return True
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CostWeightDisplay(CurveDisplay):
     """The weight that a model's AUC gives to each cost, beside the H-measure's prior.
 
@@ -160,24 +162,13 @@ class CostWeightDisplay(CurveDisplay):
         Where it was drawn.
     """
 
-    def __init__(
-        self,
-        curve: ROCCurve,
-        *,
-        severity_ratio: float | None = None,
-        cost_prior: str | tuple[float, float] | None = None,
-        prevalence: float | None = None,
-        name: str | None = None,
-        color: Any = None,
-    ) -> None:
-        super().__init__(curve)
-        self.severity_ratio = severity_ratio
-        self.cost_prior = cost_prior
-        self.prevalence = prevalence
-        self.name = name
-        self.color = color
+    severity_ratio: float | None = None
+    cost_prior: str | tuple[float, float] | None = None
+    prevalence: float | None = None
+    name: str | None = None
+    color: Any = None
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         metric = HMeasure(self.prevalence, self.severity_ratio, self.cost_prior)
         p = self.prevalence or self.curve.prevalence
         a, b = metric.prior(p)

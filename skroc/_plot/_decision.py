@@ -1,22 +1,22 @@
 """One decision, seen three ways."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from .._curve._constraints import CONSTRAINT_NAMES, Constraints
-from .._curve._objective import Objective
-from .._curve._roc import ROCCurve, tally_of
-from .._inputs._costs import given_costs
+from .._curve._roc import tally_of
 from .._inputs._options import check_choice
-from ._canvas import new_axes
+from ._canvas import Axes, new_axes
 from ._display import ThresholdDisplay
 from ._roc import ROCDisplay
 from ._scores import ScoreDisplay, score_range
 from ._threshold_cost import ThresholdCostDisplay
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DecisionDisplay(ThresholdDisplay):
     """The scores, the ROC and the cost of each threshold, side by side.
 
@@ -42,33 +42,12 @@ class DecisionDisplay(ThresholdDisplay):
         The figure.
     """
 
-    def __init__(
-        self,
-        curve: ROCCurve,
-        *,
-        threshold: float | None = None,
-        fp_cost: float | None = None,
-        fn_cost: float | None = None,
-        tp_cost: float | None = None,
-        tn_cost: float | None = None,
-        prevalence: float | None = None,
-        constraints: Mapping[str, float] | None = None,
-        objective: Objective = "cost",
-        score_name: str | None = None,
-        greater_is_positive: bool = True,
-    ) -> None:
-        costs = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        super().__init__(
-            curve,
-            threshold=threshold,
-            prevalence=prevalence,
-            objective=objective,
-            score_name=score_name,
-            greater_is_positive=greater_is_positive,
-            **costs,
-        )
-        self.constraints = dict(constraints or {})
-        for name in self.constraints:
+    constraints: Mapping[str, float] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.constraints = self._limits = dict(self.constraints or {})
+        for name in self._limits:
             check_choice(
                 "Each of constraints", name, (*CONSTRAINT_NAMES, "confidence_level")
             )
@@ -82,7 +61,7 @@ class DecisionDisplay(ThresholdDisplay):
         }
         if self.objective == "cost":
             options |= self._costs._asdict()
-        threshold = self._sign * self._point(**self.constraints).threshold
+        threshold = self._sign * self._point(**self._limits).threshold
         if ax is None:
             ax = new_axes(
                 3, (14.5, 4.6), width_ratios=[1, 1.15, 1], gridspec_kw={"wspace": 0.05}
@@ -101,8 +80,8 @@ class DecisionDisplay(ThresholdDisplay):
         self.ax_, self.figure_ = axes, axes[0].figure
         return self
 
-    def _shade_ruled_out(self, ax: Any, threshold: float) -> None:
-        limits = Constraints.checked(self.constraints)
+    def _shade_ruled_out(self, ax: Axes, threshold: float) -> None:
+        limits = Constraints.checked(self._limits)
         meets = limits.meets(tally_of(self.curve).cuts(self.prevalence))
         allowed = np.all(list(meets.values()), axis=0)[::-1]
         low, high, _ = score_range(self.curve, threshold)

@@ -3,6 +3,7 @@
 from __future__ import annotations  # keeps ArrayLike short in help()
 
 import inspect
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -33,7 +34,7 @@ from .._inputs._messages import listed
 from .._inputs._options import check_flag, is_number
 from .._inputs._positive import positive_class
 from .._inputs._tables import ScoreTable, check_multiclass, is_table, shaped
-from ._canvas import new_axes, plain
+from ._canvas import Axes, new_axes, plain
 
 
 class Display:
@@ -46,21 +47,24 @@ class Display:
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         raise NotImplementedError
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"
 
 
+@dataclass(eq=False, repr=False)
 class CurveDisplay(Display):
     """A display of one `ROCCurve`."""
 
-    _needs_threshold = _needs_probabilities = False
-    per_class_: dict[Any, Any] | None = None
+    curve: ROCCurve
+    per_class_: dict[Any, Any] | None = field(default=None, init=False)
 
-    def __init__(self, curve: ROCCurve) -> None:
-        self.curve = check_curve(curve, type(self).__name__)
+    _needs_threshold = _needs_probabilities = False
+
+    def __post_init__(self) -> None:
+        self.curve = check_curve(self.curve, type(self).__name__)
 
     @classmethod
     def from_curve(cls, curve: ROCCurve, *, ax: Any = None, **options: Any) -> Self:
@@ -232,22 +236,18 @@ class CurveDisplay(Display):
         return display
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ScaleDisplay(CurveDisplay):
     """A display that shows scores, and so must know their name and their direction."""
 
-    def __init__(
-        self,
-        curve: ROCCurve,
-        *,
-        score_name: str | None = None,
-        greater_is_positive: bool = True,
-    ) -> None:
-        super().__init__(curve)
-        check_flag("greater_is_positive", greater_is_positive)
-        self.score_name = score_name
-        self.greater_is_positive = greater_is_positive
+    score_name: str | None = None
+    greater_is_positive: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_flag("greater_is_positive", self.greater_is_positive)
         # The curve holds scores that rise with the risk. This turns them back.
-        self._sign = 1 if greater_is_positive else -1
+        self._sign = 1 if self.greater_is_positive else -1
 
     def _axis_name(self, of_thresholds: bool) -> str:
         if self.score_name is None:
@@ -257,38 +257,28 @@ class ScaleDisplay(CurveDisplay):
         )
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ThresholdDisplay(ScaleDisplay):
     """A display of a curve under an objective, with one threshold singled out."""
 
     _needs_threshold = True
 
-    def __init__(
-        self,
-        curve: ROCCurve,
-        *,
-        threshold: float | None = None,
-        fp_cost: float | None = None,
-        fn_cost: float | None = None,
-        tp_cost: float | None = None,
-        tn_cost: float | None = None,
-        prevalence: float | None = None,
-        objective: Objective = "cost",
-        score_name: str | None = None,
-        greater_is_positive: bool = True,
-    ) -> None:
-        super().__init__(
-            curve, score_name=score_name, greater_is_positive=greater_is_positive
-        )
-        self.threshold = threshold
-        self.costs = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        self.prevalence = prevalence
-        self.objective = (
-            objective if callable(objective) else check_measure("objective", objective)
-        )
+    threshold: float | None = None
+    fp_cost: float | None = None
+    fn_cost: float | None = None
+    tp_cost: float | None = None
+    tn_cost: float | None = None
+    prevalence: float | None = None
+    objective: Objective = "cost"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.costs = given_costs(self.fp_cost, self.fn_cost, self.tp_cost, self.tn_cost)
+        if not callable(self.objective):
+            self.objective = check_measure("objective", self.objective)
         # Checked once, and then passed on in a type that brings no second warning.
-        self._costs = Costs(
-            *np.array(check_fixed_costs(*(DEFAULT_COSTS | self.costs).values()))
-        )
+        checked = check_fixed_costs(*(DEFAULT_COSTS | self.costs).values())
+        self._costs = Costs(*np.array(checked))
 
     def _point(self, **limits: Any) -> OperatingPoint:
         """Return the outcome at the user's threshold, else at the best one."""

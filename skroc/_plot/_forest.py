@@ -11,6 +11,7 @@ from .._inputs._messages import head_and_tail
 from ._canvas import (
     GREY,
     PALETTE,
+    Axes,
     draw_legend,
     label_axes,
     new_figure,
@@ -162,7 +163,7 @@ class ReportDisplay(Display):
         return lines
 
     def _draw_panel(
-        self, ax: Any, measures: list[str], lines: list[tuple[str, Array]]
+        self, ax: Axes, measures: list[str], lines: list[tuple[str, Array]]
     ) -> None:
         contents = self._contents
         finite = np.concatenate(

@@ -1,15 +1,16 @@
 """Cohen's kappa along the ROC curve."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._curve._areas import kappa_terms
-from .._curve._roc import ROCCurve
-from ._canvas import GREY, along, label_axes, legend_on_top, model_style, named
+from ._canvas import GREY, Axes, along, label_axes, legend_on_top, model_style, named
 from ._display import CurveDisplay
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KappaDisplay(CurveDisplay):
     """Cohen's kappa against the false positive rate. The area under it is the AUK.
 
@@ -30,20 +31,11 @@ class KappaDisplay(CurveDisplay):
         Where it was drawn.
     """
 
-    def __init__(
-        self,
-        curve: ROCCurve,
-        *,
-        prevalence: float | None = None,
-        name: str | None = None,
-        color: Any = None,
-    ) -> None:
-        super().__init__(curve)
-        self.prevalence = prevalence
-        self.name = name
-        self.color = color
+    prevalence: float | None = None
+    name: str | None = None
+    color: Any = None
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         curve, style = self.curve, model_style(ax, self.color)
         label = named(self.name, f"AUK {curve.auk(prevalence=self.prevalence):.3f}")
         path = curve.fpr + curve.tpr

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs._arrays import Array
-from ._canvas import INK, short
+from ._canvas import INK, Axes, short
 
 # A rising curve never enters the quadrants below right and above left of its points.
 _PLACES = (
@@ -24,7 +24,7 @@ def threshold_texts(thresholds: Sequence[Any]) -> list[str]:
     return texts
 
 
-def label_points(ax: Any, points: Array, texts: Sequence[str]) -> Array:
+def label_points(ax: Axes, points: Array, texts: Sequence[str]) -> Array:
     """Label the points in order, leaving out those for which there is no room.
 
     Return the points that got a label.

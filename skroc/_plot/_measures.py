@@ -12,6 +12,7 @@ from .._inputs._options import check_choice
 from ._canvas import (
     GREY,
     INK,
+    Axes,
     along,
     artists,
     describe_threshold,
@@ -90,7 +91,7 @@ class MeasureDisplay(ScaleDisplay):
         )
         self.table["threshold"] = self._sign * self.table["threshold"].astype(float)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         x, by_share = self.table[self.x], self.x == "positive_rate"
         shown = along(self.table["positive_rate"])
         titles = [

@@ -1,22 +1,20 @@
 """Decision curves, as Vickers and Elkin draw them."""
 
-from __future__ import annotations  # keeps ArrayLike short in help()
-
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .._curve._net_benefit import net_benefit
 from .._curve._operating import Cuts
-from .._curve._roc import ROCCurve
 from .._inference._score import limits_of_counts
 from .._inputs._arrays import Array
 from .._inputs._risks import check_thresholds
 from ._canvas import (
     GREY,
     INK,
+    Axes,
     artists,
     draw_legend,
     label_axes,
@@ -27,6 +25,7 @@ from ._canvas import (
 from ._risk_display import RiskDisplay
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NetBenefitDisplay(RiskDisplay):
     """A model's net benefit at each risk, beside treating everybody and nobody.
 
@@ -55,26 +54,23 @@ class NetBenefitDisplay(RiskDisplay):
         The numbers that are drawn.
     ax_, figure_
         Where it was drawn.
+
+    References
+    ----------
+    Vickers and Elkin (2006). Decision curve analysis.
     """
 
-    def __init__(
-        self,
-        curve: ROCCurve,
-        *,
-        thresholds: ArrayLike | None = None,
-        prevalence: float | None = None,
-        confidence_level: float | None = None,
-        name: str | None = None,
-        color: Any = None,
-        linestyle: Any = None,
-    ) -> None:
-        super().__init__(curve, confidence_level, name, color, linestyle)
-        self.thresholds = np.arange(1, 100) / 100
-        if thresholds is not None:
-            self.thresholds = np.array(check_thresholds(thresholds))
-        self.prevalence = prevalence
+    thresholds: Any = None  # array-like, and from here on an array
+    prevalence: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = np.arange(1, 100) / 100 if self.thresholds is None else self.thresholds
+        self.thresholds = np.array(check_thresholds(given))
         rates = self.curve.table(
-            thresholds=self.thresholds, measures=["tpr", "fpr"], prevalence=prevalence
+            thresholds=self.thresholds,
+            measures=["tpr", "fpr"],
+            prevalence=self.prevalence,
         )
         self._rates = np.array([rates["tpr"], rates["fpr"]])
         self.net_benefit = self._benefit(*self._rates)
@@ -97,7 +93,7 @@ class NetBenefitDisplay(RiskDisplay):
         p = self.prevalence or self.curve.prevalence
         return p * tpr - (1 - p) * fpr * self.thresholds / (1 - self.thresholds)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         order, everybody = np.argsort(self.thresholds), self._benefit(1, 1)
         x = self.thresholds[order]
         if not any(
@@ -111,7 +107,7 @@ class NetBenefitDisplay(RiskDisplay):
                 color=GREY,
                 linewidth=1.2,
                 gid="skroc-all",
-                label="treat all" * is_first,
+                label="treat all" if is_first else None,
             )
             ax.plot(
                 x,
@@ -119,7 +115,7 @@ class NetBenefitDisplay(RiskDisplay):
                 ":",
                 color=INK,
                 linewidth=1,
-                label="treat none" * is_first,
+                label="treat none" if is_first else None,
             )
         label = plain("model" if self.name is None else self.name)
         style = model_style(ax, self.color, self.linestyle)

@@ -19,6 +19,7 @@ from ._canvas import (
     PURPLE,
     SKY,
     VERMILION,
+    Axes,
     label_axes,
     legend_on_top,
     named,
@@ -84,11 +85,10 @@ class Regions(NamedTuple):
         """The words that say that not every row is drawn, if that is so."""
         if len(self.x) == self.n_rows:
             return ""
-        return (
-            f" (a sample of {len(self.x):,} of {self.n_rows:,}, drawn class by class)"
-        )
+        how = ", with more of any rare class" if np.ptp(self.codes) else ""
+        return f" (a sample of {len(self.x):,} of {self.n_rows:,}{how})"
 
-    def draw(self, ax: Any) -> None:
+    def draw(self, ax: Axes) -> None:
         """Draw the rows, and behind them the regions."""
         colors = [_COLORS[k % len(_COLORS)] for k in range(len(self.labels))]
         y = self.y
@@ -115,7 +115,7 @@ class Regions(NamedTuple):
         bottom, top = ax.get_ylim()
         legend_on_top(ax, bottom, top, n_columns=3)
 
-    def _draw_classes(self, ax: Any, y: Array, size: float) -> None:
+    def _draw_classes(self, ax: Axes, y: Array, size: float) -> None:
         # Each class was sampled apart, and the rarest is drawn last and boldest.
         for rank, code in enumerate(dict.fromkeys(self.codes.tolist())):
             own = self.codes == code
@@ -126,7 +126,7 @@ class Regions(NamedTuple):
                 ax, self.x[own], y[own], size * (1.5 if rank else 1), color, rank, label
             )
 
-    def _fill(self, ax: Any, plane: Plane, colors: list[str], least: float) -> None:
+    def _fill(self, ax: Axes, plane: Plane, colors: list[str], least: float) -> None:
         from matplotlib.colors import ListedColormap
 
         left, right, bottom, top = limits = *ax.get_xlim(), *ax.get_ylim()
@@ -166,7 +166,7 @@ class Regions(NamedTuple):
 
 
 def _dots(
-    ax: Any, x: Array, y: Array, size: float, color: str, rank: int, label: str | None
+    ax: Axes, x: Array, y: Array, size: float, color: str, rank: int, label: str | None
 ) -> None:
     look = {"color": color, "marker": _MARKERS[rank % len(_MARKERS)], "linewidths": 0}
     ax.scatter(x, y, size, alpha=0.7, zorder=2, **look)
@@ -174,7 +174,7 @@ def _dots(
         ax.scatter([], [], 25, label=label, **look)
 
 
-def _frame_triangle(ax: Any, classes: Sequence[Any], title: str) -> None:
+def _frame_triangle(ax: Axes, classes: Sequence[Any], title: str) -> None:
     places = [
         (0, -0.03, "left", "top"),
         (1, -0.03, "right", "top"),

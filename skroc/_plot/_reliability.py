@@ -1,20 +1,35 @@
 """The reliability curve: how often each risk comes true."""
 
-from typing import Any
+from __future__ import annotations  # keeps ArrayLike short in help()
+
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import isotonic_regression
 
-from .._curve._roc import ROCCurve, tally_of
+from .._curve._roc import tally_of
 from .._curve._tally import Tally, running_total
 from .._inputs._arrays import Array
-from ._canvas import GREY, artists, draw_legend, label_axes, model_style, plain, shade
+from .._inputs._options import check_prevalence
+from ._canvas import (
+    GREY,
+    Axes,
+    artists,
+    draw_legend,
+    label_axes,
+    model_style,
+    plain,
+    shade,
+)
 from ._risk_display import RiskDisplay
 
 _N_DRAWS, _MOST_BINS, _N_BARS = 1000, 1000, 50
 _STRIP = 0.2  # the share of the height, at the foot, that shows where the risks lie
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ReliabilityDisplay(RiskDisplay):
     """The observed rate at each risk, by isotonic regression, which needs no bins.
 
@@ -29,6 +44,9 @@ class ReliabilityDisplay(RiskDisplay):
     confidence_level : float or None, default=0.95
         That of the band, which takes the rows to be independent. None leaves it out.
         With weights, `from_predictions` and `from_estimator` take `weight_type`.
+    prevalence : float, optional
+        The share of positives that the risks are for, if the rows were sampled by
+        class. There is then no band.
     name : str, optional
         The legend's name for the model.
     color, linestyle : optional
@@ -47,23 +65,29 @@ class ReliabilityDisplay(RiskDisplay):
     probabilistic classifiers.
     """
 
-    def __init__(
-        self,
-        curve: ROCCurve,
-        *,
-        confidence_level: float | None = 0.95,
-        name: str | None = None,
-        color: Any = None,
-        linestyle: Any = None,
-    ) -> None:
-        super().__init__(curve, confidence_level, name, color, linestyle)
+    confidence_level: float | None = 0.95
+    prevalence: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         tally = tally_of(self.curve)
         negatives, positives = tally.steps[:, ::-1]
+        if (share := check_prevalence(self.prevalence)) is not None:
+            tally.require_both_classes("prevalence")
+            negatives = negatives * (1 - share) / negatives.sum()
+            positives = positives * share / positives.sum()
         sizes = negatives + positives
         self.risks = tally.scores[::-1].astype(float)
         self.observed = isotonic_regression(positives / sizes, weights=sizes).x
 
-    def _draw(self, ax: Any) -> None:
+    @classmethod
+    def from_predictions(  # type: ignore[override]
+        cls, y_true: ArrayLike, y_prob: ArrayLike, **options: Any
+    ) -> Self:
+        """Draw labelled risks, as :meth:`ROCDisplay.from_predictions` does scores."""
+        return super().from_predictions(y_true, y_prob, **options)
+
+    def _draw(self, ax: Axes) -> None:
         style, is_first = (
             model_style(ax, self.color, self.linestyle),
             not artists(ax, "skroc-ideal"),
@@ -84,7 +108,7 @@ class ReliabilityDisplay(RiskDisplay):
             label=plain("model" if self.name is None else self.name),
             **style,
         )
-        if (level := self.confidence_level) is not None:
+        if (level := self.confidence_level) is not None and self.prevalence is None:
             x, low, high = _band(self._counted(), level)
             label = f"{100 * level:g}% band if the risks are right"
             shade(ax, np.r_[x, x[::-1]], np.r_[low, high[::-1]], style["color"], label)
@@ -96,7 +120,7 @@ class ReliabilityDisplay(RiskDisplay):
         label_axes(ax, "Predicted risk", "Observed rate")
         draw_legend(ax, "upper left")
 
-    def _draw_strip(self, ax: Any, color: Any, right: float, is_first: bool) -> None:
+    def _draw_strip(self, ax: Axes, color: Any, right: float, is_first: bool) -> None:
         edges, middle = np.linspace(0, right, _N_BARS + 1), _STRIP / 2
         look = {"transform": ax.get_xaxis_transform(), "color": color, "alpha": 0.6}
         sides, labels = tally_of(self.curve).steps, ("negatives", "positives")

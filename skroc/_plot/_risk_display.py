@@ -1,5 +1,6 @@
 """What the displays of risks share."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 from .._curve._roc import ROCCurve, tally_of
@@ -11,27 +12,22 @@ from .._inputs._risks import check_risks
 from ._display import CurveDisplay
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RiskDisplay(CurveDisplay):
     """A display of probabilities, whose uncertainty rests on independent rows."""
 
     _needs_probabilities = True
 
-    def __init__(
-        self,
-        curve: ROCCurve,
-        confidence_level: float | None,
-        name: str | None,
-        color: Any,
-        linestyle: Any,
-    ) -> None:
-        super().__init__(curve)
+    confidence_level: float | None = None
+    name: str | None = None
+    color: Any = None
+    linestyle: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         check_risks(self.curve.thresholds[[1, -1]], "y_score")
-        if confidence_level is not None:
-            check_share("confidence_level", confidence_level)
-        self.confidence_level = confidence_level
-        self.name = name
-        self.color = color
-        self.linestyle = linestyle
+        if self.confidence_level is not None:
+            check_share("confidence_level", self.confidence_level)
         self._n_effective: float | None = None  # of rows with sampling weights
 
     @classmethod

@@ -1,21 +1,21 @@
 """The ROC curve, with what each of its points costs."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from .._curve._cost_space import check_curve
-from .._curve._objective import Objective
 from .._curve._roc import ROCCurve, tally_of
 from .._inference._bands import band, band_of_curve
 from .._inference._results import Band, Interval
 from .._inference._test_set import confidence_interval
 from .._inputs._arrays import check_weight_type
-from .._inputs._costs import given_costs
 from .._inputs._options import check_count, check_flag
 from ._canvas import (
     GREY,
     INK,
+    Axes,
     along,
     artists,
     describe_threshold,
@@ -60,6 +60,7 @@ def _interval_of_curve(curve: ROCCurve) -> Interval:
     )
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ROCDisplay(ThresholdDisplay):
     """The ROC curve and the chance line.
 
@@ -99,45 +100,21 @@ class ROCDisplay(ThresholdDisplay):
 
     _needs_threshold = False
 
-    def __init__(
-        self,
-        curve: ROCCurve,
-        *,
-        threshold: float | None = None,
-        fp_cost: float | None = None,
-        fn_cost: float | None = None,
-        tp_cost: float | None = None,
-        tn_cost: float | None = None,
-        prevalence: float | None = None,
-        name: str | None = None,
-        color: Any = None,
-        linestyle: Any = None,
-        max_labels: int | None = None,
-        show_hull: bool = False,
-        band: Band | bool | None = False,
-        interval: Interval | bool | None = False,
-        objective: Objective = "cost",
-        score_name: str | None = None,
-        greater_is_positive: bool = True,
-    ) -> None:
-        costs = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        super().__init__(
-            curve,
-            threshold=threshold,
-            prevalence=prevalence,
-            objective=objective,
-            score_name=score_name,
-            greater_is_positive=greater_is_positive,
-            **costs,
-        )
-        check_flag("show_hull", show_hull)
-        self.name = name
-        self.color = color
-        self.linestyle = linestyle
-        self.max_labels = max_labels
-        self.show_hull = show_hull
-        self.band = band_of_curve(self.curve) if band is True else band
-        self.interval = _interval_of_curve(self.curve) if interval is True else interval
+    name: str | None = None
+    color: Any = None
+    linestyle: Any = None
+    max_labels: int | None = None
+    show_hull: bool = False
+    band: Band | bool | None = False
+    interval: Interval | bool | None = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_flag("show_hull", self.show_hull)
+        if self.band is True:
+            self.band = band_of_curve(self.curve)
+        if self.interval is True:
+            self.interval = _interval_of_curve(self.curve)
 
     @classmethod
     def _from_rows(
@@ -169,7 +146,7 @@ class ROCDisplay(ThresholdDisplay):
         is_implied = self.prevalence is not None and self.threshold is None
         return self.objective == "cost" and (bool(self.costs) or is_implied)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         curve, style = self.curve, model_style(ax, self.color, self.linestyle)
         if self._has_costs and (self.name, self.color) == (None, None):
             style["color"] = GREY  # the colour is the cost's
@@ -195,7 +172,7 @@ class ROCDisplay(ThresholdDisplay):
         if n_labels:
             self._write_thresholds(ax, n_labels)
 
-    def _draw_choice(self, ax: Any, color: Any) -> None:
+    def _draw_choice(self, ax: Axes, color: Any) -> None:
         point = self._point()
         f, t, edge = point.fpr, point.tpr, ax.get_xlim()[0]
         ax.plot([edge, f, f], [t, t, edge], "--", color=color, linewidth=1)
@@ -204,7 +181,7 @@ class ROCDisplay(ThresholdDisplay):
         style = {"markersize": 12, "fillstyle": "none", "markeredgewidth": 1.6}
         ax.plot(f, t, "o", color=color, zorder=4, label=plain(label), **style)
 
-    def _draw_costs(self, ax: Any) -> None:
+    def _draw_costs(self, ax: Axes) -> None:
         curve, costs = self.curve, self._mean_costs()
         shown = along(curve.fpr + curve.tpr, _MOST_MARKERS)
         earlier = artists(ax, "skroc-costs")

@@ -1,7 +1,5 @@
 """The scores of each class, and what a threshold makes of them."""
 
-from typing import Any
-
 import numpy as np
 
 from .._curve._operating import OperatingPoint
@@ -13,6 +11,7 @@ from ._canvas import (
     INK,
     SKY,
     VERMILION,
+    Axes,
     describe_threshold,
     label_axes,
     legend_on_top,
@@ -71,7 +70,7 @@ class ScoreDisplay(ThresholdDisplay):
         Where it was drawn.
     """
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         point, tally = self._point(), tally_of(self.curve)
         rng = np.random.default_rng(0)
         flagged = tally.scores >= point.threshold

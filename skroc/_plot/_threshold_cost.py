@@ -1,14 +1,15 @@
 """The cost of every threshold."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._curve._measures import MEASURES
-from .._curve._objective import Objective, best_cut, favoured_end, gains
-from .._curve._roc import ROCCurve, tally_of
-from .._inputs._costs import given_costs
+from .._curve._objective import best_cut, favoured_end, gains
+from .._curve._roc import tally_of
 from ._canvas import (
+    Axes,
     along,
     describe_threshold,
     label_axes,
@@ -21,6 +22,7 @@ from ._display import ThresholdDisplay
 from ._scores import score_range
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ThresholdCostDisplay(ThresholdDisplay):
     """The mean cost, or another objective, against the threshold, with its best marked.
 
@@ -45,36 +47,10 @@ class ThresholdCostDisplay(ThresholdDisplay):
         Where it was drawn.
     """
 
-    def __init__(
-        self,
-        curve: ROCCurve,
-        *,
-        threshold: float | None = None,
-        fp_cost: float | None = None,
-        fn_cost: float | None = None,
-        tp_cost: float | None = None,
-        tn_cost: float | None = None,
-        prevalence: float | None = None,
-        name: str | None = None,
-        color: Any = None,
-        objective: Objective = "cost",
-        score_name: str | None = None,
-        greater_is_positive: bool = True,
-    ) -> None:
-        costs = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        super().__init__(
-            curve,
-            threshold=threshold,
-            prevalence=prevalence,
-            objective=objective,
-            score_name=score_name,
-            greater_is_positive=greater_is_positive,
-            **costs,
-        )
-        self.name = name
-        self.color = color
+    name: str | None = None
+    color: Any = None
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         point, sign = self._point(), self._sign
         cuts = tally_of(self.curve).cuts(self.prevalence)
         values, title, role = self._mean_costs(), "Mean cost per row", "minimum"

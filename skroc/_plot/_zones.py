@@ -2,7 +2,7 @@
 
 import math
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ._canvas import (
     BLUE,
     INK,
     VERMILION,
+    Axes,
     label_axes,
     legend_on_top,
     named,
@@ -72,19 +73,20 @@ class Zones(NamedTuple):
         zones = zip(self._spans(), self.sizes, strict=True)
         return (
             f"The spread of {self.score}. Above the line: {self.sides[1]}. "
-            f"Below it: {self.sides[0] or 'nothing'}. From left to right: "
+            f"Below it: {self.sides[0] or 'nothing'}. Each is scaled to its own "
+            "total. From left to right: "
             f"{'; '.join(f'{name}, {size:.0%} of the rows' for name, size in zones)}."
         )
 
     def _spans(self) -> list[str]:
         """Name each zone with its ends, so that no reader needs its colour."""
-        if not (cuts := [short(cut, 4) for cut in self.cuts]):
+        if not (cuts := [short(cut, 6) for cut in self.cuts]):
             return self.names
         between = (f"{low} to {high}" for low, high in pairwise(cuts))
         spans = f"under {cuts[0]}", *between, f"over {cuts[-1]}"
         return [f"{span}: {name}" for span, name in zip(spans, self.names, strict=True)]
 
-    def draw(self, ax: Any) -> None:
+    def draw(self, ax: Axes) -> None:
         """Draw one side up and the other down, with each zone shaded behind."""
         if self.is_log:
             ax.set_xscale("log")
@@ -122,7 +124,7 @@ class Zones(NamedTuple):
         for k, cut in enumerate(self.cuts):
             ax.axvline(cut, color=INK, linestyle="--", linewidth=1.2)
             ax.annotate(
-                short(cut, 4),
+                short(cut, 6),
                 (cut, -bottom - room * (1.2 + 0.7 * (k % 2))),
                 ha="center",
                 va="top",

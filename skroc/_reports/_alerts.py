@@ -59,12 +59,14 @@ def shifted_scores(contents: Contents, shift: ScoreShift, caveat: str) -> list[s
     is_sure = shift.pvalues() < (1 - contents.level) / 2 / len(places)
     if not (where := _where(contents, values, is_sure * (values - _WORTH_A_LOOK))):
         return []
+    if contents.is_expected:
+        caveat = f" Check the risks once outcomes arrive.{caveat}"
     if contents.segments and not are_times(contents):
         caveat += " A segment that has always differed from the whole shows here too."
     return [
         f"The scores have shifted from those of the held-out rows. Score shift (PSI): "
         f"{where}; {_WORTH_A_LOOK} is worth a look. Find out whether the rows or the "
-        f"inputs have changed, and check the risks once outcomes arrive.{caveat}"
+        f"inputs have changed.{caveat}"
     ]
 
 

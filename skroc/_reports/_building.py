@@ -161,6 +161,7 @@ def decision_figures(
         are_segments_groups=design.segments is not None and design.segments.are_groups,
         abstention=rows.abstention,
         is_priced=rows.is_priced,
+        possible=rows.possible,
     )
 
 

@@ -85,6 +85,11 @@ def decision_report(
         ``abstain_rate``; ``precision``, ``npv`` and ``accuracy`` are among the decided
         rows; and to ``tpr`` and ``fpr`` an undecided row is no error.
 
+    References
+    ----------
+    Lang (2008). Score and profile likelihood confidence intervals for contingency
+    table parameters.
+
     Examples
     --------
     >>> from skroc import decision_report
@@ -167,6 +172,11 @@ def ranking_report(
     -------
     Report
 
+    References
+    ----------
+    DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more
+    correlated ROC curves.
+
     Examples
     --------
     >>> from skroc import ranking_report
@@ -179,7 +189,7 @@ def ranking_report(
     plan = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
     procedures = {
         name: Procedure.checked(own, method, confidence_level, plan)
-        for name, own in make_metrics(metric, {"options": options}).items()
+        for name, own in make_metrics(metric, options).items()
     }
     reduction = Reduction(multi_class, average, labels)
     names, scored, checksums = check_score_columns(
@@ -201,6 +211,8 @@ def ranking_report(
         checksums=checksums,
     )
     contents = build("Rankings", design, predictions, procedures)
+    if isinstance(pos_label, str):
+        contents.positive = repr(str(pos_label))
     if checksums is not None:  # before the user can change the scores
         contents.table(contents.shown[0], places=[0])
     return Report(contents)

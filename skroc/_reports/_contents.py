@@ -63,6 +63,8 @@ class Contents:
     rule: str | None = None
     picture: Zones | Regions | None = None
     incomparable: list[Any] = field(default_factory=list)
+    positive: str = "positive"  # what a report of scores calls that class
+    references: list[str] = field(default_factory=list)  # for the `setting`
 
     def __post_init__(self) -> None:
         self.owners = {name: own for own in self.sections for name in own.titles}

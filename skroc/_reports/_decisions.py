@@ -1,7 +1,7 @@
 """The figures of decisions and money, all by the score engine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -51,6 +51,7 @@ class DecisionFigures(Section):
     has_shares: bool = False  # of each action, even if the actions are the classes
     abstention: int | None = None  # the action that leaves a row undecided
     is_priced: bool = True
+    possible: list[int] | None = None  # the first rule's actions, if it lacks some
 
     def __post_init__(self) -> None:
         actions = self.rows.table.actions
@@ -73,6 +74,17 @@ class DecisionFigures(Section):
         actions = self.rows.table.actions
         table = Table(self.classes, actions, self.positive, self.abstention)
         return table.measures(), table.cells
+
+    def width_at(self, measure: str, models: list[int], factor: float) -> float:
+        """Return the width of one rule's interval, or a pair's, with more such rows."""
+        rows = self.rows._replace(counts=factor * self.rows.counts)
+        more = replace(self, rows=rows, corrections=[None] * self.n_models)
+        first, *second = np.array(models)[:, None]
+        if second:
+            return float(
+                np.ptp(more.compare_models(measure, first, second[0], None)[0][1:3])
+            )
+        return float(np.ptp(more.estimates(measure, first, None)[1:3]))
 
     def why_undefined(self, measure: str) -> str | None:
         """Say when a figure is NaN."""
@@ -209,7 +221,12 @@ class DecisionFigures(Section):
         constants = [self.constants[rule] for rule in rules]
         if any(action is not None for action in constants):
             note(ESTIMATE, "A rule that is one label is known to give no other.")
-        cells = figure.possible_cells(self.rows.table, constants)
+        every = list(range(len(self.rows.table.actions)))
+        choices = [
+            ((rule == 0 and self.possible) or every) if own is None else [own]
+            for rule, own in zip(rules, constants, strict=True)
+        ]
+        cells = figure.possible_cells(self.rows.table, choices)
         has_amounts = measure in _COSTS and bool(self.rows.table.varying)
         kinds = self._kinds(tuple(rules), by_segment, has_amounts, cells)
         return Tabulation(figure, kinds, self.n_sampled)

@@ -151,37 +151,41 @@ class Figure(NamedTuple):
         return np.where(np.sum(sizes > 0, axis=0) >= n_needed, values, np.nan)
 
     def possible_cells(
-        self, table: CostTable, constants: list[int | None]
+        self, table: CostTable, choices: list[list[int]]
     ) -> tuple[tuple[int, ...], ...]:
         """Return each class with the rules' actions that would move the figure most.
 
-        A rule that is one constant action has no others.
+        `choices` holds the actions that each rule can take.
         """
         if self.of_classes:
-            return _any_error(len(table.actions), constants)
-        grid = table.fixed if self.cells is None else self.cells
-        last = grid.shape[1] - 1 - grid[:, ::-1].argmax(axis=1)
-        extremes = [set(own) for own in np.c_[grid.argmin(axis=1), last].tolist()]
-        for code, action in table.varying if self.cells is None else ():
-            extremes[code] |= {action, *np.flatnonzero(grid[code] == 0)[:2].tolist()}
-        return tuple(
-            (code, *actions)
-            for code, own in enumerate(extremes)
-            for actions in product(*(own if c is None else [c] for c in constants))
-        )
+            return _any_error(len(table.actions), choices)
+        grid, cells = table.fixed if self.cells is None else self.cells, []
+        varying = table.varying if self.cells is None else {}
+        for code, row in enumerate(grid):
+            priced = [action for true, action in varying if true == code]
+            extremes = [_extremes(row, np.array(own), priced) for own in choices]
+            cells += [(code, *actions) for actions in product(*extremes)]
+        return tuple(cells)
 
 
-def _any_error(
-    n_classes: int, constants: list[int | None]
-) -> tuple[tuple[int, ...], ...]:
+def _extremes(row: Array, actions: Array, priced: list[int]) -> set[int]:
+    """Pick the actions at the ends of one class's row, and any whose cost varies."""
+    values = row[actions]
+    found = [actions[values.argmin()], actions[::-1][values[::-1].argmax()]]
+    if priced:  # beside which a cost of 0 may be either end
+        found += [*np.intersect1d(priced, actions), *actions[values == 0][:2]]
+    return set(map(int, found))
+
+
+def _any_error(n_classes: int, choices: list[list[int]]) -> tuple[tuple[int, ...], ...]:
     """Return the cells in which at most one of the rules that are free is wrong."""
     cells = set()
     for code, other in product(range(n_classes), repeat=2):
-        for wrong in range(len(constants)):
-            free = [other if k == wrong else code for k in range(len(constants))]
-            pairs = zip(free, constants, strict=True)
+        for wrong in range(len(choices)):
+            free = [other if k == wrong else code for k in range(len(choices))]
+            pairs = zip(free, choices, strict=True)
             cells.add(
-                (code, *(own if fixed is None else fixed for own, fixed in pairs))
+                (code, *(action if len(own) > 1 else own[0] for action, own in pairs))
             )
     return tuple(sorted(cells))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._inference._design import Design
 from .._inputs._arrays import tame_weights
-from .._inputs._decisions import Decisions
+from .._inputs._decisions import Decisions, restated_weights
 from .._inputs._messages import counted, in_a_row
 from ._layout import number
 from ._predictions import Predictions
@@ -65,8 +65,10 @@ def describe_costs(rows: Decisions, is_flagging: bool) -> list[str]:
     if not rows.is_priced or table.counts_errors or table.fixed.size > _MOST_COSTS:
         return []
     if is_flagging and rows.positive is not None:
+        sides = dict.fromkeys(["fp_cost", "tn_cost"], 1 - rows.positive)
+        sides |= dict.fromkeys(["fn_cost", "tp_cost"], rows.positive)
         named = [
-            f"{_OUTCOMES[name]} costs {_amount(cost, rows)}"
+            f"{_OUTCOMES[name]} costs {_amount(cost, rows, sides[name])}"
             for name, cost in table.four(rows.positive)._asdict().items()
             if np.any(cost)
         ]
@@ -78,16 +80,20 @@ def describe_costs(rows: Decisions, is_flagging: bool) -> list[str]:
             for k, fixed in enumerate(table.fixed[code])
         ]
         named = [
-            f"{action!r} costs {_amount(cost, rows)}"
+            f"{action!r} costs {_amount(cost, rows, code)}"
             for action, cost in zip(table.actions, costs, strict=True)
         ]
         sentences.append(f"If the truth is {label!r}, {in_a_row(named)}.")
     return sentences
 
 
-def _amount(cost: Any, rows: Decisions) -> str:
+def _amount(cost: Any, rows: Decisions, code: int) -> str:
+    """Write a cost. One that varies has its mean in the class that would pay it."""
     if np.ndim(cost):
-        mean = np.average(cost, weights=tame_weights(rows.weights))
+        weights = restated_weights(tame_weights(rows.weights), rows.codes, None, None)
+        if (own := rows.codes == code).any() and rows.codes.min() >= 0:
+            weights = weights * own
+        mean = np.average(cost, weights=weights)
         return f"an amount that varies ({number(mean)} on average)"
     return f"{cost:,.10g}"
 

@@ -34,6 +34,7 @@ def number(value: float) -> str:
     """Round to about three digits, without an exponent where one can be avoided."""
     if not math.isfinite(value):
         return "NaN" if math.isnan(value) else str(value)
+    value = 0.0 if abs(value) < 1e-14 else value  # what rounding left
     size = abs(value) or 1
     if not 1e-4 <= size < 1e8:
         return f"{value:.2e}"

@@ -27,6 +27,7 @@ def describe_methods(contents: Contents) -> str:
     lines = [" ".join(sentences)]
     lines += [f"{in_a_row(titles)}: {' '.join(own)}" for titles, own in steps.items()]
     references = {reference for note in users for reference in note.references}
+    references.update(contents.references)
     if len(contents.models) > 1 or len(contents.segments) > 1:
         lines.append(
             "Lists of pairs have Holm's correction within each measure. A joint test "

@@ -1,7 +1,7 @@
 """Calibration that is clearly off, in words."""
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import betaincinv, logit
 
 from .._inputs._arrays import Array
 from ._calibration import Calibration
@@ -11,6 +11,7 @@ from ._layout import number
 # With enough rows any risks are surely off. Less than this factor, in the odds or in
 # the slope, is not worth an alert.
 _WORTH_SAYING = np.log(1.05)
+_ROUNDED_AWAY = 0.005  # the greatest risk that two decimals write as 0
 _MOST_NAMED = 12
 
 
@@ -45,10 +46,37 @@ def miscalibration(
         "variance that the risks imply."
     )
     found.sort(key=lambda own: own[:2])  # those on all rows first
-    alerts = [_sentence(contents, *own) for own in found[:_MOST_NAMED]]
-    if n_more := len(found) - len(alerts):
+    alerts = _false_certainties(contents, section, level)
+    alerts += [_sentence(contents, *own) for own in found[:_MOST_NAMED]]
+    if n_more := len(found[_MOST_NAMED:]):
         alerts.append(f"Calibration is clearly off in {n_more:,} more figures.")
     return alerts
+
+
+def _false_certainties(
+    contents: Contents, section: Calibration, level: float
+) -> list[str]:
+    """Name the models whose risks of exactly 0 or 1 are wrong beyond any rounding."""
+    alerts, units = [], section.units
+    for model, risks in enumerate(section.risks[:_MOST_NAMED]):
+        if not (is_wrong := risks == ~section.is_positive).any():
+            continue
+        is_sure = (risks == 0) | (risks == 1)
+        share = np.average(is_wrong[is_sure], weights=units.weights[is_sure])
+        n_units = units.size(is_sure)
+        least = betaincinv(n_units * share, n_units * (1 - share) + 1, (1 - level) / 2)
+        if least > _ROUNDED_AWAY:
+            alerts.append(
+                f"{_opening(contents, model)} too sure: {share:.1%} of those that are "
+                "exactly 0 or 1 are wrong. Are they decisions, and not probabilities?"
+            )
+    return alerts
+
+
+def _opening(contents: Contents, model: int) -> str:
+    if contents.owners["brier"].n_models == 1:
+        return "The risks are"
+    return f"For {contents.models[model]!r}, the risks are"
 
 
 def _sentence(
@@ -71,7 +99,5 @@ def _sentence(
         grade = f" in grade {measure.removeprefix('observed[')[:-1]}"
         expected = figure(measure.replace("observed", "expected", 1))[0]
         numbers = f"observed rate {numbers}, for a mean risk of {number(expected)}"
-    has_rivals = contents.owners[measure].n_models > 1
-    who = f"For {contents.models[model]!r}, the" if has_rivals else "The"
     where = f" in segment {contents.segments[place - 1]}" if place else ""
-    return f"{who} risks are {fault}{grade}{where}: {numbers}."
+    return f"{_opening(contents, model)} {fault}{grade}{where}: {numbers}."

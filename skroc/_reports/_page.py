@@ -164,7 +164,7 @@ def _segment_tables(report: Reported, summary: Summary) -> list[Table]:
         return []
     names, by_size = contents.segments, np.argsort(-sizes, kind="stable").tolist()
     shown, largest, which = sorted(by_size[:_MOST_SEGMENTS]), by_size[0], "smaller"
-    heading = ["Segment", "Cases", "Figure", "Ratio to the largest"]
+    heading = ["Segment", "Cases", "Figure", "Ratio"]
     if is_run := are_times(contents):
         shown, which = list(range(len(names)))[-2 * _MOST_SEGMENTS :], "earlier"
     notes = []
@@ -176,7 +176,7 @@ def _segment_tables(report: Reported, summary: Summary) -> list[Table]:
             contents.figure(measure, summary.model, k)[0] for k in (segment, largest)
         ]
         if segment == largest or not (pair[0] >= 0 and pair[1] > 0):
-            return "1" if segment == largest else ""
+            return "1 (the largest)" if segment == largest else ""
         value, low, high, _ = report.ratio(
             measure,
             segments=(names[segment], names[largest]),

@@ -21,6 +21,7 @@ from .._inputs._options import (
     refuse_together,
 )
 from ._contents import Contents
+from ._decisions import DecisionFigures
 
 _MOST_ROWS = 10**12
 _DEFAULT_POWER = 0.8
@@ -188,3 +189,18 @@ def size_from_pilot(
     if (n_rows := contents.n_rows * (n_errors * std_error / size) ** 2) > _MOST_ROWS:
         raise _too_many(name, size)
     return math.ceil(n_rows)
+
+
+@np.errstate(all="ignore")
+def widened(
+    contents: Contents, measure: str, models: list[int], width: float, n_rows: int
+) -> int:
+    """Add rows where a score interval is wider than its variance says, as near 1."""
+    section = contents.owners[measure]
+    if not isinstance(section, DecisionFigures) or section.rows.groups is not None:
+        return n_rows
+
+    def width_at(size: int) -> float:
+        return section.width_at(measure, models, size / contents.n_rows)
+
+    return n_rows if width_at(n_rows) <= 1.02 * width else _fewest(width_at, width)

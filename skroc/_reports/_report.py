@@ -28,12 +28,13 @@ from ._contrasts import (
 from ._layout import paper_table
 from ._methods import describe_methods
 from ._page import html_page, html_tables
-from ._planning import size_from_pilot
+from ._planning import size_from_pilot, widened
 from ._section import Side, Tests
 from ._text import as_text
 
-# Differences are printed for this many models at most, and in this many segments.
-_MOST_COMPARED, _MOST_SEGMENTS = 5, 12
+# The most models whose pairs are all printed, rules that are set against the first,
+# and segments in which that is done.
+_MOST_COMPARED, _MOST_RULES, _MOST_SEGMENTS = 5, 12, 12
 
 
 class Report:
@@ -190,8 +191,16 @@ class Report:
         names = self._names(measure, over)
         refuse_many_pairs(len(names), over)
         a, b = np.triu_indices(len(names), 1)
-        tests = self._tests(
+        return self._listed(
             measure, over, a, b, self._shared(measure, over, model, segment)
+        )
+
+    def _listed(
+        self, measure: str, over: str, a: Array, b: Array, shared: Side
+    ) -> dict[str, Any]:
+        tests, names = (
+            self._tests(measure, over, a, b, shared),
+            self._names(measure, over),
         )
         difference, low, high, _, pvalue = tests.table
         labels = np.fromiter(names, object)
@@ -272,12 +281,16 @@ class Report:
         names = [models] if isinstance(models, str) else models
         if difference is None and (names is None or len(names) == 1):
             model = None if names is None else next(iter(names))
-            std_error = self.interval(measure, model).std_error
+            sides = [self._named(measure, model, None)[1]]
+            std_error = self._interval(measure, sides[0]).std_error
         else:
             pair = self._names(measure, "models") if names is None else names
-            _, tests = self._pair(measure, pair, None, None, None)
+            sides, tests = self._pair(measure, pair, None, None, None)
             std_error = float(np.sqrt(tests.variances[0]))
-        return size_from_pilot(contents, measure, std_error, width, difference, power)
+        n_rows = size_from_pilot(contents, measure, std_error, width, difference, power)
+        if width is None:
+            return n_rows
+        return widened(contents, measure, [side.model for side in sides], width, n_rows)
 
     def to_dict(self) -> dict[str, Any]:
         """Return every figure, as columns for pandas or polars.
@@ -475,8 +488,17 @@ class Report:
         if contents.differences is not None:
             return contents.differences
         measures = contents.compared or _first_measures(contents)
-        measures = [m for m in measures if 2 <= contents.shape(m)[0] <= _MOST_COMPARED]
-        tests = {contents.titles[m]: self.pairwise(m) for m in measures}
+        tests, n_models = {}, contents.shape(measures[0])[0] if measures else 0
+        if n_models < 2:
+            measures = []
+        elif n_models <= _MOST_COMPARED:
+            tests = {contents.titles[m]: self.pairwise(m) for m in measures}
+        elif contents.decisions is not None and n_models <= _MOST_RULES:
+            others = np.arange(1, n_models)  # each against the first rule alone
+            pairs = np.zeros_like(others), others, Side(0, None)
+            tests = {
+                contents.titles[m]: self._listed(m, "models", *pairs) for m in measures
+            }
         if len(contents.models) == 2 and len(contents.segments) <= _MOST_SEGMENTS:
             for measure, segment in product(measures[-1:], contents.segments):
                 title = f"{contents.titles[measure]}, {segment}"

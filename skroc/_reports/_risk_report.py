@@ -96,7 +96,7 @@ def risk_report(
     plan = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
     procedures = {
         name: Procedure.checked(own.at_prevalence(prevalence), method, level, plan)
-        for name, own in make_metrics(metric, {"options": options}).items()
+        for name, own in make_metrics(metric, options).items()
     }
     named = named_columns(y_prob, "y_prob")
     keys = ["y_prob"] if list(named) == ["model"] else [f"y_prob[{n!r}]" for n in named]
@@ -117,6 +117,8 @@ def risk_report(
         grades={} if grades is None else check_grades(grades, risks),
     )
     contents = build("Risks", design, predictions, procedures)
+    if isinstance(pos_label, str):
+        contents.positive = repr(str(pos_label))
     benefits = [name for name in contents.owners if name.startswith("net_benefit")]
     contents.compared = [contents.shown[0], "brier", *benefits[::2][:_MOST_COMPARED]]
     contents.shown += [*CALIBRATION, *benefits]

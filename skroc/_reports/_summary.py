@@ -6,13 +6,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._inputs._messages import in_a_row
 from .._plot._run import are_times
 from ._contents import Contents
 from ._layout import limits_in_words, number
 
 Differences: TypeAlias = Mapping[str, Mapping[str, Any]]
-MOST_NAMED = 6
+MOST_NAMED, _MOST_SCANNED = 6, 60
 
 
 class Card(NamedTuple):
@@ -37,7 +36,7 @@ def percent(share: float) -> str:
     """Write a share with the few digits that keep it from looking like 0 or 100%."""
     if not 1e-9 < (nearest := min(abs(share), abs(1 - share))) < 0.1:
         return f"{share:z.0%}"
-    return f"{share:.{min(-math.floor(math.log10(nearest)) - 1, 4)}%}"
+    return f"{share:.{np.clip(-math.floor(math.log10(nearest)) - 2, 1, 4)}%}"
 
 
 class Summary:
@@ -125,24 +124,46 @@ class Summary:
                 )
         return clauses
 
-    def over_time(self) -> list[str]:
-        """Return a clause on how the first figure by segment has moved, if by time."""
-        contents = self.contents
-        if not are_times(contents):
+    def across_segments(self) -> list[str]:
+        """Return a clause on the figure that most clearly differs by segment."""
+        contents, clauses = self.contents, []
+        if len(contents.segments) > _MOST_SCANNED or not contents.segments:
             return []
-        measure = self.by_segment()[0]
-        values = contents.table(measure, [self.model])[0, self.model, 1:]
-        if not len(known := np.flatnonzero(~np.isnan(values))):
-            return []
-        # The first period, the one with the highest figure, and the last.
-        periods = np.unique([known[0], np.nanargmax(values), known[-1]]).tolist()
-        ends = [
-            f"{self.stated(measure, k)} in {time_in_words(contents.segments[k])}"
-            for k in periods
-        ]
-        title = contents.titles[measure].strip()
-        subject = title if title[:2].isupper() else title[0].lower() + title[1:]
-        return [f"the {subject} was {in_a_row(ends)}"]
+        gaps = {}
+        for measure in self.by_segment():
+            values, low, high = contents.table(measure, [self.model])[
+                :3, self.model, 1:
+            ]
+            if np.isnan(values).all():
+                continue
+            least, most = int(np.nanargmin(values)), int(np.nanargmax(values))
+            # Two of many intervals can part by chance, but not by half a width more.
+            margin = (high[least] - low[least] + high[most] - low[most]) / 4
+            if margin > 0 and (gap := (low[most] - high[least]) / margin) > 1:
+                gaps[measure] = gap, sorted([least, most])
+        for measure in sorted(gaps, key=gaps.__getitem__, reverse=True)[:1]:
+            first, last = (
+                f"{self.card(measure, segment=k).value} {self._place(k)}"
+                for k in gaps[measure][1]
+            )
+            caption = self.caption(measure)
+            subject = (
+                caption if caption[:2].isupper() else caption[0].lower() + caption[1:]
+            )
+            verb = "went" if are_times(contents) else "runs"
+            clauses.append(f"the {subject} {verb} from {first} to {last}")
+        return clauses
+
+    def _place(self, segment: int) -> str:
+        name = time_in_words(self.contents.segments[segment])
+        return f"in {name}" if are_times(self.contents) else f"in segment '{name}'"
+
+
+def class_in_words(label: Any) -> str:
+    """Name a class so that it can stand before "cases", or after "are"."""
+    if isinstance(label, str):
+        return repr(label)
+    return "positive" if label is True or label == 1 else f"class {label}"
 
 
 def time_in_words(name: Any) -> str:
@@ -159,4 +180,4 @@ def sentence(clauses: list[str]) -> list[str]:
 def base_for(shares: list[float]) -> int:
     """Return the round number of cases of which the least of some shares is a few."""
     least = min((share for share in shares if share > 0), default=1)
-    return 10 ** min(max(3, math.ceil(math.log10(5 / least))), 6)
+    return 10 ** min(max(3, math.ceil(math.log10(3 / least))), 6)

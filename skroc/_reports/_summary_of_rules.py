@@ -2,10 +2,21 @@
 
 import math
 
+import numpy as np
+
 from .._inputs._messages import in_a_row
 from ._contents import Contents
 from ._decisions import DecisionFigures
-from ._summary import MOST_NAMED, Differences, Summary, base_for, sentence
+from ._layout import limits_in_words
+from ._summary import (
+    MOST_NAMED,
+    Differences,
+    Summary,
+    base_for,
+    class_in_words,
+    percent,
+    sentence,
+)
 
 
 class RuleSummary(Summary):
@@ -19,6 +30,7 @@ class RuleSummary(Summary):
         self.has_costs = "cost" in contents.shown and not table.counts_errors
         positive = section.positive
         self.label = None if positive is None else section.classes[positive]
+        self.kind = class_in_words(self.label)
         # Nobody must take an expected figure for an observed one.
         self.are = "are expected to be" if contents.is_expected else "are"
 
@@ -52,7 +64,9 @@ class RuleSummary(Summary):
         ]
         if len(names) > 1 and not self.tests:
             clauses = ["there are too many rules to compare here"]
-        return [opening, f"{effect}.", *sentence(clauses + self.over_time())]
+        if any(alert.startswith("The limit") for alert in contents.alerts):
+            clauses.insert(0, "the aim is not always met, as the alerts say")
+        return [opening, f"{effect}.", *sentence(clauses + self.across_segments())]
 
     def key_figures(self) -> dict[str, str]:
         """Return the costs, and then the figures of this kind of rule."""
@@ -100,13 +114,15 @@ class RuleSummary(Summary):
     def _counted(self, parts: dict[str, tuple[float, float]]) -> list[str]:
         """Count the cases and the positives that each of some verbs applies to."""
         parts = {verb: own for verb, own in parts.items() if own[0] > 0}
-        base = base_for([share for share, _ in parts.values()])
-        lines = []
-        for verb, (share, rate) in parts.items():
-            line = f"{round(base * share):,} {verb}"
+        base = base_for([part for s, rate in parts.values() for part in (s, s * rate)])
+        # Rounding the running total keeps the parts adding up.
+        totals = np.cumsum([0, *(share for share, _ in parts.values())])
+        totals /= totals[-1] if abs(totals[-1] - 1) < 0.01 else 1
+        counts, lines = np.diff(np.round(base * totals)), []
+        for count, (verb, (_, rate)) in zip(counts, parts.items(), strict=True):
+            line = f"{count:,.0f} {verb}"
             if not math.isnan(rate):
-                n_positive = round(base * share * rate)
-                line += f", of which {n_positive:,} {self.are} {self.label!r}"
+                line += f", of which {count * rate:,.0f} {self.are} {self.kind}"
             lines.append(line)
         return [f"Of {base:,} cases, {'; '.join(lines)}."]
 
@@ -119,19 +135,19 @@ class FlagSummary(RuleSummary):
         text = f"It flags {self.stated('positive_rate')} of all cases"
         if math.isnan(self.value("tpr")):
             return text
-        return f"{text} and {catches} {self.stated('tpr')} of the {self.label!r} ones"
+        return f"{text} and {catches} {self.stated('tpr')} of the {self.kind} ones"
 
     def _shares(self) -> dict[str, tuple[str, str]]:
         return {
             "positive_rate": ("all cases", "are flagged"),
-            "tpr": (f"the {self.label!r} cases", f"{self.are} caught"),
-            "precision": ("the flagged cases", f"{self.are} {self.label!r}"),
+            "tpr": (f"the {self.kind} cases", f"{self.are} caught"),
+            "precision": ("the flagged cases", f"{self.are} {self.kind}"),
             "fpr": ("the other cases", f"{self.are} flagged wrongly"),
         }
 
     def _compared(self) -> dict[str, str]:
         return {
-            "tpr": f"share of the {self.label!r} cases caught",
+            "tpr": f"share of the {self.kind} cases caught",
             "specificity": "share of the other cases rightly passed",
         }
 
@@ -141,7 +157,7 @@ class FlagSummary(RuleSummary):
         return self._counted(
             {
                 "are flagged": (share, self.value("precision")),
-                "are not": (1 - share, 1 - self.value("npv")),
+                "are not flagged": (1 - share, 1 - self.value("npv")),
             }
         )
 
@@ -172,7 +188,7 @@ class ActionSummary(RuleSummary):
             f"{self.stated(f'share[{self.label}|{a}]')} of those that {verbs[a]}"
             for a in dict.fromkeys(ends)
         ]
-        return f"; {in_a_row(parts)} {self.are} {self.label!r}"
+        return f"; {in_a_row(parts)} {self.are} {self.kind}"
 
     def _rate(self, action: str) -> float:
         """Return the share of positives among an action's cases, if there are any."""
@@ -196,8 +212,8 @@ class AbstentionSummary(ActionSummary):
 
     def _verbs(self) -> dict[str, str]:
         section = self.section
-        assert section.abstention is not None
-        assert section.positive is not None
+        if section.abstention is None or section.positive is None:
+            return {}
         return {
             str(section.classes[1 - section.positive]): "are ruled out",
             str(section.rows.table.actions[section.abstention]): "are left undecided",
@@ -206,23 +222,24 @@ class AbstentionSummary(ActionSummary):
 
     def _effect(self) -> str:
         text = f"It leaves {self.stated('abstain_rate')} of all cases undecided"
-        if math.isnan(self.value("accuracy")):
+        if not math.isnan(self.value("accuracy")):
+            text += f", and {self.stated('accuracy')} of its decisions {self.are} right"
+        if self.label is None or math.isnan(self.value("tpr")):
             return text
-        return (
-            f"{text}, and {self.stated('accuracy')} of its decisions {self.are} right"
-        )
+        # What a high accuracy can hide.
+        value, high, low = 1 - np.array(self.contents.figure("tpr", 0, None)[:3])
+        limits = limits_in_words(low, high, percent)
+        missed = f"{percent(value)} ({limits})" if limits else percent(value)
+        return f"{text}; {missed} of the {self.kind} cases {self.are} wrongly ruled out"
 
     def _shares(self) -> dict[str, tuple[str, str]]:
-        shares, label = (
-            {"abstain_rate": ("all cases", "are left undecided")},
-            self.label,
-        )
-        if label is None:
+        shares = {"abstain_rate": ("all cases", "are left undecided")}
+        if self.label is None:
             return shares | {"accuracy": ("the decisions", f"{self.are} right")}
         return shares | {
-            "npv": ("the cases ruled out", f"{self.are} indeed not {label!r}"),
-            "precision": ("the cases ruled in", f"{self.are} indeed {label!r}"),
-            "tpr": (f"the {label!r} cases", f"{self.are} ruled in or left undecided"),
+            "npv": ("the cases ruled out", f"{self.are} indeed not {self.kind}"),
+            "precision": ("the cases ruled in", f"{self.are} indeed {self.kind}"),
+            "tpr": (f"the {self.kind} cases", f"{self.are} ruled in or left undecided"),
         }
 
     def _compared(self) -> dict[str, str]:

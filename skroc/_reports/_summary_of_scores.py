@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._inference._limits import critical_value
 from .._inputs._messages import in_a_row
 from ._calibration import Calibration
 from ._contents import Contents
@@ -16,8 +17,10 @@ class RankingSummary(Summary):
         super().__init__(contents, tests)
         self.metric = contents.shown[0]
         values = contents.table(self.metric, places=[0])[0, :, 0]
-        self.model = int(np.nan_to_num(values, nan=-np.inf).argmax())
-        self.has_rivals = len(contents.models) > 1
+        values = np.nan_to_num(values, nan=-np.inf)
+        (self._best,) = np.nonzero(values >= values.max() - 1e-12)
+        self.model = int(self._best[0])
+        self.has_rivals, self.kind = len(contents.models) > 1, contents.positive
 
     def finding(self) -> list[str]:
         """Say how well it ranks, and whether that is clearly best."""
@@ -28,26 +31,27 @@ class RankingSummary(Summary):
         return [
             self._ranking(),
             self._against_guessing(),
-            *sentence(clauses + self.over_time()),
+            *sentence(clauses + self.across_segments()),
         ]
 
     def _ranking(self) -> str:
         contents, title = self.contents, self.contents.titles[self.metric]
         opening, stated = "The score", self.stated(self.metric)
         if self.has_rivals:
+            verb = "has" if len(self._best) == 1 else "shares"
             opening = (
                 f"Of {len(contents.models):,} models, {contents.models[self.model]!r} "
-                f"has the highest {title} on these cases: it"
+                f"{verb} the highest {title} on these cases: it"
             )
         if self.metric != "auc":
             return f"{opening} reaches {stated} in {title}."
         return (
-            f"{opening} puts a positive case above a negative one in {stated} of such "
-            "pairs."
+            f"{opening} ranks a {self.kind} case above another kind in {stated} of "
+            "such pairs."
         )
 
     def _against_guessing(self) -> str:
-        _, low, high, *_ = self.contents.figure(self.metric, self.model, None)
+        value, low, high, *_ = self.contents.figure(self.metric, self.model, None)
         if not np.isfinite(chance := self.contents.chance(self.metric)):
             return "Higher is better."
         level = percent(chance) if self.metric == "auc" else number(chance)
@@ -55,11 +59,11 @@ class RankingSummary(Summary):
             return (
                 f"That is below the {level} of guessing, so the score may be reversed."
             )
-        # The best of many can pass guessing by luck, which its own limits do not show.
-        if low > chance and len(self.contents.models) <= MOST_NAMED:
+        # The best of several can pass guessing by luck, so Bonferroni widens it.
+        alpha = (1 - self.contents.level) / len(self.contents.models)
+        widening = critical_value(1 - alpha) / critical_value(self.contents.level)
+        if value - widening * (value - low) > chance:
             return f"That is clearly more than the {level} of guessing."
-        if low > chance:
-            return f"Guessing would give {level}."
         return (
             f"These cases do not show that this is more than the {level} of guessing."
         )
@@ -78,58 +82,79 @@ class RankingSummary(Summary):
 class RiskSummary(RankingSummary):
     """Probabilities, which can also be right or wrong, and worth acting on or not."""
 
+    def __init__(self, contents: Contents, tests: Differences) -> None:
+        super().__init__(contents, tests)
+        # Recalibrated risks rank alike, and then the more accurate ones lead.
+        errors = contents.table("brier", places=[0])[0, self._best, 0]
+        self.model = int(self._best[errors.argmin()])
+
     def finding(self) -> list[str]:
         """Say how well they rank, whether they are right, and where they are of use."""
-        contents = self.contents
-        name, title = contents.models[self.model], contents.titles[self.metric]
-        prefix = f"For {name!r}," if self.has_rivals else "The"
-        verdict = "no clear fault shows in its risks"
-        if any(alert.startswith(prefix) for alert in contents.alerts):
-            verdict = "its risks are clearly off, as the alerts say"
-        elif any(alert.endswith("more figures.") for alert in contents.alerts):
-            verdict = "the alerts name only the first of many faults"
-        _, low, high, *_ = contents.figure("observed_over_expected", self.model, None)
-        if np.isfinite(low + high):
-            ratio = self.value("observed_over_expected")
-            verdict += (
-                f": for each 100 positive cases foretold, {100 * ratio:,.0f} occurred "
-                f"({100 * low:,.0f} to {100 * high:,.0f})"
-            )
-        clauses = self._utility() + self.against_others(self.metric, f"its {title}")
+        clauses = self._utility()
+        if len(self._best) < len(self.contents.models):
+            title = self.contents.titles[self.metric]
+            clauses += self.against_others(self.metric, f"its {title}")
+        clauses += self.against_others("brier", "the error of its risks (Brier score)")
         return [
             self._ranking(),
-            *sentence([verdict]),
-            *sentence(clauses + self.over_time()),
+            *sentence([self._calibration()]),
+            *sentence(clauses + self.across_segments()),
         ]
+
+    def _calibration(self) -> str:
+        contents = self.contents
+        name = contents.models[self.model]
+        opening = (
+            f"For {name!r}, the risks are " if self.has_rivals else "The risks are "
+        )
+        faults = [
+            alert.removeprefix(opening).rpartition(": ")[0]
+            for alert in contents.alerts
+            if alert.startswith(opening)
+        ]
+        if faults:
+            more = ", and the alerts name more faults" if faults[2:] else ""
+            return f"its risks are {in_a_row(faults[:2])}{more}"
+        if any(alert.endswith("more figures.") for alert in contents.alerts):
+            return "the alerts name only the first of many faults in the risks"
+        text = "no clear fault shows in its risks"
+        ratio, low, high, *_ = contents.figure(
+            "observed_over_expected", self.model, None
+        )
+        if not np.isfinite(low + high):
+            return text
+        return (
+            f"{text}: for each 100 {self.kind} cases foretold, {100 * ratio:,.0f} "
+            f"occurred ({100 * low:,.0f} to {100 * high:,.0f})"
+        )
 
     def _thresholds(self) -> list[str]:
         names = [m for m in self.contents.owners if m.startswith("net_benefit[")]
         return [name.removeprefix("net_benefit[")[:-1] for name in names]
 
     def _utility(self) -> list[str]:
-        """Name the thresholds at which it beats both of the plain policies."""
-        is_useful = {}
+        """Say at which thresholds it beats both of the plain policies, or loses."""
+        verdicts: dict[str, list[str]] = {}
         for risk in self._thresholds():
             names = f"net_benefit[{risk}]", f"net_benefit_over_all[{risk}]"
-            lows = [self.contents.figure(name, self.model, None)[1] for name in names]
-            is_useful[f"{100 * float(risk):g}%"] = min(lows) > 0
-        useful = [risk for risk, own in is_useful.items() if own]
-        others = [risk for risk in is_useful if risk not in useful]
-        policies = "better than acting on every case, and than acting on none"
-        if not useful:
-            text = f"at no threshold is it clear that acting on it is {policies}"
-            return [text] if others else []
-        text = f"at a threshold of {in_a_row(useful, MOST_NAMED)}, acting on it is "
-        text += policies
-        if others:
-            text += f", which is not clear at {in_a_row(others, MOST_NAMED)}"
-        return [text]
+            figures = [self.contents.figure(name, self.model, None) for name in names]
+            _, low, high, *_ = np.min(figures, axis=0)
+            verdict = "not clearly better than acting on every case, or on none"
+            if low > 0:
+                verdict = "better than acting on every case, and than acting on none"
+            elif high < 0:
+                verdict = "worse than acting on every case, or on none"
+            verdicts.setdefault(verdict, []).append(f"{100 * float(risk):g}%")
+        return [
+            f"at a threshold of {in_a_row(own, MOST_NAMED)}, acting on it is {verdict}"
+            for verdict, own in sorted(verdicts.items())
+        ]
 
     def key_figures(self) -> dict[str, str]:
         """Return the metrics, and the two plainest figures of calibration."""
         return super().key_figures() | {
-            "observed_over_expected": "positives for each one foretold; 1 is ideal",
-            "calibration_slope": "is the slope: under 1, the risks are too extreme",
+            "observed_over_expected": f"{self.kind} cases for each one foretold",
+            "calibration_slope": "is the slope of outcomes on risks; 1 is ideal",
         }
 
     def by_segment(self) -> list[str]:
@@ -143,15 +168,20 @@ class RiskSummary(RankingSummary):
         observed, expected, *_ = np.ravel(section.rate(self.model, False, None, 0.95))
         base = base_for([observed, expected])
         lines = [
-            f"Of {base:,} cases, the risks foretell {base * expected:,.0f} positive "
+            f"Of {base:,} cases, the risks foretell {base * expected:,.0f} {self.kind} "
             f"ones, and there are {base * observed:,.0f}."
         ]
         for risk in self._thresholds()[:3]:
             own = base * self.value(f"net_benefit[{risk}]")
             of_all = own - base * self.value(f"net_benefit_over_all[{risk}]")
+            worth, rival = (
+                f"as good as finding {gain:,.0f}"
+                if gain > 0
+                else "no better than nothing"
+                for gain in (own, of_all)
+            )
             lines.append(
-                f"Acting from a risk of {100 * float(risk):g}% is worth as much as "
-                f"finding {own:z,.0f} of them with no false alarm; acting on every "
-                f"case, {of_all:z,.0f}."
+                f"With false alarms counted against it, acting from a risk of "
+                f"{100 * float(risk):g}% is {worth}; acting on every case is {rival}."
             )
         return lines

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._curve._tally import Tally, count_scores, running_total
 from .._folds._held_out import HeldOut
+from .._inference._notes import ESTIMATE, LIMITS, TEST, VARIANCE, note
 from .._inputs._arrays import Array, effective_size, tame_weights
 from .._inputs._decisions import restated_weights
 from .._inputs._messages import counted, warn
@@ -182,18 +183,23 @@ def _unmet(policy: Policy, side: Side) -> str:
     return f"{describe_floors(policy, side)} cannot be met"
 
 
+def why_approximate(policy: Policy, evidence: Evidence) -> str | None:
+    """Say why the rows that are tested are not binomial trials, if they are not."""
+    if evidence.is_sampled:
+        return "the rows have sampling weights"
+    if policy.prevalence is not None and "min_accuracy" in policy.constraints.limits:
+        return "min_accuracy is restated at a prevalence"
+    return None
+
+
 def warn_of_floors(
     policy: Policy, evidence: Evidence, held: HeldOut, are_met: bool
 ) -> None:
     """Warn of a guarantee that is not exact, and of each side that decides nothing."""
     is_of_accuracy = "min_accuracy" in policy.constraints.limits
-    is_weighted = evidence.is_sampled and held.weights is not None
-    if policy.constraints.risk and (
-        is_weighted or (is_of_accuracy and policy.prevalence)
-    ):
-        cause = "sampling weights" if is_weighted else "prevalence and min_accuracy"
+    if policy.constraints.risk and (cause := why_approximate(policy, evidence)):
         warn(
-            f"With {cause}, confidence_level gives no guarantee. The rows are counted "
+            f"confidence_level gives no guarantee here, since {cause}. The rows count "
             "by their effective number, so the floors may fail more often than stated."
         )
     if are_met:
@@ -225,21 +231,32 @@ def _advice(policy: Policy, side: Side, n_rows: float) -> str:
     return f"{text} The guarantee would need about {needed:,.0f} rows like these."
 
 
-def describe_method(policy: Policy) -> str:
+def note_method(policy: Policy) -> None:
     """Say how the zones are chosen, for a report's methods."""
     if not (limits := policy.constraints.limits):
-        return "It has no floor, and gives each row its likeliest class."
-    text = f"It decides as many held-out rows as {describe_floors(policy)} allow."
+        note(ESTIMATE, "With no floor, the rule gives each row its likeliest class.")
+        return
+    floors = describe_floors(policy)
+    note(ESTIMATE, f"The rule decides as many held-out rows as {floors} allow.")
     if policy.constraints.risk is None:
-        return text
-    text += " Each floor has an equal part of the risk."
+        return
+    note(VARIANCE, "Each floor has an equal part of the risk.")
     if {"min_tpr", "max_fpr"} & set(limits):
-        text += " Those on TPR and FPR take an order statistic (Tong and others, 2018)."
+        note(
+            LIMITS,
+            "Those on TPR and FPR take an order statistic.",
+            "Tong, Feng and Li (2018). Neyman-Pearson classification algorithms and NP "
+            "receiver operating characteristics. Science Advances 4, eaao1659.",
+        )
     if set(limits) - {"min_tpr", "max_fpr"}:
-        text += (
-            " Growing zones get exact binomial tests in a fixed sequence (Angelopoulos "
-            "and others, 2021), from three starts with fallback (Wiens, 2003)."
+        note(
+            LIMITS,
+            "Growing zones get exact binomial tests in a fixed sequence, from up to "
+            "three starts with fallback.",
+            "Angelopoulos, Bates, Candès, Jordan and Lei (2021). Learn then Test. "
+            "arXiv:2110.01052.",
+            "Wiens (2003). A fixed sequence Bonferroni procedure for testing multiple "
+            "endpoints. Pharmaceutical Statistics 2, 211-215.",
         )
     if "min_accuracy" in limits:
-        text += " A random quarter of the rows calibrates, and the rest are tested."
-    return text
+        note(TEST, "A random quarter of the rows calibrates, and the rest are tested.")

@@ -7,7 +7,7 @@ import numpy as np
 from .._folds._held_out import HeldOut
 from .._inputs._arrays import Array, require_counts
 from .._inputs._messages import counted, warn
-from ._abstaining import choose_zones
+from ._abstaining import choose_zones, why_approximate
 from ._budgets import choose_prices, name_of_cap
 from ._calibration import Risks
 from ._evidence import Evidence
@@ -141,6 +141,17 @@ def _check_base_rate(prevalence: float | None, evidence: Evidence) -> None:
             f"{mean:.3g}, so the model was made for another class balance. Use "
             "method='calibrated'."
         )
+
+
+def why_no_guarantee(policy: Policy, evidence: Evidence) -> str | None:
+    """Name what keeps `confidence_level` from its promise. The fit has warned of it."""
+    if policy.constraints.confidence_level is None:
+        return None
+    if evidence.has_groups:
+        return "several rows share a group"
+    if evidence.is_coarse:
+        return "the ensemble's members have tied or saturated scores"
+    return why_approximate(policy, evidence) if policy.abstains else None
 
 
 def _check_independence(evidence: Evidence) -> None:

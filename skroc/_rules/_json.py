@@ -167,9 +167,8 @@ def _parse(document: dict[str, Any]) -> Stated:
     score, sign = document["score"]["name"], document["score"]["sign"]
     signs = (1,) if positive is None else (1, -1)  # only a single score can be negated
     _require(isinstance(score, str) and type(sign) is int and sign in signs, "score")
-    _require(
-        document["kind"] in ("least_cost", *["cuts"] * (positive is not None)), "kind"
-    )
+    kinds = ["least_cost"] if positive is None else ["least_cost", "cuts"]
+    _require(document["kind"] in kinds, "kind")
     table = CostTable(actions, np.zeros((len(classes), len(actions))), {})
     if document["kind"] == "cuts":
         cuts, choices = document["thresholds"], document["choices"]

@@ -249,14 +249,17 @@ def _resolve_method(
     method: str, objective: Objective, constraints: Constraints, obstacle: str | None
 ) -> str:
     """Name the method. An `obstacle` is what rules out a single threshold."""
-    wishes = [*constraints.limits, *["objective"] * (objective != "cost")]
+    wishes = list(constraints.limits)
+    if objective != "cost":
+        wishes.append("objective")
     if wishes and method == "bayes":
         raise refuse_together(
             wishes[0], "method='bayes'", "it has no held-out rows to choose on"
         )
     if obstacle is None:
         return "smoothed" if method == "auto" else method
-    wishes += [f"method={method!r}"] * (method in ("empirical", "smoothed"))
+    if method in ("empirical", "smoothed"):
+        wishes.append(f"method={method!r}")
     if wishes := [wish for wish in wishes if wish != "max_positive_rate"]:
         reason = (
             "each row gets its own cheapest action, so there is no single threshold"

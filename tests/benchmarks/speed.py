@@ -2,7 +2,8 @@
 
     python tests/benchmarks/speed.py [part ...]
 
-The parts are auc, jobs, reports, decisions, rules, memory and stream.
+The parts are auc, jobs, reports, decisions, risks, rules, memory and stream; and, only
+if named, releases.
 
 Each time is the best of several runs, which take turns with their rivals. Results
 are checked to agree before they are timed. Run it on an idle machine, with
@@ -10,12 +11,15 @@ OMP_NUM_THREADS=1 and POLARS_MAX_THREADS=1 for one thread.
 """
 
 import argparse
+import os
 import resource
+import subprocess
 import sys
 import time
 import tracemalloc
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -175,10 +179,14 @@ def reports():
     import polars_ds
 
     rng, y = np.random.default_rng(0), draw(500)[0]
-    for kind, digits in [("", 17), (", tied", 1)]:
-        table = pd.DataFrame(
-            rng.normal(0.3 * y[:, None], size=(500, 20_000)).round(digits)
-        )
+    values = rng.normal(0.3 * y[:, None], size=(500, 20_000))
+    for kind, shaped in {
+        "": values,
+        ", one decimal": values.round(1),
+        ", two decimals": values.round(2),
+        ", mostly zeros": np.where(values > 1, values, 0),
+    }.items():
+        table = pd.DataFrame(shaped)
         by_column, genes = np.ascontiguousarray(table.T), table.to_numpy()
         yield against_a_sort(
             f"AUC and interval, 20,000 columns of 500 rows{kind}",
@@ -236,11 +244,46 @@ def decisions():
         yield {"a million rows": job, "`to_dict`": ms(every), "printed": ms(printed)}
 
 
+def risks():
+    y, scores = draw(MILLION)
+    more = {"thresholds": [0.1, 0.2, 0.3], "grades": {"A": 0.2, "B": 0.5, "C": 1}}
+    for job, options in {"plain": {}, "three thresholds and grades": more}.items():
+        make = partial(skroc.risk_report, y, scores, **options)
+        (printed,) = race(lambda make=make: str(make()), rounds=3)
+        yield {"`risk_report`, a million rows": job, "printed": ms(printed)}
+
+
+IN_A_PROCESS = """
+import skroc, speed
+y, a = speed.draw(speed.MILLION)
+b = speed.draw(speed.MILLION, seed=1)[1]
+print(*speed.race(
+    lambda: skroc.roc_auc_score(y, a),
+    lambda: skroc.h_measure_score(y, a),
+    lambda: skroc.confidence_interval(y, a, method="delong"),
+    lambda: skroc.compare(y, a, b, method="delong"),
+))
+"""
+
+
+def releases():
+    """Take turns with the checkout in the folder that SKROC_OLD_RELEASE names."""
+    here, times = Path(__file__).parent, []
+    for root in [here.parents[1], os.environ["SKROC_OLD_RELEASE"]] * 5:
+        command, paths = [sys.executable, "-c", IN_A_PROCESS], {"PYTHONPATH": str(root)}
+        times.append(
+            subprocess.check_output(command, cwd=here, env=os.environ | paths).split()
+        )
+    best = np.array(times, dtype=float).reshape(5, 2, -1).min(axis=0)
+    for job, new, old in zip(
+        ["AUC", "H", "DeLong", "paired DeLong"], *best, strict=True
+    ):
+        yield {"a million rows": job, "now": ms(new), "then": ms(old)}
+
+
 def against_a_sort(job, rival, ours, theirs, sort):
-    start, expected = time.perf_counter(), theirs()
-    slow = time.perf_counter() - start  # these rivals take seconds, so they run once
-    assert abs(ours() - expected) < 1e-6, job
-    quick, sorting = race(ours, sort, rounds=3)
+    assert abs(ours() - theirs()) < 1e-6, job
+    quick, slow, sorting = race(ours, theirs, sort, rounds=3)
     return {
         "job": job,
         "skroc": ms(quick),
@@ -351,6 +394,6 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*")
     warnings.filterwarnings("ignore", ".*segments hold only one class")
     chosen = parser.parse_args().parts
-    for part in (stream, auc, jobs, reports, decisions, rules, memory):
-        if part.__name__ in chosen or not chosen:
+    for part in (stream, auc, jobs, reports, decisions, risks, rules, memory, releases):
+        if part.__name__ in chosen or not (chosen or part is releases):
             print_table(part.__name__, list(part()))

@@ -25,6 +25,7 @@ from skroc import (
     SelectiveClassifier,
     cv_report,
     decision_report,
+    make_cost_scorer,
 )
 from skroc._rules._floors import certified
 from tests.helpers import Margins, Probabilities, binormal, column, exactly
@@ -533,3 +534,15 @@ def test_a_zone_that_only_some_folds_find_stays_empty_in_the_report():
     ).fit(women, women["type"] == "Yes")
     assert model.thresholds_ == (-np.inf, np.inf)
     assert model.report().interval("abstain_rate").estimate == 1
+
+
+def test_costs_without_a_price_for_abstaining_say_so(data):
+    model = SelectiveClassifier(LogisticRegression(), min_accuracy=0.9).fit(*data)
+    priced = CostSensitiveThresholdClassifier(LogisticRegression()).fit(*data)
+    for call in (
+        lambda: priced.report(baseline=model),
+        lambda: priced.report(*data, baseline=model),
+        lambda: make_cost_scorer(fn_cost=3)(model, *data),
+    ):
+        with pytest.raises(ValueError, match="leaves rows undecided"):
+            call()

@@ -151,21 +151,24 @@ def test_the_findings_on_scores_and_risks():
     finding = finding_of(page_of("risks"))
     assert "No clear fault" in finding
     assert re.search(
-        "threshold of 30%, acting on it is better .* not clear at 0.1%", finding
+        "threshold of 30%, acting on it is better .* 0.1%, acting on it is not",
+        finding,
     )
-    assert "clearly off" in finding_of(without_pictures(risk_report(CODES, RISKS / 2)))
+    assert "and too low." in finding_of(without_pictures(risk_report(CODES, RISKS / 2)))
 
 
 def test_natural_frequencies_are_the_counts():
     y, flagged = np.repeat([[1, 0, 1, 0], [1, 1, 0, 0]], [176, 252, 24, 1548], axis=1)
     text = (
-        "Of 1,000 cases, 214 are flagged, of which 88 are 1; 786 are not, of which 12"
+        "Of 1,000 cases, 214 are flagged, of which 88 are positive; 786 are not flagged"
     )
     assert text in words_of(without_pictures(decision_report(y, flagged)))
     rare = decision_report(
         y, flagged, sample_weight=np.where(flagged, 1, 100), weight_type="counts"
     )
-    assert "Of 10,000 cases, 27 are flagged" in words_of(without_pictures(rare))
+    assert "Of 10,000 cases, 27 are flagged, of which 11 " in words_of(
+        without_pictures(rare)
+    )
 
 
 def test_segments_are_set_against_the_largest():
@@ -201,7 +204,9 @@ def test_the_print_leaves_out_empty_rows_and_the_limits_of_constants():
     text = str(report_of("queue"))
     assert "NaN" not in text
     assert re.search(r"baseline +1\.000\n", text)
-    assert f"varies ({X['loan'].mean():.1f} on average)" in " ".join(text.split())
+    assert f"varies ({X['loan'][CODES == 1].mean():.1f} on average)" in " ".join(
+        text.split()
+    )
 
 
 def test_long_labels_go_on_below_and_stay_whole():
@@ -262,3 +267,65 @@ def test_nothing_overflows_a_phone_or_a_desktop(tmp_path):
     assert re.findall(r"<body>excess ([\d ]+)", shown) == [
         " ".join("0" * 2 * len(frames))
     ]
+
+
+def test_the_finding_leads_with_what_moved_and_what_is_missed():
+    decided = report_of("year").confusion(segment="2026-12")
+    assert sum(row["decline"] for row in decided.values()) == pytest.approx(100)
+    finding = finding_of(page_of("year"))
+    assert "The aim is not always met" in finding
+    assert re.search(r"went from \d+% in 2026-\d\d to \d+% in 2026-\d\d", finding)
+    assert " runs from " not in finding_of(page_of("cut"))  # its segments are alike
+    missed = 1 - report_of("grey zone").interval("tpr").estimate
+    assert f"; {missed:.1%} (" in finding_of(page_of("grey zone"))
+
+
+def test_abstentions_among_more_classes_have_a_page():
+    report = decision_report([0, 1, 2] * 10, [0, 1, -1, 0, 1, 1] * 5, abstain_label=-1)
+    words = words_of(report.to_html())
+    assert "167 are left undecided; 833 are decided, of which 167 are wrong" in words
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot be met", "ignore:.*independent rows")
+def test_a_floor_that_is_unmet_or_not_guaranteed_is_an_alert():
+    floors = {"min_npv": 0.9999, "min_precision": 0.6, "confidence_level": 0.95}
+    model = SelectiveClassifier(ScoreColumn("score"), **floors)
+    report = model.fit(X, CODES, groups=np.arange(1200) // 3).report()
+    assert "min_npv=0.9999 at 95% confidence cannot be met" in report.alerts[0]
+    assert "no guarantee here, since several rows share a group" in report.alerts[1]
+    assert "no guarantee" in report.methods()
+    assert "aim is not always met" in finding_of(without_pictures(report))
+    assert report.interval("share[0]")[:3] == (0, 0, 0)
+    assert report.interval("tpr")[:3] == pytest.approx((1, 1, 1))
+
+
+def test_the_best_of_several_noises_is_seldom_called_better_than_guessing():
+    rng, n_claims = np.random.default_rng(1), 0
+    for _ in range(60):
+        report = ranking_report(CODES[:200], dict(enumerate(rng.random((6, 200)))))
+        n_claims += "clearly more" in finding_of(without_pictures(report))
+    assert n_claims <= 3
+
+
+def test_a_rare_class_is_counted_among_enough_cases():
+    options = {"sample_weight": [20, 2000, 20, 97_960], "weight_type": "counts"}
+    report = decision_report([1, 0, 1, 0], [1, 1, 0, 0], **options)
+    text = "Of 100,000 cases, 2,020 are flagged, of which 20 are positive"
+    assert text in words_of(without_pictures(report))
+
+
+def test_the_finding_on_risks_names_harm_ties_and_false_certainty():
+    def finding(risks, **options):
+        return finding_of(without_pictures(risk_report(CODES, risks, **options)))
+
+    assert "acting on it is worse" in finding(1 - RISKS, thresholds=0.5)
+    both = finding({"low": RISKS / 3, "right": RISKS})
+    assert "'right' shares the highest AUC" in both
+    assert "lower than that of 'low'" in both
+    assert "too sure" in finding(1.0 * (np.quantile(SCORES, 1 - CODES.mean()) < SCORES))
+
+
+def test_each_of_many_baselines_is_compared():
+    rules = {k: 1 * (k / 3 < SCORES) for k in range(7)}
+    finding = finding_of(without_pictures(decision_report(CODES, rules, fn_cost=3)))
+    assert all(f"than that of {k}" in finding for k in range(1, 7))

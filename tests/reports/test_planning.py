@@ -123,3 +123,10 @@ def test_figures_that_rest_on_the_held_out_rows_are_no_pilot():
     ):
         with pytest.raises(ValueError, match="does not shrink"):
             report.sample_size(measure, width=0.1)
+
+
+def test_a_pilots_rate_near_1_asks_for_the_rows_of_its_score_interval():
+    y, decided = np.repeat([[1, 1, 0, 0], [0, 1, 0, 1]], [1, 99, 360, 40], axis=1)
+    n_positive = decision_report(y, decided).sample_size("tpr", width=0.1) / 5
+    wilson = 2 * Z * np.sqrt(n_positive * 0.99 * 0.01 + Z**2 / 4) / (n_positive + Z**2)
+    assert wilson == pytest.approx(0.1, rel=0.005)

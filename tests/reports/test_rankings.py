@@ -304,3 +304,26 @@ def test_tied_columns_have_delongs_interval(n_levels):
         variance = sum(wins.mean(k).var(ddof=1) / len(wins.mean(k)) for k in (0, 1))
         found = report.interval("auc", name)
         assert (found.estimate, found.std_error**2) == exactly((wins.mean(), variance))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda grades: grades,
+        lambda grades: grades / 10 + 1e-13 * (np.arange(400) % 2),  # all but tied
+        lambda grades: 2**53 + grades,  # which floats would tie
+        lambda grades: 1e305 * (grades - 50),
+        lambda grades: (grades * 9 + np.arange(400) % 9).astype(np.float32),
+        lambda grades: np.where(grades % 2, -0.0, 0.0),
+    ],
+)
+def test_many_columns_on_a_grid_tie_only_where_they_are_equal(spoil):
+    rng = np.random.default_rng(0)
+    y = rng.random(400) < 0.3
+    columns = spoil(rng.integers(90, size=(20, 400)) + 10 * y)
+    report = ranking_report(y, dict(enumerate(columns)), method="delong")
+    for k in 0, 19:
+        ranks = np.unique(columns[k], return_inverse=True)[1]
+        wins = (1 + np.sign(ranks[y, None] - ranks[~y])) / 2
+        variance = sum(wins.mean(a).var(ddof=1) / wins.shape[1 - a] for a in (0, 1))
+        assert report.interval("auc", k)[::3] == exactly((wins.mean(), variance**0.5))
