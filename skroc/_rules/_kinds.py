@@ -52,12 +52,13 @@ class LeastCost(NamedTuple):
             return np.argmin(self.expected(scores, table), axis=1)
         risks, costs = self.risks(scores), table.dense()
         # Costs that both actions share would only drown a tiny risk.
-        regrets = costs - costs.min(axis=2, keepdims=True)
+        regrets = costs - np.minimum(costs[:, :, :1], costs[:, :, 1:])
         regrets = self.risks.at_prevalence(regrets, self.prevalence)
         expected = risks[:, :1] * regrets[:, 0] + risks[:, 1:] * regrets[:, 1]
         # A tie is flagged, unless nothing is at stake.
         flagged = expected[:, positive] <= expected[:, 1 - positive]
-        return np.where(flagged & regrets.any(axis=(1, 2)), positive, 1 - positive)
+        has_stake = regrets.reshape(-1, 4) @ np.ones(4) > 0  # quicker than any()
+        return np.where(flagged & has_stake, positive, 1 - positive)
 
     def as_cuts(self, table: CostTable, dtype: Any) -> ScoreCuts:
         """Return the same rule for two classes and fixed costs, as cuts on the score.
