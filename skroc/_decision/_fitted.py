@@ -190,13 +190,20 @@ class Fitted(NamedTuple):
         """Return rows with their classes and costs, but no decisions yet."""
         classes, positive, *_ = self.policy
         rows = Decisions(classes, positive, table, codes, {}, weights, prevalence)
-        if isinstance(self.kind, ScoreCuts) and len(self.kind.actions) < len(
-            table.actions
-        ):
-            rows = rows._replace(possible=sorted(self.kind.actions))
+        rows = rows._replace(possible=self._possible_actions())
         if self.policy.abstains:
             return rows._replace(abstention=len(classes), is_priced=False)
         return rows._replace(is_priced=not self.policy.is_balanced)
+
+    def _possible_actions(self) -> list[int] | None:
+        """Return the only actions that the rule can take, where that is plain."""
+        if isinstance(self.kind, ScoreCuts):
+            return sorted(self.kind.actions)
+        if not (self.policy.abstains and self.kind.prices):
+            return None
+        *classes, undecided = range(len(self.kind.prices))
+        doubt = self.kind.prices[-1]
+        return [undecided] if doubt < 0 else classes if doubt >= 1 else None
 
     def stated(self, model: BaseEstimator) -> Stated:
         """Return the rule in the user's labels and units."""

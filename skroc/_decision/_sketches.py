@@ -28,7 +28,12 @@ def sketch_of(model: Decider, rows: Decisions, scores: Array) -> Zones | Regions
         return zones_of(model, rows, scores)
     if len(policy.classes) > 3:
         return None
-    return regions_of(model, rows, scores, _MOST_STORED)
+    regions = regions_of(model, rows, scores, _MOST_STORED)
+    if not policy.is_flagging:
+        return regions
+    return regions._replace(
+        labels=[name for name, _ in _named_zones(policy, [0, 1]).values()]
+    )
 
 
 def _shares(rows: Decisions) -> Array:

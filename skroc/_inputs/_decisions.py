@@ -53,7 +53,7 @@ class Decisions(NamedTuple):
     constants: Collection[Any] = ()  # the rules that were given as one label
     abstention: int | None = None  # the action that leaves a row undecided
     is_priced: bool = True  # False where the table only lists the actions
-    # The only actions that the first rule can take, if it is known to lack some.
+    # The only actions that the first rule can take, where they are known.
     possible: list[int] | None = None
 
     def take(self, rows: Rows) -> "Decisions":

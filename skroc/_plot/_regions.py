@@ -76,8 +76,8 @@ class Regions(NamedTuple):
         parts = zip(self.labels, self.shares, strict=True)
         axes = " and ".join(filter(None, [self.x_label, self.y_label]))
         return (
-            f"Each mark is a case, placed by {axes}{self.sample}. The rule gives "
-            f"{'; '.join(f'{label} to {share:.0%}' for label, share in parts)}."
+            f"Each mark is a case, placed by {axes}{self.sample}. Of all cases: "
+            f"{'; '.join(f'{label}, {share:.0%}' for label, share in parts)}."
         )
 
     @property

@@ -49,8 +49,10 @@ class Zones(NamedTuple):
         """Bin some scores, as yet without zones."""
         low, high = float(values.min()), float(values.max())
         is_log = bool(low > 0 and high > max(1, _SKEWED * np.median(values)))
-        edges = np.histogram_bin_edges([low, high], _N_BINS)
-        if is_log:
+        edges = np.linspace(low, high, _N_BINS + 1)
+        if high - low <= 1e-12 * abs(high):  # too close together for an axis
+            edges = low + np.array([-0.1, 0.1]) * (abs(low) or 1)
+        elif is_log:
             edges = np.geomspace(low, high, _N_BINS + 1)
         elif 1 < len(grades := np.unique(values)) <= _N_BINS:
             # A bar for each grade, which no cut passes through.

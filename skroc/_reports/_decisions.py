@@ -51,7 +51,7 @@ class DecisionFigures(Section):
     has_shares: bool = False  # of each action, even if the actions are the classes
     abstention: int | None = None  # the action that leaves a row undecided
     is_priced: bool = True
-    possible: list[int] | None = None  # the first rule's actions, if it lacks some
+    possible: list[int] | None = None  # the first rule's only actions, if known
 
     def __post_init__(self) -> None:
         actions = self.rows.table.actions

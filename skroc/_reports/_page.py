@@ -163,13 +163,17 @@ def _segment_tables(report: Reported, summary: Summary) -> list[Table]:
     if sizes is None:
         return []
     names, by_size = contents.segments, np.argsort(-sizes, kind="stable").tolist()
-    shown, largest, which = sorted(by_size[:_MOST_SEGMENTS]), by_size[0], "smaller"
+    shown, largest, which = (
+        sorted(by_size[:_MOST_SEGMENTS]),
+        by_size[0],
+        "more segments, none larger,",
+    )
     heading = ["Segment", "Cases", "Figure", "Ratio"]
     if is_run := are_times(contents):
-        shown, which = list(range(len(names)))[-2 * _MOST_SEGMENTS :], "earlier"
+        shown, which = list(range(len(names)))[-2 * _MOST_SEGMENTS :], "earlier periods"
     notes = []
     if n_hidden := len(names) - len(shown):
-        notes = [f"{n_hidden:,} {which} segments are left out."]
+        notes = [f"{n_hidden:,} {which} are left out."]
 
     def ratio(measure: str, segment: int) -> str:
         pair = [

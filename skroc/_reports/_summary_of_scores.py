@@ -138,12 +138,14 @@ class RiskSummary(RankingSummary):
         for risk in self._thresholds():
             names = f"net_benefit[{risk}]", f"net_benefit_over_all[{risk}]"
             figures = [self.contents.figure(name, self.model, None) for name in names]
-            _, low, high, *_ = np.min(figures, axis=0)
-            verdict = "not clearly better than acting on every case, or on none"
-            if low > 0:
+            _, low, high, *_ = np.transpose(figures)
+            verdict = "not clearly the best policy"
+            if low.min() > 0:
                 verdict = "better than acting on every case, and than acting on none"
-            elif high < 0:
-                verdict = "worse than acting on every case, or on none"
+            elif high.min() < 0:
+                verdict = (
+                    f"worse than acting on {'none' if high[0] < 0 else 'every case'}"
+                )
             verdicts.setdefault(verdict, []).append(f"{100 * float(risk):g}%")
         return [
             f"at a threshold of {in_a_row(own, MOST_NAMED)}, acting on it is {verdict}"
@@ -156,6 +158,12 @@ class RiskSummary(RankingSummary):
             "observed_over_expected": f"{self.kind} cases for each one foretold",
             "calibration_slope": "is the slope of outcomes on risks; 1 is ideal",
         }
+
+    def caption(self, measure: str) -> str:
+        """Name a measure above its table."""
+        if measure == "observed_over_expected":
+            return f"Number of {self.kind} cases for each one foretold"
+        return super().caption(measure)
 
     def by_segment(self) -> list[str]:
         """Return the first metric, and the level of the risks."""

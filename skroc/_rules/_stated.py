@@ -122,11 +122,8 @@ def for_doubles(threshold: float) -> float:
 
 def _edge(threshold: float, sign: int) -> tuple[str, bool]:
     """Return a threshold as one would write it, and whether that value reaches it."""
-    value = (
-        np.float32(threshold)
-        if for_doubles(threshold) == threshold
-        else np.float64(threshold)
-    )
+    is_single = abs(threshold) < 1e38 and for_doubles(threshold) == threshold
+    value = np.float32(threshold) if is_single else np.float64(threshold)
     below = np.nextafter(value, type(value)(-np.inf))
     # One that lies just above a round number is a strict inequality.
     is_closed = len(f"{below!s}") + 3 > len(f"{value!s}")

@@ -189,7 +189,7 @@ def test_many_classes_and_segments_make_a_bounded_page_that_says_so():
     page = report.to_html()
     for data in re.findall(r'base64,([^"]*)', page):
         assert struct.unpack(">I", base64.b64decode(data)[20:24])[0] < 4000
-    assert "28 smaller segments are left out" in words_of(page)
+    assert "28 more segments, none larger, are left out" in words_of(page)
     assert page.count("<tr") < 400
     assert "lines are left out" in report.plot().figure_.axes[-1].get_xlabel()
 
@@ -329,3 +329,12 @@ def test_each_of_many_baselines_is_compared():
     rules = {k: 1 * (k / 3 < SCORES) for k in range(7)}
     finding = finding_of(without_pictures(decision_report(CODES, rules, fn_cost=3)))
     assert all(f"than that of {k}" in finding for k in range(1, 7))
+
+
+@pytest.mark.parametrize(
+    "scores", [1e100 * SCORES, 1 + 1e-15 * SCORES, np.full(1200, 1e17)]
+)
+def test_scores_of_any_scale_have_a_picture_and_a_sentence(scores):
+    model = Classifier(ScoreColumn(0)).fit(scores[:, None], CODES)
+    assert "<h2>The rule" in model.report(metric="auc").to_html()
+    assert "inf" not in str(model.rule_)
