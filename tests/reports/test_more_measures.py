@@ -61,6 +61,7 @@ def test_more_classes_have_scikit_learns_figures(rng):
         assert (test.pvalue < 0.05) == (test.low * test.high > 0)
 
 
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # the oracle's
 @pytest.mark.parametrize("measure", SKLEARNS)
 def test_their_limits_are_a_general_optimisers(measure):
     counts, (y, decided) = (
