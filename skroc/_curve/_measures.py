@@ -29,7 +29,7 @@ class Measure(NamedTuple):
     layout: Any = None
     # Whether it takes, for each of more classes, its hits, misses and false alarms.
     of_classes: bool = False
-    needs_every_class: bool = True  # or else it is undefined on rows that lack one
+    needs_every_class: bool = True  # so that it is NaN on rows that lack one
 
     def __call__(self, *cells: Any) -> Any:
         """Evaluate on tp, fp, fn and tn. A ratio of nothing to nothing is NaN."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._curve._class_measures import CLASS_MEASURES
+from .._curve._measures import MEASURES
 from .._inference._design import Design
 from .._inference._notes import LIMITS, Note
 from .._inference._procedure import Procedure
@@ -29,6 +30,23 @@ _ORIGIN = (
     "folds' rules, each on its own fold, and a metric is the plain mean over the folds."
 )
 _THRESHOLD = "The limits are percentiles over Bayesian-bootstrap draws."
+_MEASURES_THEN = {
+    "tpr",
+    "fpr",
+    "specificity",
+    "precision",
+    "npv",
+    "positive_rate",
+    "accuracy",
+    "balanced_accuracy",
+    "youden",
+    "f1",
+    "mcc",
+    "kappa",
+    "lr_positive",
+    "lr_negative",
+    "lift",
+}
 
 
 def report_from_2(state: State) -> State:
@@ -52,7 +70,7 @@ def _contents(
 ) -> Contents:
     kept = [section for section in sections if section is not None]
     first = kept[0]
-    newer = {"odds_ratio"}
+    newer = MEASURES.keys() - _MEASURES_THEN
     if isinstance(first, DecisionFigures) and not first.is_flagging:
         newer = {*CLASS_MEASURES, *(m for m in first.titles if m.startswith("lr["))}
     measures = [name for own in kept for name in own.titles if name not in newer]

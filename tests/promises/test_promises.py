@@ -11,6 +11,7 @@ import pytest
 from sklearn.base import clone
 
 import skroc
+from skroc._curve._measures import MEASURES
 from tests.helpers import exactly
 from tests.promises import records, reports
 
@@ -130,6 +131,12 @@ def test_a_newer_format_is_refused():
     for thing, key in ((objects[name], key) for name, key in keys.items()):
         with pytest.raises(ValueError, match="newer skroc"):
             thing.__setstate__(thing.__getstate__() | {key: records.FORMAT + 1})
+
+
+def test_a_stored_report_gains_no_measure_that_came_later(monkeypatch):
+    monkeypatch.setitem(MEASURES, "later", MEASURES["f1"])
+    report, stored = joblib.load(records.STORED / "reports/format2_plain.joblib")
+    assert report.measures == stored["measures"]
 
 
 @pytest.mark.parametrize("path", REPORTS, ids=lambda path: path.stem)
