@@ -61,7 +61,7 @@ class ROCCurve:
         if not isinstance(shard, Shard):
             raise TypeError("Build a curve with ROCCurve.from_predictions.")
         with np.errstate(over="ignore"):
-            total = shard.tally.negatives.sum() + shard.tally.positives.sum()
+            total = shard.tally.total
         if total == 0:
             raise ValueError("The input is empty: 0 rows have a weight above zero.")
         if total == np.inf:

@@ -17,7 +17,7 @@ from .._folds._response import (
     low_column,
     score_units,
 )
-from .._inputs._arrays import Array, tame_weights
+from .._inputs._arrays import Array, tame_weights, weights_or_ones
 from .._inputs._cost_matrix import matrix_labels, matrix_rows
 from .._inputs._costs import (
     DEFAULT_COSTS,
@@ -27,7 +27,7 @@ from .._inputs._costs import (
     is_fixed,
 )
 from .._inputs._dask import computes_dask
-from .._inputs._decisions import Decisions, mean_costs, restated_weights
+from .._inputs._decisions import Decisions, mean_costs
 from .._inputs._messages import listed
 from .._inputs._options import (
     refuse_together,
@@ -540,7 +540,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
 
 def _balanced_accuracy(rows: Decisions) -> float:
     """Average the recalls of the classes that have rows, as scikit-learn does."""
-    weights = restated_weights(tame_weights(rows.weights), rows.codes, None, None)
+    weights = weights_or_ones(tame_weights(rows.weights), len(rows.codes))
     sizes = np.bincount(rows.codes, weights)
     hits = np.bincount(rows.codes, weights * (rows.actions["model"] == rows.codes))
     return float(np.mean(hits[sizes > 0] / sizes[sizes > 0]))

@@ -12,7 +12,7 @@ from .._folds._held_out import HeldOut
 from .._folds._splits import make_splitter
 from .._inference._design import Design
 from .._inference._notes import taking_notes
-from .._inputs._arrays import check_weight_type
+from .._inputs._arrays import check_weight_type, weights_or_ones
 from .._inputs._cost_table import CostTable
 from .._inputs._messages import listed
 from .._reports._contents import Contents
@@ -92,7 +92,7 @@ def held_out_design(
         )
     weight_type = request.weight_type or next(iter(kinds), None)
     is_sampled = check_weight_type(weight_type, held.weights, required=True)
-    weights = np.ones(len(held.rows)) if held.weights is None else held.weights
+    weights = weights_or_ones(held.weights, len(held.rows))
     design = Design(held.rows, weights, is_sampled, held.groups)
     return design.for_report(held.n_rows, request.by, prevalence, request.level)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._folds._held_out import HeldOut
 from .._inference._across_folds import held_out_units
-from .._inputs._arrays import Array, tame_weights
+from .._inputs._arrays import Array, tame_weights, weights_or_ones
 from .._inputs._decisions import restated_weights
 from .._reports._forecast import RiskError
 from .._rules._evidence import Evidence
@@ -28,7 +28,7 @@ class Reference(NamedTuple):
         """Bin the held-out rows, and weigh what each bin tells of its risk."""
         risks = fitted.least_cost().risks(held.scores).T
         values, ranks = np.unique(keys_of(held.scores, risks), return_inverse=True)
-        weights = restated_weights(tame_weights(held.weights), held.codes, None, None)
+        weights = weights_or_ones(tame_weights(held.weights), len(held.codes))
         prevalence = fitted.policy.prevalence
         in_use = restated_weights(weights, held.codes, held.positive, prevalence)
         in_use = in_use / in_use.sum()

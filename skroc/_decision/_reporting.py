@@ -197,15 +197,13 @@ def with_rule(
     contents: Contents, model: Decider, rows: Decisions, scores: Array, is_sampled: bool
 ) -> Contents:
     """Add one classifier's rule, its threshold and its curve."""
-    policy, (name, sign) = fitted_of(model).policy, score_units(model.estimator_)
+    fitted = fitted_of(model)
+    policy, (name, sign) = fitted.policy, score_units(model.estimator_)
     contents.facts.insert(0, f"Rule: {model.rule_}.")
-    contents.rule, contents.picture = (
-        rule_in_words(model),
-        sketch_of(model, rows, scores),
-    )
+    contents.rule = rule_in_words(model)
+    contents.picture = sketch_of(model, rows, scores)
     if policy.abstains and policy.constraints.limits:
         contents.facts.insert(1, f"Floors: {describe_floors(policy)}.")
-    fitted = fitted_of(model)
     if policy.abstains:
         contents.alerts += [
             f"The limit {note}, so that side decides no row." for note in fitted.notes

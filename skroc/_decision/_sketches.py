@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .._folds._estimator import held_out_of
-from .._inputs._arrays import Array, tame_weights
+from .._inputs._arrays import Array, tame_weights, weights_or_ones
 from .._inputs._cost_table import CostTable
 from .._inputs._decisions import Decisions, restated_weights
 from .._plot._canvas import of_class
@@ -61,7 +61,7 @@ def zones_of(model: Decider, rows: Decisions, scores: Array) -> Zones:
     policy, kind, stated = fitted.policy, fitted.kind, fitted.stated(model.estimator_)
     sizes, kept = _shares(rows).tolist(), _sample(rows, _MOST_BINNED)
     rows, scores = rows.take(kept), scores[kept]
-    weights = restated_weights(rows.weights, rows.codes, None, None)
+    weights = weights_or_ones(rows.weights, len(rows.codes))
     if isinstance(kind, LeastCost):
         likeliest, doubts = doubts_of(policy, kind.risks, scores)
         score, values = "Probability of the likeliest class", 1 - doubts

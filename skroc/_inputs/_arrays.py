@@ -214,6 +214,11 @@ def tame_weights(weights: Weights) -> Weights:
     return np.ldexp(weights, -np.frexp(largest)[1])
 
 
+def weights_or_ones(weights: Array | None, n_rows: int) -> Array:
+    """Return each row's weight, which is 1 where none was given."""
+    return np.ones(n_rows) if weights is None else weights
+
+
 def effective_size(weights: Array | None, n_rows: int) -> float:
     """Return the sum of the weights, or Kish's size where they are only shares."""
     if weights is None:

@@ -15,6 +15,7 @@ from ._arrays import (
     check_weights,
     refuse_empty,
     tame_weights,
+    weights_or_ones,
 )
 from ._cost_matrix import matrix_labels, warn_if_matrix_is_misread
 from ._cost_table import CostTable
@@ -248,7 +249,7 @@ def restated_weights(
     weights: Array | None, codes: Array, positive: int | None, prevalence: float | None
 ) -> Array:
     """Return weights under which positives have this share, with the same total."""
-    weights = np.ones(len(codes)) if weights is None else weights
+    weights = weights_or_ones(weights, len(codes))
     if prevalence is None:
         return weights
     is_positive = (codes == positive).astype(np.intp)

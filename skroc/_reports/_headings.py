@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._inference._design import Design
-from .._inputs._arrays import tame_weights
-from .._inputs._decisions import Decisions, restated_weights
+from .._inputs._arrays import tame_weights, weights_or_ones
+from .._inputs._decisions import Decisions
 from .._inputs._messages import counted, in_a_row
 from ._layout import number
 from ._predictions import Predictions
@@ -90,7 +90,7 @@ def describe_costs(rows: Decisions, is_flagging: bool) -> list[str]:
 def _amount(cost: Any, rows: Decisions, code: int) -> str:
     """Write a cost. One that varies has its mean in the class that would pay it."""
     if np.ndim(cost):
-        weights = restated_weights(tame_weights(rows.weights), rows.codes, None, None)
+        weights = weights_or_ones(tame_weights(rows.weights), len(rows.codes))
         if (own := rows.codes == code).any() and rows.codes.min() >= 0:
             weights = weights * own
         mean = np.average(cost, weights=weights)

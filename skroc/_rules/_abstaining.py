@@ -7,7 +7,7 @@ import numpy as np
 from .._curve._tally import Tally, count_scores, running_total
 from .._folds._held_out import HeldOut
 from .._inference._notes import ESTIMATE, LIMITS, TEST, VARIANCE, note
-from .._inputs._arrays import Array, effective_size, tame_weights
+from .._inputs._arrays import Array, effective_size, tame_weights, weights_or_ones
 from .._inputs._decisions import restated_weights
 from .._inputs._messages import counted, warn
 from ._calibration import Risks, calibrate, calibrate_classes
@@ -108,7 +108,7 @@ def _by_confidence(
     if risk is not None and (evidence.is_sampled or policy.prevalence is not None):
         first = np.unique(held.rows, return_index=True)[1]
         weights = tame_weights(_restated(policy, held)[first])
-        given = restated_weights(held.weights, held.codes, None, None)
+        given = weights_or_ones(held.weights, len(held.codes))
         counts = 1.0 if evidence.is_sampled else given[first]
         n_rows = weights.sum() ** 2 / np.sum(weights**2 / counts)
         tally = tally.scaled(n_rows, tally.total)
@@ -140,7 +140,7 @@ def _split(held: HeldOut, evidence: Evidence) -> list[HeldOut]:
     """Deal the rows at random, without a look at their outcomes, into two parts."""
     # A stream of its own: the seed's first one may have simulated the outcomes.
     (rng,) = np.random.default_rng(evidence.seed).spawn(1)
-    weights = np.ones(len(held.rows)) if held.weights is None else held.weights
+    weights = weights_or_ones(held.weights, len(held.rows))
     units = held.rows if held.groups is None else held.groups
     _, first, units = np.unique(units, return_index=True, return_inverse=True)
     counts = np.ones(len(first), dtype=np.int64)
@@ -157,7 +157,7 @@ def _split(held: HeldOut, evidence: Evidence) -> list[HeldOut]:
 
 def _risks_of(rows: HeldOut, evidence: Evidence) -> Risks:
     """Calibrate on some rows, which may lack a class."""
-    weights = restated_weights(tame_weights(rows.weights), rows.codes, None, None)
+    weights = weights_or_ones(tame_weights(rows.weights), len(rows.codes))
     n_rows = effective_size(weights, len(weights))
     if rows.positive is None:
         are_probabilities = evidence.response_method == "predict_proba"

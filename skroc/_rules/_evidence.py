@@ -9,8 +9,13 @@ from .._curve._operating import Cuts
 from .._curve._tally import Tally
 from .._folds._held_out import HeldOut
 from .._inference._units import Units
-from .._inputs._arrays import Array, effective_size, is_whole, tame_weights
-from .._inputs._decisions import restated_weights
+from .._inputs._arrays import (
+    Array,
+    effective_size,
+    is_whole,
+    tame_weights,
+    weights_or_ones,
+)
 from .._inputs._messages import counted
 from .._inputs._storing import storable
 from ._calibration import Risks, calibrate, calibrate_classes
@@ -48,7 +53,7 @@ class Evidence(NamedTuple):
         _require_usable(held)
         first = np.unique(held.rows, return_index=True)[1]
         weights = None if held.weights is None else held.weights[first]
-        pooled = restated_weights(tame_weights(held.weights), held.codes, None, None)
+        pooled = weights_or_ones(tame_weights(held.weights), len(held.codes))
         groups = [0] if held.groups is None else held.groups[first]
         units = Units.of(len(first), weights, None, is_sampled=self.is_sampled)
         found = self._replace(
@@ -128,7 +133,7 @@ def once_each(held: HeldOut, tally: Tally) -> Tally:
     first = np.unique(held.rows, return_index=True)[1]
     if len(first) == len(held.rows):
         return tally
-    weights = restated_weights(tame_weights(held.weights), held.codes, None, None)
+    weights = weights_or_ones(tame_weights(held.weights), len(held.codes))
     return tally.scaled(1, weights.sum() / weights[first].sum())
 
 

@@ -1,7 +1,8 @@
 """Which zones of rows meet a floor: on the rows in hand, or with a guarantee."""
 
 import math
-from collections.abc import Callable, Mapping
+from bisect import bisect_left
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -73,7 +74,7 @@ class Side(NamedTuple):
             limits = {**self.limits, name: value(strictness)}
             return bool(self._replace(limits=limits).allowed().any())
 
-        found = _last_true(is_met, 1000)
+        found = 999 - bisect_left(range(999, 0, -1), True, key=is_met)
         return value(found) if found else None
 
     def rows_needed(self) -> float | None:
@@ -126,12 +127,3 @@ def _candidates(sizes: Array) -> Array:
 def _scaled(cuts: Cuts, factor: float) -> Cuts:
     fp, tp, n_negative, n_positive = (factor * count for count in cuts[:4])
     return Cuts(fp, tp, n_negative, n_positive, cuts.deployed_prevalence)
-
-
-def _last_true(holds: Callable[[int], bool], stop: int) -> int:
-    """Bisect for the last number below `stop` at which something holds, or 0."""
-    low, high = 0, stop
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if holds(middle) else (low, middle)
-    return low
