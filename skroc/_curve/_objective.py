@@ -1,15 +1,14 @@
 """What a threshold is chosen to make best: cost, a measure, or the user's function."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._inputs._arrays import Array
-from .._inputs._costs import DEFAULT_COSTS, Costs, is_default_cost
+from .._inputs._costs import Costs
 from .._inputs._messages import warn
 from .._inputs._options import refuse_together
-from ._constraints import Constraints
 from ._measures import MEASURES, check_measure
 from ._operating import Cuts
 
@@ -25,9 +24,16 @@ _RANKINGS = ("auc", "auk", "gini", "h_measure", "average_precision", "roc_auc")
 _ROUNDING = 1e-12
 
 
-def check_objective(given: Mapping[str, Any], constraints: Constraints) -> Objective:
-    """Check `objective` against the costs among the arguments, and the limits."""
-    objective: Any = given["objective"]
+def check_objective(
+    given: Any, costs: Sequence[str], limits: Collection[str]
+) -> Objective:
+    """Return the objective, given the names of the costs and limits that are set."""
+    objective = given
+    if isinstance(objective, str) and objective == "auto":
+        if costs or not limits:
+            return "cost"
+        # With no cost to weigh against it, a limit is an allowance to be used up.
+        return "specificity" if set(limits) == {"min_tpr"} else "tpr"
     if isinstance(objective, str) and objective.startswith(_RANKINGS):
         raise ValueError(
             f"objective={objective!r} judges the ranking, which no threshold changes. "
@@ -35,25 +41,25 @@ def check_objective(given: Mapping[str, Any], constraints: Constraints) -> Objec
         )
     if not callable(objective):
         objective = check_measure("objective", objective)
-    if objective == "cost":
-        return "cost"
-    costs = [n for n in DEFAULT_COSTS if not is_default_cost(n, given[n])]
-    if given.get("cost_matrix") is not None:
-        costs.append("cost_matrix")
-    if costs:
+    if objective != "cost" and costs:
         raise refuse_together(
             costs[0],
-            f"objective={given['objective']!r}",
+            f"objective={given!r}",
             "costs are used only by objective='cost'. Leave out one or the other",
         )
-    end = favoured_end(objective)
-    if end and not set(_STOPS[end]) & set(constraints.limits):
-        advice = f"Add a limit such as {_STOPS[end][0]}, or use 'f1' or 'youden'."
-        name, everybody = f"objective={given['objective']!r}", float(end == "everybody")
-        if np.isfinite(Cuts(everybody, everybody, 1.0, 1.0, None).measure(objective)):
-            raise ValueError(f"{name} is always best when {end} is flagged. {advice}")
-        warn(f"{name} is usually best when almost {end} is flagged. {advice}")
     return objective
+
+
+def require_limit(objective: Objective, limits: Collection[str]) -> None:
+    """Refuse to tune on an objective that nothing keeps from one end of the curve."""
+    end = favoured_end(objective)
+    if end is None or set(_STOPS[end]) & set(limits):
+        return
+    advice = f"Add a limit such as {_STOPS[end][0]}, or use 'f1' or 'youden'."
+    name, everybody = f"objective={objective!r}", float(end == "everybody")
+    if np.isfinite(Cuts(everybody, everybody, 1.0, 1.0, None).measure(str(objective))):
+        raise ValueError(f"{name} is always best when {end} is flagged. {advice}")
+    warn(f"{name} is usually best when almost {end} is flagged. {advice}")
 
 
 def favoured_end(objective: Objective) -> str | None:

@@ -30,7 +30,7 @@ from ._hull import hull_starts
 from ._measures import check_measures
 from ._merging import Shard, count_shard, merge_shards, thin
 from ._metric_options import make_metric
-from ._objective import Objective, best_cut, check_objective
+from ._objective import Objective, best_cut, check_objective, require_limit
 from ._operating import OperatingPoint, negated_column, of_negated_column
 from ._streaming import count_chunks, count_on_workers
 from ._tally import Tally, running_share, running_total
@@ -292,10 +292,10 @@ class ROCCurve:
         self,
         threshold: float,
         *,
-        fp_cost: float = 1.0,
-        fn_cost: float = 1.0,
-        tp_cost: float = 0.0,
-        tn_cost: float = 0.0,
+        fp_cost: float | None = None,
+        fn_cost: float | None = None,
+        tp_cost: float | None = None,
+        tn_cost: float | None = None,
         prevalence: float | None = None,
     ) -> OperatingPoint:
         """Describe the outcome of flagging ``score >= threshold``.
@@ -305,7 +305,7 @@ class ROCCurve:
         threshold : float
             Any number. If it falls among the scores that a coarsened curve has
             pooled, it moves up to the next threshold kept, and the result says so.
-        fp_cost, fn_cost, tp_cost, tn_cost : float
+        fp_cost, fn_cost, tp_cost, tn_cost : float, optional
             The cost of each outcome. By default, `cost` is the error rate.
         prevalence : float, optional
             The share of positives in use, for precision, flagged share and cost.
@@ -314,7 +314,7 @@ class ROCCurve:
         -------
         OperatingPoint
         """
-        costs = check_fixed_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        costs = check_fixed_costs(given_costs(fp_cost, fn_cost, tp_cost, tn_cost))
         cuts = tally_of(self).cuts(check_prevalence(prevalence))
         index, threshold = self._cut_at(threshold)
         point = cuts.point(index, threshold, costs)
@@ -333,10 +333,10 @@ class ROCCurve:
             "lift",
             "cost",
         ),
-        fp_cost: float = 1.0,
-        fn_cost: float = 1.0,
-        tp_cost: float = 0.0,
-        tn_cost: float = 0.0,
+        fp_cost: float | None = None,
+        fn_cost: float | None = None,
+        tp_cost: float | None = None,
+        tn_cost: float | None = None,
         prevalence: float | None = None,
     ) -> dict[str, Array]:
         """Return a strategy or decile table, as columns for pandas or polars.
@@ -357,7 +357,7 @@ class ROCCurve:
         -------
         dict
         """
-        costs = check_fixed_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        costs = check_fixed_costs(given_costs(fp_cost, fn_cost, tp_cost, tn_cost))
         names = check_measures(measures)
         cuts = tally_of(self).cuts(check_prevalence(prevalence))
         index, shown = np.arange(len(cuts.fp)), self.thresholds
@@ -388,11 +388,11 @@ class ROCCurve:
     def best(
         self,
         *,
-        objective: Objective = "cost",
-        fp_cost: float = 1.0,
-        fn_cost: float = 1.0,
-        tp_cost: float = 0.0,
-        tn_cost: float = 0.0,
+        objective: Objective = "auto",
+        fp_cost: float | None = None,
+        fn_cost: float | None = None,
+        tp_cost: float | None = None,
+        tn_cost: float | None = None,
         prevalence: float | None = None,
         min_tpr: float | None = None,
         max_fpr: float | None = None,
@@ -402,18 +402,17 @@ class ROCCurve:
     ) -> OperatingPoint:
         """Return the best of :attr:`thresholds` that meets the constraints.
 
-        A limit alone only rules thresholds out, and the costs still choose among the
-        rest. For the most sensitivity within a limit, use
-        ``best(objective="tpr", max_fpr=0.1)``. Of equally good thresholds, the
-        highest is taken.
+        Of equally good thresholds, the one that flags least is taken.
 
         Parameters
         ----------
-        objective : str or callable, default="cost"
-            A measure such as ``"youden"`` or ``"f1"``, or a function
-            ``f(tp, fp, fn, tn)`` of arrays of shares, which is maximised.
-        fp_cost, fn_cost, tp_cost, tn_cost : float
-            The cost of each outcome.
+        objective : str or callable, default="auto"
+            ``"cost"``, a measure such as ``"youden"`` or ``"f1"``, or a function
+            ``f(tp, fp, fn, tn)`` of arrays of shares, which is maximised. ``"auto"``
+            is the cost if one is given, or no limit is. Otherwise it is
+            ``"specificity"`` under `min_tpr` alone, and else ``"tpr"``.
+        fp_cost, fn_cost, tp_cost, tn_cost : float, optional
+            The cost of each outcome, as in :func:`cost_loss`.
         prevalence : float, optional
             The share of positives in use, if it differs from the curve's.
         min_tpr, max_fpr, min_precision, max_positive_rate : float, optional
@@ -426,16 +425,15 @@ class ROCCurve:
         -------
         OperatingPoint
         """
-        costs = check_fixed_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        given = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        costs = check_fixed_costs(given)
         limits = min_tpr, max_fpr, min_precision, max_positive_rate
         named = dict(zip(CONSTRAINT_NAMES, limits, strict=True))
         constraints = Constraints.checked(
             named | {"confidence_level": confidence_level}
         )
-        given = given_costs(fp_cost, fn_cost, tp_cost, tn_cost) | {
-            "objective": objective
-        }
-        objective = check_objective(given, constraints)
+        objective = check_objective(objective, list(given), constraints.limits)
+        require_limit(objective, constraints.limits)
         tally = tally_of(self)
         tally.require_both_classes("Choosing a threshold")
         if confidence_level is not None:

@@ -27,8 +27,8 @@ from .._folds._routing import find_groups, route
 from .._folds._score_column import ScoreColumn, towards_positive
 from .._inputs._arrays import Array, check_weight_type
 from .._inputs._costs import (
-    DEFAULT_COSTS,
     column_names,
+    costs_among,
     given_costs,
     require_column,
 )
@@ -106,6 +106,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         costs = policy.table.replaced(arrays, policy.positive).read(
             X, len(target.codes)
         )
+        costs.refuse_doubtful_cells(policy.classes)
         warn_of_doubts(vars(self) | arrays, policy, costs, y)
         is_sampled = self._is_sampled(target.weights)
         check_model(self.estimator, self.response_method)
@@ -166,19 +167,19 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
                 require_column(fitted.columns, source, name)
         if policy.positive != fitted.policy.positive:
             raise ValueError("pos_label was changed after fit. Fit again.")
-        functions = [params[name] for name in DEFAULT_COSTS if name in params]
+        # A function that is passed again may return other amounts than it did.
+        sources = [*costs_among(params).values()]
+        if params.get("cost_matrix") is not None:
+            sources += [source for _, source in policy.table.varying.values()]
         if (held := self._held_out_) is not None:
             tuned._is_sampled(held.weights)
-            held = held.retuned(functions)
+            held = held.without_amounts_of(sources)
         recent = self._evidence_.recent
-        recent = recent and recent.retuned(functions)
+        recent = recent and recent.without_amounts_of(sources)
         if X is not None:
             recent = recent_rows(
                 fitted, policy, self.estimator_, X, sample_weight, given
             )
-        elif policy.caps and (priced_on := recent or held):
-            for doubt in priced_on.doubts(policy.table):
-                warn(doubt)
         evidence = self._evidence_._replace(
             recent=recent and recent.keeping_costs(policy.table)
         )

@@ -23,6 +23,7 @@ from .._inputs._costs import (
     DEFAULT_COSTS,
     Costs,
     CostSource,
+    costs_among,
     given_costs,
     is_fixed,
 )
@@ -51,7 +52,7 @@ def _has_one_threshold(self: Any) -> bool:
     """Answer alike before and after `fit`, since wrappers ask at both times."""
     if hasattr(self, "threshold_"):
         return fitted_of(self).cut is not None
-    if not all(is_fixed(getattr(self, name)) for name in DEFAULT_COSTS):
+    if not all(map(is_fixed, costs_among(vars(self)).values())):
         return False
     if matrix_labels(matrix := self.cost_matrix) is None:
         return not hasattr(matrix, "__len__") or len(matrix) == 2
@@ -73,13 +74,16 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
     estimator : classifier, regressor or outlier detector
         A model or pipeline that gives scores. A regressor's are its ``predict``. A
         ``FrozenEstimator`` is never refitted, and all rows tune its threshold.
-    objective : str or callable, default="cost"
-        What the threshold makes best: a measure such as ``"f1"`` or ``"youden"``, or a
-        function ``f(tp, fp, fn, tn)`` of arrays of shares, which is maximised. More
-        than two classes can have ``"balanced_accuracy"``.
-    fp_cost, fn_cost, tp_cost, tn_cost : float, str or callable
+    objective : str or callable, default="auto"
+        What the threshold makes best: ``"cost"``, a measure such as ``"f1"`` or
+        ``"youden"``, or a function ``f(tp, fp, fn, tn)`` of arrays of shares, which is
+        maximised. ``"auto"`` is the cost if one is given, or no limit is. Otherwise it
+        is ``"specificity"`` under `min_tpr` alone, and else ``"tpr"``. More than two
+        classes can have ``"balanced_accuracy"``.
+    fp_cost, fn_cost, tp_cost, tn_cost : float, str or callable, optional
         The cost of each outcome: a number, the name of a column of X, or a function
-        of X. A gain is a negative `tp_cost` or `tn_cost`. As a pipeline's last step
+        of X. None means 1 for an error, and 0 for a right answer. A gain is a negative
+        `tp_cost` or `tn_cost`, and needs both errors' costs. As a pipeline's last step
         the classifier sees scaled columns, so wrap the pipeline to read raw ones.
     cost_matrix : array-like, DataFrame or nested mapping, optional
         Costs for any number of classes: rows true, columns predicted. An array is in
@@ -88,9 +92,9 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
     prevalence : float, optional
         The share of positives where the model will be used, if y's differs.
     min_tpr, max_fpr, min_precision, max_positive_rate : float, optional
-        Limits that the rule must meet on the held-out rows. They only rule thresholds
-        out: to use a whole allowance, add ``objective="tpr"``. With costs per row,
-        `max_positive_rate` flags the rows that save most.
+        Limits that the rule must meet on the held-out rows. Beside costs they only rule
+        thresholds out. With costs per row, `max_positive_rate` flags the rows that save
+        most.
     max_action_rate : mapping of action to float, optional
         The greatest share of rows that may get each of some actions.
     confidence_level : float, optional
@@ -189,11 +193,11 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         self,
         estimator: Any,
         *,
-        objective: Objective = "cost",
-        fp_cost: CostSource = 1.0,
-        fn_cost: CostSource = 1.0,
-        tp_cost: CostSource = 0.0,
-        tn_cost: CostSource = 0.0,
+        objective: Objective = "auto",
+        fp_cost: CostSource | None = None,
+        fn_cost: CostSource | None = None,
+        tp_cost: CostSource | None = None,
+        tn_cost: CostSource | None = None,
         cost_matrix: Any = None,
         prevalence: float | None = None,
         min_tpr: float | None = None,
@@ -306,8 +310,8 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         CostSensitiveThresholdClassifier
             Equal to a fresh fit with those parameters. It shares `estimator_` with
             the original, which does not change. The model keeps no X, so a cost
-            function is not called again on the held-out rows. If it may have changed,
-            whatever rests on their costs comes with a warning.
+            function that is passed here has no amounts for the held-out rows, and
+            whatever would need them is refused.
         """
         if X is None and sample_weight is not None:
             raise ValueError("sample_weight is for the rows of X. Pass X too, or fit.")

@@ -33,7 +33,6 @@ from .._inputs._arrays import (
 )
 from .._inputs._cost_matrix import warn_if_matrix_is_misread
 from .._inputs._cost_table import CostTable
-from .._inputs._costs import DEFAULT_COSTS, warn_of_doubtful_costs
 from .._inputs._decisions import Decisions
 from .._inputs._labels import Target, encode_outcomes, label_array, warn_of_spellings
 from .._inputs._messages import counted, warn
@@ -134,12 +133,7 @@ class Fitted(NamedTuple):
         flag = policy.positive if policy.is_flagging else None
         if not (table := policy.table.replaced(arrays, flag)).varying:
             return table
-        table = table.read(X, count_rows(X))
-        if arrays and policy.positive is not None:
-            warn_of_doubtful_costs(
-                dict.fromkeys(DEFAULT_COSTS), table.four(policy.positive)
-            )
-        return table
+        return table.read(X, count_rows(X))
 
     def costs_to_decide_by(self, X: Any, arrays: dict[str, Any]) -> CostTable:
         """Read the costs, refusing arrays that a rule for fixed costs would ignore."""
@@ -352,24 +346,9 @@ def warn_of_doubts(
     has_four_costs = not policy.abstains and params["cost_matrix"] is None
     if has_four_costs and policy.positive is not None:
         costs = (read or policy.table._replace(varying={})).four(policy.positive)
-        warn_of_doubtful_costs(params, costs)
         has_sides |= not costs.is_symmetric or bool(
             read is None and policy.table.varying
         )
-    elif read is not None:
-        for (truth, action), (name, values) in read.varying.items():
-            is_error = read.actions == policy.classes and truth != action
-            if is_error and np.min(values) < 0 >= np.max(values):
-                warn(
-                    f"{name}, read from X, is negative, which makes that error a gain. "
-                    "Losses are positive costs: is the sign turned round?"
-                )
-            if np.min(values) < 0 < np.max(values):
-                warn(
-                    f"{name}, read from X, holds both losses and gains. If an earlier "
-                    "pipeline step has scaled the column, wrap the whole pipeline in "
-                    "the classifier, so that it sees the raw values."
-                )
     if policy.positive is not None:
         # A column, unlike a model, points at whichever class is taken as positive.
         has_sides |= isinstance(last_step(params["estimator"]), ScoreColumn)

@@ -5,7 +5,6 @@ from typing import Any
 from .._folds._estimator import held_out_of
 from .._folds._response import score_units
 from .._inputs._decisions import restated_weights
-from .._inputs._messages import warn
 from .._plot._abstention import AbstentionDisplay, TradeOff
 from .._plot._actions import ActionDisplay
 from .._plot._decision import DecisionDisplay
@@ -40,8 +39,6 @@ def draw_rule(model: Any, ax: Any) -> DecisionDisplay | ActionDisplay:
         scores.set_title(title, loc="left", fontsize="medium")
         return display
     table = held.priced(policy.table, "A plot")
-    for doubt in held.doubts(policy.table):
-        warn(doubt)
     rows = fitted.labelled(table, held.codes, held.weights, policy.prevalence)
     rows = rows._replace(actions={"model": fitted.kind.decide(held.scores, table)})
     return ActionDisplay(regions_of(model, rows, held.scores, _MOST_DOTS)).plot(ax)

@@ -21,7 +21,6 @@ from .._inputs._abstention import refuse_unpriced_abstention
 from .._inputs._arrays import Array
 from .._inputs._decisions import Decisions
 from .._inputs._labels import encode_labels, label_array
-from .._inputs._messages import warn
 from .._inputs._options import refuse_together
 from .._reports._building import build
 from .._reports._contents import Contents
@@ -91,10 +90,6 @@ def report_on_held_out(
         for name, model in models.items()
         if is_set_by_hand(model)
     ]
-    for model, record in zip(models.values(), records, strict=True):
-        for doubt in record.doubts(fitted_of(model).policy.table):
-            warn(doubt)
-            contents.alerts.append(doubt)
     if len(models) > 1:
         contents.facts += [f"{name}: {model.rule_}." for name, model in models.items()]
         return Report(contents)

@@ -11,7 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._inputs._labels import Target
 from .._inputs._options import check_verbose
-from .._inputs._storing import PICKLE_FORMAT, migrated, pack, refuse_newer, unpack
+from .._inputs._storing import (
+    LAST_UNMARKED_FORMAT,
+    PICKLE_FORMAT,
+    migrated,
+    pack,
+)
 from ._held_out import HeldOut
 from ._loop import Fold, fit_and_score, score_folds
 from ._response import Reader, training_labels
@@ -46,19 +51,18 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         kept = {
             name: value for name, value in vars(self).items() if not name.endswith("_")
         }
-        self.__dict__ = {**kept, **fitted, "_format_": PICKLE_FORMAT}
+        self.__dict__ = {**kept, **fitted}
         return self
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        return {name: pack(value) for name, value in state.items()}
+        packed = {name: pack(value) for name, value in state.items()}
+        return packed | {"_format_": PICKLE_FORMAT}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        refuse_newer(state.get("_format_", 0), "model")
-        state = {name: unpack(value) for name, value in state.items()}
-        if "_format_" in state:  # only a fitted one has it
-            state = migrated(self._stored_as, state["_format_"], state)
-            state["_format_"] = PICKLE_FORMAT
+        state = dict(state)
+        found = state.pop("_format_", LAST_UNMARKED_FORMAT)
+        state = migrated(self._stored_as, found, state)
         # A parameter that is newer than the pickle gets its default.
         parameters = inspect.signature(type(self).__init__).parameters.values()
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}

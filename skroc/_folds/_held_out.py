@@ -1,19 +1,16 @@
 """The record of rows that were scored by a model that had not seen them."""
 
-from collections.abc import Collection, Iterable
-from itertools import pairwise, zip_longest
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._curve._tally import Tally, count_scores, first_of_run
 from .._inputs._arrays import Array
-from .._inputs._closures import checksum_of
 from .._inputs._cost_table import CostTable
 from .._inputs._labels import Target
 from .._inputs._storing import storable
-
-_UNTRUSTED = "unknown"  # equal to no checksum
 
 
 @storable
@@ -32,8 +29,6 @@ class HeldOut(NamedTuple):
     costs: Array | None = None  # a column for each cost that varies by row
     sources: tuple[tuple[str, Any], ...] = ()  # each one's name, and where it came from
     is_ordered: bool = False  # whether the folds follow one another, as in time
-    # For each source that is a function, that of its values when it was read.
-    checksums: tuple[str | None, ...] = ()
 
     @classmethod
     def collect(
@@ -72,34 +67,8 @@ class HeldOut(NamedTuple):
             for cell in table.varying
         ]
         sources = tuple(table.varying.values())
-        checksums = tuple(checksum_of(s) if callable(s) else None for _, s in sources)
         costs = np.column_stack(columns).astype(np.float64, copy=False)
-        return self._replace(costs=costs, sources=sources, checksums=checksums)
-
-    def retuned(self, given: Collection[Any]) -> "HeldOut":
-        """Stop trusting functions that are `given` again, or have no checksum."""
-        checksums = (
-            _UNTRUSTED if callable(s) and (own is None or s in given) else own
-            for (_, s), own in zip_longest(self.sources, self.checksums)
-        )
-        return self._replace(checksums=tuple(checksums))
-
-    def doubts(self, table: CostTable) -> list[str]:
-        """Say which of a table's functions may now give these rows other costs."""
-        stale = [
-            name
-            for name, source in table.varying.values()
-            if callable(source)
-            and self.checksums  # which release 1.1 did not keep
-            and (place := self._place_of(name, source)) is not None
-            and self.checksums[place] != checksum_of(source)
-        ]
-        return [
-            f"{name} is a function that may have changed since fit, and the held-out "
-            "rows have the amounts that it returned then. Their costs, and the price "
-            "of any cap, may be out of date. Pass X and y to report, or fit again."
-            for name in stale
-        ]
+        return self._replace(costs=costs, sources=sources)
 
     def _place_of(self, name: str, source: Any) -> int | None:
         # An array is known by its cost's name, and the rest by themselves.
@@ -113,15 +82,17 @@ class HeldOut(NamedTuple):
     def keeping_costs(self, table: CostTable) -> "HeldOut":
         """Forget functions that a table no longer uses, which may not pickle."""
         used = [self._place_of(*cost) for cost in table.varying.values()]
-        kept = [
-            k for k, (_, s) in enumerate(self.sources) if k in used or not callable(s)
-        ]
+        unused = [s for k, (_, s) in enumerate(self.sources) if k not in used]
+        return self.without_amounts_of(unused)
+
+    def without_amounts_of(self, sources: Iterable[Any]) -> "HeldOut":
+        """Forget what the functions among some sources returned for these rows."""
+        functions = list(filter(callable, sources))
+        kept = [k for k, (_, s) in enumerate(self.sources) if s not in functions]
         if self.costs is None or len(kept) == len(self.sources):
             return self
         return self._replace(
-            costs=self.costs[:, kept],
-            sources=tuple(self.sources[k] for k in kept),
-            checksums=tuple(own for k, own in enumerate(self.checksums) if k in kept),
+            costs=self.costs[:, kept], sources=tuple(self.sources[k] for k in kept)
         )
 
     def has_costs(self, table: CostTable) -> bool:

@@ -7,7 +7,16 @@ import numpy as np
 
 from ._arrays import Array
 from ._cost_matrix import Cell, check_matrix
-from ._costs import Costs, is_fixed, read_cost, refuse_senseless_costs
+from ._costs import (
+    DEFAULT_COSTS,
+    Costs,
+    is_fixed,
+    negative_costs,
+    read_cost,
+    refuse_gain_beside_unset,
+    refuse_senseless_costs,
+    unset_error_costs,
+)
 from ._options import refuse_together
 from ._storing import storable
 
@@ -21,6 +30,7 @@ class CostTable(NamedTuple):
     # The name of each such cell, and its column, function or array. None stands for
     # an array that is still to be passed.
     varying: dict[Cell, tuple[str, Any]]
+    unset: tuple[str, ...] = ()  # the errors whose cost is 1 only by default
 
     @classmethod
     def checked(
@@ -30,11 +40,12 @@ class CostTable(NamedTuple):
         classes: list[Any],
         positive: int | None,
     ) -> "CostTable":
-        """Build the table from the four costs, or from the matrix if there is one."""
+        """Build the table from the matrix, or else from the costs that were given."""
         if cost_matrix is not None:
             return cls(*check_matrix(cost_matrix, classes))
         refuse_senseless_costs(costs)
-        return cls(classes, np.zeros((2, 2)), {}).replaced(costs, positive)
+        errors = cls(classes, 1 - np.eye(2), {}, unset_error_costs(()))
+        return errors.replaced(costs, positive)
 
     def replaced(self, costs: Mapping[str, Any], positive: int | None) -> "CostTable":
         """Put in some of the four costs, by their names."""
@@ -51,7 +62,9 @@ class CostTable(NamedTuple):
             varying.pop(cell, None)
             if not is_fixed(source):
                 varying[cell] = name, source
-        return CostTable(self.actions, fixed, varying)
+        unset = tuple(name for name in self.unset if name not in costs)
+        refuse_gain_beside_unset({n: c for n, c in costs.items() if is_fixed(c)}, unset)
+        return CostTable(self.actions, fixed, varying, unset)
 
     def read(self, X: Any, n_rows: int) -> "CostTable":
         """Turn each varying cell into the checked costs of the rows of X."""
@@ -68,7 +81,28 @@ class CostTable(NamedTuple):
             cell: (name, read_cost(name, source, X, n_rows))
             for cell, (name, source) in self.varying.items()
         }
-        return CostTable(self.actions, self.fixed, varying)
+        refuse_gain_beside_unset(dict(varying.values()), self.unset)
+        return self._replace(varying=varying)
+
+    def refuse_doubtful_cells(self, classes: list[Any]) -> None:
+        """Refuse a matrix's amounts, once read, if they look turned round or scaled."""
+        for (true, action), (name, costs) in self.varying.items():
+            if name in DEFAULT_COSTS:
+                continue  # `read` has checked these
+            if set(classes) <= set(self.actions):
+                right = true, self.actions.index(classes[true])
+                is_gain = (costs < 0) & (costs < self._cell(right))
+                if (true, action) != right and np.any(is_gain):
+                    raise negative_costs(name, np.atleast_1d(is_gain))
+            if _is_centred(costs):
+                raise ValueError(
+                    f"{name} is centred on 0, as a column is after a scaler, so it "
+                    "cannot be an amount. Wrap the whole pipeline in the classifier, "
+                    "so that it sees the raw values."
+                )
+
+    def _cell(self, cell: Cell) -> Any:
+        return self.varying[cell][1] if cell in self.varying else self.fixed[cell]
 
     def take(self, rows: Any) -> "CostTable":
         """Keep some rows of a table that has been read."""
@@ -101,14 +135,17 @@ class CostTable(NamedTuple):
 
     def four(self, positive: int) -> Costs:
         """Name the cells of a table for two classes."""
-        return Costs(
-            **{
-                name: self.varying[cell][1]
-                if cell in self.varying
-                else self.fixed[cell]
-                for name, cell in _cells(positive).items()
-            }
-        )
+        cells = _cells(positive)
+        return Costs(**{name: self._cell(cell) for name, cell in cells.items()})
+
+
+def _is_centred(costs: Array | float) -> bool:
+    """Recognise the output of a StandardScaler or a RobustScaler."""
+    if not np.min(costs) < 0 < np.max(costs):
+        return False
+    low, median, high = np.quantile(costs, [0.25, 0.5, 0.75])
+    is_robust = np.allclose([median, high - low], [0, 1], atol=1e-6)
+    return bool(is_robust or abs(np.mean(costs)) < 1e-6 * np.std(costs))
 
 
 def _cells(positive: int) -> dict[str, Cell]:

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ._arrays import check_amounts
-from ._messages import counted, listed, warn
+from ._arrays import Array, check_amounts
+from ._messages import counted, listed
 from ._options import is_number, refuse_together
 
 CostSource: TypeAlias = float | str | Callable[[Any], Any]
 
+# What a cost of None means.
 DEFAULT_COSTS = {"fp_cost": 1.0, "fn_cost": 1.0, "tp_cost": 0.0, "tn_cost": 0.0}
 _RIGHT_ANSWER = {"fp_cost": "tn_cost", "fn_cost": "tp_cost"}
+_LOSSES_ARE_POSITIVE = "Losses are positive costs, and gains negative ones."
 
 
 class Costs(NamedTuple):
@@ -49,16 +51,10 @@ def is_fixed(cost: Any) -> bool:
     return is_number(cost) or isinstance(cost, Decimal)
 
 
-def is_default_cost(name: str, source: Any) -> bool:
-    """Tell whether the user left this cost alone."""
-    return is_fixed(source) and source == DEFAULT_COSTS[name]
-
-
 def check_cost_sources(
-    sources: Mapping[str, Any], cost_matrix: Any, replaced: Collection[str] = ()
+    sources: Mapping[str, Any], cost_matrix: Any, arrays: Collection[str] = ()
 ) -> None:
-    """Check costs that are set before any rows are seen, but for those `replaced`."""
-    sources = {name: cost for name, cost in sources.items() if name not in replaced}
+    """Check the costs that are given before any rows. `arrays` come with the rows."""
     for name, source in sources.items():
         if is_fixed(source) or isinstance(source, str) or callable(source):
             continue
@@ -72,33 +68,31 @@ def check_cost_sources(
             f"{name} must be a number, the name of a column of X, or a function of X; "
             f"got {source!r}."
         )
-    refuse_senseless_costs(sources)
     refuse_costs_beside_matrix(sources, cost_matrix)
+    refuse_senseless_costs({**sources, **dict.fromkeys(arrays)})
 
 
-def refuse_costs_beside_matrix(sources: Mapping[str, Any], cost_matrix: Any) -> None:
+def refuse_costs_beside_matrix(given: Collection[str], cost_matrix: Any) -> None:
     """Refuse a cost that `cost_matrix` would override."""
-    for name, source in sources.items():
-        if cost_matrix is not None and not is_default_cost(name, source):
-            raise refuse_together(name, "cost_matrix", "the matrix holds every cost")
+    if given and cost_matrix is not None:
+        raise refuse_together(
+            next(iter(given)), "cost_matrix", "the matrix holds every cost"
+        )
 
 
-def refuse_senseless_costs(costs: Mapping[str, Any]) -> None:
+def refuse_senseless_costs(given: Mapping[str, Any]) -> None:
     """Refuse fixed costs under which no threshold could be meant."""
+    costs = DEFAULT_COSTS | dict(given)
     fixed = {name: float(cost) for name, cost in costs.items() if is_fixed(cost)}
     for name, cost in fixed.items():
-        if not math.isfinite(cost):
-            raise ValueError(
-                f"{name} must be finite; got {cost}. To rule an error out, use a "
-                "constraint such as min_tpr or max_fpr."
-            )
+        _refuse_infinite(name, cost)
+    refuse_gain_beside_unset(fixed, unset_error_costs(given))
     pairs = [pair for pair in _RIGHT_ANSWER.items() if set(pair) <= set(fixed)]
     for wrong, right in pairs:
         if fixed[wrong] < fixed[right]:
             raise ValueError(
                 f"{wrong}={fixed[wrong]} is below {right}={fixed[right]}, so an error "
-                "is cheaper than the right answer. Losses are positive costs, and "
-                "gains negative ones."
+                f"is cheaper than the right answer. {_LOSSES_ARE_POSITIVE}"
             )
     if len(pairs) == 2 and all(fixed[wrong] == fixed[right] for wrong, right in pairs):
         raise ValueError(
@@ -107,36 +101,40 @@ def refuse_senseless_costs(costs: Mapping[str, Any]) -> None:
         )
 
 
-def warn_of_doubtful_costs(given: Mapping[str, Any], costs: Costs) -> None:
-    """Warn of costs that can be meant, but are more often a mistake."""
-    gains = [n for n in _RIGHT_ANSWER.values() if np.any(getattr(costs, n) < 0)]
-    for name in _RIGHT_ANSWER:
-        # The default is the float 1.0, so the whole number 1 can confirm it.
-        if gains and type(given[name]) is float and is_default_cost(name, given[name]):
-            warn(
-                f"{gains[0]} holds a gain, but {name} is at its default of 1.0, which "
-                f"is counted as well. Set {name}=0 if the gain forgone is the whole "
-                f"loss, or {name}=1 to confirm."
-            )
-        if np.ndim(cost := getattr(costs, name)) and (n_below := np.sum(cost < 0)):
-            warn(
-                f"{name} is negative in {counted(n_below)}, which makes that error a "
-                "gain. Losses are positive costs: is the sign turned round?"
+def _refuse_infinite(name: str, cost: float) -> None:
+    if not math.isfinite(cost):
+        raise ValueError(
+            f"{name} must be finite; got {cost}. To rule an error out, use a "
+            "constraint such as min_tpr or max_fpr."
+        )
+
+
+def unset_error_costs(given: Collection[str]) -> tuple[str, ...]:
+    """Name the errors whose cost is 1 only by default."""
+    return tuple(name for name in _RIGHT_ANSWER if name not in given)
+
+
+def refuse_gain_beside_unset(costs: Mapping[str, Any], unset: Sequence[str]) -> None:
+    """Refuse to add a default cost of 1 to amounts of money."""
+    for name in _RIGHT_ANSWER.values():
+        if unset and np.any(costs.get(name, 0) < 0):
+            raise ValueError(
+                f"{name} holds a gain, so each error needs a cost in the same unit, "
+                f"but there is no {' and no '.join(unset)}. Pass {unset[0]}=0 if the "
+                "gain forgone is the whole loss."
             )
 
 
-def check_fixed_costs(*values: Any) -> Costs:
-    """Return the four costs, in the order of `Costs`, each a single number."""
-    for name, cost in zip(DEFAULT_COSTS, values, strict=True):
+def check_fixed_costs(given: Mapping[str, Any]) -> Costs:
+    """Return the four costs, of which those that were given are single numbers."""
+    for name, cost in given.items():
         if not is_fixed(cost):
             raise ValueError(
                 f"{name} must be a single number here; got {type(cost).__name__}. For "
                 "a cost per row, use CostSensitiveThresholdClassifier or cost_loss."
             )
-    given = dict(zip(DEFAULT_COSTS, values, strict=True))
     refuse_senseless_costs(given)
-    warn_of_doubtful_costs(given, costs := Costs(*map(float, values)))
-    return costs
+    return Costs(**{name: float(cost) for name, cost in given.items()})
 
 
 def read_cost(name: str, source: Any, X: Any, n_rows: int) -> Any:
@@ -150,18 +148,25 @@ def read_cost(name: str, source: Any, X: Any, n_rows: int) -> Any:
             "or the rows that hold the column."
         )
     values = read_source(source, X, name) if is_read else source
+    costs: Array | float
     if is_fixed(values):
-        refuse_senseless_costs({name: values})
-        return float(values)
-    values = check_amounts(values, name, n_rows, other)
-    if is_read and name in _RIGHT_ANSWER and (n_below := np.count_nonzero(values < 0)):
-        raise ValueError(
-            f"{name}, read from X, is negative in {counted(n_below)}. An earlier "
-            "pipeline step may have scaled the column: wrap the whole pipeline in the "
-            "classifier, so that it sees the raw values. If they are raw already, pass "
-            "a function that clips them at 0."
-        )
-    return values
+        costs = float(values)
+        _refuse_infinite(name, costs)
+    else:
+        costs = check_amounts(values, name, n_rows, other)
+    if name in _RIGHT_ANSWER and np.any(costs < 0):
+        raise negative_costs(name, np.broadcast_to(costs < 0, n_rows))
+    return costs
+
+
+def negative_costs(name: str, is_negative: Array) -> ValueError:
+    """Return the error for rows in which an error would be a gain."""
+    return ValueError(
+        f"{name} is negative in {counted(is_negative.sum())}, first at position "
+        f"{is_negative.argmax()}, which makes that error a gain. "
+        f"{_LOSSES_ARE_POSITIVE} If an earlier pipeline step has scaled the column, "
+        "wrap the whole pipeline in the classifier, so that it sees the raw values."
+    )
 
 
 def column_names(X: Any) -> Any:
@@ -202,3 +207,8 @@ def given_costs(*values: Any) -> dict[str, Any]:
     """Name the four costs, in the order of `Costs`, leaving out those that are None."""
     named = zip(DEFAULT_COSTS, values, strict=True)
     return {name: cost for name, cost in named if cost is not None}
+
+
+def costs_among(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of the four costs that are set, among other parameters."""
+    return given_costs(*map(params.get, DEFAULT_COSTS))

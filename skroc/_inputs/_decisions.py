@@ -20,13 +20,11 @@ from ._arrays import (
 from ._cost_matrix import matrix_labels, warn_if_matrix_is_misread
 from ._cost_table import CostTable
 from ._costs import (
-    DEFAULT_COSTS,
     Costs,
     column_names,
-    is_default_cost,
+    given_costs,
     read_source,
     refuse_costs_beside_matrix,
-    warn_of_doubtful_costs,
 )
 from ._labels import (
     check_class_order,
@@ -70,10 +68,10 @@ class Decisions(NamedTuple):
 class Pricing(NamedTuple):
     """The arguments of `cost_loss` that name the classes and price the decisions."""
 
-    fp_cost: ArrayLike
-    fn_cost: ArrayLike
-    tp_cost: ArrayLike
-    tn_cost: ArrayLike
+    fp_cost: ArrayLike | None
+    fn_cost: ArrayLike | None
+    tp_cost: ArrayLike | None
+    tn_cost: ArrayLike | None
     cost_matrix: Any
     labels: ArrayLike | None
     pos_label: Any
@@ -95,7 +93,7 @@ def check_decisions(
     the result depends on the positive class whatever the costs.
     """
     matrix, labels, pos_label = pricing.cost_matrix, pricing.labels, pricing.pos_label
-    costs = {name: getattr(pricing, name) for name in DEFAULT_COSTS}
+    costs = given_costs(*pricing[:4])
     refuse_costs_beside_matrix(costs, matrix)
     prevalence = check_prevalence(prevalence)
     truth = as_column(y_true, "y_true")
@@ -107,7 +105,7 @@ def check_decisions(
     weights = check_weights(sample_weight, len(truth))
 
     # A report on several classes needs no costs. Each error then costs 1.
-    is_free = is_sided and all(is_default_cost(*cost) for cost in costs.items())
+    is_free = is_sided and not costs
     undecided, named = pricing.abstain_label, columns
     if undecided is not None:
         undecided = check_abstain_label(undecided, find_classes(truth))
@@ -139,9 +137,9 @@ def check_decisions(
             f"{listed(classes)}."
         )
     table = CostTable.checked(costs, matrix, classes, positive).read(None, len(truth))
+    table.refuse_doubtful_cells(classes)
     if positive is not None:
         four = table.four(positive) if matrix is None else Costs()
-        warn_of_doubtful_costs(costs, four)
         is_sided &= table.actions == classes or undecided is not None
         if is_sided or prevalence is not None or not four.is_symmetric:
             positive_class(sorted(found), pos_label, y=y_true)

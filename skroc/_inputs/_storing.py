@@ -6,11 +6,13 @@ from dataclasses import fields
 from datetime import tzinfo
 from typing import Any, TypeAlias, TypeVar
 
-PICKLE_FORMAT = 3
+PICKLE_FORMAT = 4
+# Until this format, only fitted estimators, curves, rules and reports noted theirs.
+LAST_UNMARKED_FORMAT = 3
 Shape = TypeVar("Shape", bound=type)
 State: TypeAlias = dict[str, Any]
 SHAPES: dict[str, Callable[..., Any]] = {}
-# What brings a kind of object up to date from an older format. See `_migrations`.
+# What takes a kind of object from one format to the next. See `_migrations`.
 MIGRATIONS: dict[tuple[str, int], Callable[[State], State]] = {}
 _MARK = "skroc shape"
 
@@ -103,6 +105,9 @@ def refuse_newer(found: int, what: str) -> None:
 
 
 def migrated(what: str, found: int, state: State) -> State:
-    """Return a stored state in today's format."""
+    """Return a stored state, unpacked, in today's format."""
     refuse_newer(found, what)
-    return MIGRATIONS[what, found](state) if (what, found) in MIGRATIONS else state
+    for old in range(found, PICKLE_FORMAT):
+        if (what, old) in MIGRATIONS:
+            state = MIGRATIONS[what, old](state)
+    return {name: unpack(value) for name, value in state.items()}

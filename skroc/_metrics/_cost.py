@@ -17,10 +17,10 @@ def cost_loss(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
-    fp_cost: ArrayLike = 1.0,
-    fn_cost: ArrayLike = 1.0,
-    tp_cost: ArrayLike = 0.0,
-    tn_cost: ArrayLike = 0.0,
+    fp_cost: ArrayLike | None = None,
+    fn_cost: ArrayLike | None = None,
+    tp_cost: ArrayLike | None = None,
+    tn_cost: ArrayLike | None = None,
     cost_matrix: Any = None,
     prevalence: float | None = None,
     pos_label: Any = None,
@@ -37,7 +37,8 @@ def cost_loss(
     y_true, y_pred : array-like of shape (n_samples,)
         True and predicted labels.
     fp_cost, fn_cost, tp_cost, tn_cost : float or array-like of shape (n_samples,)
-        The cost of each outcome, for two classes. A gain is a negative cost.
+        The cost of each outcome, for two classes. None means 1 for an error, and 0
+        for a right answer. A gain is a negative cost, and needs both errors' costs.
     cost_matrix : array-like, DataFrame or nested mapping, optional
         Costs for any number of classes: rows true, columns predicted. An array is in
         the order of `labels`. A DataFrame or ``{true: {predicted: cost}}`` is matched
@@ -78,10 +79,10 @@ def savings_score(
     y_pred: ArrayLike,
     *,
     baseline: Any = None,
-    fp_cost: ArrayLike = 1.0,
-    fn_cost: ArrayLike = 1.0,
-    tp_cost: ArrayLike = 0.0,
-    tn_cost: ArrayLike = 0.0,
+    fp_cost: ArrayLike | None = None,
+    fn_cost: ArrayLike | None = None,
+    tp_cost: ArrayLike | None = None,
+    tn_cost: ArrayLike | None = None,
     cost_matrix: Any = None,
     prevalence: float | None = None,
     pos_label: Any = None,

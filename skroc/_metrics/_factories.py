@@ -8,7 +8,7 @@ import numpy as np
 
 from .._curve._metric_options import make_metric
 from .._folds._response import RESPONSE_METHODS
-from .._inputs._costs import DEFAULT_COSTS, CostSource, check_cost_sources
+from .._inputs._costs import DEFAULT_COSTS, CostSource, check_cost_sources, costs_among
 from .._inputs._options import check_choice, check_prevalence, is_number
 from ._cost import cost_loss, savings_score
 from ._ranking import auk_score, h_measure_score, rate_score, roc_auc_score
@@ -197,10 +197,10 @@ def make_roc_scorers(
 
 def make_cost_scorer(
     *,
-    fp_cost: CostSource = 1.0,
-    fn_cost: CostSource = 1.0,
-    tp_cost: CostSource = 0.0,
-    tn_cost: CostSource = 0.0,
+    fp_cost: CostSource | None = None,
+    fn_cost: CostSource | None = None,
+    tp_cost: CostSource | None = None,
+    tn_cost: CostSource | None = None,
     cost_matrix: Any = None,
     prevalence: float | None = None,
     pos_label: Any = None,
@@ -238,10 +238,10 @@ def make_cost_scorer(
 def make_savings_scorer(
     *,
     baseline: Any = None,
-    fp_cost: CostSource = 1.0,
-    fn_cost: CostSource = 1.0,
-    tp_cost: CostSource = 0.0,
-    tn_cost: CostSource = 0.0,
+    fp_cost: CostSource | None = None,
+    fn_cost: CostSource | None = None,
+    tp_cost: CostSource | None = None,
+    tn_cost: CostSource | None = None,
     cost_matrix: Any = None,
     prevalence: float | None = None,
     pos_label: Any = None,
@@ -283,7 +283,7 @@ def _cost_scorer(
     sign: int,
     options: dict[str, Any],
 ) -> CostScorer:
-    check_cost_sources({n: options[n] for n in DEFAULT_COSTS}, options["cost_matrix"])
+    check_cost_sources(costs_among(options), options["cost_matrix"])
     check_prevalence(options["prevalence"])
     return CostScorer(factory.__name__, score, _changed(factory, options), sign)
 
@@ -309,8 +309,6 @@ def _changed(factory: Callable[..., Scorer], options: dict[str, Any]) -> dict[st
     for name, parameter in signature(factory).parameters.items():
         value, default = options[name], parameter.default
         is_same = (is_number(value) or isinstance(value, str)) and value == default
-        # Beside a gain, the whole number 1 confirms an error's default cost.
-        is_confirmed = name in DEFAULT_COSTS and type(value) is int and value == 1
-        if value is not default and (is_confirmed or not is_same):
+        if value is not default and not is_same:
             kept[name] = value
     return kept

@@ -26,12 +26,19 @@ from .._folds._routing import routing_is_on
 from .._inputs._abstention import refuse_unpriced_abstention
 from .._inputs._arrays import as_array, count_rows
 from .._inputs._cost_matrix import read_matrix
-from .._inputs._costs import DEFAULT_COSTS, Costs, given_costs, is_fixed, read_cost
+from .._inputs._costs import (
+    DEFAULT_COSTS,
+    Costs,
+    costs_among,
+    given_costs,
+    is_fixed,
+    read_cost,
+)
 from .._inputs._dask import computes_dask
 from .._inputs._decisions import read_baseline
 from .._inputs._messages import listed, warn, warn_one_class
 from .._inputs._positive import positive_class
-from .._inputs._storing import pack, unpack
+from .._inputs._storing import LAST_UNMARKED_FORMAT, PICKLE_FORMAT, migrated, pack
 from .._inputs._tables import is_table
 
 
@@ -55,12 +62,13 @@ class Scorer:
         return self._metric(*args, **kwargs)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: pack(value) for name, value in vars(self).items()}
+        packed = {name: pack(value) for name, value in vars(self).items()}
+        return packed | {"_format_": PICKLE_FORMAT}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_score_func" in state:  # format 1
-            state["_metric"] = state.pop("_score_func")
-        vars(self).update({name: unpack(value) for name, value in state.items()})
+        state = dict(state)
+        found = state.pop("_format_", LAST_UNMARKED_FORMAT)
+        vars(self).update(migrated("scorer", found, state))
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
         """Ask for metadata: True, False, or the name under which it will arrive."""
@@ -181,11 +189,11 @@ class CostScorer(Scorer):
     ) -> float:
         """Return the score of the model's decisions for X."""
         arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        options = {**DEFAULT_COSTS, **self._kwargs, **arrays}
-        for name in DEFAULT_COSTS:
-            if not is_fixed(options[name]):
-                options[name] = read_cost(name, options[name], X, count_rows(X))
-        costs = Costs(*(options[name] for name in DEFAULT_COSTS))
+        options = {**self._kwargs, **arrays}
+        for name, source in costs_among(options).items():
+            if not is_fixed(source):
+                options[name] = read_cost(name, source, X, count_rows(X))
+        costs = Costs(**costs_among(options))
         # The model is judged as it will be used: with the arrays it was fitted for.
         decider = last_step(estimator)
         wanted = getattr(decider, "array_costs_", ())

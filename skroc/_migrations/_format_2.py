@@ -14,7 +14,7 @@ from .._inference._notes import LIMITS, Note
 from .._inference._procedure import Procedure
 from .._inputs._arrays import Array
 from .._inputs._decisions import Decisions
-from .._inputs._storing import SHAPES, State, pack, unpack
+from .._inputs._storing import SHAPES, State, unpack
 from .._reports._building import decision_figures
 from .._reports._calibration import Calibration
 from .._reports._contents import Contents
@@ -62,7 +62,7 @@ def report_from_2(state: State) -> State:
         "Procedure": lambda is_for_family, **rest: Procedure(**rest),
         "Thresholds": _threshold,
     }
-    return {"contents": pack(unpack(state["contents"], shapes))}
+    return {"contents": unpack(state["contents"], shapes)}
 
 
 def _contents(

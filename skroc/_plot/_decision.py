@@ -25,7 +25,7 @@ class DecisionDisplay(ThresholdDisplay):
     curve : ROCCurve
         The scores.
     threshold : float, optional
-        By default, the cheapest one that meets the constraints.
+        By default, the best one that meets the constraints.
     fp_cost, fn_cost, tp_cost, tn_cost, prevalence : float, optional
         As in :meth:`ROCCurve.best`.
     constraints : dict, optional
@@ -45,12 +45,17 @@ class DecisionDisplay(ThresholdDisplay):
     constraints: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         self.constraints = self._limits = dict(self.constraints or {})
         for name in self._limits:
             check_choice(
                 "Each of constraints", name, (*CONSTRAINT_NAMES, "confidence_level")
             )
+        super().__post_init__()
+
+    def _named_limits(self) -> list[str]:
+        if self.costs:
+            return []
+        return [name for name in CONSTRAINT_NAMES if self._limits.get(name) is not None]
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on three axes, or on a new figure, and set `ax_` and `figure_`."""

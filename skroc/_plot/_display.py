@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from .._curve._cost_space import check_curve
-from .._curve._measures import check_measure
-from .._curve._objective import Objective
+from .._curve._objective import Objective, check_objective
 from .._curve._operating import OperatingPoint, negated_column
 from .._curve._roc import ROCCurve, classes_of, curve_against_rest, tally_of
 from .._curve._tally import count_scores
@@ -27,7 +26,7 @@ from .._folds._response import (
     score_units,
 )
 from .._inputs._arrays import check_scores, count_rows
-from .._inputs._costs import DEFAULT_COSTS, Costs, check_fixed_costs, given_costs
+from .._inputs._costs import DEFAULT_COSTS, check_fixed_costs, given_costs
 from .._inputs._dask import computes_dask
 from .._inputs._labels import refuse_unknown_labels
 from .._inputs._messages import listed
@@ -269,22 +268,22 @@ class ThresholdDisplay(ScaleDisplay):
     tp_cost: float | None = None
     tn_cost: float | None = None
     prevalence: float | None = None
-    objective: Objective = "cost"
+    objective: Objective = "auto"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.costs = given_costs(self.fp_cost, self.fn_cost, self.tp_cost, self.tn_cost)
-        if not callable(self.objective):
-            self.objective = check_measure("objective", self.objective)
-        # Checked once, and then passed on in a type that brings no second warning.
-        checked = check_fixed_costs(*(DEFAULT_COSTS | self.costs).values())
-        self._costs = Costs(*np.array(checked))
+        self._costs = check_fixed_costs(self.costs)
+        costs = list(self.costs) if self.threshold is None else []
+        self.objective = check_objective(self.objective, costs, self._named_limits())
+
+    def _named_limits(self) -> list[str]:
+        """Name the limits that settle what ``objective="auto"`` comes to."""
+        return []
 
     def _point(self, **limits: Any) -> OperatingPoint:
         """Return the outcome at the user's threshold, else at the best one."""
-        options: dict[str, Any] = self._costs._asdict() | {
-            "prevalence": self.prevalence
-        }
+        options = self.costs | {"prevalence": self.prevalence}
         if self.threshold is None:
             return self.curve.best(objective=self.objective, **options, **limits)
         is_plain = self._sign > 0 or not is_number(self.threshold)

@@ -56,7 +56,7 @@ class ScoreDisplay(ThresholdDisplay):
         By default, the best one.
     fp_cost, fn_cost, tp_cost, tn_cost, prevalence : float, optional
         As in :meth:`ROCCurve.best`.
-    objective : str or callable, default="cost"
+    objective : str or callable, default="auto"
         What the best threshold is best at, as in :meth:`ROCCurve.best`.
     score_name : str, optional
         What the scores are called.

@@ -16,7 +16,7 @@ from .._inference._results import Comparison, Interval, JointTest
 from .._inputs._arrays import Array, refuse_empty
 from .._inputs._messages import listed
 from .._inputs._options import check_choice, check_count, refuse_together
-from .._inputs._storing import PICKLE_FORMAT, migrated, pack, unpack
+from .._inputs._storing import PICKLE_FORMAT, migrated, pack
 from .._plot._forest import ReportDisplay
 from ._contents import Contents
 from ._contrasts import (
@@ -400,8 +400,7 @@ class Report:
         return {"format": PICKLE_FORMAT, "contents": pack(contents)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = migrated("report", state["format"], state)
-        self._contents = unpack(state["contents"])
+        self._contents = migrated("report", state["format"], state)["contents"]
 
     def _named(self, measure: str, model: Any, segment: Any) -> tuple[str, Side]:
         contents = self._contents

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._curve._constraints import CONSTRAINT_NAMES, Constraints
-from .._curve._objective import Objective, check_objective
+from .._curve._objective import Objective, check_objective, require_limit
 from .._folds._held_out import HeldOut
 from .._inputs._arrays import tame_weights
 from .._inputs._cost_table import CostTable
-from .._inputs._costs import DEFAULT_COSTS, Costs, check_cost_sources, is_default_cost
+from .._inputs._costs import DEFAULT_COSTS, Costs, check_cost_sources, costs_among
 from .._inputs._labels import refuse_many_classes
 from .._inputs._messages import listed
 from .._inputs._options import (
@@ -89,10 +89,12 @@ def check_policy(
         positive = classes.index(
             positive_class(classes, params["pos_label"], quiet=True)
         )
+    costs = [*costs_among(params), *array_costs]
+    costs += [] if params["cost_matrix"] is None else ["cost_matrix"]
     is_balanced = positive is None and params["objective"] == "balanced_accuracy"
     if is_balanced:
         # It is a cost matrix, whose rows `balanced` scales once the rows are counted.
-        check_objective({**params, **dict.fromkeys(array_costs)}, Constraints({}, None))
+        check_objective(params["objective"], costs, ())
         params = {
             **params,
             "objective": "cost",
@@ -122,7 +124,9 @@ def check_policy(
     constraints = Constraints.checked(
         {**params, "max_positive_rate": min(caps.values(), default=None)}
     )
-    objective = check_objective({**params, **dict.fromkeys(array_costs)}, constraints)
+    limits = () if obstacle else constraints.limits
+    objective = check_objective(params["objective"], costs, limits)
+    require_limit(objective, constraints.limits)
     method = _resolve_method(params["method"], objective, constraints, obstacle)
     if is_balanced:
         objective = "balanced_accuracy"
@@ -175,17 +179,16 @@ def _check_table(
     positive: int | None,
     array_costs: Collection[str],
 ) -> CostTable:
-    costs = {name: params[name] for name in DEFAULT_COSTS}
-    matrix = params["cost_matrix"]
-    check_cost_sources(costs, matrix, array_costs)
+    costs, matrix = costs_among(params), params["cost_matrix"]
     for name in array_costs:
-        if matrix is not None or not is_default_cost(name, costs[name]):
+        if matrix is not None or name in costs:
             other = "cost_matrix" if matrix is not None else f"{name}={costs[name]!r}"
             raise refuse_together(
                 f"An array passed to fit as {name}",
                 f"the parameter {other}",
                 "each sets the same cost",
             )
+    check_cost_sources(costs, matrix, array_costs)
     if matrix is None:
         refuse_many_classes(
             classes, "y", ", or pass cost_matrix or objective='balanced_accuracy'"

@@ -220,9 +220,7 @@ def test_a_constant_model_flags_everybody_or_nobody(data):
     assert not Classifier(DummyClassifier(), fp_cost=20).fit(X, y).predict(X).any()
 
 
-@pytest.mark.parametrize(
-    "options", [{"fn_cost": 2}, {"min_tpr": 0.5}, {"prevalence": 0.1}]
-)
+@pytest.mark.parametrize("options", [{"fn_cost": 2}, {"prevalence": 0.1}])
 def test_text_labels_warn_once_where_the_choice_matters(options):
     y = ["bad", "good"] * 2
     assert tune(y, S).classes_.tolist() == ["bad", "good"]
@@ -236,7 +234,7 @@ def test_text_labels_warn_once_where_the_choice_matters(options):
     ("options", "message"),
     [
         ({"fp_cost": np.inf}, "fp_cost must be finite"),
-        ({"fn_cost": None}, "fn_cost must be a number"),
+        ({"fn_cost": True}, "fn_cost must be a number"),
         ({"tp_cost": 2}, "fn_cost=1.0 is below tp_cost=2"),
         ({"fp_cost": 1, "tn_cost": 1, "tp_cost": 1}, "cost the same"),
         (

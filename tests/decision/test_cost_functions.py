@@ -1,124 +1,69 @@
-"""A model keeps no X, so it must tell when a cost function may have changed."""
+"""A model keeps no X, so the amounts of a cost function are those read at `fit`."""
 
-import multiprocessing
 import pickle
-import sys
 from functools import partial
-from types import ModuleType
 
-import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
 from skroc import CostSensitiveThresholdClassifier as Classifier
 from skroc import cv_report
-from tests.helpers import binormal
+from tests.helpers import binormal, exactly
 
 Y, SCORES = binormal(0, 120)
 X = pd.DataFrame({"x": SCORES, "amount": 1 + abs(SCORES[::-1])})
-RATE, SETTINGS = 1.0, ModuleType("settings")
-SETTINGS.rate = 1.0
-STALE = "may have changed since fit.*Pass X and y to report, or fit again"
 
 
-def by_global(frame):
-    return RATE * frame["amount"]
+def amount(frame):
+    return frame["amount"]
 
 
-def scaled(frame, rates):
-    return rates["loss"] * frame["amount"]
+def as_option(function):
+    return {"fn_cost": function}
 
 
-class Loss:
-    rate = 1.0
-
-    def __call__(self, frame):
-        return self.rate * frame["amount"]
-
-    def of(self, frame):
-        return self(frame)
+def in_a_matrix(function):
+    return {"cost_matrix": {0: {0: 0, 1: 1}, 1: {0: function, 1: 0}}}
 
 
-class Slotted(Loss):
-    __slots__ = ("factor",)
-
-    def __init__(self):
-        self.factor = 1.0
-
-    def __call__(self, frame):
-        return self.factor * super().__call__(frame)
+def fitted(**options):
+    return Classifier(LogisticRegression(), cv=2, **options).fit(X, Y)
 
 
-def fitted(function, **options):
-    return Classifier(LogisticRegression(), fn_cost=function, cv=2, **options).fit(X, Y)
+def cost_of(model):
+    return model.report(metric="auc").interval("cost")
 
 
-@pytest.fixture(params=range(12))
-def changing(request, monkeypatch):
-    """Return a function, and a way to change what it returns."""
-    rates, loss, here = {"loss": 1.0}, Loss(), sys.modules[__name__]
-    doubled, look_up = np.vectorize(lambda amount: 2 * RATE * amount), rates.get
-    function, holder, name = [
-        (lambda frame: rates["loss"] * frame["amount"], rates, "loss"),
-        (partial(scaled, rates=rates), rates, "loss"),
-        (by_global, vars(here), "RATE"),
-        (lambda frame: 2 * by_global(frame), vars(here), "RATE"),
-        (lambda frame: SETTINGS.rate * frame["amount"], vars(SETTINGS), "rate"),
-        (loss, vars(loss), "rate"),
-        (loss.of, vars(loss), "rate"),
-        (loss, Loss, "rate"),
-        (Slotted(), Loss, "rate"),
-        (slotted := Slotted(), slotted, "factor"),
-        (lambda frame: doubled(frame["amount"]), vars(here), "RATE"),
-        (lambda frame: look_up("loss") * frame["amount"], rates, "loss"),
-    ][request.param]
-    setter = monkeypatch.setitem if isinstance(holder, dict) else monkeypatch.setattr
-    return function, partial(setter, holder, name, 10.0)
+def test_the_held_out_rows_keep_the_amounts_of_fit():
+    rates = {"loss": 1}
+    model = fitted(fn_cost=lambda frame: rates["loss"] * frame["amount"])
+    rates["loss"] = 10
+    plain = fitted(fn_cost="amount")
+    assert (
+        model.retune(max_positive_rate=0.3).rule_.thresholds
+        == plain.retune(max_positive_rate=0.3).rule_.thresholds
+    )
+    assert cost_of(model) == cost_of(plain)
 
 
-def test_a_change_is_told_wherever_the_held_out_costs_are_used(changing):
-    function, change = changing
-    model = fitted(function)
-    capped = model.retune(max_positive_rate=0.3)
-    assert capped.report(metric="auc").alerts == []
-    change()
-    with pytest.warns(UserWarning, match=STALE):
-        assert "may have changed" in model.report(metric="auc").alerts[0]
-    with pytest.warns(UserWarning, match=STALE):
-        model.retune(max_positive_rate=0.3)
-    # Neither of these rests on the held-out costs.
-    cost = model.retune(fp_cost=2).report(X, Y, metric="auc").interval("cost")
-    assert cost.estimate == pytest.approx(-fitted(function, fp_cost=2).score(X, Y))
-
-
-def test_a_function_that_is_passed_again_is_not_trusted():
-    tuned = fitted(by_global).retune(fn_cost=by_global)
-    for use in (tuned.report, tuned.plot, partial(cv_report, {"a": tuned})):
-        with pytest.warns(UserWarning, match=STALE):
+@pytest.mark.parametrize("given", [as_option, in_a_matrix])
+def test_a_function_that_is_passed_to_retune_has_no_amounts(given):
+    tuned = fitted(**given(amount)).retune(**given(amount))
+    for use in (
+        tuned.report,
+        tuned.plot,
+        partial(cv_report, {"a": tuned}),
+        partial(tuned.retune, max_positive_rate=0.3),
+    ):
+        with pytest.raises(ValueError, match="was not read from them"):
             use()
+    # Neither of these needs the held-out rows' amounts.
+    assert tuned.score(X, Y) == exactly(fitted(fn_cost="amount").score(X, Y))
+    capped = tuned.retune(X=X, max_positive_rate=0.1)
+    assert capped.predict(X).sum() == 12
 
 
-def test_nor_after_retune_is_one_whose_values_cannot_be_seen():
-    lock = multiprocessing.Lock()
-    model = fitted(lambda frame: bool(lock) * frame["amount"])
-    assert model.report(metric="auc").alerts == []
-    with pytest.warns(UserWarning, match=STALE):
-        model.retune(max_positive_rate=0.3)
-
-
-@pytest.mark.parametrize("function", [by_global, Loss(), Loss().of])
-def test_storing_a_model_is_no_change(function):
-    opened = pickle.loads(pickle.dumps(fitted(function)))
-    assert opened.retune(max_positive_rate=0.3).report(metric="auc").alerts == []
-
-
-def test_code_counts_as_a_value_but_an_attribute_is_no_global():
-    names = {"__name__": "notebook"}
-    exec("def rate(): return 1\ndef loss(frame): return rate() * frame.amount", names)
-    model = fitted(names["loss"])
-    names["amount"] = 5
-    assert model.report(metric="auc").alerts == []
-    exec("def rate(): return 10", names)
-    with pytest.warns(UserWarning, match=STALE):
-        model.report(metric="auc")
+def test_a_stored_model_keeps_its_amounts():
+    opened = pickle.loads(pickle.dumps(fitted(fn_cost=amount)))
+    assert cost_of(opened) == cost_of(fitted(fn_cost="amount"))

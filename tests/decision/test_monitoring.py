@@ -267,7 +267,7 @@ def test_months_are_drawn_as_a_run_with_the_limit(by):
     [
         (QUEUE, "review"),
         (FLAG.retune(max_positive_rate=0.1), 1),
-        (FLAG.retune(max_positive_rate=0.1, objective="tpr", fn_cost=1.0), 1),
+        (FLAG.retune(max_positive_rate=0.1, fn_cost=None), 1),
         (PER_ROW.retune(max_positive_rate=0.1, prevalence=0.2), 1),
         (fitted(cost_matrix=matrix(500), max_action_rate={"review": 0.1}), "review"),
     ],

@@ -122,7 +122,7 @@ def test_arrays_are_never_dropped_or_guessed(loans):
 def test_a_scaled_cost_column_is_noticed(loans, source):
     model = Classifier(LogisticRegression(), fn_cost=source)
     with pytest.raises(
-        ValueError, match="fn_cost.*scaled the column: wrap the whole pipeline"
+        ValueError, match="fn_cost.*scaled the column, wrap the whole pipeline"
     ):
         make_pipeline(StandardScaler().set_output(transform="pandas"), model).fit(
             *loans

@@ -101,14 +101,6 @@ def test_the_sentence_keeps_a_threshold_that_is_close_to_one():
     )
 
 
-def test_a_negative_column_as_the_cost_of_an_error_warns():
-    model = Classifier(
-        GaussianNB(), cost_matrix={0: {0: 0, 1: 1}, 1: {0: "loss", 1: 0}}
-    )
-    with pytest.warns(UserWarning, match="makes that error a gain"):
-        model.fit(X.assign(loss=-X["loss"]), Y)
-
-
 def test_an_objective_may_prefer_a_dominated_threshold():
     rows = X.assign(a=A + 20 * Y)
     model = Classifier(

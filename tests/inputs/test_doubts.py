@@ -104,36 +104,6 @@ def test_two_spellings_of_one_class():
             call()
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda **costs: tune(Y, S, **costs).score(column(S), Y),
-        lambda **costs: tune(Y, S).retune(**costs),
-        lambda **costs: ROCCurve.from_predictions(Y, S).best(**costs),
-        lambda **costs: skroc.cost_loss(Y, Y, **costs),
-        lambda **costs: skroc.make_cost_scorer(**costs)(tune(Y, S), column(S), Y),
-    ],
-    ids=["fit", "retune", "best", "loss", "scorer"],
-)
-def test_a_gain_beside_a_default_cost(call):
-    with pytest.warns(UserWarning, match="tn_cost holds a gain.* fp_cost") as caught:
-        call(tn_cost=-0.2, fn_cost=0.75)
-    assert len(caught) == 1
-    for fp_cost in (0, 1):
-        call(tn_cost=-0.2, fn_cost=0.75, fp_cost=fp_cost)
-
-
-def test_a_negative_error_cost_in_an_array():
-    model, losses = Classifier(Margins()), np.arange(1.0, 61)
-    for call in (
-        lambda: model.fit(X, LABELS, fn_cost=-losses),
-        lambda: model.predict(X, fn_cost=-losses),
-        lambda: skroc.cost_loss(LABELS, LABELS, fn_cost=-losses),
-    ):
-        with pytest.warns(UserWarning, match="fn_cost is negative in 60 rows"):
-            call()
-
-
 @pytest.mark.parametrize("freeze", [FrozenEstimator, lambda model: model])
 def test_bayes_refuses_what_cannot_be_probabilities(freeze):
     model = Classifier(freeze(Probabilities().fit(X, LABELS)), method="bayes")

@@ -1,10 +1,8 @@
 """Record what a release promises: `python -m tests.promises.records`.
 
-It adds the pickles and rules of a new format, and the names of new features. It never
-rewrites a stored file.
+It adds the pickles and rules of a new format, and never rewrites a stored file.
 """
 
-import inspect
 import json
 from pathlib import Path
 
@@ -16,14 +14,12 @@ from sklearn.base import clone
 import skroc
 from skroc import CostSensitiveThresholdClassifier as Classifier
 from skroc import ROCAggregator, ROCCurve
+from skroc._inputs._storing import PICKLE_FORMAT
 from tests.promises import reports
 from tests.promises.models import Nearest, amount
 
-FORMAT, RULE_VERSION = 3, 1
+FORMAT, RULE_VERSION = 3, 1  # those of the last release
 STORED = Path(__file__).with_name("stored")
-# Their constructors are private.
-MADE_BY_US = ("ROCCurve", "Report", "Rule", "ActionDisplay", "AbstentionDisplay")
-API = Path(__file__).with_name("public_api.json")
 
 CODES = np.arange(60) % 3
 X = np.c_[np.sin(np.arange(60) ** 2) + CODES / 2, np.cos(np.arange(60) * 7.0)]
@@ -155,44 +151,8 @@ def results(thing):
     return numbers
 
 
-def parameters(function):
-    return [
-        [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)]
-        for p in inspect.signature(function).parameters.values()
-    ]
-
-
-def public_api():
-    """Map each public name to its parameters, or to None if it is an attribute."""
-    api = {}
-    for name in skroc.__all__:
-        thing = getattr(skroc, name)
-        api[name] = [] if name in MADE_BY_US else parameters(thing)
-        for base in getattr(thing, "__mro__", ()):
-            if not base.__module__.startswith("skroc"):
-                continue
-            for member in (*vars(base), *getattr(base, "__dataclass_fields__", ())):
-                # scikit-learn writes the set_..._request methods.
-                if not member.startswith(("_", "set_")):
-                    value = getattr(thing, member, None)
-                    api[f"{name}.{member}"] = (
-                        parameters(value) if callable(value) else None
-                    )
-    for thing in make_objects().values():
-        fitted = [
-            n
-            for n in getattr(thing, "__dict__", ())
-            if n.endswith("_") and not n.startswith("_")
-        ]
-        api |= {f"{type(thing).__name__}.{name}": None for name in fitted}
-    return api
-
-
 if __name__ == "__main__":
-    lines = [
-        f"{json.dumps(k)}: {json.dumps(v)}" for k, v in sorted(public_api().items())
-    ]
-    API.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    assert FORMAT == PICKLE_FORMAT, "Raise FORMAT to that of this release."
     for name, thing in make_objects().items():
         if not (path := STORED / f"format{FORMAT}_{name}.joblib").exists():
             joblib.dump((thing, [float(value) for value in results(thing)]), path)

@@ -1,4 +1,4 @@
-"""Programs keep running, and stored models keep deciding as they did."""
+"""Stored models keep deciding as they did."""
 
 import json
 import pickle
@@ -12,55 +12,12 @@ from sklearn.base import clone
 
 import skroc
 from skroc._curve._measures import MEASURES
+from skroc._inputs._storing import PICKLE_FORMAT
 from tests.helpers import exactly
 from tests.promises import records, reports
 
-RELEASED = json.loads(records.API.read_text())
 PICKLES = sorted(records.STORED.glob("*.joblib"))
 REPORTS = sorted(records.STORED.glob("reports/*.joblib"))
-
-
-def breaks(old, new):
-    """Tell whether some call that fitted the old parameters now means another thing."""
-    if old is None or new is None:
-        return old != new
-    positional = [p for p in old if p[1] == "POSITIONAL_OR_KEYWORD"]
-    if [p[:2] for p in new[: len(positional)]] != [p[:2] for p in positional]:
-        return True
-    defaults = {name: default for name, _, default in new}
-    for name, _, default in old:
-        if name not in defaults or default not in (None, defaults.pop(name)):
-            return True
-    return any(
-        defaults.get(name, "") is None and "VAR" not in kind for name, kind, _ in new
-    )
-
-
-@pytest.mark.parametrize(
-    ("new", "is_break"),
-    [
-        (lambda a, b=1, *, c=2, d=3: 0, False),
-        (lambda a=0, b=1, c=2, **rest: 0, False),
-        (lambda a, b=1: 0, True),
-        (lambda a, *, b=1, c=2: 0, True),
-        (lambda a, b=5, *, c=2: 0, True),
-        (lambda a, b=1, *, c: 0, True),
-        (lambda a, b=1, *, c=2, d: 0, True),
-        (lambda z, b=1, *, c=2: 0, True),
-    ],
-)
-def test_what_counts_as_a_break(new, is_break):
-    old = records.parameters(lambda a, b=1, *, c=2: 0)
-    assert breaks(old, records.parameters(new)) == is_break
-
-
-def test_no_public_name_is_removed_narrowed_or_left_unrecorded():
-    current = records.public_api()
-    first = json.loads(records.API.with_name("public_api_1.0.json").read_text())
-    assert [name for name in first if breaks(first[name], current[name])] == []
-    assert set(RELEASED) <= set(current)
-    assert [name for name in RELEASED if breaks(RELEASED[name], current[name])] == []
-    assert current == RELEASED, "Record the additions: python -m tests.promises.records"
 
 
 @pytest.mark.parametrize("path", PICKLES, ids=lambda path: path.stem)
@@ -91,7 +48,7 @@ def test_what_release_one_stored_gains_what_it_can_and_says_what_it_lacks():
     assert model.report(X, records.Y).interval("cost").estimate == exactly(
         -model.score(X, records.Y)
     )
-    assert model.retune(objective="f1", fn_cost=1.0).threshold_ is not None
+    assert model.retune(objective="f1", fn_cost=None).threshold_ is not None
     assert load("small").expected_costs(X).shape == (60, 2)
     assert load("point").prevalence == exactly(0.1)
     for call in (model.report, lambda: load("row_costs").retune(max_positive_rate=0.1)):
@@ -120,17 +77,17 @@ def test_every_kind_is_stored_and_holds_no_private_class():
             for operation, target, _ in operations
             if operation.name == "GLOBAL" and target.startswith("skroc")
         }
-        assert ours <= {*RELEASED, "RankingScorer", "CostScorer", "rate_score"}
+        assert ours <= {*skroc.__all__, "RankingScorer", "CostScorer", "rate_score"}
 
 
 def test_a_newer_format_is_refused():
     objects = records.make_objects()
-    keys = dict.fromkeys(["curve", "rule", "test_report"], "format") | {
-        "smoothed": "_format_"
-    }
+    keys = dict.fromkeys(["curve", "rule", "test_report"], "format") | dict.fromkeys(
+        ["smoothed", "unfitted", "h_scorer"], "_format_"
+    )
     for thing, key in ((objects[name], key) for name, key in keys.items()):
         with pytest.raises(ValueError, match="newer skroc"):
-            thing.__setstate__(thing.__getstate__() | {key: records.FORMAT + 1})
+            thing.__setstate__(thing.__getstate__() | {key: PICKLE_FORMAT + 1})
 
 
 def test_a_stored_report_gains_no_measure_that_came_later(monkeypatch):

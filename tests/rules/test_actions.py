@@ -219,11 +219,6 @@ def test_refusals(options, message):
         fitted(**{"cost_matrix": matrix()} | options)
 
 
-def test_a_scaled_column_in_a_matrix_is_noticed():
-    with pytest.warns(UserWarning, match="both losses and gains"):
-        fitted(cost_matrix=matrix("s"))
-
-
 def test_a_cap_is_a_share_of_the_weight():
     weights = np.where(X["loss"] > 400, 5, 1)
     model = Classifier(
