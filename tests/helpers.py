@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import StratifiedKFold
 
 from skroc import CostSensitiveThresholdClassifier
 
 REFERENCE = json.loads(Path(__file__).with_name("reference_values.json").read_text())
+# What a number of folds comes to.
+FIVE_FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 Y, S = [0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8]
 
 

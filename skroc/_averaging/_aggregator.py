@@ -4,7 +4,7 @@ from __future__ import annotations  # keeps ArrayLike short in help()
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from itertools import compress
+from itertools import compress, count
 from typing import Any, Self
 
 import numpy as np
@@ -19,12 +19,20 @@ from .._curve._roc import (
     ROCCurve,
     curve_against_rest,
     curve_from_tally,
-    settled,
     tally_of,
+    with_sign,
 )
-from .._folds._estimator import CrossValidated, held_out_of, run_folds, split_rows
+from .._curve._tally import Tally, running_share
+from .._folds._estimator import (
+    CrossValidated,
+    held_out_of,
+    run_folds,
+    shared_weight_type,
+    split_rows,
+)
 from .._folds._held_out import HeldOut
 from .._folds._loop import Fold, require_one_response, score_fitted
+from .._folds._nested import check_direction, check_searches, pos_label_of
 from .._folds._response import (
     MARGINS_FIRST,
     PROBABILITIES_FIRST,
@@ -33,7 +41,8 @@ from .._folds._response import (
     check_model,
 )
 from .._folds._routing import find_groups, route
-from .._folds._splits import make_splits
+from .._folds._splits import keeping_groups_whole, make_splits
+from .._folds._untrained import ClassWatch
 from .._inference._across_folds import (
     band_across_folds,
     compare_across_folds,
@@ -46,6 +55,7 @@ from .._inputs._arrays import (
     as_column,
     check_scores,
     check_weight_type,
+    in_units,
 )
 from .._inputs._dask import computes_dask
 from .._inputs._labels import (
@@ -53,12 +63,18 @@ from .._inputs._labels import (
     check_target,
     encode_segments,
     refuse_many_classes,
+    refuse_twin_spellings,
     rows_by_group,
-    warn_of_spellings,
 )
 from .._inputs._messages import listed, warn
-from .._inputs._options import check_choice, check_share, refuse_together
-from .._inputs._positive import positive_class
+from .._inputs._options import (
+    check_choice,
+    check_seed,
+    check_share,
+    is_number,
+    refuse_together,
+)
+from .._inputs._positive import is_reordered, known_positive, needs_pos_label
 from .._inputs._tables import check_multiclass, is_table
 from ._display import AveragedROCDisplay
 from ._methods import (
@@ -83,17 +99,24 @@ class ROCAggregator(CrossValidated):
         ``"pooled"`` makes one curve of all rows, and suits tiny folds. ``"diagonal"``
         averages at each FPR + TPR, and so treats both classes alike.
     cv : int, splitter or iterable, default=5
-        The same folds as in ``cross_validate(cv=cv)``: a number of them is stratified
-        and not shuffled. Unlike there, a number keeps `groups` together.
+        A number of stratified, shuffled folds, grouped if `groups` is given: those of
+        :class:`CostSensitiveThresholdClassifier`. Or any scikit-learn splitter.
     groups : str or callable, optional
         The name of a column of X, or a function of X, that gives each row's group.
         Unlike the argument of `fit`, it follows the rows through any search.
     pos_label : label, optional
-        The positive one of two classes. By default, the greater label.
+        The positive one of two classes. By default the model's own, or else 1 among
+        booleans, {0, 1} and {-1, 1}. Among other numbers it is the greater, if the
+        model learns its direction from y. Otherwise it is needed.
     response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
         ``"auto"`` prefers margins, as the scorers do. It prefers probabilities where
         scores are compared across folds or classes: for ``"threshold"``,
         ``"pooled"``, and more than two classes.
+    weight_type : {"counts", "sampling"}, optional
+        Whether a weight of 20 means 20 observed rows, or one row that stands for 20.
+        Intervals, tests and bands need it, here or in their own call.
+    random_state : int, RandomState, Generator or None, default=0
+        Seeds the shuffling.
     n_jobs : int, optional
         Folds to fit at once, through joblib.
     verbose : int, default=0
@@ -108,19 +131,23 @@ class ROCAggregator(CrossValidated):
         confidence band: see :meth:`band`.
     thresholds_ : ndarray or None
         The threshold at each point, for two classes and ``"threshold"`` or
-        ``"pooled"``.
+        ``"pooled"``. For a :class:`ScoreColumn`, it is in the column's own units.
     auc_ : float
         The area under (`fpr_`, `tpr_`).
     fold_aucs_ : ndarray of shape (n_folds,)
-        Each fold's AUC, or its macro average. NaN where a fold lacks a class.
+        Each fold's AUC, or its macro average. NaN where its training or its test rows
+        lack a class.
     fold_names_ : list
         The label of each fold in :meth:`from_predictions`, else its number.
     curves_ : list of ROCCurve, or None
-        Each fold's curve. With more than two classes they are in `per_class_`.
+        Each fold's curve, or None for one whose training rows lack a class. With more
+        than two classes they are in `per_class_`.
     per_class_ : dict or None
         With more than two classes, a fitted aggregator for each against the rest.
     classes_ : ndarray
         The sorted labels.
+    pos_label_ : label or None
+        The class that was taken as positive. None for more than two.
     n_features_in_, feature_names_in_
         Those of the wrapped model, if it has them.
 
@@ -158,6 +185,8 @@ class ROCAggregator(CrossValidated):
         groups: str | Callable[[Any], Any] | None = None,
         pos_label: Any = None,
         response_method: str = "auto",
+        weight_type: str | None = None,
+        random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -167,6 +196,8 @@ class ROCAggregator(CrossValidated):
         self.groups = groups
         self.pos_label = pos_label
         self.response_method = response_method
+        self.weight_type = weight_type
+        self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -201,11 +232,16 @@ class ROCAggregator(CrossValidated):
         groups = find_groups(self, X, groups)
         target = check_target(X, y, sample_weight, groups)
         check_model(self.estimator, self.response_method)
-        read = self._reader(target, y)
+        read = self._reader(target, self.estimator, y)
+        check_direction(self.estimator, read)
         routed = route(self, target.weights, groups, params)
-        splits = split_rows(self, X, target, routed, seed=None)
+        seed = check_seed(self.random_state)
+        watch = ClassWatch(self.estimator, target, ranks_each_class=True)
+        splits = watch.watching(split_rows(self, X, target, routed, seed))
         folds = run_folds(self, X, target, splits, routed, read)
-        return self._aggregate(target, folds, read.positive)
+        watch.report()
+        fitted = self._aggregate(target, folds, read.positive, watch.is_kept)
+        return self._adopt(fitted | {"_seed_": seed})
 
     @classmethod
     @computes_dask
@@ -219,6 +255,7 @@ class ROCAggregator(CrossValidated):
         pos_label: Any = None,
         response_method: str = "auto",
         sample_weight: ArrayLike | None = None,
+        weight_type: str | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
         """Average the models that ``cross_validate`` has fitted already.
@@ -229,7 +266,7 @@ class ROCAggregator(CrossValidated):
             From ``cross_validate(..., return_estimator=True, return_indices=True)``.
         X, y, sample_weight, groups
             The data that it was given.
-        method, pos_label, response_method
+        method, pos_label, response_method, weight_type
             As in the constructor.
 
         Returns
@@ -244,20 +281,31 @@ class ROCAggregator(CrossValidated):
                 "cv_results needs the keys 'estimator' and 'indices'. Call "
                 "cross_validate with return_estimator=True and return_indices=True."
             )
-        self = cls(method=method, pos_label=pos_label, response_method=response_method)
+        self = cls(
+            method=method,
+            pos_label=pos_label,
+            response_method=response_method,
+            weight_type=weight_type,
+        )
         target = check_target(X, y, sample_weight, groups)
         models, indices = cv_results["estimator"], cv_results["indices"]
-        read = self._reader(target, y)
+        read = self._reader(target, models[0], y)
         check_labels(models[0], read.classes)
+        check_direction(models[0], read)
         pairs = zip(indices["train"], indices["test"], strict=True)
         splits = make_splits(pairs, X, target.codes, {})
-        _warn_of_unused_rows([*indices["train"], *indices["test"]], len(target.codes))
+        _refuse_unused_rows([*indices["train"], *indices["test"]], len(target.codes))
+        watch = ClassWatch(models[0], target, ranks_each_class=True)
+        kept = list(watch.watching(keeping_groups_whole(splits, target, groups)).pairs)
+        watch.report()
         (X,) = indexable(X)
-        folds = [
-            score_fitted(model, X, train, test, read)
-            for model, (train, test) in zip(models, splits.pairs, strict=True)
-        ]
-        return self._aggregate(target, folds, read.positive)
+        folds = []
+        for model, (train, test) in zip(
+            compress(models, watch.is_kept), kept, strict=True
+        ):
+            check_searches(model, read)
+            folds.append(score_fitted(model, X, train, test, read))
+        return self._adopt(self._aggregate(target, folds, read.positive, watch.is_kept))
 
     @classmethod
     @computes_dask
@@ -270,6 +318,7 @@ class ROCAggregator(CrossValidated):
         method: str = "vertical",
         pos_label: Any = None,
         sample_weight: ArrayLike | None = None,
+        weight_type: str | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
         """Average stored out-of-fold predictions.
@@ -283,7 +332,7 @@ class ROCAggregator(CrossValidated):
         folds : array-like of shape (n_samples,)
             A fold label for each row. The folds are taken in sorted order, and keep
             their labels in `fold_names_`.
-        method, pos_label
+        method, pos_label, weight_type
             As in the constructor.
         sample_weight : array-like of shape (n_samples,), optional
             Weights of 0 or more.
@@ -296,20 +345,27 @@ class ROCAggregator(CrossValidated):
         -------
         ROCAggregator
         """
-        self = cls(method=method, pos_label=pos_label)
+        self = cls(method=method, pos_label=pos_label, weight_type=weight_type)
         labels = as_column(y_true, "y_true")
         target = check_target(labels, labels, sample_weight, groups, "y_true")
         if is_table(as_array(y_score, "y_score"), 3):
-            scores = check_multiclass(labels, y_score, quiet=True).scores
+            scores = check_multiclass(labels, y_score).scores
         else:
             advice = ", or pass a column of scores per class"
             refuse_many_classes(target.classes.tolist(), "y_true", advice)
             scores = check_scores(y_score, len(labels))
         numbers, names = encode_segments(folds, len(labels), name="folds")
         scored = [Fold(rows, scores[rows], {}) for rows in rows_by_group(numbers)]
-        return self._aggregate(
-            target, scored, self._reader(target, y_true).positive, names
-        )
+        positive = self._reader(target, None, y_true).positive
+        is_scored = [True] * len(scored)
+        return self._adopt(self._aggregate(target, scored, positive, is_scored, names))
+
+    @property
+    def pos_label_(self) -> Any:
+        """The class that was taken as positive."""
+        check_is_fitted(self)
+        held = self._held_out_
+        return None if held.positive is None else held.classes[held.positive]
 
     def confidence_interval(
         self,
@@ -328,7 +384,8 @@ class ROCAggregator(CrossValidated):
         """Say how sure the mean of the folds' values is.
 
         The interval is for the mean true metric of the folds' fitted models, whatever
-        the method of averaging. Repeats of the same rows do not narrow it.
+        the method of averaging. Repeats of the same rows do not narrow it. H and the
+        average precision are biased upward on small folds, and have that taken off.
 
         Parameters
         ----------
@@ -400,9 +457,10 @@ class ROCAggregator(CrossValidated):
             raise ValueError(
                 f"The two aggregators were fitted with different {difference}, so they "
                 "cannot be paired. Fit both on the same data and the same splits, with "
-                "a fixed random_state in the splitter."
+                "a fixed random_state."
             )
         level = check_share("confidence_level", confidence_level)
+        weight_type = shared_weight_type([self, other], weight_type, theirs.weights)
         return compare_across_folds(
             chosen, self._held_out_, theirs, level, self._is_sampled(weight_type)
         )[0]
@@ -432,8 +490,8 @@ class ROCAggregator(CrossValidated):
                 f"per_class_[label].band(), with one of {listed(held.classes)}."
             )
         # Small folds flatten the ends of their average, which the pool does not.
-        pooled = settled(ROCCurve.merge(self.curves_))
-        curves = [(self.fpr_, self.tpr_), (pooled.fpr, pooled.tpr)]
+        pooled_fpr, pooled_tpr = running_share(held.tally().steps)
+        curves = [(self.fpr_, self.tpr_), (pooled_fpr, pooled_tpr)]
         return band_across_folds(
             curves, held, confidence_level, simultaneous, self._is_sampled(weight_type)
         )
@@ -472,70 +530,96 @@ class ROCAggregator(CrossValidated):
             interval=interval,
         ).plot(ax)
 
-    def _reader(self, target: Target, y: Any) -> Reader:
+    def _reader(self, target: Target, model: Any, y: Any) -> Reader:
         check_choice("method", self.method, METHODS)
+        check_weight_type(
+            self.weight_type, target.weights if self.weight_type else None
+        )
         classes = target.classes.tolist()
+        refuse_twin_spellings(classes, "y")
         is_shared = self.method in SHARED_THRESHOLD_METHODS or len(classes) > 2
-        warn_of_spellings(classes, "y")
-        positive = None
-        if len(classes) == 2:
-            positive = classes.index(positive_class(classes, self.pos_label, y=y))
-        elif self.pos_label is not None:
-            raise refuse_together(
-                "pos_label",
-                f"the {len(classes)} classes {listed(classes)}",
-                "each gets its own curve, in per_class_",
-            )
         preferred = PROBABILITIES_FIRST if is_shared else MARGINS_FIRST
-        return Reader(classes, positive, self.response_method, preferred)
+        if len(classes) > 2:
+            if self.pos_label is not None:
+                raise refuse_together(
+                    "pos_label",
+                    f"the {len(classes)} classes {listed(classes)}",
+                    "each gets its own curve, in per_class_",
+                )
+            return Reader(classes, None, self.response_method, preferred)
+        given = pos_label_of(model) if self.pos_label is None else self.pos_label
+        label = known_positive(classes, given)
+        # scikit-learn's common checks fit on labels such as 1 and 2.
+        may_take_greater = (
+            model is not None and is_number(classes[1]) and not is_reordered(y, classes)
+        )
+        if label is None and not may_take_greater:
+            raise ValueError(needs_pos_label("A ROC curve", classes))
+        positive = 1 if label is None else classes.index(label)
+        return Reader(classes, positive, self.response_method, preferred, label)
 
     def _aggregate(
         self,
         target: Target,
         folds: Sequence[Fold],
         positive: int | None,
-        names: Any = None,
-    ) -> Self:
+        is_scored: list[bool],
+        names: list[Any] | None = None,
+    ) -> dict[str, Any]:
+        """Return the fitted attributes. `folds` are those splits that `is_scored`."""
         if self.method in SHARED_THRESHOLD_METHODS:
             require_one_response(folds, f"method={self.method!r}")
         held = HeldOut.collect(target, positive, (fold[:2] for fold in folds))
-        weights = target.weights
-        kept = [weights is None or weights[fold.rows].any() for fold in folds]
-        names = list(compress(names or range(len(folds)), kept))
-        fitted = self._describe(held, target.classes, names)
-        if n_lacking := int(np.isnan(fitted["fold_aucs_"]).sum()):
-            _warn_of_lacking_folds(n_lacking, len(fitted["fold_aucs_"]), self.method)
-        return self._adopt(fitted | folds[0].features)
+        signs: dict[Any, int | None] = {}
+        remaining = iter(folds)
+        for name, has_scores in zip(names or count(), is_scored, strict=False):
+            if not has_scores:
+                signs[name] = None
+            elif len(target.counted((fold := next(remaining)).rows)):
+                signs[name] = fold.units[1]
+        fitted = self._describe(held, target.classes, signs)
+        n_lacking = int(np.isnan(fitted["fold_aucs_"]).sum()) - is_scored.count(False)
+        if n_lacking:
+            _warn_of_lacking_folds(n_lacking, len(signs), self.method)
+        return fitted | folds[0].features
 
     def _describe(
-        self, held: HeldOut, classes: Array, names: list[Any]
+        self, held: HeldOut, classes: Array, signs: dict[Any, int | None]
     ) -> dict[str, Any]:
-        """Return the fitted attributes that follow from the held-out rows."""
-        curves = per_class = None
+        """Return what follows from the held-out rows.
+
+        `signs` has that of each fold's scores by its name, or None if it gave none.
+        """
+        places = [k for k, sign in enumerate(signs.values()) if sign is not None]
+        curves: list[ROCCurve | None] | None = None
+        per_class = None
         if held.positive is None:
             per_class = {
-                label: copy.copy(self)._adopt(self._describe(side, classes, names))
+                label: copy.copy(self)._adopt(self._describe(side, classes, signs))
                 for label, side in zip(held.classes, held.sides(), strict=True)
             }
             parts = per_class.values()
             mean = average_classes(
                 [(p.fpr_, p.tpr_) for p in parts],
-                [[tally_of(curve) for curve in p.curves_] for p in parts],
+                [[tally_of(p.curves_[k]) for k in places] for p in parts],
             )
             aucs = np.mean([part.fold_aucs_ for part in parts], axis=0)
         else:
             tallies = [fold.tally() for fold in held.folds()]
-            curves = [
-                curve_from_tally(tally, held.classes, self.pos_label)
-                if len(classes) == 2
-                else curve_against_rest(tally, held.classes[held.positive])
-                for tally in tallies
-            ]
-            mean, aucs = average(tallies, self.method), fold_aucs(tallies)
+            kept_signs = [sign for sign in signs.values() if sign is not None]
+            curves, aucs = [None] * len(signs), np.full(len(signs), np.nan)
+            for place, tally, sign in zip(places, tallies, kept_signs, strict=True):
+                curves[place] = with_sign(_curve_of(held, tally), sign)
+            aucs[places] = fold_aucs(tallies)
+            mean = average(tallies, self.method)
+            if mean.thresholds is not None:
+                mean = mean._replace(
+                    thresholds=in_units(mean.thresholds, kept_signs[0])
+                )
         return {f"{name}_": value for name, value in mean._asdict().items()} | {
             "auc_": float(np.trapezoid(mean.tpr, mean.fpr)),
             "fold_aucs_": aucs,
-            "fold_names_": names,
+            "fold_names_": list(signs),
             "curves_": curves,
             "per_class_": per_class,
             "classes_": classes,
@@ -549,22 +633,30 @@ class ROCAggregator(CrossValidated):
             raise refuse_together(
                 "prevalence", "several classes", "each has its own share"
             )
-        if len(held.classes) == 2:
-            positive_class(held.classes, self.pos_label, quiet=metric.is_full_auc)
         return metric
 
     def _is_sampled(self, weight_type: str | None) -> bool:
-        return check_weight_type(weight_type, self._held_out_.weights, required=False)
+        return check_weight_type(
+            weight_type or self.weight_type, self._held_out_.weights
+        )
 
 
 # The display's own constructors cross-validate, without importing this module.
 AveragedROCDisplay._aggregator_class = ROCAggregator
 
 
-def _warn_of_unused_rows(parts: Sequence[Any], n_rows: int) -> None:
+def _curve_of(held: HeldOut, tally: Tally) -> ROCCurve:
+    assert held.positive is not None
+    label, counts_rows = held.classes[held.positive], held.weights is None
+    if len(held.classes) > 2:
+        return curve_against_rest(tally, label, counts_rows=counts_rows)
+    return curve_from_tally(tally, held.classes, label, counts_rows=counts_rows)
+
+
+def _refuse_unused_rows(parts: Sequence[Any], n_rows: int) -> None:
     used = np.bincount(np.concatenate(parts))
     if used.all() and len(used) < n_rows:
-        warn(
+        raise ValueError(
             f"cv_results covers only the first {len(used):,} of the {n_rows:,} rows. "
             "Pass the very X and y that cross_validate was given."
         )

@@ -116,13 +116,18 @@ class AveragedROCDisplay(Display):
         method: str = "vertical",
         pos_label: Any = None,
         sample_weight: ArrayLike | None = None,
+        weight_type: str | None = None,
         groups: ArrayLike | None = None,
         ax: Any = None,
         **options: Any,
     ) -> Self:
         """Cross-validate as :class:`ROCAggregator` does, and draw with `options`."""
         aggregator = cls._aggregator_class(
-            estimator, cv=cv, method=method, pos_label=pos_label
+            estimator,
+            cv=cv,
+            method=method,
+            pos_label=pos_label,
+            weight_type=weight_type,
         )
         return cls(aggregator.fit(X, y, sample_weight, groups), **options).plot(ax)
 
@@ -136,6 +141,7 @@ class AveragedROCDisplay(Display):
         method: str = "vertical",
         pos_label: Any = None,
         sample_weight: ArrayLike | None = None,
+        weight_type: str | None = None,
         groups: ArrayLike | None = None,
         ax: Any = None,
         **options: Any,
@@ -148,13 +154,14 @@ class AveragedROCDisplay(Display):
             method=method,
             pos_label=pos_label,
             sample_weight=sample_weight,
+            weight_type=weight_type,
             groups=groups,
         )
         return cls(aggregator, **options).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         mean, classes = self.aggregator, self.aggregator.per_class_
-        roc_axes(ax, None if classes else mean.curves_[0].pos_label)
+        roc_axes(ax, mean.pos_label_)
         style = model_style(ax, self.color, self.linestyle)
         if classes and self.show_folds:
             for label, part in classes.items():
@@ -188,9 +195,9 @@ class AveragedROCDisplay(Display):
         centre = np.column_stack([mean.fpr_, mean.tpr_])[shown]
         reach = np.column_stack([-mean.fpr_std_, mean.tpr_std_])[shown]
         outline = np.vstack([centre + reach, (centre - reach)[::-1]]).clip(0, 1)
-        n_folds = len(mean.fold_aucs_)
-        if mean.thresholds_ is None:
-            n_folds = int(np.isfinite(mean.fold_aucs_).sum())
+        n_folds = int(np.isfinite(mean.fold_aucs_).sum())
+        if mean.thresholds_ is not None:  # where a fold of one class counts too
+            n_folds = sum(curve is not None for curve in mean.curves_)
         label = f"spread of {counted(n_folds, 'fold')} (±1 SD)"
         shade(ax, outline[:, 0], outline[:, 1], color, label)
 
@@ -200,9 +207,7 @@ class AveragedROCDisplay(Display):
         mean = self.aggregator
         folds = zip(mean.fold_names_, mean.curves_, mean.fold_aucs_, strict=True)
         kept = [
-            (name, tally_of(c, quiet=True), area)
-            for name, c, area in folds
-            if np.isfinite(area)
+            (name, tally_of(c), area) for name, c, area in folds if np.isfinite(area)
         ]
         curves = [curve for _, curve, _ in kept]
         is_alone = len(artists(ax, MODEL_LINE)) == 1

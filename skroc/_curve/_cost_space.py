@@ -9,7 +9,7 @@ from scipy.interpolate import PPoly
 
 from .._inputs._arrays import Array
 from .._inputs._options import check_choice, check_prevalence
-from ._roc import ROCCurve, settled, tally_of
+from ._roc import ROCCurve, tally_of
 
 
 class CostRange(NamedTuple):
@@ -29,14 +29,14 @@ class CostRange(NamedTuple):
 
 
 def check_curve(curve: Any, purpose: str) -> ROCCurve:
-    """Refuse anything but a curve with both classes, and settle the positive one."""
+    """Refuse anything but a curve with both classes."""
     if not isinstance(curve, ROCCurve):
         raise ValueError(
             f"{purpose} needs a ROCCurve; got {type(curve).__name__}. Build one with "
             "ROCCurve.from_predictions."
         )
-    tally_of(curve, quiet=True).require_both_classes(purpose)
-    return settled(curve)
+    tally_of(curve).require_both_classes(purpose)
+    return curve
 
 
 def cost_curve(
@@ -107,7 +107,17 @@ def cost_curve(
     return PPoly(2 * np.array(coefficients), np.append(start, 1), extrapolate=False)
 
 
+def require_rising(curve: ROCCurve, purpose: str) -> None:
+    """Refuse to read a column whose low values are positive as risks."""
+    if not curve.greater_is_positive:
+        raise ValueError(
+            f"{purpose} needs the positive class's probabilities, but in this curve "
+            "low values are positive."
+        )
+
+
 def _probabilities(curve: ROCCurve) -> Array:
+    require_rising(curve, "kind='brier'")
     scores = curve.thresholds[1:].astype(np.float64)
     if scores[-1] < 0 or scores[0] > 1:
         raise ValueError(

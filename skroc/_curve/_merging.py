@@ -8,7 +8,7 @@ import numpy as np
 from .._inputs._arrays import Array
 from .._inputs._labels import check_binary, refuse_many_classes, sort_labels
 from .._inputs._messages import listed
-from .._inputs._positive import positive_class
+from .._inputs._positive import positive_or_greater
 from ._tally import Tally, count_scores, first_of_run, running_share
 
 # While rows still arrive, this many steps are held for each one that is asked for.
@@ -22,6 +22,8 @@ class Shard(NamedTuple):
     tally: Tally
     classes: tuple[Any, ...]
     pos_label: Any  # as the user gave it
+    sign: int = 1  # -1 if low values are positive, and the tally holds their negatives
+    counts_rows: bool = True  # False under weights that nobody has said are counts
 
 
 def count_shard(
@@ -35,10 +37,11 @@ def count_shard(
 ) -> Shard:
     """Check and count one batch of rows."""
     rows = check_binary(
-        y_true, y_score, pos_label, sample_weight, partial=partial, quiet=True
+        y_true, y_score, pos_label, sample_weight, partial=partial, takes_greater=True
     )
     tally = count_scores(rows.positive, rows.scores, rows.weights)
-    return Shard(_snap_to_grid(tally, max_points), rows.classes, pos_label)
+    tally = _snap_to_grid(tally, max_points)
+    return Shard(tally, rows.classes, pos_label, counts_rows=rows.weights is None)
 
 
 def merge_shards(shards: Sequence[Shard], max_points: int | None = None) -> Shard:
@@ -48,9 +51,9 @@ def merge_shards(shards: Sequence[Shard], max_points: int | None = None) -> Shar
     classes = sort_labels({c for shard in shards for c in shard.classes}, "y_true")
     refuse_many_classes(classes, "y_true")
     pos_label = next(iter(chosen), None)
-    positive = positive_class(classes, pos_label, quiet=True)
+    positive = positive_or_greater(classes, pos_label)
     chosen |= {
-        positive_class(shard.classes, shard.pos_label, quiet=True)
+        positive_or_greater(shard.classes, shard.pos_label)
         for shard in shards
         if len(shard.classes) == 2
     }
@@ -59,8 +62,19 @@ def merge_shards(shards: Sequence[Shard], max_points: int | None = None) -> Shar
             f"The curves disagree on the positive class: {listed(chosen)}. Build them "
             "all with the same pos_label."
         )
+    if len({shard.sign for shard in shards}) > 1:
+        raise ValueError(
+            "High scores are positive in some of the curves and low ones in others, so "
+            "no threshold serves them all."
+        )
     joined = _join([_on_its_side(shard, positive) for shard in shards])
-    return Shard(_snap_to_grid(joined, max_points), tuple(classes), pos_label)
+    return Shard(
+        _snap_to_grid(joined, max_points),
+        tuple(classes),
+        pos_label,
+        shards[0].sign,
+        all(shard.counts_rows for shard in shards),
+    )
 
 
 def _on_its_side(shard: Shard, positive: Any) -> Tally:

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .._inputs._arrays import Array
 from .._inputs._costs import Costs
+from .._inputs._storing import LAST_UNMARKED_FORMAT, migrated
 from ._measures import ALIASES, MEASURES
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -25,8 +24,6 @@ class OperatingPoint:
     ----------
     threshold : float
         ``inf`` flags nobody, and ``-inf`` everybody. NaN if each row has its own.
-        For a :class:`ScoreColumn` where low is positive, it is the negated value, and
-        the point prints the column's own: ``bureau <= 612.5``.
     tp, fp, tn, fn : float
         The rows of each outcome, or their total weight. `prevalence` leaves these
         as they were counted.
@@ -42,6 +39,9 @@ class OperatingPoint:
     prevalence : float or None
         The share of positives at which the figures were restated. None if they
         describe the rows as they are.
+    greater_is_positive : bool
+        False for a :class:`ScoreColumn` whose low values are positive. The rows with
+        ``score <= threshold`` are then flagged, and ``-inf`` flags nobody.
     """
 
     threshold: float
@@ -55,6 +55,7 @@ class OperatingPoint:
     positive_rate: float
     cost: float
     prevalence: float | None = None
+    greater_is_positive: bool = True
 
     @property
     def total_cost(self) -> float:
@@ -70,31 +71,14 @@ class OperatingPoint:
         shown = [
             f"{name}={float(value):.{10 if name in counts else 4}g}"
             for name, value in asdict(self).items()
-            if value is not None
+            if value is not None and name != "greater_is_positive"
         ]
-        if (column := negated_column(self)) and not np.isnan(self.threshold):
-            shown[0] = f"{column} <= {0.0 - self.threshold:g}"
+        if not self.greater_is_positive:
+            shown.append("greater_is_positive=False")
         return f"OperatingPoint({', '.join(shown)})"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "prevalence" not in state and self.tp:
-            # Format 1 did not store it, but the restated share of true positives tells.
-            restated = self.precision * self.positive_rate / self.tpr
-            own = (self.tp + self.fn) / (self.tp + self.fn + self.fp + self.tn)
-            vars(self)["prevalence"] = None if np.isclose(restated, own) else restated
-
-
-def negated_column(result: object) -> str | None:
-    """Name the column whose negated values are a curve's or a point's thresholds."""
-    return vars(result).get("_negated_column")
-
-
-def of_negated_column(result: Result, column: str | None) -> Result:
-    """Have a new curve or point print in the units of a column, if one is named."""
-    if column is not None and result is not None:
-        vars(result)["_negated_column"] = column
-    return result
+        vars(self).update(migrated("point", LAST_UNMARKED_FORMAT, state))
 
 
 def _measure_of_point(name: str) -> property:
@@ -154,8 +138,10 @@ class Cuts(NamedTuple):
         errors = fp * costs.fp_cost + fn * costs.fn_cost
         return errors + tp * costs.tp_cost + tn * costs.tn_cost
 
-    def point(self, index: int, threshold: float, costs: Costs) -> OperatingPoint:
-        """Describe one of the cuts."""
+    def point(
+        self, index: int, threshold: float, costs: Costs, sign: int = 1
+    ) -> OperatingPoint:
+        """Describe one of the cuts, given its threshold in the user's units."""
         cut = self.take(index)
         return OperatingPoint(
             threshold,
@@ -169,4 +155,5 @@ class Cuts(NamedTuple):
             },
             cost=float(cut.mean_cost(costs)),
             prevalence=self.deployed_prevalence,
+            greater_is_positive=sign > 0,
         )

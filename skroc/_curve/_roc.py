@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs._arrays import Array, as_column
+from .._inputs._arrays import Array, as_column, check_weight_type, in_units
 from .._inputs._costs import check_fixed_costs, given_costs
-from .._inputs._dask import is_dask
 from .._inputs._messages import counted
 from .._inputs._options import (
     check_count,
@@ -22,17 +21,17 @@ from .._inputs._options import (
     is_number,
     refuse_together,
 )
-from .._inputs._positive import positive_class
-from .._inputs._storing import PICKLE_FORMAT, refuse_newer
+from .._inputs._positive import positive_class, positive_or_greater
+from .._inputs._storing import PICKLE_FORMAT, migrated
 from ._areas import kappa_terms
 from ._constraints import CONSTRAINT_NAMES, Constraints
 from ._hull import hull_starts
 from ._measures import check_measures
-from ._merging import Shard, count_shard, merge_shards, thin
+from ._merging import Shard, merge_shards, thin
 from ._metric_options import make_metric
 from ._objective import Objective, best_cut, check_objective, require_limit
-from ._operating import OperatingPoint, negated_column, of_negated_column
-from ._streaming import count_chunks, count_on_workers
+from ._operating import OperatingPoint
+from ._streaming import count_chunks, count_predictions
 from ._tally import Tally, running_share, running_total
 
 
@@ -40,8 +39,9 @@ class ROCCurve:
     """The false and true positives at every distinct score.
 
     Build one with :meth:`from_predictions`, :meth:`from_chunks` or :meth:`merge`.
-    A row is flagged when ``score >= threshold``. The arrays run from flagging
-    nobody, at (0, 0), to flagging everybody, at (1, 1). A curve is immutable.
+    A row is flagged when ``score >= threshold``, unless :attr:`greater_is_positive`
+    is False. The arrays run from flagging nobody, at (0, 0), to flagging everybody,
+    at (1, 1). A curve is immutable.
 
     Examples
     --------
@@ -91,7 +91,7 @@ class ROCCurve:
         y_score : array-like of shape (n_samples,)
             Scores that are higher for the positive class.
         pos_label : label, optional
-            The positive class. By default, the greater label.
+            The positive class. Booleans, {0, 1} and {-1, 1} need none.
         sample_weight : array-like of shape (n_samples,), optional
             Weights of 0 or more.
         max_points : int, optional
@@ -102,16 +102,8 @@ class ROCCurve:
         ROCCurve
         """
         _check_max_points(max_points)
-        columns = {"y_true": y_true, "y_score": y_score}
-        if sample_weight is not None:
-            columns["sample_weight"] = sample_weight
-        if any(map(is_dask, columns.values())):
-            shard = count_on_workers(columns, pos_label, max_points)
-        else:
-            shard = count_shard(
-                **columns, pos_label=pos_label, max_points=max_points, partial=False
-            )
-        return cls(shard._replace(tally=thin(shard.tally, max_points)))
+        shard = count_predictions(y_true, y_score, sample_weight, pos_label, max_points)
+        return cls._of_counts(shard, max_points)
 
     @classmethod
     def from_chunks(
@@ -137,7 +129,7 @@ class ROCCurve:
         max_points : int, default=65536
             The size of the curve, which also bounds the memory used.
         pos_label : label, optional
-            The positive class. By default, the greater label in all the chunks.
+            The positive class. Booleans, {0, 1} and {-1, 1} need none.
         verbose : int, default=0
             Show a progress bar if above 0.
 
@@ -147,7 +139,7 @@ class ROCCurve:
         """
         _check_max_points(max_points)
         shard = count_chunks(pairs, pos_label, max_points, verbose)
-        return cls(shard._replace(tally=thin(shard.tally, max_points)))
+        return cls._of_counts(shard, max_points)
 
     @classmethod
     def merge(cls, curves: Iterable[ROCCurve]) -> ROCCurve:
@@ -166,53 +158,62 @@ class ROCCurve:
         curves = list(curves) if isinstance(curves, Iterable) else []
         if not curves or not all(isinstance(curve, ROCCurve) for curve in curves):
             raise ValueError("curves must be a list of one or more ROCCurve objects.")
-        merged = cls(merge_shards([curve._shard for curve in curves]))
-        first, *others = set(map(negated_column, curves))
-        return of_negated_column(merged, None if others else first)
+        return cls._of_counts(merge_shards([curve._shard for curve in curves]), None)
+
+    @classmethod
+    def _of_counts(cls, shard: Shard, max_points: int | None) -> ROCCurve:
+        """Make a curve of the user's scores, which must point at a known class."""
+        positive_class(shard.classes, shard.pos_label)
+        return cls(shard._replace(tally=thin(shard.tally, max_points)))
 
     @cached_property
     def thresholds(self) -> Array:
-        """Infinity, then each distinct score in falling order."""
-        return _read_only(np.concatenate([[np.inf], self._tally.scores]))
+        """Infinity, then each distinct score in falling order.
+
+        Where low values are positive, they rise from minus infinity.
+        """
+        falling = np.concatenate([[np.inf], self._tally.scores])
+        return _read_only(in_units(falling, self._shard.sign))
 
     @cached_property
     def fp(self) -> Array:
         """The negatives flagged at each threshold, or their weight."""
-        return _read_only(running_total(tally_of(self).negatives))
+        return _read_only(running_total(self._tally.negatives))
 
     @cached_property
     def tp(self) -> Array:
         """The positives flagged at each threshold, or their weight."""
-        return _read_only(running_total(tally_of(self).positives))
+        return _read_only(running_total(self._tally.positives))
 
     @cached_property
     def fpr(self) -> Array:
         """The false positive rate at each threshold. NaN without negatives."""
-        return _read_only(running_share(tally_of(self).negatives))
+        return _read_only(running_share(self._tally.negatives))
 
     @cached_property
     def tpr(self) -> Array:
         """The true positive rate at each threshold. NaN without positives."""
-        return _read_only(running_share(tally_of(self).positives))
+        return _read_only(running_share(self._tally.positives))
 
     @cached_property
     def kappa(self) -> Array:
         """Cohen's kappa at each threshold."""
-        curve = settled(self)
-        return _read_only(
-            np.divide(*kappa_terms(curve.fpr, curve.tpr, curve.prevalence))
-        )
+        return _read_only(np.divide(*kappa_terms(self.fpr, self.tpr, self.prevalence)))
 
     @property
     def prevalence(self) -> float:
         """The share of positives."""
-        curve = settled(self)
-        return float(curve.tp[-1] / (curve.tp[-1] + curve.fp[-1]))
+        return float(self.tp[-1] / (self.tp[-1] + self.fp[-1]))
 
     @property
     def pos_label(self) -> Any:
         """The label of the positive class."""
-        return positive_class(self._shard.classes, self._shard.pos_label, quiet=True)
+        return positive_or_greater(self._shard.classes, self._shard.pos_label)
+
+    @property
+    def greater_is_positive(self) -> bool:
+        """False for a :class:`ScoreColumn` that flags ``score <= threshold``."""
+        return self._shard.sign > 0
 
     @property
     def auc_bounds(self) -> tuple[float, float]:
@@ -255,8 +256,7 @@ class ROCCurve:
     def convex_hull(self) -> ROCCurve:
         """Return the curve of only those thresholds that are best for some costs."""
         hull = self._tally.pooled(hull_starts(*self._tally.steps))
-        curve = ROCCurve(self._shard._replace(tally=hull))
-        return of_negated_column(curve, negated_column(self))
+        return ROCCurve(self._shard._replace(tally=hull))
 
     def summary(self) -> dict[str, float]:
         """Return the headline figures.
@@ -271,22 +271,20 @@ class ROCCurve:
         names = ("auc", "gini", "hull_auc", "ks", "auk", "h_measure")
         if math.isnan(area := self.auc()):
             return dict.fromkeys(names, area)
-        curve = settled(self)
         values = (
             area,
             2 * area - 1,
             self.convex_hull().auc(),
-            float(np.abs(curve.tpr - curve.fpr).max()),
-            curve.auk(),
-            curve.h_measure(),
+            float(np.abs(self.tpr - self.fpr).max()),
+            self.auk(),
+            self.h_measure(),
         )
         return dict(zip(names, values, strict=True))
 
     def to_dict(self) -> dict[str, Array]:
         """Return a copy of the curve's arrays, as columns for pandas or polars."""
         names = ("thresholds", "fp", "tp", "fpr", "tpr", "kappa")
-        curve = settled(self)
-        return {name: getattr(curve, name).copy() for name in names}
+        return {name: getattr(self, name).copy() for name in names}
 
     def at(
         self,
@@ -298,13 +296,13 @@ class ROCCurve:
         tn_cost: float | None = None,
         prevalence: float | None = None,
     ) -> OperatingPoint:
-        """Describe the outcome of flagging ``score >= threshold``.
+        """Describe the outcome of flagging the scores that reach a threshold.
 
         Parameters
         ----------
         threshold : float
             Any number. If it falls among the scores that a coarsened curve has
-            pooled, it moves up to the next threshold kept, and the result says so.
+            pooled, it moves to the next stricter one kept, and the result says so.
         fp_cost, fn_cost, tp_cost, tn_cost : float, optional
             The cost of each outcome. By default, `cost` is the error rate.
         prevalence : float, optional
@@ -315,10 +313,9 @@ class ROCCurve:
         OperatingPoint
         """
         costs = check_fixed_costs(given_costs(fp_cost, fn_cost, tp_cost, tn_cost))
-        cuts = tally_of(self).cuts(check_prevalence(prevalence))
+        cuts = self._tally.cuts(check_prevalence(prevalence))
         index, threshold = self._cut_at(threshold)
-        point = cuts.point(index, threshold, costs)
-        return of_negated_column(point, negated_column(self))
+        return cuts.point(index, threshold, costs, self._shard.sign)
 
     def table(
         self,
@@ -346,7 +343,7 @@ class ROCCurve:
         thresholds : array-like, optional
             One for each row of the table. By default, all of the curve's.
         positive_rates : array-like, optional
-            Shares to flag, in place of `thresholds`. Each gets the lowest threshold
+            Shares to flag, in place of `thresholds`. Each gets the laxest threshold
             that flags no more. Ties can leave it short: see ``positive_rate``.
         measures : list of str
             The columns that follow ``threshold`` and the four counts.
@@ -359,7 +356,7 @@ class ROCCurve:
         """
         costs = check_fixed_costs(given_costs(fp_cost, fn_cost, tp_cost, tn_cost))
         names = check_measures(measures)
-        cuts = tally_of(self).cuts(check_prevalence(prevalence))
+        cuts = self._tally.cuts(check_prevalence(prevalence))
         index, shown = np.arange(len(cuts.fp)), self.thresholds
         if thresholds is not None and positive_rates is not None:
             raise refuse_together("thresholds", "positive_rates", "each sets the rows")
@@ -399,6 +396,7 @@ class ROCCurve:
         min_precision: float | None = None,
         max_positive_rate: float | None = None,
         confidence_level: float | None = None,
+        weight_type: str | None = None,
     ) -> OperatingPoint:
         """Return the best of :attr:`thresholds` that meets the constraints.
 
@@ -418,8 +416,9 @@ class ROCCurve:
         min_tpr, max_fpr, min_precision, max_positive_rate : float, optional
             Limits on the rates at the threshold.
         confidence_level : float, optional
-            The probability that all the limits hold on new data. Weights must then
-            be whole numbers, and are read as counts of rows.
+            The probability that all the limits hold on new data.
+        weight_type : {"counts"}, optional
+            With `confidence_level`, it confirms that the curve's weights count rows.
 
         Returns
         -------
@@ -434,14 +433,14 @@ class ROCCurve:
         )
         objective = check_objective(objective, list(given), constraints.limits)
         require_limit(objective, constraints.limits)
-        tally = tally_of(self)
+        tally = self._tally
         tally.require_both_classes("Choosing a threshold")
+        check_weight_type(weight_type, None)
         if confidence_level is not None:
-            tally.require_counts("confidence_level")
+            require_counted(self, weight_type, "confidence_level")
         cuts = tally.cuts(check_prevalence(prevalence))
         index = best_cut(objective, cuts, costs, constraints.allowed(cuts))
-        point = cuts.point(index, self.thresholds.item(index), costs)
-        return of_negated_column(point, negated_column(self))
+        return cuts.point(index, self.thresholds.item(index), costs, self._shard.sign)
 
     @property
     def _tally(self) -> Tally:
@@ -453,24 +452,22 @@ class ROCCurve:
             raise ValueError(f"threshold must be a number; got {threshold!r}.")
         scores, ceilings, _, _ = self._tally
         # NumPy compares here as it does in the user's own `y_score >= threshold`.
+        cut = in_units(threshold, self._shard.sign)
         with np.errstate(over="ignore"):
-            index = bisect(scores, False, key=lambda score: not score >= threshold)
-            if index < len(scores) and ceilings[index] >= threshold:
+            index = bisect(scores, False, key=lambda score: not score >= cut)
+            if index < len(scores) and ceilings[index] >= cut:
                 threshold = self.thresholds.item(index)
         return index, threshold
 
     def _evaluate(self, name: str, **options: Any) -> float:
         metric = make_metric(name, **options)
-        return metric.of_curve(*tally_of(self, quiet=metric.is_full_auc).steps)
+        return metric.of_curve(*self._tally.steps)
 
     def __repr__(self) -> str:
         tally = self._tally
         area = f", AUC {self.auc():.4g}" if tally.has_both_classes else ""
         points = counted(len(tally.scores) + 1, "point")
-        column = negated_column(self)
-        units = (
-            f"; low {column} is positive, so thresholds are negated" if column else ""
-        )
+        units = "" if self.greater_is_positive else "; low values are positive"
         return f"ROCCurve({tally.describe()}, {points}{area}{units})"
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -481,28 +478,28 @@ class ROCCurve:
 
     def __getstate__(self) -> dict[str, Any]:
         # Only arrays and built-in types, so that our own can change under a pickle.
-        tally, classes, pos_label = self._shard
+        tally, classes, pos_label, sign, counts_rows = self._shard
         is_exact = np.array_equal(tally.scores, tally.ceilings)
         return {
             **tally._asdict(),
             "ceilings": None if is_exact else tally.ceilings,
             "classes": classes,
             "pos_label": pos_label,
-            "negated_column": negated_column(self),
+            "sign": sign,
+            "counts_rows": counts_rows,
             "format": PICKLE_FORMAT,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        refuse_newer(state["format"], "curve")
+        state = migrated("curve", state["format"], state)
         ceilings = state["scores"] if state["ceilings"] is None else state["ceilings"]
         tally = Tally(state["scores"], ceilings, state["negatives"], state["positives"])
-        ROCCurve.__init__(self, Shard(tally, state["classes"], state["pos_label"]))
-        of_negated_column(self, state.get("negated_column"))
+        labelling = (state[name] for name in Shard._fields[1:])
+        ROCCurve.__init__(self, Shard(tally, *labelling))
 
 
-def tally_of(curve: ROCCurve, *, quiet: bool = False) -> Tally:
-    """Return a curve's counts, for a result that depends on its positive class."""
-    positive_class(curve._shard.classes, curve._shard.pos_label, quiet=quiet)
+def tally_of(curve: ROCCurve) -> Tally:
+    """Return a curve's counts, in which a higher score is always more positive."""
     return curve._shard.tally
 
 
@@ -511,23 +508,41 @@ def classes_of(curve: ROCCurve) -> tuple[Any, ...]:
     return curve._shard.classes
 
 
-def settled(curve: ROCCurve) -> ROCCurve:
-    """Warn once if the positive class is in doubt, and return a curve that will not."""
-    tally, classes, pos_label = curve._shard
-    if pos_label is None and len(classes) == 2 and not is_number(classes[-1]):
-        return curve_from_tally(tally, classes, positive_class(classes, None))
-    return curve
+def with_sign(curve: ROCCurve, sign: int) -> ROCCurve:
+    """Return the same counts, as those of scores (1) or of negated scores (-1)."""
+    if sign == curve._shard.sign:
+        return curve
+    return ROCCurve(curve._shard._replace(sign=sign))
 
 
-def curve_from_tally(tally: Tally, classes: Sequence[Any], pos_label: Any) -> ROCCurve:
+def require_counted(curve: ROCCurve, weight_type: str | None, purpose: str) -> None:
+    """Refuse to take a curve's weights for observed rows, unless the user says so."""
+    if not curve._shard.counts_rows and weight_type != "counts":
+        raise ValueError(
+            f"{purpose} depends on how many rows were observed, but the curve has "
+            "weights. Pass weight_type='counts' if a weight of 20 means 20 observed "
+            "rows. For sampling weights, use a call that takes the rows themselves."
+        )
+    curve._tally.require_counts(purpose)
+
+
+def curve_from_tally(
+    tally: Tally,
+    classes: Sequence[Any],
+    pos_label: Any,
+    *,
+    sign: int = 1,
+    counts_rows: bool = True,
+) -> ROCCurve:
     """Give checked counts their labels."""
-    return ROCCurve(Shard(tally, tuple(classes), pos_label))
+    return ROCCurve(Shard(tally, tuple(classes), pos_label, sign, counts_rows))
 
 
-def curve_against_rest(tally: Tally, label: Any) -> ROCCurve:
+def curve_against_rest(tally: Tally, label: Any, *, counts_rows: bool) -> ROCCurve:
     """Label the counts of one of several classes against the others."""
     # The rest need a name that sorts beside the label, for ROCCurve.merge.
-    return curve_from_tally(tally, (str(label), f"not {label}"), str(label))
+    classes = str(label), f"not {label}"
+    return curve_from_tally(tally, classes, str(label), counts_rows=counts_rows)
 
 
 def _read_only(array: Array) -> Array:

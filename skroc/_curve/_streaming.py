@@ -18,6 +18,20 @@ from ._merging import Shard, count_shard, merge_shards
 _FAN_IN = 4
 
 
+def count_predictions(
+    y_true: Any, y_score: Any, weights: Any, pos_label: Any, max_points: int | None
+) -> Shard:
+    """Count columns that lie in memory, or on Dask's workers."""
+    columns = {"y_true": y_true, "y_score": y_score}
+    if weights is not None:
+        columns["sample_weight"] = weights
+    if any(map(is_dask, columns.values())):
+        return _count_on_workers(columns, pos_label, max_points)
+    return count_shard(
+        **columns, pos_label=pos_label, max_points=max_points, partial=False
+    )
+
+
 def count_chunks(
     chunks: Iterable[Any], pos_label: Any, max_points: int | None, verbose: int
 ) -> Shard:
@@ -53,7 +67,7 @@ class _UnequalPartitionsError(Exception):
     """Columns of separate frames, which are not cut at the same rows."""
 
 
-def count_on_workers(
+def _count_on_workers(
     columns: dict[str, Any], pos_label: Any, max_points: int | None
 ) -> Shard:
     """Count each partition where it lies, and merge the counts in a tree."""

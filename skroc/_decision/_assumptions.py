@@ -17,32 +17,27 @@ from ._reference import Reference
 _CLEARLY = 3  # standard errors
 
 
-def informed_baselines(
+def refuse_informed_baselines(
     baselines: Mapping[Any, Any], rows: Decisions, scores: Array, model: Decider
-) -> list[Any]:
-    """Name the baselines that decide on more than the model's scores.
+) -> None:
+    """Refuse baselines that decide on more than the model's scores.
 
     The model's risks cannot credit them with what they know, so it wins by default.
     """
-    return [
+    informed = [
         name
         for name, baseline in baselines.items()
         if not (
             _has_same_scores(baseline, model) or _is_by_cuts(rows.actions[name], scores)
         )
     ]
-
-
-def about_informed(informed: list[Any]) -> list[str]:
-    """Say what that does to their expected figures."""
-    if not informed:
-        return []
-    return [
-        f"The expected figures of {listed(informed)} favour the model, and may even "
-        "point the wrong way. Rows without outcomes are judged by the model's own "
-        "risks, which miss whatever else those baselines know. Only their shares "
-        "compare; for the rest, wait for the outcomes."
-    ]
+    if informed:
+        raise ValueError(
+            f"The baselines {listed(informed)} cannot be compared without outcomes. "
+            "Such rows are judged by the model's own risks, which miss whatever else "
+            "those baselines know, and so favour the model. Wait for the outcomes, or "
+            "use a baseline on the same scores, such as a copy from retune."
+        )
 
 
 def _has_same_scores(baseline: Any, model: Decider) -> bool:
@@ -87,8 +82,9 @@ def telling_amounts(fitted: Fitted, held: HeldOut, reference: Reference) -> list
                 weighed @ outcomes / (weighed @ own)
             )
     return [
-        f"The expected costs are biased, since {name} foretells the outcome beyond the "
-        f"score: on the held-out rows, those amounts came to {ratio:.2f} times what "
-        "the risks gave. Make it a feature of the model, and fit again."
+        f"The expected costs would be biased, and are left out. {name} foretells the "
+        "outcome beyond the score: on the held-out rows, those amounts came to "
+        f"{ratio:.2f} times what the risks gave. Make it a feature of the model, and "
+        "fit again."
         for name, ratio in found.items()
     ]

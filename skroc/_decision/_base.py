@@ -12,20 +12,20 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.metaestimators import available_if
 
+from .._curve._roc import ROCCurve
 from .._folds._ensemble import kernel_columns
 from .._folds._estimator import CrossValidated
 from .._folds._held_out import HeldOut
 from .._folds._loop import feature_attributes
+from .._folds._nested import check_direction
 from .._folds._response import (
     PROBABILITIES_FIRST,
     Reader,
     check_model,
-    is_column,
-    last_step,
 )
 from .._folds._routing import find_groups, route
-from .._folds._score_column import ScoreColumn, towards_positive
 from .._inputs._arrays import Array, check_weight_type
+from .._inputs._cost_matrix import refuse_misread_matrix
 from .._inputs._costs import (
     column_names,
     costs_among,
@@ -34,15 +34,14 @@ from .._inputs._costs import (
 )
 from .._inputs._dask import computes_dask
 from .._inputs._decisions import Decisions
-from .._inputs._labels import check_target, label_array
+from .._inputs._labels import check_target, label_array, refuse_twin_spellings
 from .._inputs._messages import listed, warn
 from .._inputs._options import (
     check_choice,
     check_flag,
-    check_restatement,
     check_seed,
 )
-from .._inputs._positive import positive_class
+from .._inputs._positive import NoPositiveClassError
 from .._reports._report import Report
 from .._rules._evidence import Evidence
 from .._rules._policy import Policy
@@ -52,9 +51,7 @@ from ._fitted import (
     decide,
     fingerprint_of,
     fitted_of,
-    in_own_units,
     recent_rows,
-    warn_of_doubts,
 )
 from ._new_rows import report_on_new_rows
 from ._reporting import report_on_held_out
@@ -72,10 +69,8 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
     """A model, and a rule from its held-out scores. A subclass gives the policy."""
 
     response_method: str
-    weight_type: str | None
     confidence_level: float | None
     store_curve: bool
-    random_state: Any
     _evidence_: Evidence | None
     _held_out_: HeldOut | None
 
@@ -107,19 +102,23 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
             X, len(target.codes)
         )
         costs.refuse_doubtful_cells(policy.classes)
-        warn_of_doubts(vars(self) | arrays, policy, costs, y)
+        refuse_misread_matrix(vars(self).get("cost_matrix"), y, policy.classes)
+        refuse_twin_spellings(policy.classes, "y")
         is_sampled = self._is_sampled(target.weights)
         check_model(self.estimator, self.response_method)
         routed = route(self, target.weights, groups, params, **arrays)
         seed = check_seed(self.random_state)
         read = Reader(
-            policy.classes, policy.positive, self.response_method, PROBABILITIES_FIRST
+            policy.classes,
+            policy.positive,
+            self.response_method,
+            PROBABILITIES_FIRST,
+            policy.pos_label,
         )
+        check_direction(self.estimator, read)
 
         needs_folds = policy.method != "bayes"
-        # A search that reads its columns the wrong way gets one warning, afterwards.
-        with towards_positive(is_column(self.estimator)):
-            trained = train(self, X, target, routed, read, needs_folds, seed)
+        trained = train(self, X, target, routed, read, needs_folds, seed)
         evidence = gather_evidence(trained, X, target, routed, read, seed, is_sampled)
         model, held, kernel, *_ = trained
         held = held and held.with_costs(policy.table, costs)
@@ -161,7 +160,6 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
             name for name in fitted.array_costs if name not in params
         )
         policy = tuned._check_policy(self.classes_, arrays)
-        warn_of_doubts(vars(tuned), policy, None, None)
         for name, source in policy.table.varying.values():
             if isinstance(source, str) and fitted.columns is not None:
                 require_column(fitted.columns, source, name)
@@ -188,7 +186,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
 
     def _adopt_rule(self, attributes: dict[str, Any], evidence: Evidence) -> Self:
         own = self._rule_attributes(attributes["_fitted_"], evidence)
-        return self._adopt(in_own_units(attributes | own))
+        return self._adopt(attributes | own)
 
     @computes_dask
     def predict_risk(self, X: Any) -> Array:
@@ -212,6 +210,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         return fitted.least_cost().risks.restated(scores, fitted.policy.prevalence)
 
     @_model_has("predict_proba")  # type: ignore[untyped-decorator]
+    @computes_dask
     def predict_proba(self, X: Any) -> Array:
         """Return the wrapped model's probabilities for X, unchanged."""
         fitted = fitted_of(self)
@@ -268,8 +267,9 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
             Each row's segment. With X, this and `baseline` and `groups` may also be the
             name of a column, or a function of X.
         prevalence : float or "observed", optional
-            The share of positives to restate the rows at. By default a test set is
-            left as it is, and the held-out rows are at the model's own `prevalence`.
+            The share of positives to restate the rows at. ``"observed"`` leaves them
+            as they are. The held-out rows are by default at the model's own
+            `prevalence`. If it has one, a test set needs this argument.
         sample_weight, groups, fp_cost, fn_cost, tp_cost, tn_cost : array-like, optional
             Those of the test set. The held-out rows have their own. A rule that
             abstains has no costs.
@@ -297,6 +297,8 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
                 "set, X alone for rows without outcomes, or neither for the held-out "
                 "rows."
             )
+        if (policy := fitted_of(self).policy).has_sides:
+            policy.require_positive("A report")
         request = Request(
             baseline,
             metric,
@@ -310,20 +312,22 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         of_rows = {"sample_weight": sample_weight, "groups": groups} | arrays
         if X is not None:
             expects = y is None or missing == "expected"
-            report = report_on_new_rows(
+            return report_on_new_rows(
                 self, X, y, sample_weight, groups, arrays, request, expects
             )
-        elif unused := [name for name, value in of_rows.items() if value is not None]:
+        if unused := [name for name, value in of_rows.items() if value is not None]:
             raise ValueError(
                 f"{unused[0]} is for a test set, X and y. The held-out rows have those "
                 "of fit."
             )
-        else:
-            title = "The rule, validated on held-out rows"
-            report = report_on_held_out({"model": self}, title, request)
-        if (policy := fitted_of(self).policy).has_sides:
-            positive_class(policy.classes, policy.pos_label)
-        return report
+        title = "The rule, validated on held-out rows"
+        return report_on_held_out({"model": self}, title, request)
+
+    @property
+    def curve_(self) -> ROCCurve | None:
+        """The pooled held-out curve."""
+        fitted_of(self).policy.require_positive("curve_", NoPositiveClassError)
+        return vars(self)["curve_"]
 
     @property
     def rule_(self) -> Rule:
@@ -342,16 +346,14 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
 
     def __skroc_display__(self) -> dict[str, Any]:
         """Tell a display's `from_estimator` how this model decides."""
-        return {"pos_label": fitted_of(self).policy.pos_label}
+        policy = fitted_of(self).policy
+        policy.require_positive("A display")
+        return {"pos_label": policy.pos_label}
 
     def _check_policy(self, classes: Array, arrays: Collection[str]) -> Policy:
         check_flag("store_curve", self.store_curve)
         policy = self._policy(classes.tolist(), arrays)
         check_refit(self, policy.method)
-        if policy.positive is not None and isinstance(
-            last_step(self.estimator), ScoreColumn
-        ):
-            return policy._replace(pos_label=policy.classes[policy.positive])
         return policy
 
     def _is_sampled(self, weights: Array | None) -> bool:
@@ -361,14 +363,18 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
             "confidence_level" if self.weight_type is None else "weight_type='counts'"
         )
         return is_needed and check_weight_type(
-            self.weight_type, weights, required=False, purpose=purpose
+            self.weight_type, weights, purpose=purpose
         )
 
     def _decisions(
-        self, X: Any, y: Any, weights: Any, arrays: dict[str, Any], prevalence: Any
+        self,
+        X: Any,
+        y: Any,
+        weights: Any,
+        arrays: dict[str, Any],
+        prevalence: float | None,
     ) -> Decisions:
         fitted = fitted_of(self)
-        prevalence = check_restatement(prevalence, fitted.policy.prevalence)
         return fitted.decisions(
             fitted.scores(self.estimator_, X), X, y, weights, arrays, prevalence
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations  # keeps ArrayLike short in help()
 
+import copy
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -12,12 +13,11 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from .._curve._objective import Objective, gains
-from .._curve._operating import OperatingPoint, of_negated_column
+from .._curve._operating import OperatingPoint
 from .._folds._response import (
-    low_column,
     score_units,
 )
-from .._inputs._arrays import Array, tame_weights, weights_or_ones
+from .._inputs._arrays import Array, in_units, tame_weights, weights_or_ones
 from .._inputs._cost_matrix import matrix_labels, matrix_rows
 from .._inputs._costs import (
     DEFAULT_COSTS,
@@ -31,17 +31,21 @@ from .._inputs._dask import computes_dask
 from .._inputs._decisions import Decisions, mean_costs
 from .._inputs._messages import listed
 from .._inputs._options import (
+    check_restatement,
     refuse_together,
+    require_restatement,
 )
-from .._inputs._positive import positive_class
+from .._inputs._positive import NoPositiveClassError
+from .._rules._choosing import given_cut
 from .._rules._evidence import Evidence
-from .._rules._policy import POLICY_PARAMETERS, Policy, check_policy
+from .._rules._policy import LIMIT_PARAMETERS, POLICY_PARAMETERS, Policy, check_policy
 from .._rules._thresholds import signed_margin
 from ._base import DecisionClassifier
 from ._fitted import (
     Fitted,
     cuts_of,
     fitted_of,
+    held_out_point,
 )
 from ._pictures import draw_rule
 
@@ -50,7 +54,7 @@ _COST_REQUESTS = dict.fromkeys(DEFAULT_COSTS, True)
 
 def _has_one_threshold(self: Any) -> bool:
     """Answer alike before and after `fit`, since wrappers ask at both times."""
-    if hasattr(self, "threshold_"):
+    if "_fitted_" in vars(self):
         return fitted_of(self).cut is not None
     if not all(map(is_fixed, costs_among(vars(self)).values())):
         return False
@@ -74,6 +78,10 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
     estimator : classifier, regressor or outlier detector
         A model or pipeline that gives scores. A regressor's are its ``predict``. A
         ``FrozenEstimator`` is never refitted, and all rows tune its threshold.
+    threshold : float, optional
+        A threshold of your own, in the scores' own units. It is not tuned, though the
+        folds still validate it, and the costs or the objective then serve `score`
+        alone. It cannot stand beside a limit, or costs per row.
     objective : str or callable, default="auto"
         What the threshold makes best: ``"cost"``, a measure such as ``"f1"`` or
         ``"youden"``, or a function ``f(tp, fp, fn, tn)`` of arrays of shares, which is
@@ -107,18 +115,19 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         ``"bayes"`` applies Elkan's rule to the model's own probabilities, with no
         folds. ``"auto"`` is smoothed if there is one threshold, else calibrated.
     pos_label : label, optional
-        The class that is flagged. By default, the greater label.
+        The class that is flagged. Booleans, {0, 1} and {-1, 1} need none. With other
+        labels, whatever depends on it is refused without it.
     response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
         Where the scores come from. ``"auto"`` prefers probabilities.
-    cv : int, float, splitter or iterable, default=5
+    cv : int, float, splitter or iterable, optional
         A number of stratified, shuffled folds, grouped if `groups` is given; the
-        share of rows to hold out once; or any scikit-learn splitter.
+        share of rows to hold out once; or any scikit-learn splitter. None means 5.
     groups : str or callable, optional
         The name of a column of X, or a function of X, that gives each row's group.
         Unlike the argument of `fit`, it follows the rows through any search.
     weight_type : {"counts", "sampling"}, optional
         Whether a weight of 20 means 20 observed rows, or one row that stands for 20.
-        The smoothing, `confidence_level` and :meth:`report` depend on it.
+        The smoothing depends on it, and `confidence_level` and :meth:`report` need it.
     refit : bool or "ensemble", default=True
         True refits on all rows. False keeps the model of a single split.
         ``"ensemble"`` averages the folds' models, which gains what bagging does, and
@@ -140,8 +149,8 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
     threshold_ : float or None
         Rows are flagged when the positive class's score is at least this. ``inf``
         flags nobody and ``-inf`` everybody. None if there is no single threshold.
-        A :class:`ScoreColumn` where low is positive has its negated values as scores,
-        here and in every curve and operating point. They print in its own units.
+        A :class:`ScoreColumn` where low is positive is flagged up to this value. It is
+        read-only: to change it, use ``retune(threshold=...)``.
     operating_point_ : OperatingPoint or None
         Counts, rates and cost at the threshold, on the held-out rows that chose it.
     curve_ : ROCCurve or None
@@ -193,6 +202,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         self,
         estimator: Any,
         *,
+        threshold: float | None = None,
         objective: Objective = "auto",
         fp_cost: CostSource | None = None,
         fn_cost: CostSource | None = None,
@@ -209,7 +219,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         method: str = "auto",
         pos_label: Any = None,
         response_method: str = "auto",
-        cv: Any = 5,
+        cv: Any = None,
         groups: str | Callable[[Any], Any] | None = None,
         weight_type: str | None = None,
         refit: bool | str = True,
@@ -219,6 +229,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
+        self.threshold = threshold
         self.objective = objective
         self.fp_cost = fp_cost
         self.fn_cost = fn_cost
@@ -302,8 +313,9 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         sample_weight : array-like of shape (n_samples,), optional
             The weights of the rows of X, if they are a sample.
         **params
-            A new `objective`, costs, `cost_matrix`, `prevalence`, limits, caps,
-            `confidence_level`, `method` or `store_curve`. The rest stay as they are.
+            A new `threshold`, `objective`, costs, `cost_matrix`, `prevalence`, limits,
+            caps, `confidence_level`, `method` or `store_curve`. The rest stay as they
+            are, but a `threshold` clears the limits. None takes a cost or a limit away.
 
         Returns
         -------
@@ -315,7 +327,27 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         """
         if X is None and sample_weight is not None:
             raise ValueError("sample_weight is for the rows of X. Pass X too, or fit.")
+        if params.get("threshold") is None:
+            return self._retune(params, X, sample_weight)
+        is_alone = X is None and set(params) == {"threshold"}
+        params = dict.fromkeys(LIMIT_PARAMETERS) | params
+        fitted = fitted_of(self)
+        if self._evidence_ is None and is_alone:
+            return self._with_threshold(fitted, params)
         return self._retune(params, X, sample_weight)
+
+    def _with_threshold(self, fitted: Fitted, params: dict[str, Any]) -> Self:
+        """Give a model that kept no held-out rows a threshold, which needs none."""
+        tuned = copy.copy(self).set_params(**params)
+        policy = tuned._check_policy(self.classes_, fitted.array_costs)
+        if policy.positive != fitted.policy.positive:
+            raise ValueError("pos_label was changed after fit. Fit again.")
+        sign = score_units(self.estimator_)[1]
+        kind = given_cut(policy, fitted.response_method, sign)
+        fitted = fitted._replace(policy=policy, kind=kind, notes=[], no_guarantee=None)
+        return tuned._adopt(
+            vars(tuned) | {"_fitted_": fitted, "operating_point_": None}
+        )
 
     @computes_dask
     def predict(
@@ -381,6 +413,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         return fitted.least_cost().expected(fitted.scores(self.estimator_, X), table)
 
     @available_if(_has_one_threshold)  # type: ignore[untyped-decorator]
+    @computes_dask
     def decision_function(self, X: Any) -> Array:
         """Return the score less the threshold, above 0 for ``classes_[1]``.
 
@@ -424,8 +457,9 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         float
         """
         arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        rows = self._decisions(X, y, sample_weight, arrays, None)
-        objective = fitted_of(self).policy.objective
+        policy = fitted_of(self).policy
+        rows = self._decisions(X, y, sample_weight, arrays, policy.prevalence)
+        objective = policy.objective
         if objective == "cost":
             return -mean_costs(rows)[0]["model"]
         if arrays:
@@ -457,7 +491,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
             As in :meth:`score`. There must be two classes.
         prevalence : float or "observed", optional
             The share of positives to restate the rows at. ``"observed"`` describes
-            them as they are. By default, the model's own `prevalence`.
+            them as they are. A model that has a `prevalence` needs one or the other.
 
         Returns
         -------
@@ -471,12 +505,14 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
                 "among "
                 f"{listed(policy.table.actions)}. Use report, or use score."
             )
-        positive_class(policy.classes, policy.pos_label)
-        rows = self._decisions(X, y, sample_weight, arrays, prevalence)
+        policy.require_positive("evaluate")
+        require_restatement(prevalence, policy.prevalence)
+        restated_at = check_restatement(prevalence, None)
+        rows = self._decisions(X, y, sample_weight, arrays, restated_at)
         threshold = np.nan if self.threshold_ is None else self.threshold_
-        point = cuts_of(rows).point(0, threshold, Costs())
-        point = replace(point, cost=mean_costs(rows)[0]["model"])
-        return of_negated_column(point, low_column(self.estimator_))
+        sign = score_units(self.estimator_)[1]
+        point = cuts_of(rows).point(0, threshold, Costs(), sign)
+        return replace(point, cost=mean_costs(rows)[0]["model"])
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the rule on the held-out rows.
@@ -496,42 +532,47 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         return draw_rule(self, ax)
 
     @property
+    def threshold_(self) -> float | None:
+        """The one threshold, in the scores' own units."""
+        fitted = fitted_of(self)
+        if fitted.threshold is None:
+            return None
+        fitted.policy.require_positive("threshold_", NoPositiveClassError)
+        return in_units(fitted.threshold, score_units(self.estimator_)[1])
+
+    @threshold_.setter
+    def threshold_(self, value: float) -> None:
+        raise AttributeError(
+            f"threshold_ is read-only. Use model = model.retune(threshold={value!r})."
+        )
+
+    @property
     def operating_point_(self) -> OperatingPoint | None:
         """Counts, rates and cost at the threshold, on the held-out rows."""
         policy = fitted_of(self).policy
         if (point := vars(self)["operating_point_"]) is not None:
-            positive_class(policy.classes, policy.pos_label)
+            policy.require_positive("operating_point_", NoPositiveClassError)
         return point
 
     def __skroc_display__(self) -> dict[str, Any]:
         """Tell a display's `from_estimator` how this model decides."""
         policy = fitted_of(self).policy
         options = super().__skroc_display__()
-        if self.threshold_ is not None:
-            options |= (
-                policy.costs._asdict()
-                if policy.objective == "cost"
-                else {"objective": policy.objective}
-            )
-            sign = score_units(self.estimator_)[1]
-            options |= {
-                "threshold": sign * self.threshold_,
-                "prevalence": policy.prevalence,
-            }
-        return options
+        if self.threshold_ is None:
+            return options
+        if policy.objective != "cost":
+            options["objective"] = policy.objective
+        elif not policy.table.varying:
+            options |= policy.costs._asdict()
+        return options | {"threshold": self.threshold_, "prevalence": policy.prevalence}
 
     def _policy(self, classes: list[Any], arrays: Collection[str]) -> Policy:
         return check_policy(self.get_params(deep=False), classes, arrays)
 
     def _rule_attributes(self, fitted: Fitted, evidence: Evidence) -> dict[str, Any]:
-        policy, threshold, point = fitted.policy, fitted.threshold, None
-        if threshold is not None and (tally := evidence.tally) is not None:
-            index = int(np.count_nonzero(tally.scores >= threshold))
-            point = tally.cuts(policy.prevalence).point(index, threshold, policy.costs)
         return {
-            "threshold_": threshold,
-            "operating_point_": point,
-            "method_": policy.method,
+            "operating_point_": held_out_point(fitted, evidence),
+            "method_": fitted.policy.method,
             "array_costs_": fitted.array_costs,
         }
 

@@ -9,9 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._folds._estimator import CrossValidated
 from .._inputs._dask import computes_dask
-from .._inputs._positive import positive_class
 from .._reports._report import Report
-from ._fitted import fitted_of
 from ._reporting import report_on_held_out
 from ._request import Request
 
@@ -38,8 +36,7 @@ def cv_report(
     ----------
     models : mapping of name to fitted classifier or aggregator
         All on the same rows and the same splits, and classifiers under the same costs.
-        A number as `cv` gives the two kinds different splits, so to mix them pass both
-        the same splitter.
+        The same `cv` and `random_state` give both kinds the same splits.
     baseline : label, array-like, fitted classifier or mapping of them, optional
         Other policies to compare classifiers with, at the first one's costs: one
         decision for all the rows that they were fitted on, or each row's, or those of
@@ -91,9 +88,4 @@ def cv_report(
     request = Request(
         baseline, metric, options, by, prevalence, weight_type, method, confidence_level
     )
-    report = report_on_held_out(models, "Models across folds", request)
-    first = next(iter(models.values()))
-    if len(first.classes_) == 2:
-        labelled = fitted_of(first).policy if hasattr(first, "rule_") else first
-        positive_class(first.classes_.tolist(), labelled.pos_label)
-    return report
+    return report_on_held_out(models, "Models across folds", request)

@@ -1,7 +1,6 @@
 """A fitted classifier's rule, and what it makes of new rows."""
 
 import math
-from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any, NamedTuple, Protocol
 
@@ -11,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
-from .._curve._operating import Cuts, of_negated_column
+from .._curve._operating import Cuts, OperatingPoint
 from .._curve._roc import curve_from_tally
 from .._curve._tally import Tally
 from .._folds._ensemble import kernel_columns
@@ -19,32 +18,29 @@ from .._folds._held_out import HeldOut
 from .._folds._loop import take_rows
 from .._folds._response import (
     follows_positive,
-    last_step,
-    low_column,
     read_scores,
     score_units,
 )
-from .._folds._score_column import ScoreColumn
 from .._inputs._arrays import (
     Array,
     check_weights,
     count_rows,
+    in_units,
     refuse_empty,
 )
-from .._inputs._cost_matrix import warn_if_matrix_is_misread
 from .._inputs._cost_table import CostTable
 from .._inputs._decisions import Decisions
-from .._inputs._labels import Target, encode_outcomes, label_array, warn_of_spellings
+from .._inputs._labels import Target, encode_outcomes, label_array
 from .._inputs._messages import counted, warn
 from .._inputs._options import refuse_together
-from .._inputs._positive import positive_class
 from .._inputs._storing import storable
 from .._rules._abstaining import warn_of_floors
 from .._rules._calibration import Risks
-from .._rules._choosing import choose_risks, choose_rule, single_cut, why_no_guarantee
+from .._rules._choosing import choose_risks, choose_rule
 from .._rules._evidence import Evidence
 from .._rules._kinds import Kind, LeastCost, ScoreCuts
-from .._rules._policy import Policy, balanced, takes_sides
+from .._rules._policy import Policy, balanced
+from .._rules._promises import refuse_other_base_rate, refuse_unkept_limits
 from .._rules._rule import Rule
 from .._rules._stated import Stated, for_doubles
 
@@ -82,7 +78,7 @@ class Fitted(NamedTuple):
     kernel: Array | None = None  # the model's own columns of a precomputed kernel
     fingerprint: str | None = None  # of the rows that it was fitted on
     n_rows: int | None = None  # None if an earlier release stored it
-    no_guarantee: str | None = None  # why `confidence_level` gives none, if so
+    no_guarantee: str | None = None  # why a stored model's `confidence_level` gave none
 
     def of_rows(self) -> dict[str, Any]:
         """Return the fields that describe the rows of `fit`, whatever the policy."""
@@ -91,7 +87,7 @@ class Fitted(NamedTuple):
 
     @property
     def threshold(self) -> float | None:
-        """The one threshold of a policy that has one."""
+        """The one threshold of a policy that has one, on scores that rise with risk."""
         if self.policy.has_threshold and isinstance(self.kind, ScoreCuts):
             return self.kind.thresholds[0]
         return None
@@ -164,9 +160,9 @@ class Fitted(NamedTuple):
         missing: str = "refuse",
     ) -> Decisions:
         """Decide on rows whose scores have been read. See `encode_outcomes`."""
-        (classes, positive, label, *_), table = self.policy, self.costs(X, arrays)
+        (classes, positive, *_), table = self.policy, self.costs(X, arrays)
         if arrays and positive is not None and not table.four(positive).is_symmetric:
-            positive_class(classes, label)
+            self.policy.require_positive(min(arrays))
         codes = encode_outcomes(y, classes, len(scores), missing)
         actions = self.kind.decide(scores, table)
         rows = self.labelled(
@@ -184,7 +180,10 @@ class Fitted(NamedTuple):
         """Return rows with their classes and costs, but no decisions yet."""
         classes, positive, *_ = self.policy
         rows = Decisions(classes, positive, table, codes, {}, weights, prevalence)
-        rows = rows._replace(possible=self._possible_actions())
+        rows = rows._replace(
+            possible=self._possible_actions(),
+            is_positive_known=self.policy.is_positive_known,
+        )
         if self.policy.abstains:
             return rows._replace(abstention=len(classes), is_priced=False)
         return rows._replace(is_priced=not self.policy.is_balanced)
@@ -226,16 +225,25 @@ def decide(
 ) -> dict[str, Any]:
     """Return the classifier's fitted attributes that follow from a policy."""
     policy = balanced(policy, held) if policy.is_balanced else policy
-    kind, notes = choose_rule(policy, evidence, held)
-    if policy.abstains and held is not None:
-        warn_of_floors(policy, evidence, held, are_met=not notes)
-    risks = choose_risks(policy, evidence, quiet=True)
+    risks = choose_risks(policy, evidence)
+    refuse_other_base_rate(policy, evidence)
+    refuse_unkept_limits(policy, evidence)
+    kind, notes = _choose(policy, evidence, held)
+    if policy.abstains and held is not None and notes:
+        warn_of_floors(policy, evidence, held)
     if policy.has_threshold and not store_curve:
         risks = risks.thinned(_FEWEST_KNOTS)
     is_float32 = evidence.extremes is not None and evidence.extremes.dtype == np.float32
     curve = None
     if evidence.tally is not None:
-        curve = curve_from_tally(evidence.tally, policy.classes, policy.pos_label)
+        is_weighted = held is not None and held.weights is not None
+        curve = curve_from_tally(
+            evidence.tally,
+            policy.classes,
+            policy.pos_label,
+            sign=evidence.sign,
+            counts_rows=not is_weighted,
+        )
     kept = {
         "curve_": curve,
         "_evidence_": evidence,
@@ -250,10 +258,35 @@ def decide(
             risks,
             evidence.response_method,
             is_float32,
-            no_guarantee=why_no_guarantee(policy, evidence),
             **known,
         ),
     }
+
+
+def _choose(
+    policy: Policy, evidence: Evidence, held: HeldOut | None
+) -> tuple[Kind, list[str]]:
+    """Choose the rule. If a guarantee fails on few rows, say why they are so few."""
+    try:
+        return choose_rule(policy, evidence, held)
+    except ValueError as error:
+        effect = evidence.design_effect(policy.constraints.limits)
+        if policy.constraints.confidence_level is None or effect == 1:
+            raise
+        raise ValueError(
+            f"{error} The rows of a group may be alike, so every {effect:.3g} of them "
+            "count as one here."
+        ) from None
+
+
+def held_out_point(fitted: Fitted, evidence: Evidence) -> OperatingPoint | None:
+    """Describe a single threshold under fixed costs, on the held-out rows."""
+    policy, threshold, tally = fitted.policy, fitted.threshold, evidence.tally
+    if threshold is None or tally is None or policy.table.varying:
+        return None
+    index = int(np.count_nonzero(tally.scores >= threshold))
+    own = in_units(threshold, evidence.sign)
+    return tally.cuts(policy.prevalence).point(index, own, policy.costs, evidence.sign)
 
 
 def recent_rows(
@@ -293,31 +326,11 @@ def recent_rows(
     )
 
 
-def in_own_units(attributes: dict[str, Any]) -> dict[str, Any]:
-    """Have a classifier's curve and point print as its column reads."""
-    for name in ("curve_", "operating_point_"):
-        of_negated_column(attributes.get(name), low_column(attributes["estimator_"]))
-    return attributes
-
-
 def fitted_of(model: Decider) -> Fitted:
-    """Return what a classifier has learnt. A `threshold_` set by hand is obeyed."""
+    """Return what a classifier has learnt."""
     if "_fitted_" not in vars(model):
         check_is_fitted(model)
-    fitted: Fitted = vars(model)["_fitted_"]
-    if (threshold := threshold_of(model)) in (None, fitted.threshold):
-        return fitted
-    return fitted._replace(kind=single_cut(fitted.policy, threshold), notes=[])
-
-
-def threshold_of(model: Decider) -> Any:
-    """Return a classifier's `threshold_`, or None if it has no such thing."""
-    return vars(model).get("threshold_")
-
-
-def is_set_by_hand(model: Decider) -> bool:
-    """Tell whether `threshold_` was changed after the fit."""
-    return fitted_of(model) is not vars(model)["_fitted_"]
+    return vars(model)["_fitted_"]
 
 
 def fingerprint_of(X: Any, codes: Array) -> str:
@@ -334,22 +347,3 @@ def cuts_of(rows: Decisions) -> Cuts:
     tn, fp, fn, tp = np.bincount(cells, rows.weights, minlength=4).astype(float)
     tally = Tally(np.r_[1.0, 0.0], np.r_[1.0, 0.0], np.r_[fp, tn], np.r_[tp, fn])
     return tally.cuts(rows.prevalence).take([1])
-
-
-def warn_of_doubts(
-    params: Mapping[str, Any], policy: Policy, read: CostTable | None, y: Any
-) -> None:
-    """Warn of what may be a mistake. `read` holds the rows' costs, if X is at hand."""
-    warn_if_matrix_is_misread(params.get("cost_matrix"), y, policy.classes)
-    warn_of_spellings(policy.classes, "y")
-    has_sides = takes_sides(policy)
-    has_four_costs = not policy.abstains and params["cost_matrix"] is None
-    if has_four_costs and policy.positive is not None:
-        costs = (read or policy.table._replace(varying={})).four(policy.positive)
-        has_sides |= not costs.is_symmetric or bool(
-            read is None and policy.table.varying
-        )
-    if policy.positive is not None:
-        # A column, unlike a model, points at whichever class is taken as positive.
-        has_sides |= isinstance(last_step(params["estimator"]), ScoreColumn)
-        positive_class(policy.classes, params["pos_label"], quiet=not has_sides, y=y)

@@ -13,8 +13,7 @@ from .._inference._design import Design
 from .._inputs._arrays import Array
 from .._inputs._costs import read_source
 from .._inputs._decisions import Decisions, restated_weights
-from .._inputs._messages import warn
-from .._inputs._options import refuse_together
+from .._inputs._options import refuse_together, require_restatement
 from .._reports._alerts import Limit, broken_limits, contradicted_risks, shifted_scores
 from .._reports._building import build_expected, forecast_of
 from .._reports._contents import Contents
@@ -24,7 +23,7 @@ from .._reports._predictions import Predictions
 from .._reports._report import Report
 from .._rules._budgets import name_of_cap
 from .._rules._policy import Policy
-from ._assumptions import about_informed, informed_baselines, telling_amounts
+from ._assumptions import refuse_informed_baselines, telling_amounts
 from ._baselines import decisions_on, describe_pricing, named_baselines, with_baseline
 from ._fitted import Decider, Fitted, fingerprint_of, fitted_of
 from ._records import add_fit
@@ -69,6 +68,10 @@ def report_on_new_rows(
     prevalence, n_rows = request.restatement(policy.positive, None), len(scores)
     missing = "expected" if expects_missing else "advise"
     rows = fitted.decisions(scores, X, y, sample_weight, costs, prevalence, missing)
+    if prevalence is not None:
+        policy.require_positive("prevalence")
+    if rows.codes.min() >= 0:
+        require_restatement(request.prevalence, policy.prevalence)
     rows = rows._replace(constants=constant_models({"model": model}))
     is_fitted_on = _is_fitted_on(fitted, held, X, rows.codes)
     baselines = named_baselines(request.baseline, rows.actions)
@@ -93,14 +96,13 @@ def report_on_new_rows(
     reference = held and Reference.of(fitted, held, vars(model)["_evidence_"])
     kinds = None
     if is_expected := rows.codes.min() < 0:
+        refuse_informed_baselines(baselines, rows, scores, model)
         risked = _risked(model, scores, rows, reference)
         contents, kinds = _expected(design, predictions, risked, request)
-        contents.incomparable = informed_baselines(baselines, rows, scores, model)
-        doubts = about_informed(contents.incomparable)
-        doubts += telling_amounts(fitted, held, reference) if held and reference else []
-        for doubt in doubts:
-            warn(doubt)
-        contents.alerts += doubts
+        if held and reference and (biases := telling_amounts(fitted, held, reference)):
+            costs_withheld = dict.fromkeys(["cost", "total_cost"], biases[0])
+            contents = replace(contents, withheld=contents.withheld | costs_withheld)
+            contents.alerts += biases
     else:
         where = "the rows that it was fitted on" if is_fitted_on else "a test set"
         contents = build_with_metrics(
@@ -208,6 +210,8 @@ def _watched(
     if risked.codes.max() >= 0:
         if kinds is None:
             kinds = forecast_of(design, rows, risked, weights).pooled()
+        if not rows.is_positive_known:
+            rows = rows._replace(positive=None)  # so that each class is checked
         with np.errstate(all="ignore"):
             # The model's own probabilities may have a figure of the usual name.
             check = RiskCheck.of(design, kinds, risked.error, rows, contents.owners)

@@ -19,21 +19,21 @@ _MOST_DOTS = 2000  # of each class
 def draw_rule(model: Any, ax: Any) -> DecisionDisplay | ActionDisplay:
     """Draw a single threshold three ways, or else the region of each action."""
     fitted, held = fitted_of(model), held_out_of(model)
-    policy, (name, sign) = fitted.policy, score_units(model.estimator_)
-    if (held if model.threshold_ is None else model.curve_) is None:
+    policy, name = fitted.policy, score_units(model.estimator_)[0]
+    if policy.has_sides:
+        policy.require_positive("plot")
+    if (held if fitted.threshold is None else model.curve_) is None:
         raise ValueError(
             "plot shows the rule on held-out rows, so it needs store_curve=True and a "
             "method other than 'bayes'. A model from skroc 1.0.0 kept them only for a "
             "single threshold."
         )
-    if held is None or model.threshold_ is not None:
+    if held is None or fitted.threshold is not None:
         options = model.__skroc_display__() | {
             "constraints": policy.constraints.options
         }
         del options["pos_label"]
-        display = DecisionDisplay(
-            model.curve_, score_name=name, greater_is_positive=sign > 0, **options
-        )
+        display = DecisionDisplay(model.curve_, score_name=name, **options)
         scores = display.plot(ax).ax_[0]
         title = " ".join(filter(None, ["Held-out rows", scores.get_title("left")]))
         scores.set_title(title, loc="left", fontsize="medium")
@@ -50,6 +50,7 @@ def draw_abstentions(model: Any, ax: Any) -> AbstentionDisplay:
     if held is None:
         raise ValueError("plot shows the held-out rows, so it needs store_curve=True.")
     policy, kind = fitted.policy, fitted.kind
+    policy.require_positive("plot")
     actions = kind.decide(held.scores, policy.table)
     rows = fitted.labelled(policy.table, held.codes, held.weights, policy.prevalence)
     zones = zones_of(model, rows._replace(actions={"model": actions}), held.scores)

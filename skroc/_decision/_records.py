@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from .._curve._tally import first_of_run
-from .._folds._estimator import held_out_of
+from .._folds._estimator import held_out_of, shared_weight_type
 from .._folds._held_out import HeldOut
 from .._folds._splits import make_splitter
 from .._inference._design import Design
@@ -84,14 +84,8 @@ def held_out_design(
             f"by={request.by!r} needs X, which a model does not keep. Pass the column "
             "itself, with a value for each row that the model was fitted on."
         )
-    kinds = {getattr(model, "weight_type", None) for model in models.values()} - {None}
-    if request.weight_type is None and len(kinds) > 1 and held.weights is not None:
-        raise ValueError(
-            "One model has weight_type='counts' and another 'sampling', for the same "
-            "weights. Pass weight_type, to say which they are."
-        )
-    weight_type = request.weight_type or next(iter(kinds), None)
-    is_sampled = check_weight_type(weight_type, held.weights, required=True)
+    weight_type = shared_weight_type(models.values(), request.weight_type, held.weights)
+    is_sampled = check_weight_type(weight_type, held.weights)
     weights = weights_or_ones(held.weights, len(held.rows))
     design = Design(held.rows, weights, is_sampled, held.groups)
     return design.for_report(held.n_rows, request.by, prevalence, request.level)
@@ -134,14 +128,16 @@ def _describe_fit(name: Any, model: Any, held: HeldOut | None) -> str:
         return f"The scores and folds of {name!r} were given."
     text = f"The scores of {name!r} are from {model.estimator!r}"
     evidence = vars(model).get("_evidence_")
-    seed = None if evidence is None else evidence.seed
+    seed = vars(model).get("_seed_", 0) if evidence is None else evidence.seed
     if held is not None and not isinstance(model.estimator, FrozenEstimator):
         splitter = make_splitter(model.cv, grouped=held.groups is not None, seed=seed)
         is_named = hasattr(splitter, "split")
         text += (
             f", split by {splitter!r}" if is_named else ", on splits that were given"
         )
-    if seed is not None:
+    if evidence is not None and fitted_of(model).policy.threshold is not None:
+        text += ", and its threshold was given"
+    elif evidence is not None:
         method = (
             f"by method={model.method_!r}" if hasattr(model, "method_") else "chosen"
         )

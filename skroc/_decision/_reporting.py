@@ -22,6 +22,7 @@ from .._inputs._arrays import Array
 from .._inputs._decisions import Decisions
 from .._inputs._labels import encode_labels, label_array
 from .._inputs._options import refuse_together
+from .._inputs._positive import is_implied, needs_pos_label
 from .._reports._building import build
 from .._reports._contents import Contents
 from .._reports._miscalibration import miscalibration
@@ -32,7 +33,7 @@ from .._rules._abstaining import describe_floors
 from .._rules._cross_fitting import optimism_of
 from .._rules._thresholds import threshold_interval
 from ._baselines import describe_pricing, is_model, named_baselines, with_baseline
-from ._fitted import Decider, fitted_of, is_set_by_hand, threshold_of
+from ._fitted import Decider, fitted_of
 from ._records import (
     add_fit,
     describe_folds,
@@ -59,9 +60,15 @@ def report_on_held_out(
     """Describe classifiers or aggregators that share their folds."""
     records, first = paired_records(models), next(iter(models.values()))
     held = records[0]
-    are_classifiers = all(hasattr(model, "rule_") for model in models.values())
+    policies = [fitted_of(m).policy for m in models.values() if hasattr(m, "rule_")]
+    are_classifiers = len(policies) == len(models)
+    for policy in policies:
+        if policy.has_sides or not are_classifiers:
+            policy.require_positive("A report")
     own = fitted_of(first).policy.prevalence if are_classifiers else None
     prevalence = request.restatement(held.positive, own)
+    if prevalence is not None and are_classifiers:
+        policies[0].require_positive("prevalence")
     design = held_out_design(models, held, request, prevalence)
     if are_classifiers:
         predictions = _validated(models, records, request, prevalence)
@@ -78,17 +85,20 @@ def report_on_held_out(
     if design.shares is not None:
         contents.setting.append("A row that was tested k times counts 1/k each time.")
     if predictions.decisions is None:
+        if held.positive is not None and not is_implied(held.classes):
+            label = held.classes[held.positive]
+            contents.facts[0] += f" The positive class is {label!r}."
         return Report(contents)
     baselines = named_baselines(request.baseline, models)
     if predictions.decisions.is_priced:
         contents.facts += describe_pricing(baselines, next(iter(models)))
     if any(model.refit == "ensemble" for model in models.values()):
         contents.facts.append(_ENSEMBLE)
-    contents.alerts += [
-        f"The threshold of {name!r} was set by hand. If these rows guided that, the "
-        "figures are too good, since no optimism is taken off."
-        for name, model in models.items()
-        if is_set_by_hand(model)
+    contents.facts += [
+        f"The threshold of {name!r} was given, so no optimism is taken off. That is "
+        "right only if these rows did not guide it."
+        for name, policy in zip(models, policies, strict=True)
+        if policy.threshold is not None
     ]
     if len(models) > 1:
         contents.facts += [f"{name}: {model.rule_}." for name, model in models.items()]
@@ -151,7 +161,7 @@ def _on_held_out(
     decided = kind.decide(held.scores, held.priced(policy.table, "A report"))
     labels = label_array(policy.table.actions)
     places = encode_labels(labels, actions, f"The rule of {name!r}")
-    if policy.method == "bayes" or is_set_by_hand(model):
+    if policy.method == "bayes" or policy.threshold is not None:
         return places[decided], None
     rows, moved, shares = optimism_of(policy, vars(model)["_evidence_"], held, decided)
     return places[decided], Correction(rows, places[moved], shares)
@@ -159,9 +169,8 @@ def _on_held_out(
 
 def constant_models(models: Mapping[Any, Any]) -> list[Any]:
     """Name the classifiers that flag nobody or everybody, whatever the score."""
-    return [
-        name for name, model in models.items() if math.isinf(threshold_of(model) or 0)
-    ]
+    thresholds = {name: fitted_of(model).threshold for name, model in models.items()}
+    return [name for name, cut in thresholds.items() if math.isinf(cut or 0)]
 
 
 def _refuse_without_decisions(request: Request) -> None:
@@ -175,8 +184,15 @@ def build_with_metrics(
 ) -> Contents:
     """Add the metrics asked for. Of the default ones, a rule prints the AUC."""
     decides = predictions.decisions is not None
-    default = ["auc"] if decides and predictions.positive is None else DEFAULT_METRICS
+    is_open = predictions.lacks_positive_class
+    has_sides = not (is_open or (decides and predictions.positive is None))
+    default = DEFAULT_METRICS if has_sides else ["auc"]
     procedures = request.procedures(default, design.prevalence, len(predictions.codes))
+    for name, procedure in procedures.items():
+        if is_open and not procedure.metric.is_full_auc:
+            assert predictions.decisions is not None
+            classes = predictions.decisions.classes
+            raise ValueError(needs_pos_label(f"metric={name!r}", classes))
     is_read = any(own.metric.own_prevalence for own in procedures.values())
     if design.prevalence is not None and not (decides or is_read):
         raise refuse_together(
@@ -210,7 +226,7 @@ def with_rule(
         )
         contents.alerts.append(caveat)
         contents.setting.append(caveat)
-    objective, threshold = policy.objective, threshold_of(model)
+    objective, threshold = policy.objective, fitted.threshold
     if isinstance(objective, str) and objective not in (*contents.shown, "cost"):
         contents.shown.insert(0, objective)
     if "brier" in contents.owners and policy.prevalence is None:
@@ -246,9 +262,11 @@ def _add_miscalibration(contents: Contents, method: str) -> None:
 
 
 def _threshold_of(model: Decider, is_sampled: bool, level: float) -> Interval:
-    threshold, evidence = threshold_of(model), vars(model)["_evidence_"]
-    if is_set_by_hand(model):
-        note(LIMITS, "It was set by hand, and is not estimated.")
+    fitted, evidence = fitted_of(model), vars(model)["_evidence_"]
+    threshold = fitted.threshold
+    assert threshold is not None
+    if fitted.policy.threshold is not None:
+        note(LIMITS, "It was given, and is not estimated.")
         return Interval(threshold, threshold, threshold, 0.0)
     if evidence is None:
         note(LIMITS, "It has no limits, since the model kept no held-out scores.")
@@ -258,4 +276,4 @@ def _threshold_of(model: Decider, is_sampled: bool, level: float) -> Interval:
         units = held_out_units(held, is_sampled)
         sizes = units.size(~held.is_positive), units.size(held.is_positive)
         evidence = evidence._replace(sizes=sizes)
-    return threshold_interval(fitted_of(model).policy, evidence, threshold, level)
+    return threshold_interval(fitted.policy, evidence, threshold, level)

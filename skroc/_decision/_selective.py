@@ -13,6 +13,7 @@ from .._folds._response import score_units
 from .._inputs._arrays import Array, tame_weights
 from .._inputs._dask import computes_dask
 from .._inputs._decisions import restated_weights
+from .._inputs._positive import NoPositiveClassError
 from .._plot._abstention import AbstentionDisplay
 from .._rules._evidence import Evidence
 from .._rules._kinds import ScoreCuts
@@ -54,7 +55,7 @@ class SelectiveClassifier(DecisionClassifier):
     prevalence : float, optional
         The share of positives where the model will be used, if y's differs.
     pos_label : label, optional
-        The class that is ruled in or out. By default, the greater label.
+        The class that is ruled in or out. Booleans, {0, 1} and {-1, 1} need none.
     response_method, cv, groups, weight_type, refit, store_curve
         As in :class:`CostSensitiveThresholdClassifier`.
     random_state, n_jobs, verbose
@@ -111,7 +112,7 @@ class SelectiveClassifier(DecisionClassifier):
         prevalence: float | None = None,
         pos_label: Any = None,
         response_method: str = "auto",
-        cv: Any = 5,
+        cv: Any = None,
         groups: str | Callable[[Any], Any] | None = None,
         weight_type: str | None = None,
         refit: bool | str = True,
@@ -198,7 +199,8 @@ class SelectiveClassifier(DecisionClassifier):
         An undecided row earns nothing, so under the same floors a search prefers the
         model that decides more. The floors themselves are not checked.
         """
-        rows = self._decisions(X, y, sample_weight, {}, None)
+        prevalence = fitted_of(self).policy.prevalence
+        rows = self._decisions(X, y, sample_weight, {}, prevalence)
         weights = restated_weights(
             tame_weights(rows.weights), rows.codes, rows.positive, rows.prevalence
         )
@@ -224,6 +226,7 @@ class SelectiveClassifier(DecisionClassifier):
         policy, kind, *_ = fitted_of(self)
         if not isinstance(kind, ScoreCuts) or policy.positive is None:
             return None
+        policy.require_positive("thresholds_", NoPositiveClassError)
         edges = [-math.inf, *kind.thresholds, math.inf]
         sign = score_units(self.estimator_)[1]
         out = edges[kind.actions.count(1 - policy.positive)]

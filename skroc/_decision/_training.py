@@ -1,6 +1,5 @@
 """Fitting the classifier's model, and scoring rows that it has not seen."""
 
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from .._folds._ensemble import make_ensemble
 from .._folds._estimator import CrossValidated, run_folds, split_rows
 from .._folds._held_out import HeldOut
 from .._folds._loop import Fold, is_pairwise, require_one_response, take_rows
+from .._folds._nested import check_searches, fit_model, scoring_of
 from .._folds._rescaling import ranks_alike, reference_rows, rescale_folds
 from .._folds._response import (
     Reader,
@@ -20,13 +20,13 @@ from .._folds._response import (
     score_units,
     searches_in,
     training_labels,
-    warn_of_opposed_search,
 )
 from .._folds._routing import Routed
 from .._folds._splits import OrderWatch
-from .._inputs._arrays import Array, tame_weights
+from .._folds._untrained import ClassWatch
+from .._inputs._arrays import Array, effective_size, tame_weights
 from .._inputs._labels import Target
-from .._inputs._messages import listed, warn
+from .._inputs._messages import warn
 from .._inputs._options import refuse_together
 from .._metrics._scorer import CostScorer
 from .._rules._evidence import Evidence
@@ -75,33 +75,41 @@ def train(
     """Fit as the classifier's `estimator`, `cv` and `refit` ask."""
     labels = training_labels(owner.estimator, target, read.positive)
     is_frozen = isinstance(owner.estimator, FrozenEstimator)
-    if (is_frozen or not needs_folds) and not (
-        isinstance(owner.cv, Integral) and owner.cv == 5
-    ):
+    if (is_frozen or not needs_folds) and owner.cv is not None:
         cause = "a FrozenEstimator" if is_frozen else "method='bayes'"
-        warn(f"cv={owner.cv!r:.60} has no effect, since {cause} needs no folds.")
+        raise refuse_together(
+            f"cv={owner.cv!r:.60}", cause, "it needs no folds. Leave cv out"
+        )
+
+    def fit_on_all_rows() -> BaseEstimator:
+        return fit_model(clone(routed.model), X, labels, routed.fit, read)
+
     if is_frozen:
         check_is_fitted(owner.estimator.estimator)
+        check_searches(owner.estimator, read)
         scored = np.arange(len(labels)), read(owner.estimator, X)
         return Trained(
             owner.estimator, HeldOut.collect(target, read.positive, [scored])
         )
     if not needs_folds:
-        return Trained(clone(owner.estimator).fit(X, labels, **routed.fit), None)
+        return Trained(fit_on_all_rows(), None)
 
     order = OrderWatch(len(labels))
-    splits = order.watching(split_rows(owner, X, target, routed, seed))
+    classes = ClassWatch(owner.estimator, target)
+    splits = classes.watching(
+        order.watching(split_rows(owner, X, target, routed, seed))
+    )
     if owner.refit and owner.refit != "ensemble":
         rows = reference_rows(len(labels), splits.n_splits, target.weights, seed)
         folds = run_folds(owner, X, target, splits, routed, read, reference=rows)
-        trained = Trained(
-            model := clone(owner.estimator).fit(X, labels, **routed.fit), None
-        )
+        classes.report()
+        trained = Trained(model := fit_on_all_rows(), None)
         final = read(model, take_rows(model, indexable(X)[0], rows))
         trained = trained._replace(is_another=not ranks_alike(folds, rows, final))
         folds = rescale_folds(folds, rows, final, read.method(model), target.weights)
     elif owner.refit or splits.n_splits == 1:
         folds = run_folds(owner, X, target, splits, routed, read, keep_model=True)
+        classes.report()
         trained = _keep(folds, target, bool(owner.refit))
     else:
         raise refuse_together(
@@ -119,12 +127,6 @@ def _keep(folds: list[Fold], target: Target, as_ensemble: bool) -> Trained:
     if not as_ensemble:
         return Trained(folds[0].model, None, columns[0])
     require_one_response(folds, "refit='ensemble'")
-    if len(units := {score_units(fold.model) for fold in folds}) > 1:
-        raise ValueError(
-            "refit='ensemble' cannot average scores in different units, but the folds "
-            f"chose {listed(sorted('-' * (sign < 0) + str(n) for n, sign in units))}. "
-            "Use refit=True."
-        )
     models = [fold.model for fold in folds]
     ensemble = make_ensemble(models, columns, target.classes, len(target.codes))
     if columns[0] is None:
@@ -153,7 +155,6 @@ def gather_evidence(
 ) -> Evidence:
     """Sum up what a rule can be chosen on."""
     model, share = trained.model, None
-    warn_of_opposed_search(model, read.classes, read.positive)
     _warn_of_search_on_costs(model)
     if read.positive is not None:
         weights = tame_weights(routed.model_weights)
@@ -165,25 +166,31 @@ def gather_evidence(
         is_sampled=is_sampled,
         is_for_another=trained.is_another,
         is_coarse=trained.is_coarse,
+        sign=score_units(model)[1],
     )
     if trained.held is not None:
-        scores, evidence = trained.held.scores, evidence.of(trained.held)
+        rows, scores = trained.held.rows, trained.held.scores
+        evidence = evidence.of(trained.held)
     else:
         rows = reference_rows(len(target.codes), 1, None, seed)
         scores = read(model, take_rows(model, indexable(X)[0], rows))
+    weights = None if routed.model_weights is None else routed.model_weights[rows]
+    is_risk = read.positive is not None and evidence.response_method == "predict_proba"
+    if is_risk and (weights is None or weights.any()):
+        mean = float(np.average(scores, weights=tame_weights(weights)))
+        evidence = evidence._replace(
+            mean_score=(mean, effective_size(weights, len(rows)))
+        )
     return evidence._replace(extremes=np.array([scores.min(), scores.max()]))
 
 
 def _warn_of_search_on_costs(model: BaseEstimator) -> None:
     """Warn if a search chose its model by the cost of a cut that nobody will use."""
     step = last_step(model)
-    if hasattr(step, "threshold_") or hasattr(step, "best_threshold_"):
+    if hasattr(step, "retune") or hasattr(step, "best_threshold_"):
         return
     for search in searches_in(model):
-        scoring = getattr(search, "scoring", None)
-        if isinstance(scoring, dict):
-            scoring = scoring.get(search.refit)
-        if isinstance(scoring, CostScorer):
+        if isinstance(scoring_of(search), CostScorer):
             warn(
                 "The search inside the classifier is scored on costs, so it has judged "
                 "each model at its default cut, and not at the one that is tuned "

@@ -1,7 +1,7 @@
 """A rule and its limits, as they would be put in a memo."""
 
 from .._inputs._messages import in_a_row
-from ._fitted import Decider, fitted_of, is_set_by_hand
+from ._fitted import Decider, fitted_of
 
 _LIMITS = {
     "min_tpr": "at most {rest} of the {label} cases are missed",
@@ -40,6 +40,6 @@ def rule_in_words(model: Decider) -> str:
         )
         for name, limit in policy.constraints.limits.items()
     ]
-    if aims and not is_set_by_hand(model):
+    if aims:
         text += f"; the aim is that {in_a_row(aims)}"
     return f"The rule: {text[0].lower()}{text[1:]}."

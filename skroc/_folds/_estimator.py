@@ -1,6 +1,7 @@
 """What all the estimators have in common."""
 
 import inspect
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -9,6 +10,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
+from .._inputs._arrays import Array
 from .._inputs._labels import Target
 from .._inputs._options import check_verbose
 from .._inputs._storing import (
@@ -21,7 +23,7 @@ from ._held_out import HeldOut
 from ._loop import Fold, fit_and_score, score_folds
 from ._response import Reader, training_labels
 from ._routing import Routed, make_router
-from ._splits import Splits, make_splits, make_splitter
+from ._splits import Splits, keeping_groups_whole, make_splits, make_splitter
 
 
 class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -30,6 +32,8 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     estimator: Any
     cv: Any
     groups: Any
+    weight_type: str | None
+    random_state: Any
     n_jobs: int | None
     verbose: int
     _stored_as: ClassVar[str]  # its name among the migrations
@@ -83,12 +87,26 @@ def held_out_of(model: BaseEstimator) -> HeldOut | None:
     return vars(model)["_held_out_"]
 
 
+def shared_weight_type(
+    models: Iterable[CrossValidated], given: str | None, weights: Array | None
+) -> str | None:
+    """Return a call's own `weight_type`, or else that of the models it compares."""
+    kinds = {model.weight_type for model in models} - {None}
+    if given is None and len(kinds) > 1 and weights is not None:
+        raise ValueError(
+            "One model has weight_type='counts' and another 'sampling', for the same "
+            "weights. Pass weight_type, to say which they are."
+        )
+    return given or next(iter(kinds), None)
+
+
 def split_rows(
-    owner: CrossValidated, X: Any, target: Target, routed: Routed, seed: int | None
+    owner: CrossValidated, X: Any, target: Target, routed: Routed, seed: int
 ) -> Splits:
-    """Make an estimator's splits, which a number of folds shuffles if given a seed."""
+    """Make an estimator's splits."""
     splitter = make_splitter(owner.cv, grouped="groups" in routed.split, seed=seed)
-    return make_splits(splitter, X, target.labels, routed.split)
+    splits = make_splits(splitter, X, target.labels, routed.split)
+    return keeping_groups_whole(splits, target, routed.split.get("groups"))
 
 
 def run_folds(
@@ -103,9 +121,9 @@ def run_folds(
     """Fit and score an estimator's model on each split."""
     return score_folds(
         partial(fit_and_score, read=read, **kept),
-        owner.estimator,
+        routed.model,
         X,
-        training_labels(owner.estimator, target, read.positive),
+        training_labels(routed.model, target, read.positive),
         splits,
         routed.fit,
         n_jobs=owner.n_jobs,

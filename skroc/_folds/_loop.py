@@ -13,7 +13,9 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from .._inputs._arrays import Array, count_rows
-from ._response import Reader
+from .._inputs._messages import listed
+from ._nested import fit_model
+from ._response import Reader, score_units
 from ._splits import Splits
 
 _MOST_ATTEMPTS = 4
@@ -26,6 +28,7 @@ class Fold(NamedTuple):
     scores: Array
     features: dict[str, Any]  # see `feature_attributes`
     method: str | None = None  # the model's, that gave the scores
+    units: tuple[str | None, int] = (None, 1)  # see `score_units`
     model: BaseEstimator = None
     train: Array | None = None  # kept with the model
     in_sample: tuple[Array, Array] | None = None  # training rows, and their scores
@@ -99,7 +102,7 @@ def fit_and_score(
         for name, value in fit_params.items()
     }
     try:
-        model.fit(take_rows(model, X, train, train), y[train], **params)
+        fit_model(model, take_rows(model, X, train, train), y[train], params, read)
     except Exception as error:
         labels, counts = np.unique(y[train], return_counts=True)
         sizes = dict(zip(labels.tolist(), counts.tolist(), strict=True))
@@ -117,7 +120,8 @@ def score_fitted(
 ) -> Fold:
     """Score the test rows with a model that was fitted on the training rows."""
     scores = read(model, take_rows(model, X, test, train))
-    return Fold(test, scores, feature_attributes(model), read.method(model))
+    features = feature_attributes(model)
+    return Fold(test, scores, features, read.method(model), score_units(model))
 
 
 def take_rows(
@@ -147,9 +151,15 @@ def feature_attributes(model: BaseEstimator) -> dict[str, Any]:
 
 
 def require_one_response(folds: Sequence[Fold], purpose: str) -> None:
-    """Refuse to mix probabilities with margins, as a search that swaps models may."""
+    """Refuse to mix scales, as a search that swaps models or columns may."""
     if len(methods := sorted({str(fold.method) for fold in folds})) > 1:
         raise ValueError(
             f"{purpose} needs scores of one kind, but the folds' models give "
             f"{' and '.join(methods)}. Set response_method to one that they all have."
+        )
+    if len(units := {fold.units for fold in folds}) > 1:
+        names = sorted("-" * (sign < 0) + str(name) for name, sign in units)
+        raise ValueError(
+            f"{purpose} cannot join scores in different units, but the folds chose "
+            f"{listed(names)}."
         )

@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 
 from .._inputs._arrays import Array, as_array, as_column, check_numbers, check_scores
 from .._inputs._labels import Target, find_classes
-from .._inputs._messages import listed, warn
+from .._inputs._messages import listed
 from .._inputs._options import check_choice
 from ._ensemble import FoldEnsemble
 from ._score_column import ScoreColumn, towards_positive
@@ -80,7 +80,7 @@ def is_sampler(step: BaseEstimator) -> bool:
     return hasattr(step, "fit_resample")
 
 
-def _kind(model: BaseEstimator) -> str | None:
+def kind_of(model: BaseEstimator) -> str | None:
     """Return 'classifier', 'regressor' or 'outlier_detector', if the model says."""
     has_tags = hasattr(step := last_step(model), "__sklearn_tags__")
     return get_tags(step).estimator_type if has_tags else None
@@ -104,7 +104,7 @@ def choose_response(
     # Subtracting a threshold from probabilities rounds the smallest into ties.
     if getattr(last_step(model), "response_method_", None) == "predict_proba":
         preferred = PROBABILITIES_FIRST
-    preferred = ["predict"] if _kind(model) == "regressor" else preferred
+    preferred = ["predict"] if kind_of(model) == "regressor" else preferred
     names = preferred if response_method == "auto" else [response_method]
     for name in names:
         if hasattr(model, name):
@@ -121,19 +121,19 @@ def model_classes(model: BaseEstimator, y: Any = None) -> list[Any]:
         return np.asarray(model.classes_).tolist()
     classes = find_classes(as_column(y, "y"), "y")
     check_labels(model, classes)
-    return _OUTLIER_LABELS if _kind(model) == "outlier_detector" else classes
+    return _OUTLIER_LABELS if kind_of(model) == "outlier_detector" else classes
 
 
 def check_labels(model: BaseEstimator, classes: Sequence[Any]) -> None:
     """Refuse labels that a model without classes of its own cannot be read against."""
     name = type(last_step(model)).__name__
-    if _kind(model) == "outlier_detector" and not set(classes) <= {*_OUTLIER_LABELS}:
+    if kind_of(model) == "outlier_detector" and not set(classes) <= {*_OUTLIER_LABELS}:
         raise ValueError(
             f"{name} is an outlier detector, whose labels are -1 for an outlier and 1 "
             f"for the rest, but y has {listed(classes)}. Recode it as "
             "np.where(is_outlier, -1, 1), and pass pos_label=-1 to flag the outliers."
         )
-    if _kind(model) == "regressor" and len(classes) > 2:
+    if kind_of(model) == "regressor" and len(classes) > 2:
         raise ValueError(
             f"{name} is a regressor, whose one score can tell two classes apart, but y "
             f"has {len(classes)}: {listed(classes)}. Use a classifier."
@@ -148,7 +148,7 @@ def follows_positive(model: BaseEstimator, classes: Sequence[Any]) -> bool:
     """
     is_text = not isinstance(classes[0], Number)
     return isinstance(last_step(model), ScoreColumn) or (
-        is_text and _kind(model) == "regressor"
+        is_text and kind_of(model) == "regressor"
     )
 
 
@@ -171,35 +171,12 @@ def score_units(model: BaseEstimator) -> tuple[str | None, int]:
     return name, 1 if step.greater_is_positive else -1
 
 
-def low_column(model: BaseEstimator) -> str | None:
-    """Name the column that a model's score is, if low values of it are positive."""
-    name, sign = score_units(model)
-    return name if sign < 0 else None
-
-
-def warn_of_opposed_search(
-    model: BaseEstimator, classes: Sequence[Any], positive: int | None
-) -> None:
-    """Warn if a search has judged a column as pointing at the other class."""
-    searches = searches_in(model)
-    if (
-        positive == 0
-        and isinstance(last_step(model), ScoreColumn)
-        and any(isinstance(getattr(m, "scoring", None), str | None) for m in searches)
-    ):
-        warn(
-            f"The search scored ScoreColumn as pointing at {classes[1]!r}, but the "
-            f"positive class is {classes[0]!r}, so it has kept the worst column. Give "
-            f"it scoring=make_auc_scorer(pos_label={classes[0]!r})."
-        )
-
-
 def training_labels(
     model: BaseEstimator, target: Target, positive: int | None
 ) -> Array:
     """Return y as the model can learn from it."""
     check_labels(model, classes := target.classes.tolist())
-    if _kind(model) != "regressor":
+    if kind_of(model) != "regressor":
         return target.labels
     labels = (
         target.codes == positive if follows_positive(model, classes) else target.labels
@@ -259,6 +236,7 @@ class Reader(NamedTuple):
     positive: int | None
     response_method: str
     preferred: Sequence[str]
+    pos_label: Any = None  # None where `positive` is only the greater label
 
     def method(self, model: BaseEstimator) -> str:
         """Name the model's method that is read."""

@@ -3,14 +3,12 @@
 import inspect
 from collections.abc import Iterable
 from difflib import get_close_matches
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import StackingClassifier, VotingClassifier
-from sklearn.feature_selection import RFECV
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import (
@@ -26,7 +24,12 @@ from .._inputs._costs import read_source
 from .._inputs._labels import encode_groups
 from .._inputs._messages import warn
 from .._inputs._options import refuse_together
-from ._response import is_sampler, is_search
+from ._inner_folds import (
+    groups_keywords,
+    refuse_searches_across_groups,
+    with_grouped_searches,
+)
+from ._response import is_sampler, is_search, last_step
 from ._splits import make_splitter
 
 # Above that of sample_weight to real keywords, such as eval_sample_weight.
@@ -34,8 +37,9 @@ _TYPO_SIMILARITY = 0.85
 
 
 class Routed(NamedTuple):
-    """Keywords for the model's `fit` and the splitter's `split`."""
+    """The model to fit, and keywords for its `fit` and the splitter's `split`."""
 
+    model: BaseEstimator
     fit: dict[str, Any]
     split: dict[str, Any]
     model_weights: Array | None = None  # those that its last step is trained with
@@ -55,7 +59,8 @@ def make_router(owner: BaseEstimator) -> MetadataRouter:
         splitter=splitter,
         method_mapping=MethodMapping().add(caller="fit", callee="split"),
     )
-    model = None if isinstance(owner.estimator, FrozenEstimator) else owner.estimator
+    is_frozen = isinstance(owner.estimator, FrozenEstimator)
+    model = None if is_frozen else with_grouped_searches(owner.estimator)
     return router.add(
         estimator=model, method_mapping=MethodMapping().add(caller="fit", callee="fit")
     )
@@ -101,6 +106,10 @@ def route(
     is_trained = not isinstance(owner.estimator, FrozenEstimator)
     trains_on_weights = weights is not None and is_trained
     keyword = _weight_keyword(owner.estimator) if trains_on_weights else None
+    model = owner.estimator
+    if split and is_trained:
+        model = with_grouped_searches(model)
+        refuse_searches_across_groups(model)
     if routing_is_on():
         consumed = owner.get_metadata_routing().consumes("fit", [*params, *split])
         _refuse_misspelt(set(params) - consumed, own_names)
@@ -112,8 +121,10 @@ def route(
     else:
         _check_fit_keywords(owner.estimator, params, own_names)
         fit = params if keyword is None else {keyword: weights, **params}
+        if trains_on_weights:
+            _refuse_unweighted_search(model)
         if split and is_trained:
-            fit = dict.fromkeys(_groups_keywords(owner.estimator), groups) | fit
+            fit = dict.fromkeys(groups_keywords(model), groups) | fit
     model_weights = _model_weights(owner.estimator, fit) if is_trained else weights
     # A model that could take them has turned them down, at the user's request.
     is_unweighted = not any(name.endswith("sample_weight") for name in fit)
@@ -123,7 +134,7 @@ def route(
             "resamples the rows, so the model is trained without weights. They still "
             "weigh the held-out rows, and a threshold that is chosen on those."
         )
-    return Routed(fit, split, model_weights)
+    return Routed(model, fit, split, model_weights)
 
 
 def _model_weights(model: BaseEstimator, params: dict[str, Any]) -> Array | None:
@@ -158,23 +169,16 @@ def _keywords(method: Any) -> list[str]:
     ]
 
 
-def _groups_keywords(model: BaseEstimator) -> list[str]:
-    """Return the keywords by which groups reach the folds inside the model."""
-    if isinstance(model, Pipeline):
-        steps = [(name, step) for name, step in model.steps if hasattr(step, "fit")]
-        return [f"{name}__{k}" for name, step in steps for k in _groups_keywords(step)]
-    if hasattr(model, "groups") and hasattr(
-        model, "cv"
-    ):  # one of ours, whose number of folds is grouped
-        is_own = model.groups is not None
-        is_split = isinstance(model.cv, Real | None) or _wants_groups(model.cv)
-        return ["groups"] if is_split and not is_own else []
-    takes_groups = is_search(model) or isinstance(model, RFECV)
-    return ["groups"] if takes_groups and _wants_groups(model.cv) else []
-
-
-def _wants_groups(cv: Any) -> bool:
-    return bool(get_routing_for_object(cv).consumes("split", ["groups"]))
+def _refuse_unweighted_search(model: BaseEstimator) -> None:
+    """With routing off, a search's scorer gets weights only under their plain name."""
+    step = last_step(model)
+    if is_search(step) and _weight_keyword(step) != "sample_weight":
+        raise ValueError(
+            f"sample_weight cannot reach the scorer of {type(step).__name__}, which "
+            "would choose on unweighted rows. Turn on metadata routing with "
+            "sklearn.set_config(enable_metadata_routing=True), and ask for the weights "
+            "with the scorer's set_score_request and the steps' set_fit_request."
+        )
 
 
 def _weight_keyword(model: BaseEstimator) -> str | None:

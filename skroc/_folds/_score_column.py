@@ -19,6 +19,7 @@ from .._inputs._costs import read_source
 from .._inputs._labels import Target, check_target, refuse_many_classes
 from .._inputs._messages import warn
 from .._inputs._options import check_count, check_flag
+from .._inputs._positive import is_implied
 
 _IS_READ_TOWARDS_POSITIVE = ContextVar("is_read_towards_positive", default=False)
 # The rows of each class that are enough to see which way a column points.
@@ -49,8 +50,9 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     greater_is_positive : bool, default=True
         Whether high values point to the positive class. That is the `pos_label` of
         the skroc estimator, scorer or display that reads it. Other tools, and wrappers
-        such as ``CalibratedClassifierCV``, always take it as the greater label. They
-        get a warning if the rows of `fit` clearly say otherwise.
+        such as ``CalibratedClassifierCV``, always take it as the greater label. If the
+        rows of `fit` clearly say otherwise, they are refused; or warned, where the
+        labels imply that the greater is positive.
 
     Attributes
     ----------
@@ -73,7 +75,7 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     # Weights change nothing here, so there is nothing to ask the user about them.
     __metadata_request__fit: ClassVar = {"sample_weight": True}
-    _is_opposed_ = False  # whether the rows clearly point it at the lesser label
+    _favours_lesser_ = False  # whether the lesser label clearly scores higher
 
     def __init__(self, column: str | int, *, greater_is_positive: bool = True) -> None:
         self.column = column
@@ -100,7 +102,8 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         refuse_many_classes(target.classes.tolist(), "y")
         scores = self._scores(X)
         validate_data(self, X, skip_check_array=True)
-        self.classes_, self._is_opposed_ = target.classes, _is_opposed(scores, target)
+        self.classes_ = target.classes
+        self._favours_lesser_ = _is_opposed(scores, target)
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -109,25 +112,26 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             check_is_fitted(self)
         if not isinstance(self.column, str):  # a position needs the same columns
             validate_data(self, X, skip_check_array=True, reset=False)
-        if self._is_opposed_ and not _IS_READ_TOWARDS_POSITIVE.get():
+        if self._favours_lesser_ and not _IS_READ_TOWARDS_POSITIVE.get():
             lesser, greater = self.classes_.tolist()
-            warn(
+            doubt = (
                 f"{self!r} is being read as pointing at {greater!r}, the greater "
                 f"label, but in the rows of fit it clearly points at {lesser!r}. A "
                 f"pos_label reaches it only from skroc itself. If {lesser!r} is the "
                 f"positive class, fit on y == {lesser!r}; if not, turn "
                 "greater_is_positive round."
             )
+            if not is_implied([lesser, greater]):
+                raise ValueError(doubt)
+            warn(doubt)  # a column may well be a bad one
         return self._scores(X)
 
     def predict(self, X: Any) -> Array:
-        """Cut at 0, as scikit-learn does, and warn: a column has no cut of its own."""
-        is_second = self.decision_function(X) > 0
-        warn(
-            "A ScoreColumn has no threshold, so predict cuts it at 0. To choose one, "
-            "wrap it in CostSensitiveThresholdClassifier."
+        """Refuse, since a column has no threshold of its own."""
+        raise ValueError(
+            "A ScoreColumn has no threshold to predict with. Wrap it in "
+            "CostSensitiveThresholdClassifier, which chooses one or takes yours."
         )
-        return self.classes_[is_second.astype(np.intp)]
 
     def _scores(self, X: Any) -> Array:
         if isinstance(self.column, str):

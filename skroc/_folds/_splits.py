@@ -11,8 +11,10 @@ from sklearn.model_selection import (
     StratifiedKFold,
     StratifiedShuffleSplit,
 )
+from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .._inputs._arrays import Array
+from .._inputs._arrays import Array, as_column
+from .._inputs._labels import Target
 from .._inputs._options import (
     MAX_HELD_INDICES,
     MAX_SPLITS,
@@ -55,13 +57,13 @@ class OrderWatch:
         return splits._replace(pairs=pairs())
 
 
-def make_splitter(cv: Any, *, grouped: bool, seed: int | None) -> Any:
-    """Turn a number into a stratified splitter, which shuffles if given a seed."""
+def make_splitter(cv: Any, *, grouped: bool, seed: int) -> Any:
+    """Turn a number into a stratified splitter that shuffles."""
     if cv is None or isinstance(cv, Integral):
         n_splits = 5 if cv is None else check_count("cv", cv, 2, MAX_SPLITS)
         kind = StratifiedGroupKFold if grouped else StratifiedKFold
-        return kind(n_splits, shuffle=seed is not None, random_state=seed)
-    if is_number(cv) and seed is not None:
+        return kind(n_splits, shuffle=True, random_state=seed)
+    if is_number(cv):
         kind = GroupShuffleSplit if grouped else StratifiedShuffleSplit
         return kind(1, test_size=check_share("A fractional cv", cv), random_state=seed)
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
@@ -73,10 +75,22 @@ def make_splitter(cv: Any, *, grouped: bool, seed: int | None) -> Any:
     return cv
 
 
+def wants_groups(cv: Any) -> bool:
+    """Tell whether a splitter asks for groups."""
+    return bool(get_routing_for_object(cv).consumes("split", ["groups"]))
+
+
+def ignores_groups(cv: Any) -> bool:
+    """Recognise those of scikit-learn's splitters that take no notice of groups."""
+    return type(cv).__module__.startswith("sklearn.") and not wants_groups(cv)
+
+
 def make_splits(splitter: Any, X: Any, y: Array, params: dict[str, Any]) -> Splits:
     """Count the splits before anything is fitted."""
     if not hasattr(splitter, "split"):
         return _held_splits(splitter, len(y))
+    if ignores_groups(splitter):  # it would warn, even where no group is parted
+        params = {name: value for name, value in params.items() if name != "groups"}
     if not hasattr(splitter, "get_n_splits"):
         return _held_splits(splitter.split(X, y, **params), len(y))
     n_splits = splitter.get_n_splits(X, y, **params)
@@ -88,6 +102,37 @@ def make_splits(splitter: Any, X: Any, y: Array, params: dict[str, Any]) -> Spli
             yield _check_rows(train, len(y)), _check_rows(test, len(y))
 
     return Splits(pairs(), n_splits)
+
+
+def keeping_groups_whole(splits: Splits, target: Target, groups: Any) -> Splits:
+    """Return the same splits, but refuse one that tests on a group it trained on.
+
+    Where all training rows come first, the later rows of a known group are what the
+    model will meet in use.
+    """
+    if (numbers := target.groups) is None:
+        return splits
+
+    def pairs() -> Iterator[tuple[Array, Array]]:
+        for train, test in splits.pairs:
+            if train.max() >= test.min():
+                is_trained = np.zeros(len(numbers), dtype=bool)
+                is_trained[numbers[target.counted(train)]] = True
+                tested = target.counted(test)
+                if len(parted := tested[is_trained[numbers[tested]]]):
+                    raise _parted(as_column(groups, "groups")[parted[:1]].tolist()[0])
+            yield train, test
+
+    return splits._replace(pairs=pairs())
+
+
+def _parted(group: Any) -> ValueError:
+    return ValueError(
+        f"cv puts rows of the group {group!r} on both sides of a split, so the model "
+        "would be tested on a group that it has seen. Use a number of folds, or a "
+        "splitter such as StratifiedGroupKFold. Only splits whose training rows all "
+        "come before their test rows, as in TimeSeriesSplit, may part a group."
+    )
 
 
 def _held_splits(pairs: Iterable[Any], n_rows: int) -> Splits:

@@ -252,7 +252,7 @@ def interval_across_folds(
     method: str,
     level: float,
     is_sampled: bool,
-    corrects_bias: bool = False,
+    corrects_bias: bool = True,
 ) -> Interval:
     """Return the interval of the folds' mean. The estimate may have its bias off."""
     found = _evaluate(metric, data := _Folds(held, is_sampled))
@@ -291,7 +291,7 @@ def compare_across_folds(
     second: HeldOut,
     level: float,
     is_sampled: bool,
-    corrects_bias: bool = False,
+    corrects_bias: bool = True,
 ) -> tuple[Comparison, float, float]:
     """Test the mean difference on the same folds. Add its variance and df."""
     data, other = _Folds(first, is_sampled), _Folds(second, is_sampled)

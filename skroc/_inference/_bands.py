@@ -13,7 +13,7 @@ from scipy.special import betaincinv, expit, ndtr
 
 from .._curve._metric import Metric
 from .._curve._ranking_metrics import AUC
-from .._curve._roc import ROCCurve, tally_of
+from .._curve._roc import ROCCurve, require_counted
 from .._curve._tally import interpolate, running_share
 from .._inputs._arrays import Array
 from .._inputs._dask import computes_dask
@@ -89,9 +89,9 @@ def band(
     return band_around([curve], *sizes, confidence_level, simultaneous)
 
 
-def band_of_curve(curve: ROCCurve) -> Band:
+def band_of_curve(curve: ROCCurve, weight_type: str | None) -> Band:
     """Return the default band of a curve whose rows are independent."""
-    tally_of(curve).require_counts("A band")
+    require_counted(curve, weight_type, "A band")
     require_two_of_each(curve.fp[-1], curve.tp[-1], "row")
     return band_around([(curve.fpr, curve.tpr)], curve.fp[-1], curve.tp[-1], 0.95, True)
 

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs._arrays import Array, Rows, check_weight_type
-from .._inputs._labels import check_groups, encode_segments, warn_of_spellings
+from .._inputs._labels import check_groups, encode_segments, twin_spellings
+from .._inputs._messages import warn
 from .._inputs._storing import storable
 from ._units import Units, distinct_rows
 
@@ -56,13 +57,10 @@ class Design:
         weights: Array | None,
         weight_type: str | None,
         groups: ArrayLike | None,
-        assumes_counts: bool = False,
     ) -> "Design":
         """Check `weight_type` and `groups`, and drop the rows of weight 0."""
         ids = check_groups(groups, n_rows)
-        is_sampled = check_weight_type(
-            weight_type, weights, required=not assumes_counts
-        )
+        is_sampled = check_weight_type(weight_type, weights)
         if weights is None:
             return cls(slice(None), np.ones(n_rows), is_sampled, ids)
         rows = slice(None) if weights.all() else np.flatnonzero(weights)
@@ -81,7 +79,8 @@ class Design:
         if by is None:
             return design
         codes, names = encode_segments(by, n_rows)
-        warn_of_spellings(names, "by", "segments")
+        if twins := twin_spellings(names, "by"):
+            warn(f"{twins} They are two segments. If they are one, unify the spelling.")
         is_used = np.bincount(codes[self.rows], minlength=len(names)) > 0
         names = list(compress(names, is_used))
         codes = (np.cumsum(is_used) - 1)[codes[self.rows]]

@@ -200,6 +200,9 @@ class Scored(NamedTuple):
         reduction: Reduction | None,
     ) -> "Scored":
         """Check each model's scores. Without `reduction`, there are two classes."""
+        if reduction is not None:
+            check_choice("multi_class", reduction.multi_class, ("ovr", "ovo"))
+            check_choice("average", reduction.average, ("macro", "weighted"))
         (name, first), *others = scores.items()
         if not is_table(first := shaped(first, name), 3):
             codes, column, weights, classes = check_binary(
@@ -219,10 +222,8 @@ class Scored(NamedTuple):
                 "pos_label", "a column of scores per class", "each is positive in turn"
             )
         multi_class, average, order = reduction
-        check_choice("multi_class", multi_class, ("ovr", "ovo"))
-        check_choice("average", average, ("macro", "weighted"))
         tables = [
-            check_multiclass(y_true, y, order, sample_weight, quiet=y is not first)
+            check_multiclass(y_true, y, order, sample_weight)
             for y in (first, *(y for _, y in others))
         ]
         codes, weights = tables[0].members.argmax(axis=1), tables[0].weights
@@ -230,9 +231,7 @@ class Scored(NamedTuple):
 
     def on_test_set(self, weight_type: str | None, groups: Any) -> ScoredRows:
         """Keep the rows that weigh something, which must show a spread."""
-        design = Design.checked(
-            len(self.codes), self.weights, weight_type, groups, assumes_counts=True
-        )
+        design = Design.checked(len(self.codes), self.weights, weight_type, groups)
         columns = [column[design.rows] for column in self.columns]
         rows = ScoredRows(
             self.codes[design.rows],

@@ -24,7 +24,7 @@ def confidence_interval(
     confidence_level: float = 0.95,
     n_resamples: int = 2000,
     groups: ArrayLike | None = None,
-    random_state: Any = None,
+    random_state: Any = 0,
     pos_label: Any = None,
     sample_weight: ArrayLike | None = None,
     weight_type: str | None = None,
@@ -66,15 +66,14 @@ def confidence_interval(
         Bootstrap draws, at most 10,000,000.
     groups : array-like of shape (n_samples,), optional
         The patient, customer or other unit behind each row, if one has several.
-    random_state : int, RandomState, Generator or None, default=None
+    random_state : int, RandomState, Generator or None, default=0
         Seeds the bootstrap. The result does not depend on `n_jobs`.
     pos_label : label, optional
-        The positive class. By default, the greater label.
+        The positive class. Booleans, {0, 1} and {-1, 1} need none.
     sample_weight : array-like of shape (n_samples,), optional
-        Weights of 0 or more.
+        Weights of 0 or more, which need `weight_type`.
     weight_type : {"counts", "sampling"}, optional
         Whether a weight of 20 means 20 observed rows, or one row that stands for 20.
-        Without it, whole numbers are read as counts, with a warning.
     multi_class, average, labels
         For more than two classes, as in :func:`roc_auc_score`.
     max_fpr, normalize, severity_ratio, cost_prior, prevalence, **options
@@ -126,7 +125,7 @@ def compare(
     confidence_level: float = 0.95,
     n_resamples: int = 2000,
     groups: ArrayLike | None = None,
-    random_state: Any = None,
+    random_state: Any = 0,
     pos_label: Any = None,
     sample_weight: ArrayLike | None = None,
     weight_type: str | None = None,

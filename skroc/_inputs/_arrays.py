@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from ._messages import counted, listed, warn
+from ._messages import counted, listed
 from ._options import check_choice
 
 Array: TypeAlias = NDArray[Any]
 Rows: TypeAlias = slice | Array  # some rows, as positions or as a mask
 Weights = TypeVar("Weights", bound=Array | None)
+Scores = TypeVar("Scores", Array, float)
 
 # float64 holds every whole number up to this one.
 _LAST_EXACT_INTEGER = 2**53
@@ -181,6 +182,11 @@ def check_scores(y_score: Any, n_rows: int, name: str = "y_score") -> Array:
     return check_numbers(column, name)
 
 
+def in_units(scores: Scores, sign: int) -> Scores:
+    """Convert between a column's own values and scores that rise with the risk."""
+    return scores if sign > 0 else 0 - scores  # which, unlike -scores, gives no -0.0
+
+
 def check_amounts(values: Any, name: str, n_rows: int, other: str) -> Array:
     """Return one finite float64 per row."""
     column = as_column(values, name)
@@ -248,23 +254,17 @@ def check_weight_type(
     weight_type: Any,
     weights: Array | None,
     *,
-    required: bool,
     purpose: str = "Uncertainty",
 ) -> bool:
     """Return whether the weights are sampling weights, and not counts of rows."""
     check_choice("weight_type", weight_type, (None, "counts", "sampling"))
     if weights is None or weight_type == "sampling":
         return weights is not None
-    readings = (
-        "weight_type='counts' if a weight of 20 means 20 observed rows, or "
-        "weight_type='sampling' if one observed row stands for 20"
-    )
-    if weight_type is None and required:
-        raise ValueError(f"sample_weight can be read in two ways. Pass {readings}.")
-    require_counts(is_whole(weights), purpose)
-    if weight_type is None and weights.max() > 1:
-        warn(
-            "sample_weight is read as counts of independent rows, which overstates the "
-            f"certainty if it holds sampling weights or amounts. Pass {readings}."
+    if weight_type is None:
+        raise ValueError(
+            "sample_weight can be read in two ways. Pass weight_type='counts' if a "
+            "weight of 20 means 20 observed rows, or weight_type='sampling' if one "
+            "observed row stands for 20."
         )
+    require_counts(is_whole(weights), purpose)
     return False

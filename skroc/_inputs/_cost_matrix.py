@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._arrays import Array, as_array, check_numbers, count_rows
+from ._arrays import Array, as_array, check_numbers, count_rows, ordered_levels
 from ._costs import read_cost
 from ._labels import spelling
-from ._messages import listed, warn
+from ._messages import listed
 from ._positive import is_reordered
 
 Cell: TypeAlias = tuple[int, int]
@@ -54,14 +54,20 @@ def _cell_name(true: Any, action: Any) -> str:
     return f"cost_matrix[{true!r}][{action!r}]"
 
 
-def warn_if_matrix_is_misread(cost_matrix: Any, y: Any, classes: Sequence[Any]) -> None:
-    """Warn of an array that may follow the order of y's levels, and not ours."""
+def refuse_misread_matrix(cost_matrix: Any, y: Any, classes: Sequence[Any]) -> None:
+    """Refuse an array that may follow the order of y's levels, and not ours."""
     is_array = cost_matrix is not None and matrix_labels(cost_matrix) is None
-    if is_array and is_reordered(y, classes):
-        warn(
-            f"cost_matrix is an array, so it is read in the order {listed(classes)}, "
-            "which is not that of the labels' ordered categories. To match it by "
-            "label, pass a DataFrame or a nested mapping."
+    if not (is_array and is_reordered(y, classes)):
+        return
+    ranked = [level for level in ordered_levels(y) or () if level in classes]
+    order = [ranked.index(label) for label in classes]
+    matrix = as_array(cost_matrix, "cost_matrix")
+    is_square = matrix.shape == (len(order), len(order))
+    if is_square and not np.array_equal(matrix, matrix[np.ix_(order, order)]):
+        raise ValueError(
+            "cost_matrix is an array, which may follow the labels' ordered categories, "
+            f"{listed(ranked)}, or their sorted order, {listed(classes)}. Name its "
+            "rows and columns, in a DataFrame or a nested mapping."
         )
 
 

@@ -11,8 +11,6 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from ._messages import warn
-
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -28,8 +26,8 @@ def map_together(function: Callable[..., Any], columns: Sequence[Any]) -> Any:
     Return None for anything but series or frames with equally many partitions.
     """
     is_framed = all(hasattr(column, "map_partitions") for column in columns)
+    _refuse_separate_shuffles(columns)
     if not is_framed or len({column.npartitions for column in columns}) > 1:
-        _warn_if_shuffled_apart(columns)
         return None
     import dask.dataframe as dd
     import pandas as pd
@@ -44,7 +42,7 @@ def map_together(function: Callable[..., Any], columns: Sequence[Any]) -> Any:
     return [delayed(pd.Series.item)(box) for box in boxes.to_delayed()]
 
 
-def _warn_if_shuffled_apart(columns: Sequence[Any]) -> None:
+def _refuse_separate_shuffles(columns: Sequence[Any]) -> None:
     """Arrays that were made from a frame each carry a shuffle of their own."""
     shuffles = {
         frozenset(
@@ -55,7 +53,7 @@ def _warn_if_shuffled_apart(columns: Sequence[Any]) -> None:
         for column in columns
     }
     if len(shuffles) > 1:
-        warn(
+        raise ValueError(
             "These Dask collections come from separate shuffles, which keep no row "
             "order, so their rows may not be paired. Pass the columns of one frame as "
             "they are, or persist the frame before making arrays of them."

@@ -17,7 +17,7 @@ from ._arrays import (
     tame_weights,
     weights_or_ones,
 )
-from ._cost_matrix import matrix_labels, warn_if_matrix_is_misread
+from ._cost_matrix import matrix_labels, refuse_misread_matrix
 from ._cost_table import CostTable
 from ._costs import (
     Costs,
@@ -31,12 +31,12 @@ from ._labels import (
     encode_labels,
     find_classes,
     refuse_many_classes,
+    refuse_twin_spellings,
     sort_labels,
-    warn_of_spellings,
 )
-from ._messages import listed, warn, warn_one_class
+from ._messages import listed, warn_one_class
 from ._options import MAX_CLASSES, check_prevalence
-from ._positive import positive_class
+from ._positive import known_positive, positive_class, positive_or_greater
 
 
 class Decisions(NamedTuple):
@@ -54,6 +54,7 @@ class Decisions(NamedTuple):
     is_priced: bool = True  # False where the table only lists the actions
     # The only actions that the first rule can take, where they are known.
     possible: list[int] | None = None
+    is_positive_known: bool = True  # False where `positive` is only the greater label
 
     def take(self, rows: Rows) -> "Decisions":
         """Keep some of the rows."""
@@ -118,16 +119,17 @@ def check_decisions(
     classes = _classes(truth, named, labels, matrix)
     if matrix is None and is_free and 2 < len(classes) <= MAX_CLASSES:
         if labels is None and pos_label is None and prevalence is None:
-            _warn_of_grades(find_classes(truth), classes)
+            _refuse_grades(find_classes(truth), classes)
         matrix, labels = 1 - np.eye(len(classes)), classes
     if matrix is None:
         refuse_many_classes(classes, "y_true with y_pred", ", or pass cost_matrix")
-    warn_of_spellings(classes, "y_true with its decisions")
+    refuse_twin_spellings(classes, "y_true with its decisions")
     if labels is None:
-        warn_if_matrix_is_misread(matrix, y_true, classes)
-    positive = None
+        refuse_misread_matrix(matrix, y_true, classes)
+    positive, is_positive_known = None, True
     if matrix is None or len(classes) == 2:
-        label = positive_class(sorted(classes), pos_label, quiet=True)
+        label = positive_or_greater(classes, pos_label)
+        is_positive_known = known_positive(classes, pos_label) is not None
         found, classes = classes, _completed(classes, label)
         positive = classes.index(label)
     elif prevalence is not None or pos_label is not None:
@@ -141,18 +143,14 @@ def check_decisions(
     if positive is not None:
         four = table.four(positive) if matrix is None else Costs()
         is_sided &= table.actions == classes or undecided is not None
-        if is_sided or prevalence is not None or not four.is_symmetric:
-            positive_class(sorted(found), pos_label, y=y_true)
-        is_unclear = len(found) == 1 and found[0] not in (-1, 0, 1)
-        if (
-            is_unclear
-            and pos_label is None
-            and (is_sided or np.any(four.tp_cost != four.tn_cost))
-        ):
-            raise ValueError(
-                f"The only label is {listed(found)}, which could be either class. Pass "
-                "pos_label."
-            )
+        # Rows of a single class are all decided rightly, so no error's cost counts.
+        is_lopsided = (
+            np.any(four.tp_cost != four.tn_cost)
+            if len(found) == 1
+            else not four.is_symmetric
+        )
+        if is_sided or is_lopsided or prevalence is not None:
+            positive_class(found, pos_label)
     is_priced = undecided is None or pricing.cost_matrix is not None
     if not is_priced:
         table = abstaining_table(classes, check_abstain_label(undecided, classes))
@@ -171,6 +169,7 @@ def check_decisions(
         constants=[name for name in may_repeat if is_one_label(decided.get(name))],
         abstention=_place_of_abstention(undecided, classes, table.actions),
         is_priced=is_priced,
+        is_positive_known=is_positive_known,
     )
 
 
@@ -185,16 +184,15 @@ def _place_of_abstention(
     return None if label is None else actions.index(label)
 
 
-def _warn_of_grades(true: list[Any], classes: list[Any]) -> None:
-    """Warn of decisions that make two true classes into more."""
+def _refuse_grades(true: list[Any], classes: list[Any]) -> None:
+    """Refuse decisions that make two true classes into more."""
     if len(true) <= 2:
         others = [label for label in classes if label not in true]
-        warn(
-            f"y_pred has the labels {listed(others)}, which y_true lacks, so this "
-            f"report is on {len(classes)} classes. If y_pred holds scores or grades, "
-            "apply a threshold or use ranking_report; for other actions, pass "
-            "cost_matrix, and for undecided rows, abstain_label. If they are classes, "
-            "name them all in labels."
+        raise ValueError(
+            f"y_pred has the labels {listed(others)}, which y_true lacks. If y_pred "
+            "holds scores or grades, apply a threshold or use ranking_report. For "
+            "other actions, pass cost_matrix, and for undecided rows, abstain_label. "
+            "If they are classes, name them all in labels."
         )
 
 

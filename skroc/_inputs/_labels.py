@@ -19,9 +19,9 @@ from ._arrays import (
     refuse_empty,
     refuse_missing,
 )
-from ._messages import counted, listed, warn
+from ._messages import counted, listed
 from ._options import MAX_CLASSES
-from ._positive import positive_class
+from ._positive import is_reordered, positive_class, positive_or_greater
 
 # Up to this many, a pass over the rows for each class beats a look-up for each row.
 _FEW_CLASSES = 16
@@ -94,17 +94,24 @@ def spelling(label: Any) -> Any:
     return label.strip().casefold() if isinstance(label, str) else label
 
 
-def warn_of_spellings(classes: Sequence[Any], name: str, what: str = "classes") -> None:
-    """Warn of labels that are probably one, typed in two ways."""
+def twin_spellings(labels: Sequence[Any], name: str) -> str | None:
+    """Describe two labels that are probably one, typed in two ways."""
     first: dict[Any, Any] = {}
-    for label in classes:
+    for label in labels:
         if (other := first.setdefault(spelling(label), label)) != label:
-            warn(
+            return (
                 f"{name} has the labels {other!r} and {label!r}, which differ only in "
-                f"case or spaces, and are taken as two {what}. If they are one, unify "
-                "the spelling."
+                "case or spaces."
             )
-            return
+    return None
+
+
+def refuse_twin_spellings(classes: Sequence[Any], name: str) -> None:
+    """Refuse classes that are probably one."""
+    if twins := twin_spellings(classes, name):
+        raise ValueError(
+            f"{twins} If they are one class, unify the spelling. If not, rename one."
+        )
 
 
 class Target(NamedTuple):
@@ -119,6 +126,14 @@ class Target(NamedTuple):
     def labels(self) -> Array:
         """The labels, in a type that every estimator takes."""
         return self.classes[self.codes]
+
+    def counted(self, rows: Array) -> Array:
+        """Keep those of some rows that have weight."""
+        return rows if self.weights is None else rows[self.weights[rows] > 0]
+
+    def has_classes(self, rows: Array) -> Array:
+        """Mark the classes that have weight among some rows."""
+        return np.bincount(self.codes[self.counted(rows)], None, len(self.classes)) > 0
 
 
 def check_target(
@@ -301,9 +316,12 @@ def check_binary(
     *,
     score_name: str = "y_score",
     partial: bool = False,
-    quiet: bool = False,
+    takes_greater: bool = False,
 ) -> BinaryRows:
-    """Check labels, scores and weights. A `partial` batch of rows may be empty."""
+    """Check labels, scores and weights. A `partial` batch of rows may be empty.
+
+    With `takes_greater`, scores point at the greater label unless one is named.
+    """
     labels = as_column(y_true, "y_true")
     if not partial:
         refuse_empty("y_true", len(labels))
@@ -313,6 +331,10 @@ def check_binary(
     if weights is not None and not weights.all():
         classes = distinct_values(labels[weights > 0], "y_true")
     refuse_many_classes(classes, "y_true", ", or pass a column of scores per class")
-    label = positive_class(classes, pos_label, quiet=quiet, y=y_true)
+    # An ordered categorical may have another idea of which label is the greater.
+    if len(classes) < 2 or (takes_greater and not is_reordered(y_true, classes)):
+        label = positive_or_greater(classes, pos_label)
+    else:
+        label = positive_class(classes, pos_label)
     positive = labels == label if label in classes else np.zeros(len(labels), bool)
     return BinaryRows(positive, scores, weights, tuple(classes))

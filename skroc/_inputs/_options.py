@@ -59,6 +59,16 @@ def check_restatement(prevalence: Any, default: float | None) -> float | None:
     return check_prevalence(prevalence) or default
 
 
+def require_restatement(prevalence: Any, models_own: float | None) -> None:
+    """Refuse to guess whether rows with outcomes have the class balance of use."""
+    if prevalence is None and models_own is not None:
+        raise ValueError(
+            f"The model has prevalence={models_own:g}, so these rows may have been "
+            f"sampled by class. If so, pass prevalence={models_own:g} to restate them. "
+            "If they are as they came, pass prevalence='observed'."
+        )
+
+
 def check_positive(name: str, value: Any) -> float:
     """Return a finite number above zero."""
     if not (is_number(value) and 0 < value < math.inf):

@@ -1,4 +1,4 @@
-"""Which class is positive: the one place that decides it, and warns of a doubt."""
+"""Which class is positive: the one place that decides it. It is never guessed."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,32 +6,51 @@ from typing import Any
 import numpy as np
 
 from ._arrays import is_missing, ordered_levels
-from ._messages import listed, warn
+from ._messages import listed
 
 
-def positive_class(
-    classes: Sequence[Any], pos_label: Any, *, quiet: bool = False, y: Any = None
-) -> Any:
-    """Return `pos_label`, else the greater of the sorted classes.
+class NoPositiveClassError(ValueError, AttributeError):
+    """For an attribute that needs `pos_label`, so that ``hasattr`` answers False."""
 
-    A choice among text labels comes with a warning. `quiet` is for a caller whose
-    result does not depend on it, or that will ask again before one does. `y` is the
-    labels as the user holds them, whose own order may disagree with ours.
 
-    With a single class the positive one may be absent. It is then `pos_label` or
-    1, which decides only the side that the rows are counted on.
-    """
+def is_implied(classes: Sequence[Any]) -> bool:
+    """Recognise booleans, {0, 1} and {-1, 1}, whose positive class is 1."""
+    return set(classes) <= {0, 1} or set(classes) <= {-1, 1}
+
+
+def known_positive(classes: Sequence[Any], pos_label: Any) -> Any:
+    """Return the class that `pos_label` names or the labels imply, or else None."""
     if pos_label is not None:
         return _find(classes, pos_label)
-    if len(classes) < 2:
-        return 1
-    if is_reordered(y, classes) or (isinstance(classes[-1], str | bytes) and not quiet):
-        warn(
-            f"pos_label is not set, so {classes[-1]!r}, the last label in sorted "
-            "order, is taken as the positive class. The result depends on that choice: "
-            "pass pos_label to confirm or change it."
-        )
-    return classes[-1]
+    if not is_implied(classes):
+        return None
+    return max(classes) if len(classes) == 2 else 1
+
+
+def positive_class(classes: Sequence[Any], pos_label: Any) -> Any:
+    """Return the positive class, for a result that depends on it."""
+    if (label := known_positive(classes, pos_label)) is None:
+        raise ValueError(needs_pos_label("The result", classes))
+    return label
+
+
+def positive_or_greater(classes: Sequence[Any], pos_label: Any) -> Any:
+    """Return a class to count as positive, for a result that is the same for both.
+
+    A single class may be the negative one. Then 1 stands for the class that is absent.
+    """
+    if (label := known_positive(classes, pos_label)) is not None:
+        return label
+    return max(classes) if len(classes) == 2 else 1
+
+
+def needs_pos_label(subject: str, classes: Sequence[Any]) -> str:
+    """Say that something cannot be had until the positive class is named."""
+    return (
+        f"{subject} depends on which class is positive, and the labels "
+        f"{listed(sorted(classes))} do not say. Pass pos_label. Only booleans, "
+        "{0, 1} and {-1, 1} need none."
+    )
 
 
 def is_reordered(y: Any, classes: Sequence[Any]) -> bool:

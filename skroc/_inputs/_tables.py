@@ -21,9 +21,9 @@ from ._labels import (
     distinct_values,
     encode_labels,
     find_classes,
-    warn_of_spellings,
+    refuse_twin_spellings,
 )
-from ._messages import listed, warn
+from ._messages import listed
 
 
 class ScoreTable(NamedTuple):
@@ -45,15 +45,12 @@ def check_multiclass(
     y_score: Any,
     labels: Any = None,
     sample_weight: Any = None,
-    *,
-    quiet: bool = False,
 ) -> ScoreTable:
     """Check one label per row, against scores with a column per class."""
     column = as_column(y_true, "y_true")
     refuse_empty("y_true", len(column))
     classes = find_classes(column) if labels is None else check_class_order(labels)
-    if not quiet:
-        warn_of_spellings(classes, "y_true")
+    refuse_twin_spellings(classes, "y_true")
     scores = as_array(y_score, "y_score")
     if scores.ndim != 2 or scores.shape[1] != len(classes):
         raise ValueError(
@@ -97,7 +94,7 @@ def refuse_misordered_columns(
     pairs = zip(texts, known, strict=False)
     is_misplaced = any(text in known and text != own for text, own in pairs)
     if is_misplaced and not all(map(str.isdigit, texts)):  # which may be positions
-        warn(f"{found} If that is wrong, reorder them.")
+        raise ValueError(f"{found} Reorder or rename them.")
 
 
 def _plain_name(name: Any) -> str:

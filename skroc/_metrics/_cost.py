@@ -47,7 +47,8 @@ def cost_loss(
     prevalence : float, optional
         Weigh two classes as if positives had this share.
     pos_label : label, optional
-        The positive one of two classes. By default, the greater label.
+        The positive one of two classes. It is needed where the result depends on it,
+        unless the labels are booleans, {0, 1} or {-1, 1}.
     labels : array-like, optional
         All the classes. By default, those in `y_true` and `y_pred`, sorted.
     sample_weight : array-like of shape (n_samples,), optional

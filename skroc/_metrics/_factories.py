@@ -38,8 +38,12 @@ def make_auc_scorer(
 
     Parameters
     ----------
-    max_fpr, min_tpr, multi_class, average, pos_label
+    max_fpr, min_tpr, multi_class, average
         As in :func:`roc_auc_score`.
+    pos_label : label, optional
+        The positive class. By default the model's own, or that of the skroc estimator
+        around the search, or else 1 among booleans, {0, 1} and {-1, 1}. The full AUC
+        of a model that has learnt its direction needs none.
     response_method : {"auto", "decision_function", "predict_proba"}, default="auto"
         Where the scores come from. ``"auto"`` prefers margins for two classes, since
         probabilities saturate into ties, and probabilities for more.
@@ -74,8 +78,11 @@ def make_auk_scorer(
 
     Parameters
     ----------
-    normalize, prevalence, multi_class, average, pos_label
+    normalize, prevalence, multi_class, average
         As in :func:`auk_score`.
+    pos_label : label, optional
+        As in :func:`make_auc_scorer`. If nothing names one and no option is set, the
+        rarer class is taken, for which the metric is meant.
     response_method : str, default="auto"
         As in :func:`make_auc_scorer`.
 
@@ -102,8 +109,10 @@ def make_h_measure_scorer(
 
     Parameters
     ----------
-    severity_ratio, cost_prior, prevalence, multi_class, average, pos_label
+    severity_ratio, cost_prior, prevalence, multi_class, average
         As in :func:`h_measure_score`.
+    pos_label : label, optional
+        As in :func:`make_auk_scorer`.
     response_method : str, default="auto"
         As in :func:`make_auc_scorer`.
 
@@ -216,8 +225,9 @@ def make_cost_scorer(
     fp_cost, fn_cost, tp_cost, tn_cost : float, str or callable
         A number, the name of a column of X, or a function of X.
     cost_matrix, prevalence, pos_label
-        As in :func:`cost_loss`. An array is in the order of the model's `classes_`.
-        The cells of a labelled matrix may be columns or functions of X too.
+        As in :func:`cost_loss`. An array is in the order of the model's `classes_`,
+        and `pos_label` is by default the model's. The cells of a labelled matrix may
+        be columns or functions of X too.
 
     Returns
     -------

@@ -49,7 +49,8 @@ def roc_auc_score(
     labels : array-like, optional
         The class of each column of `y_score`. By default, the sorted labels.
     pos_label : label, optional
-        The positive one of two classes. By default, the greater label.
+        The positive one of two classes. Booleans, {0, 1} and {-1, 1} need none. Nor
+        does the full AUC, which then reads the scores as the greater label's.
     min_tpr : float, optional
         Return the standardised area above this true positive rate, in place of
         `max_fpr`: that up to 1 - `min_tpr`, with classes and direction swapped.

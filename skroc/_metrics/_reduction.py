@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 from .._curve._metric import Metric
 from .._curve._ranking_metrics import PartialAUC, PartialAUCAbove
 from .._curve._roc import ROCCurve, classes_of, tally_of
+from .._curve._streaming import count_predictions
 from .._inputs._arrays import Array, tame_weights
 from .._inputs._dask import computes_dask, is_dask
 from .._inputs._labels import (
@@ -20,6 +21,7 @@ from .._inputs._labels import (
 )
 from .._inputs._messages import progress, warn_one_class
 from .._inputs._options import check_choice, check_verbose, refuse_together
+from .._inputs._positive import positive_class
 from .._inputs._tables import (
     ScoreTable,
     check_multiclass,
@@ -86,15 +88,17 @@ def check_reduction(metric: Metric, multi_class: str, average: str | None) -> No
 def _evaluate_binary(
     metric: Metric, y_true: Any, y_score: Any, pos_label: Any, weights: Any, labels: Any
 ) -> float:
-    quiet = metric.is_full_auc  # as scikit-learn's is
+    takes_greater = metric.is_full_auc  # as scikit-learn's does
     if is_dask(y_true) and is_dask(y_score):
-        curve = ROCCurve.from_predictions(
-            y_true, y_score, pos_label=pos_label, sample_weight=weights
-        )
+        curve = ROCCurve(count_predictions(y_true, y_score, weights, pos_label, None))
         classes = classes_of(curve)
-        value = metric.of_curve(*tally_of(curve, quiet=quiet).steps)
+        if len(classes) == 2 and not takes_greater:
+            positive_class(classes, pos_label)
+        value = metric.of_curve(*tally_of(curve).steps)
     else:
-        rows = check_binary(y_true, y_score, pos_label, weights, quiet=quiet)
+        rows = check_binary(
+            y_true, y_score, pos_label, weights, takes_greater=takes_greater
+        )
         classes, value = rows.classes, metric.of_rows(*rows[:3])
     if labels is not None:
         refuse_many_classes(labels := check_class_order(labels), "labels")

@@ -5,18 +5,19 @@ a scoring dict without regard to `pos_label`, so that one can turn another's sco
 round. They also cannot pass costs on to `predict`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
+from .._folds._nested import points_at_positive, pos_label_of
 from .._folds._response import (
     MARGINS_FIRST,
     PROBABILITIES_FIRST,
     choose_response,
-    follows_positive,
     last_step,
     model_classes,
     read_scores,
@@ -24,8 +25,15 @@ from .._folds._response import (
 )
 from .._folds._routing import routing_is_on
 from .._inputs._abstention import refuse_unpriced_abstention
-from .._inputs._arrays import as_array, count_rows
-from .._inputs._cost_matrix import read_matrix
+from .._inputs._arrays import (
+    Array,
+    as_array,
+    as_column,
+    check_weights,
+    count_rows,
+    tame_weights,
+)
+from .._inputs._cost_matrix import read_matrix, refuse_misread_matrix
 from .._inputs._costs import (
     DEFAULT_COSTS,
     Costs,
@@ -36,14 +44,21 @@ from .._inputs._costs import (
 )
 from .._inputs._dask import computes_dask
 from .._inputs._decisions import read_baseline
-from .._inputs._messages import listed, warn, warn_one_class
-from .._inputs._positive import positive_class
+from .._inputs._messages import listed, warn_one_class
+from .._inputs._positive import known_positive, needs_pos_label
 from .._inputs._storing import LAST_UNMARKED_FORMAT, PICKLE_FORMAT, migrated, pack
 from .._inputs._tables import is_table
+
+# The options that say how scores are read, and leave the metric as it is.
+_READING = {"multi_class", "average", "response_method"}
 
 
 class Scorer:
     """A metric with its options, and its requests for metadata."""
+
+    # While one of our estimators fits the search that holds this scorer, the position
+    # of its positive class. A wrapper may recode the labels, but keeps their order.
+    _borrowed: int | None = None
 
     def __init__(
         self,
@@ -69,6 +84,21 @@ class Scorer:
         state = dict(state)
         found = state.pop("_format_", LAST_UNMARKED_FORMAT)
         vars(self).update(migrated("scorer", found, state))
+
+    @contextmanager
+    def _borrowing(self, position: int, label: Any) -> Iterator[None]:
+        """Score this class while a search is fitted, and name it from then on."""
+        self._borrowed = position
+        yield
+        del self._borrowed
+        self._kwargs = {"pos_label": label} | self._kwargs
+
+    def _known_positive(self, model: Any, classes: list[Any]) -> Any:
+        """Return the class that the scorer, the model or their estimator names."""
+        label = self._kwargs.get("pos_label", pos_label_of(model))
+        if label is None and self._borrowed is not None:
+            return sorted(classes)[self._borrowed]
+        return known_positive(classes, label)
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
         """Ask for metadata: True, False, or the name under which it will arrive."""
@@ -111,6 +141,7 @@ class RankingScorer(Scorer):
         self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None
     ) -> float:
         """Return the metric of the model's scores for X."""
+        _refuse_stand_in(estimator)
         check_is_fitted(estimator)
         options = {**self._kwargs, "sample_weight": sample_weight}
         response = options.pop("response_method", "auto")
@@ -129,15 +160,12 @@ class RankingScorer(Scorer):
         if len(classes) < 2:
             return warn_one_class("the metric")
         if len(classes) == 2:
-            # The full AUC is the same for either class, if the scores follow it.
-            is_full_auc = self._name == "make_auc_scorer" and not {
-                "max_fpr",
-                "min_tpr",
-            } & {*options}
-            quiet = is_full_auc and not follows_positive(estimator, classes)
-            options["pos_label"] = _positive_label(
-                options, estimator, classes, y_true, quiet
-            )
+            label = self._known_positive(estimator, classes)
+            if label is None:
+                label = self._default_positive(
+                    estimator, classes, labels, sample_weight
+                )
+            options["pos_label"] = label
             positive = classes.index(options["pos_label"])
         preferred = PROBABILITIES_FIRST if positive is None else MARGINS_FIRST
         method = choose_response(estimator, response, preferred)
@@ -145,20 +173,29 @@ class RankingScorer(Scorer):
         refuse_pairwise_margins(estimator, X, method, scores, classes)
         return self._metric(labels, scores, labels=classes, **options)
 
+    def _default_positive(
+        self, model: Any, classes: list[Any], labels: Array, sample_weight: Any
+    ) -> Any:
+        """Choose a class for a model that has learnt its direction, or refuse."""
+        if points_at_positive(model, classes) or self._kwargs.keys() - _READING:
+            raise ValueError(needs_pos_label(repr(self), classes))
+        lesser, greater = sorted(classes)
+        if self._name == "make_auc_scorer":
+            return greater  # the full AUC is the same for either class
+        # The AUK and H are meant for a rare positive class.
+        is_lesser = as_column(labels, "y_true") == lesser
+        weights = tame_weights(check_weights(sample_weight, len(is_lesser)))
+        return lesser if np.average(is_lesser, weights=weights) < 0.5 else greater
 
-def _positive_label(
-    options: dict[str, Any], estimator: Any, classes: list[Any], y: Any, quiet: bool
-) -> Any:
-    """Return the scorer's positive class, warning if the model has another."""
-    classes, own = sorted(classes), options.get("pos_label")
-    models_own = getattr(last_step(estimator), "pos_label", None)
-    if own is None and not quiet and models_own not in (None, classes[1]):
-        warn(
-            f"The model has pos_label={models_own!r}, but the scorer has none, and so "
-            f"takes {classes[1]!r} as the positive class. Pass pos_label to the scorer."
+
+def _refuse_stand_in(model: Any) -> None:
+    """Refuse what ridge's leave-one-out hands a scorer, with other X and y."""
+    is_of_ridge = type(model).__module__.startswith("sklearn.linear_model")
+    if is_of_ridge and not hasattr(model, "fit"):
+        raise ValueError(
+            "With cv=None, RidgeClassifierCV scores a stand-in for the model, on "
+            "labels that are not y's. Give it a number of folds as cv."
         )
-    quiet = quiet or models_own is not None
-    return positive_class(classes, own, quiet=quiet, y=None if quiet else y)
 
 
 class CostScorer(Scorer):
@@ -188,6 +225,7 @@ class CostScorer(Scorer):
         tn_cost: Any = None,
     ) -> float:
         """Return the score of the model's decisions for X."""
+        _refuse_stand_in(estimator)
         arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         options = {**self._kwargs, **arrays}
         for name, source in costs_among(options).items():
@@ -204,10 +242,9 @@ class CostScorer(Scorer):
         if "cost_matrix" not in options:
             refuse_unpriced_abstention(decider, classes)
         if len(classes) == 2 and ("prevalence" in options or not costs.is_symmetric):
-            options["pos_label"] = _positive_label(
-                options, model, classes, y_true, False
-            )
+            options["pos_label"] = self._known_positive(model, classes)
         if "cost_matrix" in options:
+            refuse_misread_matrix(options["cost_matrix"], y_true, classes)
             options["cost_matrix"] = read_matrix(options["cost_matrix"], X)
         if "baseline" in options:
             actions = getattr(decider, "actions_", classes)

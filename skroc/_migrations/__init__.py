@@ -6,6 +6,8 @@ from ._format_2 import report_from_2
 from ._format_3 import (
     aggregator_from_3,
     classifier_from_3,
+    curve_from_3,
+    point_from_3,
     report_from_3,
     scorer_from_3,
 )
@@ -15,5 +17,7 @@ MIGRATIONS["classifier", 1] = classifier_from_1
 MIGRATIONS["report", 2] = report_from_2
 MIGRATIONS["aggregator", 3] = aggregator_from_3
 MIGRATIONS["classifier", 3] = classifier_from_3
+MIGRATIONS["curve", 3] = curve_from_3
+MIGRATIONS["point", 3] = point_from_3
 MIGRATIONS["report", 3] = report_from_3
 MIGRATIONS["scorer", 3] = scorer_from_3

@@ -14,7 +14,7 @@ from .._rules._calibration import Risks
 from .._rules._choosing import single_cut
 from .._rules._evidence import Evidence
 from .._rules._kinds import Kind, LeastCost
-from .._rules._policy import Policy, takes_sides
+from .._rules._policy import Policy
 
 # What that release added to each probability before it took the logarithm.
 _OLD_FLOOR = 1e-3
@@ -48,8 +48,6 @@ def classifier_from_1(state: State) -> State:
         rule["prevalence"],
         limits,
     )
-    if rule["matrix"] is not None and not takes_sides(policy):
-        policy = policy._replace(pos_label=state["pos_label"])  # nobody was warned
 
     def softmax_risks(parameters: Array) -> Risks:
         floor = _OLD_FLOOR * (state["response_method_"] == "predict_proba")
@@ -73,7 +71,10 @@ def classifier_from_1(state: State) -> State:
     kind: Kind = LeastCost(risks, policy.prevalence, policy.is_flagging)
     known: Risks | None = risks
     if policy.has_threshold:
-        kind = single_cut(policy, state["threshold_"])
+        # The point is that of the fit, even if `threshold_` was assigned afterwards.
+        point = state["operating_point_"]
+        tuned = state["threshold_"] if point is None else point.threshold
+        kind = single_cut(policy, tuned)
         if policy.method != "bayes":
             known = evidence and evidence.risks
     is_float32 = (

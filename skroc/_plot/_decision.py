@@ -42,13 +42,15 @@ class DecisionDisplay(ThresholdDisplay):
         The figure.
     """
 
-    constraints: Mapping[str, float] | None = None
+    constraints: Mapping[str, float | str] | None = None
 
     def __post_init__(self) -> None:
         self.constraints = self._limits = dict(self.constraints or {})
         for name in self._limits:
             check_choice(
-                "Each of constraints", name, (*CONSTRAINT_NAMES, "confidence_level")
+                "Each of constraints",
+                name,
+                (*CONSTRAINT_NAMES, "confidence_level", "weight_type"),
             )
         super().__post_init__()
 
@@ -89,8 +91,8 @@ class DecisionDisplay(ThresholdDisplay):
         limits = Constraints.checked(self._limits)
         meets = limits.meets(tally_of(self.curve).cuts(self.prevalence))
         allowed = np.all(list(meets.values()), axis=0)[::-1]
-        low, high, _ = score_range(self.curve, threshold)
-        edges = np.r_[low, self.curve.thresholds[:0:-1].astype(float), high]
+        low, high, _ = score_range(self._rising, threshold)
+        edges = np.r_[low, self._rising.thresholds[:0:-1].astype(float), high]
         starts, stops = (
             np.flatnonzero(np.diff(np.r_[True, allowed, True])).reshape(-1, 2).T
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations  # keeps ArrayLike short in help()
 
 import inspect
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._curve._cost_space import check_curve
 from .._curve._objective import Objective, check_objective
-from .._curve._operating import OperatingPoint, negated_column
-from .._curve._roc import ROCCurve, classes_of, curve_against_rest, tally_of
+from .._curve._operating import OperatingPoint
+from .._curve._roc import ROCCurve, classes_of, curve_against_rest, tally_of, with_sign
 from .._curve._tally import count_scores
+from .._folds._nested import pos_label_of
 from .._folds._response import (
     PROBABILITIES_FIRST,
     Reader,
@@ -25,12 +26,12 @@ from .._folds._response import (
     read_scores,
     score_units,
 )
-from .._inputs._arrays import check_scores, count_rows
+from .._inputs._arrays import check_scores, count_rows, in_units
 from .._inputs._costs import DEFAULT_COSTS, check_fixed_costs, given_costs
 from .._inputs._dask import computes_dask
 from .._inputs._labels import refuse_unknown_labels
 from .._inputs._messages import listed
-from .._inputs._options import check_flag, is_number
+from .._inputs._options import check_flag, check_restatement, require_restatement
 from .._inputs._positive import positive_class
 from .._inputs._tables import ScoreTable, check_multiclass, is_table, shaped
 from ._canvas import Axes, new_axes, plain
@@ -68,14 +69,6 @@ class CurveDisplay(Display):
     @classmethod
     def from_curve(cls, curve: ROCCurve, *, ax: Any = None, **options: Any) -> Self:
         """Draw a :class:`ROCCurve`, with the constructor's `options`."""
-        column = negated_column(curve) if isinstance(curve, ROCCurve) else None
-        has_scale = issubclass(cls, ScaleDisplay)
-        if column and has_scale and "greater_is_positive" not in options:
-            # A threshold is given as the curve holds it, and shown in the user's units.
-            options.setdefault("score_name", column)
-            options["greater_is_positive"] = False
-            if is_number(options.get("threshold")):
-                options["threshold"] = -options["threshold"]
         return cls(curve, **options).plot(ax)
 
     @classmethod
@@ -128,7 +121,8 @@ class CurveDisplay(Display):
 
         With more than two classes each is drawn against the rest, and `per_class_`
         holds their displays. A :class:`CostSensitiveThresholdClassifier` brings its
-        own positive class, threshold, costs and prevalence.
+        own positive class, threshold and costs. If it has a `prevalence`, a picture
+        that depends on one needs ``prevalence=``, a number or ``"observed"``.
         """
         check_is_fitted(estimator)
         classes = model_classes(estimator, y)
@@ -141,13 +135,14 @@ class CurveDisplay(Display):
         accepted = inspect.signature(cls).parameters
         if hasattr(decider := last_step(estimator), "__skroc_display__"):
             own = decider.__skroc_display__()
-            label = positive_class(classes, own["pos_label"], quiet=True)
-            if pos_label not in (None, label) or response_method != "auto":
+            if pos_label not in (None, own["pos_label"]) or response_method != "auto":
                 raise ValueError(
                     "The model decides by its own pos_label and response_method, so "
                     "leave both out. To draw other scores, pass model.estimator_."
                 )
-            pos_label = own["pos_label"] if pos_label is None else pos_label
+            pos_label = own["pos_label"]
+            if "prevalence" in accepted and cls._reads_prevalence(own | options):
+                require_restatement(options.get("prevalence"), own.get("prevalence"))
             if not ("objective" in own and {*options} & {*DEFAULT_COSTS}):
                 options = {
                     name: own[name] for name in own if name in accepted
@@ -167,6 +162,8 @@ class CurveDisplay(Display):
             # The wrapped model's own scores are the ones that `threshold_` cuts.
             X, estimator = input_of_last_step(estimator, X), decider.estimator_
             response_method = decider.response_method_
+        if "prevalence" in options:
+            options["prevalence"] = check_restatement(options["prevalence"], None)
         method = choose_response(estimator, response_method, PROBABILITIES_FIRST)
         if method != "predict_proba" and cls._needs_probabilities:
             raise ValueError(
@@ -176,13 +173,19 @@ class CurveDisplay(Display):
         name, sign = score_units(estimator)
         if name is not None and "score_name" in accepted:
             options = {"score_name": name, "greater_is_positive": sign > 0} | options
-        positive = classes.index(positive_class(sorted(classes), pos_label, quiet=True))
-        scores = read_scores(estimator, X, method, classes, positive)
+        pos_label = pos_label_of(estimator) if pos_label is None else pos_label
+        pos_label = positive_class(classes, pos_label)
+        scores = read_scores(estimator, X, method, classes, classes.index(pos_label))
         curve = ROCCurve.from_predictions(
             y, scores, pos_label=pos_label, sample_weight=sample_weight
         )
         refuse_unknown_labels(classes_of(curve), classes, "y")
         return cls._from_rows(curve, y, scores, sample_weight, ax, options)
+
+    @classmethod
+    def _reads_prevalence(cls, options: dict[str, Any]) -> bool:
+        """Tell whether the class balance changes the picture, under these options."""
+        return True
 
     @classmethod
     def _from_rows(
@@ -218,6 +221,7 @@ class CurveDisplay(Display):
                     table.members[:, column], table.scores[:, column], table.weights
                 ),
                 label,
+                counts_rows=table.weights is None,
             )
             name = " ".join(
                 str(p) for p in (options.get("name"), label) if p is not None
@@ -240,13 +244,21 @@ class ScaleDisplay(CurveDisplay):
     """A display that shows scores, and so must know their name and their direction."""
 
     score_name: str | None = None
-    greater_is_positive: bool = True
+    greater_is_positive: bool | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.greater_is_positive is None:
+            self.greater_is_positive = self.curve.greater_is_positive
         check_flag("greater_is_positive", self.greater_is_positive)
-        # The curve holds scores that rise with the risk. This turns them back.
+        if self.greater_is_positive and not self.curve.greater_is_positive:
+            raise ValueError(
+                "greater_is_positive is True, but the curve's low values are positive."
+            )
+        # Drawing is laid out on scores that rise with the risk, and then mirrored.
         self._sign = 1 if self.greater_is_positive else -1
+        self._rising = with_sign(self.curve, 1)
+        self.curve = with_sign(self.curve, self._sign)
 
     def _axis_name(self, of_thresholds: bool) -> str:
         if self.score_name is None:
@@ -282,12 +294,13 @@ class ThresholdDisplay(ScaleDisplay):
         return []
 
     def _point(self, **limits: Any) -> OperatingPoint:
-        """Return the outcome at the user's threshold, else at the best one."""
-        options = self.costs | {"prevalence": self.prevalence}
+        """Return the outcome at the user's or the best threshold, on rising scores."""
+        options: dict[str, Any] = self.costs | {"prevalence": self.prevalence}
         if self.threshold is None:
-            return self.curve.best(objective=self.objective, **options, **limits)
-        is_plain = self._sign > 0 or not is_number(self.threshold)
-        return self.curve.at(self.threshold if is_plain else -self.threshold, **options)
+            return self._rising.best(objective=self.objective, **options, **limits)
+        point = self.curve.at(self.threshold, **options)
+        rising = in_units(point.threshold, self._sign)
+        return replace(point, threshold=rising, greater_is_positive=True)
 
     def _mean_costs(self) -> Any:
         return tally_of(self.curve).cuts(self.prevalence).mean_cost(self._costs)

@@ -73,7 +73,7 @@ class MeasureDisplay(ScaleDisplay):
         name: str | None = None,
         color: Any = None,
         score_name: str | None = None,
-        greater_is_positive: bool = True,
+        greater_is_positive: bool | None = None,
     ) -> None:
         super().__init__(
             curve, score_name=score_name, greater_is_positive=greater_is_positive
@@ -89,7 +89,7 @@ class MeasureDisplay(ScaleDisplay):
         self.table = self.curve.table(
             measures=["positive_rate", *self.measures], prevalence=prevalence, **costs
         )
-        self.table["threshold"] = self._sign * self.table["threshold"].astype(float)
+        self.table["threshold"] = self.table["threshold"].astype(float)
 
     def _draw(self, ax: Axes) -> None:
         x, by_share = self.table[self.x], self.x == "positive_rate"
@@ -124,13 +124,13 @@ class MeasureDisplay(ScaleDisplay):
             ax.plot([0, 1], chance, ":", color=GREY, linewidth=1, gid="skroc-chance")
         bottom, top = ax.dataLim.intervaly
         if self.threshold is not None:
-            point = self.curve.at(
+            point = self._rising.at(
                 self._sign * self.threshold, prevalence=self.prevalence
             )
             place = (
                 point.positive_rate
                 if by_share
-                else self._sign * score_range(self.curve, point.threshold)[2]
+                else self._sign * score_range(self._rising, point.threshold)[2]
             )
             label = describe_threshold(point.threshold, self._sign)
             ax.plot(

@@ -41,8 +41,9 @@ class NetBenefitDisplay(RiskDisplay):
     prevalence : float, optional
         The share of positives in use. The risks themselves are taken as they are.
     confidence_level : float, optional
-        Shade each threshold's own score interval, as :func:`risk_report` gives it. With
-        weights, `from_predictions` and `from_estimator` take `weight_type`.
+        Shade each threshold's own score interval, as :func:`risk_report` gives it.
+    weight_type : {"counts", "sampling"}, optional
+        How weights are read for those. A curve alone allows only ``"counts"``.
     name : str, optional
         The legend's name for the model.
     color, linestyle : optional

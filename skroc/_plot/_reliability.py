@@ -43,7 +43,8 @@ class ReliabilityDisplay(RiskDisplay):
         That of risks, from 0 to 1.
     confidence_level : float or None, default=0.95
         That of the band, which takes the rows to be independent. None leaves it out.
-        With weights, `from_predictions` and `from_estimator` take `weight_type`.
+    weight_type : {"counts", "sampling"}, optional
+        How weights are read for the band. A curve alone allows only ``"counts"``.
     prevalence : float, optional
         The share of positives that the risks are for, if the rows were sampled by
         class. There is then no band.

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from .._curve._roc import ROCCurve, tally_of
+from .._curve._cost_space import require_rising
+from .._curve._roc import ROCCurve, require_counted, tally_of
 from .._curve._tally import Tally
 from .._inference._units import Units
 from .._inputs._arrays import check_weight_type, check_weights, count_rows
@@ -19,12 +20,15 @@ class RiskDisplay(CurveDisplay):
     _needs_probabilities = True
 
     confidence_level: float | None = None
+    weight_type: str | None = None
     name: str | None = None
     color: Any = None
     linestyle: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_rising(self.curve, type(self).__name__)
+        check_weight_type(self.weight_type, None)
         check_risks(self.curve.thresholds[[1, -1]], "y_score")
         if self.confidence_level is not None:
             check_share("confidence_level", self.confidence_level)
@@ -40,11 +44,9 @@ class RiskDisplay(CurveDisplay):
         ax: Any,
         options: dict[str, Any],
     ) -> Self:
-        options, n_rows = dict(options), count_rows(y)
-        weight_type = options.pop("weight_type", None)
-        display = cls(curve, **options)
+        display, n_rows = cls(curve, **options), count_rows(y)
         weights = check_weights(weights if display.confidence_level else None, n_rows)
-        if check_weight_type(weight_type, weights, required=False):
+        if check_weight_type(display.weight_type, weights):
             display._n_effective = Units.of(n_rows, weights, None, None, True).size()
         return display.plot(ax)
 
@@ -52,6 +54,6 @@ class RiskDisplay(CurveDisplay):
         """Return the tally in rows: as counted, or else in Kish's effective number."""
         tally = tally_of(self.curve)
         if self._n_effective is None:
-            tally.require_counts("confidence_level")
+            require_counted(self.curve, self.weight_type, "confidence_level")
             return tally
         return tally.scaled(self._n_effective, tally.total)

@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from .._curve._cost_space import check_curve
-from .._curve._roc import ROCCurve, tally_of
+from .._curve._roc import ROCCurve, require_counted, tally_of
 from .._inference._bands import band, band_of_curve
 from .._inference._results import Band, Interval
 from .._inference._test_set import confidence_interval
 from .._inputs._arrays import check_weight_type
+from .._inputs._costs import costs_among
 from .._inputs._options import check_count, check_flag
 from ._canvas import (
     GREY,
@@ -52,8 +53,9 @@ def describe_auc(area: float, interval: Any) -> str:
     return f"AUC {area:.3f}, CI {interval.low:.3f} to {interval.high:.3f}"
 
 
-def _interval_of_curve(curve: ROCCurve) -> Interval:
-    (tally := tally_of(curve)).require_counts("An interval")
+def _interval_of_curve(curve: ROCCurve, weight_type: str | None) -> Interval:
+    require_counted(curve, weight_type, "An interval")
+    tally = tally_of(curve)
     y, scores = np.repeat([0, 1], len(tally.scores)), np.tile(tally.scores, 2)
     return confidence_interval(
         y, scores, sample_weight=np.concatenate(tally[2:]), weight_type="counts"
@@ -87,8 +89,9 @@ class ROCDisplay(ThresholdDisplay):
         A result of :func:`band` to shade. True gives the default one, which takes
         the rows to be independent.
     interval : Interval or bool, default=False
-        The AUC's interval, for the legend. True gives the default one. With weights,
-        `from_predictions` and `from_estimator` take `weight_type` for both.
+        The AUC's interval, for the legend. True gives the default one.
+    weight_type : {"counts", "sampling"}, optional
+        How weights are read for those two. A curve alone allows only ``"counts"``.
     objective, score_name, greater_is_positive
         As in :class:`ScoreDisplay`.
 
@@ -107,14 +110,20 @@ class ROCDisplay(ThresholdDisplay):
     show_hull: bool = False
     band: Band | bool | None = False
     interval: Interval | bool | None = False
+    weight_type: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_flag("show_hull", self.show_hull)
+        check_weight_type(self.weight_type, None)
         if self.band is True:
-            self.band = band_of_curve(self.curve)
+            self.band = band_of_curve(self.curve, self.weight_type)
         if self.interval is True:
-            self.interval = _interval_of_curve(self.curve)
+            self.interval = _interval_of_curve(self.curve, self.weight_type)
+
+    @classmethod
+    def _reads_prevalence(cls, options: dict[str, Any]) -> bool:
+        return bool(costs_among(options))  # which colour the points
 
     @classmethod
     def _from_rows(
@@ -127,13 +136,11 @@ class ROCDisplay(ThresholdDisplay):
         options: dict[str, Any],
     ) -> Self:
         curve, options = check_curve(curve, cls.__name__), dict(options)
-        weight_type = options.pop("weight_type", None)
         known = {
             "pos_label": curve.pos_label,
             "sample_weight": weights,
-            "weight_type": weight_type,
+            "weight_type": options.get("weight_type"),
         }
-        check_weight_type(weight_type, None, required=False)
         if options.get("band") is True:
             options["band"] = band(y, scores, **known)
         if options.get("interval") is True:
@@ -217,7 +224,7 @@ class ROCDisplay(ThresholdDisplay):
         points = label_points(
             ax,
             points,
-            threshold_texts((self._sign * curve.thresholds[chosen]).tolist()),
+            threshold_texts(curve.thresholds[chosen].tolist()),
         )
         if is_sampled or not self._has_costs:
             ax.plot(*points.T, "o", color=INK, markersize=2.5, zorder=4)

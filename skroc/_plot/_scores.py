@@ -1,5 +1,7 @@
 """The scores of each class, and what a threshold makes of them."""
 
+from typing import Any
+
 import numpy as np
 
 from .._curve._operating import OperatingPoint
@@ -60,15 +62,19 @@ class ScoreDisplay(ThresholdDisplay):
         What the best threshold is best at, as in :meth:`ROCCurve.best`.
     score_name : str, optional
         What the scores are called.
-    greater_is_positive : bool, default=True
-        False if low values are positive. The curve is then that of the negated values,
-        while `threshold` and the picture are in the values' own units.
+    greater_is_positive : bool, optional
+        By default, the curve's. False marks a curve as one of negated values, whose
+        low ones are positive. `threshold` and the picture are in their own units.
 
     Attributes
     ----------
     ax_, figure_
         Where it was drawn.
     """
+
+    @classmethod
+    def _reads_prevalence(cls, options: dict[str, Any]) -> bool:
+        return options.get("threshold") is None
 
     def _draw(self, ax: Axes) -> None:
         point, tally = self._point(), tally_of(self.curve)
@@ -89,7 +95,7 @@ class ScoreDisplay(ThresholdDisplay):
             style = {"color": color, "marker": marker, "linewidths": 0}
             ax.scatter(self._sign * dots[outcome], heights, size, alpha=0.8, **style)
             ax.scatter([], [], 35, label=_count_label(point, outcome), **style)
-        low, high, place = score_range(self.curve, point.threshold)
+        low, high, place = score_range(self._rising, point.threshold)
         ax.plot(
             [self._sign * place] * 2,
             [-0.45, 1.45],

@@ -63,9 +63,9 @@ class ThresholdCostDisplay(ThresholdDisplay):
             title = "Objective"
             role = "maximum"
         best = best_cut(self.objective, cuts, self._costs)
-        low, high, place = score_range(self.curve, point.threshold)
+        low, high, place = score_range(self._rising, point.threshold)
         # Rising thresholds, from below every score to above them all.
-        x = np.r_[low, self.curve.thresholds[:0:-1].astype(float), high]
+        x = np.r_[low, self._rising.thresholds[:0:-1].astype(float), high]
         y = np.where(np.isfinite(y := np.r_[values[-1], values[::-1]]), y, np.nan)
         bottom, top = np.nanmin(y), np.nanmax(y)
         travelled = np.nancumsum(np.abs(np.diff(y, prepend=y[0]))) / (top - bottom or 1)
@@ -83,13 +83,13 @@ class ThresholdCostDisplay(ThresholdDisplay):
             )
 
         if not favoured_end(self.objective):  # such a best is at the very end
-            threshold = self.curve.thresholds.item(best)
+            threshold = self._rising.thresholds.item(best)
             look = {
                 "color": style["color"],
                 "markeredgecolor": "white",
                 "markersize": 9,
             }
-            at = sign * score_range(self.curve, threshold)[2]
+            at = sign * score_range(self._rising, threshold)[2]
             ax.plot(
                 at,
                 values[best],

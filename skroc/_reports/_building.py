@@ -17,6 +17,7 @@ from .._inputs._cost_table import CostTable
 from .._inputs._decisions import Decisions, restated_weights
 from .._inputs._messages import warn
 from .._inputs._options import check_choice, refuse_together
+from .._inputs._positive import needs_pos_label
 from ._calibration import Calibration
 from ._contents import Contents
 from ._decisions import DecisionFigures
@@ -30,6 +31,7 @@ from ._risk_bands import Grades, NetBenefits, grade_of, thresholds_reached
 from ._section import Section
 
 _FLAGGING = ["tpr", "specificity", "precision", "npv", "positive_rate"]
+_SIDED = ["auk", "h_measure", "calibration_intercept", "observed_over_expected"]
 
 
 def build(
@@ -61,7 +63,16 @@ def build(
     sections += _bands(design, predictions)
     facts += describe_segments(design)
     contents = Contents(title, predictions.models, design.names, sections, shown, facts)
+    contents = replace(contents, withheld=_sided_measures(predictions))
     return _with_sizes(contents, design)
+
+
+def _sided_measures(predictions: Predictions) -> dict[str, str]:
+    """Name the measures that need a positive class, where actions are given without."""
+    if (rows := predictions.decisions) is None or rows.is_positive_known:
+        return {}
+    names = [*_SIDED, *(f"lr[{action}]" for action in rows.table.actions)]
+    return {name: needs_pos_label(name, rows.classes) for name in names}
 
 
 def _with_sizes(contents: Contents, design: Design) -> Contents:
@@ -94,6 +105,7 @@ def build_expected(
     facts += describe_costs(rows, decided.is_flagging) + describe_segments(design)
     sections: list[Section] = [decided, expected]
     contents = Contents(title, predictions.models, design.names, sections, shown, facts)
+    contents = replace(contents, withheld=_sided_measures(predictions))
     return replace(_with_sizes(contents, design), is_expected=True), kinds
 
 
@@ -224,6 +236,8 @@ def _rankings(
 def _has_risks(predictions: Predictions) -> bool:
     """Tell whether the scores are said to be one class's probabilities, and can be."""
     if predictions.positive is None or not predictions.are_probabilities:
+        return False
+    if predictions.lacks_positive_class:
         return False
     return bool(np.min(predictions.scores) >= 0 and np.max(predictions.scores) <= 1)
 

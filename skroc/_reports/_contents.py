@@ -58,16 +58,24 @@ class Contents:
     n_rows: float = 0.0  # that were observed
     compared: list[str] | None = None  # the measures whose differences are printed
     sizes: Array | None = None  # each segment's observed rows
-    # For the page: the rule in plain words and as a picture, and the baselines whose
-    # expected figures cannot be set against the model's.
+    # For the page: the rule in plain words and as a picture, and the baselines in a
+    # stored report whose expected figures cannot be set against the model's.
     rule: str | None = None
     picture: Zones | Regions | None = None
     incomparable: list[Any] = field(default_factory=list)
     positive: str = "positive"  # what a report of scores calls that class
     references: list[str] = field(default_factory=list)  # for the `setting`
+    # The measures that would mislead here, each with the reason.
+    withheld: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.owners = {name: own for own in self.sections for name in own.titles}
+        self.owners = {
+            name: own
+            for own in self.sections
+            for name in own.titles
+            if name not in self.withheld
+        }
+        self.shown = [name for name in self.shown if name not in self.withheld]
         if self.measures is not None:
             self.owners = {name: self.owners[name] for name in self.measures}
         self.titles = {name: own.titles[name] for name, own in self.owners.items()}
@@ -82,6 +90,8 @@ class Contents:
             own = ALIASES.get(name, name)
             if found := re.fullmatch(r"(net_benefit\w*)\[(\d*\.?\d+(e-\d+)?)\]", name):
                 own = f"{found[1]}[{float(found[2]):.12g}]"  # however it was written
+        if isinstance(own, str) and own in self.withheld:
+            raise ValueError(self.withheld[own])
         check_choice("measure", own, self.owners)
         return own
 

@@ -30,13 +30,15 @@ def describe_rows(design: Design, predictions: Predictions) -> str:
     if not (is_known := predictions.codes >= 0).all():
         n_known = f"{counts @ is_known:,.0f}" if is_known.any() else "none"
         text += f"; {n_known} with an outcome."
-        if rows is not None and rows.positive is not None:
+        if rows is not None and rows.positive is not None and rows.is_positive_known:
             text += f" The positive class is {rows.classes[rows.positive]!r}."
     elif predictions.positive is not None:
         n_positive = np.bincount(predictions.codes, counts, 2)[predictions.positive]
         text += f"; {n_positive:,.0f} of "
         if rows is None:
             text += "them positive."
+        elif not rows.is_positive_known:
+            text += f"the class {rows.classes[predictions.positive]!r}."
         else:
             text += f"the positive class, {rows.classes[predictions.positive]!r}."
     elif rows is None:

@@ -83,6 +83,10 @@ def sample_size(
         if value is not None
     }
     own = MEASURES.get(ALIASES.get(measure, measure))
+    if unused := [name for name in rates if (name == "auc") != (own is None)]:
+        raise refuse_together(
+            unused[0], f"measure={measure!r}", "its interval does not depend on it"
+        )
     if missing := [name for name in _rates_needed(own) if name not in rates]:
         raise ValueError(
             f"The interval of {measure} depends on {' and '.join(missing)}. Pass the "

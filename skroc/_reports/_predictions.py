@@ -39,3 +39,8 @@ class Predictions:
     thresholds: list[float] = field(default_factory=list)  # rising, for net benefit
     grades: dict[Any, float] = field(default_factory=dict)  # with each one's top risk
     checksums: Array | None = None  # of scores that were too many to copy
+
+    @property
+    def lacks_positive_class(self) -> bool:
+        """Whether `positive` is only the greater of two labels."""
+        return self.decisions is not None and not self.decisions.is_positive_known

@@ -84,14 +84,16 @@ def _sides(policy: Policy, evidence: Evidence) -> list[Side]:
     """Return the sides that rule out and in."""
     assert evidence.tally is not None
     limits, risk = policy.constraints.limits, policy.constraints.risk
-    cuts, margin = evidence.tally.cuts(policy.prevalence), 1.0
-    if risk is not None:
-        cuts = evidence.counted(evidence.tally, policy.prevalence)
-        margin = REFIT_VARIANCE if evidence.is_for_another else 1.0
-    return [
-        Side(cuts, {n: limits[n] for n in names if n in limits}, risk, margin)
-        for names in (RULING_OUT, RULING_IN)
-    ]
+    sides = []
+    for names in (RULING_OUT, RULING_IN):
+        own = {name: limits[name] for name in names if name in limits}
+        cuts, margin = evidence.tally.cuts(policy.prevalence), 1.0
+        if risk is not None:
+            effect = evidence.design_effect(own)
+            cuts = evidence.counted(evidence.tally, policy.prevalence, effect)
+            margin = REFIT_VARIANCE if evidence.is_for_another else 1.0
+        sides.append(Side(cuts, own, risk, margin))
+    return sides
 
 
 def _by_confidence(
@@ -112,6 +114,8 @@ def _by_confidence(
         counts = 1.0 if evidence.is_sampled else given[first]
         n_rows = weights.sum() ** 2 / np.sum(weights**2 / counts)
         tally = tally.scaled(n_rows, tally.total)
+    if risk is not None:
+        tally = tally.scaled(1, evidence.design_effect(["min_accuracy"]))
     return risks, tally, Side(tally.cuts(), policy.constraints.limits, risk)
 
 
@@ -183,28 +187,9 @@ def _unmet(policy: Policy, side: Side) -> str:
     return f"{describe_floors(policy, side)} cannot be met"
 
 
-def why_approximate(policy: Policy, evidence: Evidence) -> str | None:
-    """Say why the rows that are tested are not binomial trials, if they are not."""
-    if evidence.is_sampled:
-        return "the rows have sampling weights"
-    if policy.prevalence is not None and "min_accuracy" in policy.constraints.limits:
-        return "min_accuracy is restated at a prevalence"
-    return None
-
-
-def warn_of_floors(
-    policy: Policy, evidence: Evidence, held: HeldOut, are_met: bool
-) -> None:
-    """Warn of a guarantee that is not exact, and of each side that decides nothing."""
-    is_of_accuracy = "min_accuracy" in policy.constraints.limits
-    if policy.constraints.risk and (cause := why_approximate(policy, evidence)):
-        warn(
-            f"confidence_level gives no guarantee here, since {cause}. The rows count "
-            "by their effective number, so the floors may fail more often than stated."
-        )
-    if are_met:
-        return
-    if is_of_accuracy:
+def warn_of_floors(policy: Policy, evidence: Evidence, held: HeldOut) -> None:
+    """Warn of each side that decides nothing."""
+    if "min_accuracy" in policy.constraints.limits:
         sides = [_by_confidence(policy, evidence, held)[2]]
     else:
         sides = _sides(policy, evidence)

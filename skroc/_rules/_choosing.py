@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from .._folds._held_out import HeldOut
-from .._inputs._arrays import Array, require_counts
-from .._inputs._messages import counted, warn
-from ._abstaining import choose_zones, why_approximate
+from .._inputs._arrays import Array, in_units
+from .._inputs._messages import counted
+from ._abstaining import choose_zones
 from ._budgets import choose_prices, name_of_cap
 from ._calibration import Risks
 from ._evidence import Evidence
@@ -22,14 +22,8 @@ def choose_rule(
 ) -> tuple[Kind, list[str]]:
     """Return the rule, and for each limit a clause that says whether it decided."""
     risks = choose_risks(policy, evidence)
-    if policy.constraints.confidence_level is not None:
-        _check_independence(evidence)
-    if evidence.is_coarse and (policy.constraints.limits or policy.caps):
-        warn(
-            "With refit='ensemble' this limit may be far from kept. It is checked on "
-            "single fold models, which tie or saturate, and their mean falls between "
-            "those scores. Use refit=True, or a model with finer scores."
-        )
+    if policy.threshold is not None:
+        return given_cut(policy, evidence.response_method, evidence.sign), []
     if policy.abstains:
         assert held is not None
         return choose_zones(policy, evidence, held)
@@ -92,14 +86,25 @@ def single_cut(policy: Policy, threshold: float) -> ScoreCuts:
     return ScoreCuts([float(threshold)], [1 - policy.positive, policy.positive])
 
 
-def choose_risks(policy: Policy, evidence: Evidence, *, quiet: bool = False) -> Risks:
+def given_cut(policy: Policy, response_method: str, sign: int) -> ScoreCuts:
+    """Return the rule of the user's own threshold."""
+    assert policy.threshold is not None
+    is_outside = math.isfinite(policy.threshold) and not 0 <= policy.threshold <= 1
+    if is_outside and response_method == "predict_proba":
+        raise ValueError(
+            f"threshold={policy.threshold:g} cuts predict_proba, so it must be from 0 "
+            "to 1. Write 30% as 0.3. To cut margins, set "
+            "response_method='decision_function'."
+        )
+    return single_cut(policy, in_units(policy.threshold, sign))
+
+
+def choose_risks(policy: Policy, evidence: Evidence) -> Risks:
     """Return the calibration, or with method='bayes' the model's own probabilities."""
     if policy.method == "bayes":
         _require_probabilities(evidence.response_method)
         if evidence.extremes is not None:
             _refuse_improper(evidence.extremes)
-        if evidence.tally is not None and not quiet:
-            _check_base_rate(policy.prevalence, evidence)
         return Risks("as_given", None, policy.positive, evidence.trained_prevalence)
     if evidence.risks is None:
         raise ValueError(
@@ -123,42 +128,4 @@ def _refuse_improper(scores: Array) -> None:
         raise ValueError(
             "method='bayes' needs probabilities, but predict_proba runs from "
             f"{scores.min():.4g} to {scores.max():.4g}. Use method='calibrated'."
-        )
-
-
-def _check_base_rate(prevalence: float | None, evidence: Evidence) -> None:
-    """Warn if the probabilities plainly belong to another class balance than y's."""
-    if prevalence is None:
-        return
-    tally = evidence.as_rows()
-    actual = tally.positives.sum() / (tally.negatives + tally.positives).sum()
-    mean = np.average(tally.scores, weights=tally.negatives + tally.positives)
-    std_error = math.sqrt(actual * (1 - actual) / evidence.n_effective)
-    if abs(mean - actual) > 4 * std_error + min(actual, 1 - actual) / 4:
-        warn(
-            "method='bayes' moves the model's probabilities from y's prevalence, "
-            f"{actual:.3g}, to prevalence={prevalence:g}. But they average "
-            f"{mean:.3g}, so the model was made for another class balance. Use "
-            "method='calibrated'."
-        )
-
-
-def why_no_guarantee(policy: Policy, evidence: Evidence) -> str | None:
-    """Name what keeps `confidence_level` from its promise. The fit has warned of it."""
-    if policy.constraints.confidence_level is None:
-        return None
-    if evidence.has_groups:
-        return "several rows share a group"
-    if evidence.is_coarse:
-        return "the ensemble's members have tied or saturated scores"
-    return why_approximate(policy, evidence) if policy.abstains else None
-
-
-def _check_independence(evidence: Evidence) -> None:
-    require_counts(evidence.counts_rows or evidence.is_sampled, "confidence_level")
-    if evidence.has_groups:
-        warn(
-            "confidence_level assumes independent rows, but groups holds several rows "
-            "per group, so the constraint may fail more often than stated. For the "
-            "guarantee, keep one row per group."
         )

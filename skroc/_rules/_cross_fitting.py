@@ -76,10 +76,7 @@ def optimism_of(
                 continue
             try:
                 known = own.take(others)
-                # The fit has warned of groups already.
-                rule, _ = choose_rule(
-                    policy, evidence.of(known)._replace(has_groups=False), known
-                )
+                rule, _ = choose_rule(policy, evidence.of(known), known)
             except ValueError as error:
                 failure = str(error)
                 continue

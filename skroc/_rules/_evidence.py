@@ -1,5 +1,6 @@
 """What the held-out rows say, summed up so that new costs need no training."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,12 @@ class Evidence(NamedTuple):
     is_for_another: bool = False  # whether another model than these is in use
     is_coarse: bool = False  # whether that is the mean of models with few scores each
     recent: HeldOut | None = None  # rows without outcomes, on which caps are priced
+    sign: int = 1  # -1 if the scores are the negatives of a column's values
+    # The mean score on the rows of `trained_prevalence`, and their effective number.
+    mean_score: tuple[float, float] | None = None
+    # With groups, how many rows at most count as one: among the negatives, the
+    # positives, and all rows.
+    design_effects: tuple[float, float, float] | None = None
 
     def of(self, held: HeldOut) -> "Evidence":
         """Pool these rows' scores, in place of any others."""
@@ -62,6 +69,7 @@ class Evidence(NamedTuple):
             else effective_size(weights, len(first)),
             counts_rows=is_whole(weights),
             has_groups=bool(np.bincount(groups).max() > 1),
+            design_effects=greatest_design_effects(held, self.is_sampled),
         )
         if held.positive is None:
             are_probabilities = self.response_method == "predict_proba"
@@ -103,12 +111,22 @@ class Evidence(NamedTuple):
         """Return a tally's cuts, counted in the rows that a guarantee may rest on."""
         if limits.confidence_level is None:
             return tally.cuts(prevalence)
+        effect = self.design_effect(limits.limits)
         if self.is_for_another:
-            fewer = self.counted(tally, prevalence, REFIT_VARIANCE)
+            fewer = self.counted(tally, prevalence, effect * REFIT_VARIANCE)
             # Where that leaves no cut, the rows as they are may still allow one.
             if np.all(list(limits.meets(fewer).values()), axis=0).any():
                 return fewer
-        return self.counted(tally, prevalence)
+        return self.counted(tally, prevalence, effect)
+
+    def design_effect(self, limits: Iterable[str]) -> float:
+        """Return how many rows count as one, in a guarantee on some limits."""
+        if self.design_effects is None:
+            return 1.0
+        negatives, positives, _ = self.design_effects
+        of_rates = {"max_fpr": negatives, "min_tpr": positives}
+        greatest = max(self.design_effects)
+        return max((of_rates.get(name, greatest) for name in limits), default=1.0)
 
     def counted(
         self, tally: Tally, prevalence: float | None, margin: float = 1
@@ -126,6 +144,27 @@ class Evidence(NamedTuple):
         if self.sizes is not None:
             return _resized(self.tally, self.sizes)
         return self.tally.scaled(min(self.n_effective, _MOST_ROWS), self.tally.total)
+
+
+def greatest_design_effects(
+    held: HeldOut, is_sampled: bool
+) -> tuple[float, float, float] | None:
+    """Return Kish's design effects, were all the rows of a group alike.
+
+    The rows beyond a cautious cut are too few to show how alike they are.
+    """
+    if held.groups is None:
+        return None
+    rows = held.take(np.unique(held.rows, return_index=True)[1])
+    counts = weights_or_ones(None if is_sampled else rows.weights, len(rows.rows))
+    counts = np.minimum(counts, _MOST_ROWS)
+
+    def effect(is_among: Array | bool) -> float:
+        assert rows.groups is not None
+        sizes = np.bincount(rows.groups, counts * is_among)
+        return max(float(sizes @ sizes / (sizes.sum() or 1)), 1.0)
+
+    return effect(~rows.is_positive), effect(rows.is_positive), effect(True)
 
 
 def once_each(held: HeldOut, tally: Tally) -> Tally:

@@ -1,5 +1,6 @@
 """What the user wants of the decisions, checked for combinations without meaning."""
 
+import math
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -10,7 +11,13 @@ from .._curve._objective import Objective, check_objective, require_limit
 from .._folds._held_out import HeldOut
 from .._inputs._arrays import tame_weights
 from .._inputs._cost_table import CostTable
-from .._inputs._costs import DEFAULT_COSTS, Costs, check_cost_sources, costs_among
+from .._inputs._costs import (
+    DEFAULT_COSTS,
+    Costs,
+    check_cost_sources,
+    costs_among,
+    is_fixed,
+)
 from .._inputs._labels import refuse_many_classes
 from .._inputs._messages import listed
 from .._inputs._options import (
@@ -19,18 +26,19 @@ from .._inputs._options import (
     check_share,
     refuse_together,
 )
-from .._inputs._positive import positive_class
+from .._inputs._positive import known_positive, needs_pos_label
 from .._inputs._storing import storable
 
+# What a threshold of the user's own takes the place of.
+LIMIT_PARAMETERS = (*CONSTRAINT_NAMES, "max_action_rate", "confidence_level")
 # The parameters that can change without any training.
 POLICY_PARAMETERS = (
+    "threshold",
     "objective",
     *DEFAULT_COSTS,
     "cost_matrix",
     "prevalence",
-    *CONSTRAINT_NAMES,
-    "max_action_rate",
-    "confidence_level",
+    *LIMIT_PARAMETERS,
     "method",
 )
 _METHODS = ("auto", "empirical", "smoothed", "calibrated", "bayes")
@@ -42,7 +50,7 @@ class Policy(NamedTuple):
 
     classes: list[Any]
     positive: int | None  # the positive class's position; None for several classes
-    pos_label: Any  # None while nothing depends on it, unless the user gave it
+    pos_label: Any  # None where `positive` is only the greater label
     table: CostTable
     method: str
     prevalence: float | None
@@ -51,6 +59,19 @@ class Policy(NamedTuple):
     # Where no threshold can keep it, each capped action's position and greatest share.
     caps: tuple[tuple[int, float], ...] = ()
     abstains: bool = False  # whether the actions are the classes, and then no decision
+    threshold: float | None = None  # the user's own, in the scores' own units
+
+    @property
+    def is_positive_known(self) -> bool:
+        """False where two classes have no `pos_label`, and imply none."""
+        return self.positive is None or self.pos_label is not None
+
+    def require_positive(
+        self, subject: str, error: type[Exception] = ValueError
+    ) -> None:
+        """Refuse something that depends on which of two classes is positive."""
+        if not self.is_positive_known:
+            raise error(needs_pos_label(subject, self.classes))
 
     @property
     def is_flagging(self) -> bool:
@@ -70,7 +91,8 @@ class Policy(NamedTuple):
     @property
     def has_threshold(self) -> bool:
         """Whether one cut serves all rows."""
-        return self.is_flagging and not (self.table.varying or self.caps)
+        is_per_row = self.threshold is None and (self.table.varying or self.caps)
+        return self.is_flagging and not is_per_row
 
     @property
     def costs(self) -> Costs:
@@ -84,11 +106,7 @@ def check_policy(
 ) -> Policy:
     """Check the classifier's parameters against each other and against the classes."""
     check_choice("method", params["method"], _METHODS)
-    positive = None
-    if len(classes) == 2:
-        positive = classes.index(
-            positive_class(classes, params["pos_label"], quiet=True)
-        )
+    positive, label = find_positive(classes, params["pos_label"])
     costs = [*costs_among(params), *array_costs]
     costs += [] if params["cost_matrix"] is None else ["cost_matrix"]
     is_balanced = positive is None and params["objective"] == "balanced_accuracy"
@@ -114,6 +132,7 @@ def check_policy(
     elif table.varying:
         obstacle = f"a {next(iter(table.varying.values()))[0]} per row"
 
+    threshold = _check_threshold(params, obstacle)
     caps = _check_caps(params, table.actions, flag, obstacle)
     if set(caps) - {flag}:
         obstacle = obstacle or "max_action_rate"
@@ -126,12 +145,14 @@ def check_policy(
     )
     limits = () if obstacle else constraints.limits
     objective = check_objective(params["objective"], costs, limits)
-    require_limit(objective, constraints.limits)
-    method = _resolve_method(params["method"], objective, constraints, obstacle)
+    # Beside a threshold that is given, the objective serves `score` alone.
+    tuned_for = objective if threshold is None else "cost"
+    require_limit(tuned_for, constraints.limits)
+    method = _resolve_method(params["method"], tuned_for, constraints, obstacle)
     if is_balanced:
         objective = "balanced_accuracy"
         _resolve_method(params["method"], objective, constraints, None)
-    prevalence, label = check_prevalence(params["prevalence"]), params["pos_label"]
+    prevalence = check_prevalence(params["prevalence"])
     policy = Policy(
         classes,
         positive,
@@ -142,14 +163,25 @@ def check_policy(
         constraints,
         objective,
         tuple(caps.items()) if obstacle else (),
+        threshold=threshold,
     )
-    # A matrix names its classes, so it takes no side, and brings no warning of one.
-    is_lopsided = params["cost_matrix"] is None and (
-        table.varying or not policy.costs.is_symmetric
-    )
-    if positive is not None and (is_lopsided or takes_sides(policy)):
-        return policy._replace(pos_label=classes[positive])
+    # A matrix names its classes, so it takes no side.
+    if params["cost_matrix"] is None and (array_costs or not _is_even(params)):
+        policy.require_positive(costs[0])
+    check_sides(policy)
     return policy
+
+
+def find_positive(classes: list[Any], pos_label: Any) -> tuple[int | None, Any]:
+    """Return a policy's `positive` and `pos_label`."""
+    if len(classes) != 2:
+        return None, None
+    label = known_positive(classes, pos_label)
+    return (1 if label is None else classes.index(label)), label
+
+
+def _is_even(params: Mapping[str, Any]) -> bool:
+    return Costs(**costs_among(params)).is_symmetric
 
 
 def balanced(policy: Policy, held: HeldOut | None) -> Policy:
@@ -166,11 +198,39 @@ def balanced(policy: Policy, held: HeldOut | None) -> Policy:
     return policy._replace(table=policy.table._replace(fixed=fixed))
 
 
-def takes_sides(policy: Policy) -> bool:
-    """Tell whether anything but the costs depends on which class is positive."""
-    limits = set(policy.constraints.limits) - {"min_accuracy"}
-    is_limited = policy.has_sides and bool(limits)
-    return bool(policy.prevalence) or is_limited or policy.objective != "cost"
+def check_sides(policy: Policy) -> None:
+    """Refuse options other than the costs that need a positive class, if it is open."""
+    sided = {
+        name: policy.has_sides and name != "min_accuracy"
+        for name in policy.constraints.limits
+    }
+    sided["prevalence"] = policy.prevalence is not None
+    sided["threshold"] = policy.threshold is not None
+    sided["objective"] = policy.objective != "cost"
+    for name, is_sided in sided.items():
+        if is_sided:
+            policy.require_positive(name)
+
+
+def _check_threshold(params: Mapping[str, Any], obstacle: str | None) -> float | None:
+    """Check a threshold of the user's own. An `obstacle` rules out a single one."""
+    if (threshold := params["threshold"]) is None:
+        return None
+    if not is_fixed(threshold) or math.isnan(threshold):
+        raise ValueError(f"threshold must be a number or None; got {threshold!r}.")
+    if obstacle is not None:
+        raise refuse_together(
+            "threshold", obstacle, "each row gets its own cheapest action"
+        )
+    for name in LIMIT_PARAMETERS:
+        if params[name] is not None:
+            raise refuse_together(
+                "threshold",
+                name,
+                "a threshold that is given is not moved to meet a limit. Set one of "
+                "them to None",
+            )
+    return float(threshold)
 
 
 def _check_table(

@@ -12,12 +12,12 @@ from .._inputs._arrays import Array, as_array, check_numbers, check_scores, coun
 from .._inputs._costs import column_names
 from .._inputs._dask import computes_dask
 from .._inputs._labels import label_array
-from .._inputs._messages import listed, warn
+from .._inputs._messages import listed
 from .._inputs._storing import PICKLE_FORMAT, pack, refuse_newer, unpack
 from .._inputs._tables import refuse_misordered_columns
 from ._json import read_rule, write_rule
 from ._kinds import ScoreCuts
-from ._stated import Stated
+from ._stated import RISK_RANGE, Stated
 
 
 class Rule:
@@ -98,13 +98,12 @@ class Rule:
                     f"scores has shape {values.shape}, but needs a column for each of "
                     f"{listed(classes)}."
                 )
-        is_risk = score == (
-            "predict_proba" if positive is None else f"P({classes[positive]})"
-        )
-        if is_risk and np.any((values < -1e-6) | (values > 1 + 1e-6)):
-            warn(
-                f"This rule is for {score}, but scores runs from {values.min():.4g} to "
-                f"{values.max():.4g}. Are these percentages, or another model's scores?"
+        low, high = RISK_RANGE
+        if self._stated.reads_risks and np.any((values < low) | (values > high)):
+            raise ValueError(
+                f"This rule is for {score}, from 0 to 1, but scores runs from "
+                f"{values.min():.4g} to {values.max():.4g}. Divide percentages by 100, "
+                "and check that these are this model's scores."
             )
         named = {
             cell: (n, n if source is None else source)
@@ -128,7 +127,8 @@ class Rule:
         """Return one ``SELECT`` of a table's columns and each row's action.
 
         The action is that of :meth:`decide`, or NULL where a score or a cost is NULL,
-        NaN or infinite. It needs the extra ``skroc[sql]``.
+        NaN or infinite, or a probability is outside [0, 1]. It needs the extra
+        ``skroc[sql]``.
 
         Parameters
         ----------

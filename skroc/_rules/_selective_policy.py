@@ -7,9 +7,8 @@ from .._curve._constraints import Constraints
 from .._inputs._abstention import abstaining_table, check_abstain_label
 from .._inputs._messages import listed
 from .._inputs._options import check_prevalence, refuse_together
-from .._inputs._positive import positive_class
 from ._floors import FLOOR_NAMES
-from ._policy import Policy, takes_sides
+from ._policy import Policy, check_sides, find_positive
 
 # The parameters that can change without any training.
 SELECTIVE_PARAMETERS = (*FLOOR_NAMES, "confidence_level", "abstain_label", "prevalence")
@@ -23,12 +22,9 @@ def check_floors(params: Mapping[str, Any], classes: list[Any]) -> Policy:
         raise refuse_together(
             "min_accuracy", sided[0], "one bounds all decided rows, the other a zone"
         )
-    positive, label = None, params["pos_label"]
-    if len(classes) == 2:
-        positive = classes.index(positive_class(classes, label, quiet=True))
-    elif given := [
-        n for n in (*sided, "pos_label", "prevalence") if params[n] is not None
-    ]:
+    positive, label = find_positive(classes, params["pos_label"])
+    given = [n for n in (*sided, "pos_label", "prevalence") if params[n] is not None]
+    if given and positive is None:
         raise ValueError(
             f"{given[0]} is for two classes, but y has {len(classes)}: "
             f"{listed(classes)}. With more, the only floor is min_accuracy."
@@ -40,6 +36,5 @@ def check_floors(params: Mapping[str, Any], classes: list[Any]) -> Policy:
     policy = Policy(
         classes, positive, label, table, "calibrated", prevalence, floors, abstains=True
     )
-    if positive is not None and takes_sides(policy):
-        return policy._replace(pos_label=classes[positive])
+    check_sides(policy)
     return policy

@@ -19,7 +19,7 @@ from .._inputs._labels import label_array
 from ._calibration import GREATEST_RISK, LEAST_RISK
 from ._json import require_portable
 from ._kinds import LeastCost, ScoreCuts
-from ._stated import Stated
+from ._stated import RISK_RANGE, Stated
 
 Term: TypeAlias = exp.Expr
 # Where SELECT * can leave columns out, steps are subqueries around the table, which is
@@ -52,6 +52,9 @@ def write_sql(
         for cost, source in rule.table.varying.values()
         if cost in ("fp_cost", "fn_cost")  # `predict` refuses a negative one
     ]
+    if rule.reads_risks:  # `decide` refuses percentages
+        low, high = map(query.double, RISK_RANGE)
+        checks += [query.column(score).between(low, high) for score in scores]
     return query.select(table, exp.and_(*checks), action, name).sql(dialect)
 
 

@@ -9,6 +9,7 @@ from .._inputs._cost_table import CostTable
 from .._inputs._storing import storable
 from ._kinds import Kind, LeastCost, ScoreCuts
 
+RISK_RANGE = -1e-6, 1 + 1e-6  # with room for float32's rounding
 _IN_WORDS = {">": "is over", ">=": "is at least", "<": "is under", "<=": "is at most"}
 
 
@@ -25,6 +26,13 @@ class Stated(NamedTuple):
     notes: list[str]
     abstains: bool = False  # whether the actions are the classes, and then no decision
     is_spelt_out: bool = False  # whether the sentence says "is at least" for ">="
+
+    @property
+    def reads_risks(self) -> bool:
+        """Whether its scores are probabilities."""
+        if self.positive is None:
+            return self.score == "predict_proba"
+        return self.score == f"P({self.classes[self.positive]})"
 
     def sentence(self) -> str:
         """Say what the rule does, and which limits decided it."""

@@ -9,6 +9,7 @@ from sklearn.svm import LinearSVC
 from skroc import CostSensitiveThresholdClassifier, ROCAggregator, ROCCurve
 from tests import oracles
 from tests.helpers import (
+    FIVE_FOLDS,
     REFERENCE,
     Probabilities,
     S,
@@ -133,7 +134,13 @@ def test_leave_one_out_can_only_be_pooled():
 def test_the_folds_are_cross_validates(data, model, pos_label):
     X, y = data[0], np.array(["a", "b"])[data[1]]
     results = cross_validate(
-        model, X, y, scoring="roc_auc", return_estimator=True, return_indices=True
+        model,
+        X,
+        y,
+        scoring="roc_auc",
+        cv=FIVE_FOLDS,
+        return_estimator=True,
+        return_indices=True,
     )
     fitted = ROCAggregator(model, pos_label=pos_label).fit(X, y)
     reused = ROCAggregator.from_cv_results(results, X, y, pos_label=pos_label)
@@ -154,7 +161,7 @@ def test_each_class_against_the_rest(three_classes):
     X, y = three_classes
     model = LogisticRegression()
     mean = ROCAggregator(model).fit(X, y)
-    macro = cross_val_score(model, X, y, scoring="roc_auc_ovr")
+    macro = cross_val_score(model, X, y, scoring="roc_auc_ovr", cv=FIVE_FOLDS)
     assert mean.fold_aucs_ == exactly(macro)
     assert (mean.auc_, mean.confidence_interval().estimate) == exactly(
         (macro.mean(),) * 2
@@ -165,7 +172,7 @@ def test_each_class_against_the_rest(three_classes):
             return roc_auc_score(y == label, model.predict_proba(X)[:, label])
 
         assert part.fold_aucs_ == exactly(
-            cross_val_score(model, X, y, scoring=one_class)
+            cross_val_score(model, X, y, scoring=one_class, cv=FIVE_FOLDS)
         )
         assert ROCCurve.merge(part.curves_).tp[-1] == np.sum(y == label)
     by_fold = [
@@ -221,13 +228,5 @@ def test_results_for_fewer_rows_are_noticed(data):
     X, y = data
     options = {"return_estimator": True, "return_indices": True}
     results = cross_validate(LogisticRegression(), X[:200], y[:200], **options)
-    with pytest.warns(UserWarning, match="first 200 of the 300 rows"):
+    with pytest.raises(ValueError, match="first 200 of the 300 rows"):
         ROCAggregator.from_cv_results(results, X, y)
-
-
-def test_an_assumed_class_is_named_once_it_matters(data):
-    with pytest.warns(UserWarning, match="'b'.* is taken as the positive"):
-        roc = ROCAggregator(LinearSVC()).fit(data[0], np.where(data[1], "a", "b"))
-    for use in (roc.curves_[0].auk, lambda: roc.confidence_interval(max_fpr=0.1)):
-        with pytest.warns(UserWarning, match="'b'.* is taken as the positive"):
-            use()

@@ -191,7 +191,7 @@ def test_series_that_are_cut_at_other_rows_match_by_position():
     assert_is_the_curve(ROCCurve.from_predictions(y, scores))
 
 
-def test_arrays_from_separate_shuffles_bring_a_warning(shuffled):
+def test_arrays_from_separate_shuffles_are_refused(shuffled):
     arrays = (shuffled[name].to_dask_array() for name in ("y", "s"))
-    with pytest.warns(UserWarning, match="separate shuffles"):
+    with pytest.raises(ValueError, match="separate shuffles"):
         skroc.roc_auc_score(*arrays)

@@ -121,7 +121,11 @@ def test_limits_hold_as_often_as_promised(limits, prevalence):
         ({"min_tpr": 90}, "min_tpr.*Write 95% as 0.95"),
         ({"prevalence": 0}, "prevalence"),
         ({"fn_cost": [1, 2, 3, 4]}, "fn_cost must be a single number"),
-        ({"min_tpr": 0.1, "confidence_level": 0.5}, "whole numbers"),
+        ({"min_tpr": 0.1, "confidence_level": 0.5}, "Pass weight_type='counts'"),
+        (
+            {"min_tpr": 0.1, "confidence_level": 0.5, "weight_type": "counts"},
+            "whole numbers",
+        ),
     ],
 )
 def test_refusals(options, message):

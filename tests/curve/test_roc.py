@@ -100,20 +100,6 @@ def test_one_class_has_counts_but_no_areas():
         curve.best()
 
 
-def test_text_labels_warn_only_where_the_choice_matters():
-    curve = ROCCurve.from_predictions(["bad", "good"] * 2, S)
-    assert (curve.auc(), curve.pos_label) == (0.75, "good")
-    for call in (
-        curve.auk,
-        curve.h_measure,
-        curve.summary,
-        lambda: curve.best(fn_cost=2),
-    ):
-        with pytest.warns(UserWarning, match="'good'") as caught:
-            call()
-        assert [warning.filename for warning in caught] == [__file__]
-
-
 def test_weights_that_overflow_are_refused():
     with pytest.raises(ValueError, match="sample_weight sums to infinity"):
         ROCCurve.from_predictions(Y, S, sample_weight=[1e308] * 4)

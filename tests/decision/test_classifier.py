@@ -24,7 +24,6 @@ from sklearn.svm import SVC, LinearSVC
 from xgboost import XGBClassifier
 
 from skroc import CostSensitiveThresholdClassifier as Classifier
-from skroc import ThresholdCostDisplay
 from tests import oracles
 from tests.helpers import Margins, Probabilities, S, Y, binormal, column, exactly, tune
 
@@ -220,16 +219,6 @@ def test_a_constant_model_flags_everybody_or_nobody(data):
     assert not Classifier(DummyClassifier(), fp_cost=20).fit(X, y).predict(X).any()
 
 
-@pytest.mark.parametrize("options", [{"fn_cost": 2}, {"prevalence": 0.1}])
-def test_text_labels_warn_once_where_the_choice_matters(options):
-    y = ["bad", "good"] * 2
-    assert tune(y, S).classes_.tolist() == ["bad", "good"]
-    with pytest.warns(UserWarning, match="'good'") as caught:
-        model = tune(y, S, **options)
-    assert len(caught) == 1
-    assert model.score(column(S), y) <= 0
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -326,7 +315,9 @@ def test_what_retune_refuses():
 
 def test_evaluate_reports_a_test_set():
     model = tune([0, 0, 1, 1], [1, 2, 3, 4], fn_cost=3, prevalence=0.2)
-    point = model.evaluate(column([1, 2, 3, 2, 4]), [0, 0, 0, 1, 1], [1, 2, 1, 1, 1])
+    point = model.evaluate(
+        column([1, 2, 3, 2, 4]), [0, 0, 0, 1, 1], [1, 2, 1, 1, 1], prevalence=0.2
+    )
     assert (point.threshold, point.tp, point.fp, point.tn, point.fn) == (
         2.5,
         1,
@@ -337,23 +328,10 @@ def test_evaluate_reports_a_test_set():
     assert (point.tpr, point.specificity) == (0.5, 0.75)
     assert point.precision == exactly(0.1 / (0.1 + 0.2))
     assert point.cost == exactly(0.8 / 4 + 3 * 0.2 / 2)
-    assert model.evaluate(column([1, 2]), [0, 1]).positive_rate == 0
+    assert model.evaluate(column([1, 2]), [0, 1], prevalence=0.2).positive_rate == 0
 
 
 def test_evaluate_needs_two_classes(three_classes):
     model = Classifier(GaussianNB(), cost_matrix=1 - np.eye(3)).fit(*three_classes)
     with pytest.raises(ValueError, match="use score"):
         model.evaluate(*three_classes)
-
-
-def test_an_assumed_class_is_named_once_it_matters(data):
-    X, y = data[0], np.where(data[1], "bad", "good")
-    model = Classifier(GaussianNB()).fit(X, y)
-    for use in (
-        lambda: model.curve_.best(fn_cost=5),
-        lambda: model.curve_.h_measure(),
-        lambda: model.score(X, y, fn_cost=np.full(len(y), 5)),
-        lambda: ThresholdCostDisplay.from_estimator(model, X, y, fn_cost=5),
-    ):
-        with pytest.warns(UserWarning, match="'good'.* is taken as the positive"):
-            use()

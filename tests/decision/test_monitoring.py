@@ -316,8 +316,8 @@ def test_every_baseline_is_priced_at_the_reporting_model_s_costs():
         cost = cost_loss(Y, flags, fp_cost=200, fn_cost=X["loss"])
         assert report.interval("cost", name).estimate == exactly(cost)
     assert "priced at the costs of 'model'" in str(report)
-    with pytest.warns(UserWarning, match="favour the model"):
-        assert FLAG.report(X, baseline=rival).models == ["model", "baseline"]
+    with pytest.raises(ValueError, match="favour the model"):
+        FLAG.report(X, baseline=rival)
     with pytest.raises(ValueError, match="a model of that name"):
         FLAG.report(X, baseline={"model": 0})
     with pytest.raises(ValueError, match=r"baseline\['queue'\].*approve"):
@@ -337,23 +337,27 @@ def test_without_rows_a_baseline_is_validated_on_the_same_folds():
             FLAG.report(baseline=other)
 
 
-def test_a_baseline_that_knows_more_than_the_scores_is_not_judged_in_silence():
+def test_a_baseline_that_knows_more_than_the_scores_needs_outcomes():
     other = np.random.default_rng(0).normal(Y) > 0.5  # it has seen the outcomes
-    with pytest.warns(UserWarning, match=r"\['today'\] favour the model"):
-        report = FLAG.report(X, baseline={"today": other, "nobody": 0})
-    assert "favour the model" in report.alerts[0]
+    with pytest.raises(ValueError, match=r"\['today'\] cannot be compared without"):
+        FLAG.report(X, baseline={"today": other, "nobody": 0})
     fair = {"cut": X["s"] > 1, "retuned": FLAG.retune(fn_cost="loss"), "nobody": 0}
     assert FLAG.report(X, baseline=fair).alerts == []
     assert FLAG.report(X, Y, baseline=other, **QUICK).alerts == []
 
 
-def test_an_amount_that_foretells_the_outcome_brings_a_warning():
+def test_an_amount_that_foretells_the_outcome_has_no_expected_cost():
     rows, y = loans(0)
     rows["loss"] *= 1 + y
     model = Classifier(ScoreColumn("s"), fp_cost=200, fn_cost="loss").fit(rows, y)
     ratio = rows["loss"] @ y / (rows["loss"] @ model.predict_risk(rows)[:, 1])
-    with pytest.warns(UserWarning, match=f"'loss' foretells.*{ratio:.2f} times"):
-        assert "are biased" in model.report(X).alerts[0]
+    report = model.report(X)
+    with pytest.raises(ValueError, match=f"'loss' foretells.*{ratio:.2f} times"):
+        report.interval("total_cost")
+    assert "are left out" in report.alerts[0]
+    assert not {"cost", "total_cost"} & set(report.measures)
+    assert report.interval("positive_rate").estimate == exactly(model.predict(X).mean())
+    assert "expected cost of" not in report.to_html()
 
 
 def test_rows_that_are_all_alike():

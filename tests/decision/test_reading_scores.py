@@ -1,6 +1,6 @@
 """Scores that could be read the wrong way round, or as the wrong thing."""
 
-import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -30,14 +30,16 @@ ERRORS = 1 - np.eye(3)
 
 
 @pytest.mark.parametrize(("y", "positive"), [(WORDS, "bad"), (1 - Y, 0), (2 - Y, 1)])
-def test_other_tools_are_warned_when_they_read_a_column_backwards(y, positive):
+def test_other_tools_do_not_read_a_column_backwards(y, positive):
     inner = CalibratedClassifierCV(LOW, method="isotonic", cv=2)
-    with pytest.warns(UserWarning, match=f"clearly points at {positive!r}"):
+    with pytest.raises(ValueError, match=f"Fit on y == {positive!r}"):
         Classifier(inner, pos_label=positive, cv=2).fit(BUREAU, y)
     method = {"response_method": "decision_function"}
     scorer = make_scorer(average_precision_score, pos_label=positive, **method)
     column = make_pipeline(LOW).fit(BUREAU, y)
-    with pytest.warns(UserWarning, match=f"fit on y == {positive!r}"):
+    # Among 0 and 1, the other tool may be right, and the column a bad one.
+    tell = pytest.warns if positive == 0 else partial(pytest.raises, ValueError)
+    with tell(match=f"fit on y == {positive!r}"):
         scorer(column, BUREAU, y)
     ours = skroc.make_auc_scorer(pos_label=positive)(column, BUREAU, y)
     assert ours == exactly(skroc.roc_auc_score(Y, SCORES))
@@ -160,23 +162,3 @@ def test_a_search_on_costs_inside_the_classifier_warns():
     tuned = Classifier(LogisticRegression(), fn_cost=9, cv=2)
     outer = GridSearchCV(tuned, {}, scoring=scorer, cv=2).fit(X, Y)
     assert Classifier(FrozenEstimator(outer)).fit(X, Y).threshold_ > 0
-
-
-def test_a_low_column_keeps_its_values_and_prints_its_own_units():
-    X = pd.DataFrame({"bureau": [540, 580, 600, 625, 660, 700]})
-    y = ["bad"] * 3 + ["good"] * 3
-    fitted = Classifier(LOW, pos_label="bad", cv=3).fit(X, y)
-    for model in fitted, fitted.retune(fn_cost=2), pickle.loads(pickle.dumps(fitted)):
-        for point in (
-            model.operating_point_,
-            model.evaluate(X, y),
-            model.curve_.at(-612.5),
-        ):
-            assert point.threshold == model.threshold_ == -612.5
-            assert repr(point).startswith("OperatingPoint(bureau <= 612.5, tp=3")
-        assert model.curve_.thresholds[1] == -540
-        assert "low bureau is positive" in repr(model.curve_.convex_hull())
-        assert "bureau <= 600" in repr(model.curve_.best())
-    ax = skroc.MeasureDisplay.from_curve(fitted.curve_, threshold=-612.5).ax_
-    assert "bureau" in ax.get_xlabel()
-    assert min(ax.get_xlim()) > 500

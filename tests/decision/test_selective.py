@@ -274,8 +274,7 @@ def test_a_handful_of_rows(n_rows):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"min_npv": 0.9, "groups": np.arange(600) // 2}, "assumes independent rows"),
-        ({"min_accuracy": 0.9, "prevalence": 0.1}, "gives no guarantee"),
+        ({"min_accuracy": 0.9, "prevalence": 0.1}, "min_accuracy at a prevalence"),
         *(
             (
                 {
@@ -283,16 +282,17 @@ def test_a_handful_of_rows(n_rows):
                     "weight_type": "sampling",
                     "sample_weight": np.arange(1.0, 601),
                 },
-                "gives no guarantee",
+                "sampling weights",
             )
             for n in ("min_npv", "min_accuracy")
         ),
     ],
 )
-def test_it_warns_where_there_is_no_guarantee(options, message):
+def test_it_refuses_where_there_is_no_guarantee(options, message):
     y, scores = binormal(6, 600, shift=2.5)
-    with pytest.warns(UserWarning, match=message):
-        assert 0 in fit(y, scores, **SURE, **options).predict(column(scores))
+    with pytest.raises(ValueError, match=f"confidence_level and {message}"):
+        fit(y, scores, **SURE, **options)
+    assert 0 in fit(y, scores, **options).predict(column(scores))
 
 
 @pytest.mark.parametrize(
@@ -342,7 +342,7 @@ def test_labels_stay_the_users_own(labels, given, label):
 
 def test_text_labels_need_to_be_told_which_is_positive():
     X, y = marker(300)
-    with pytest.warns(UserWarning, match="pos_label is not set"):
+    with pytest.raises(ValueError, match="min_npv depends.*Pass pos_label"):
         SelectiveClassifier(LogisticRegression(), min_npv=0.7).fit(X, y)
     assert "abstain" in SelectiveClassifier(
         LogisticRegression(), min_accuracy=0.95

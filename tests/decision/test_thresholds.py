@@ -195,13 +195,13 @@ def test_repeats_are_not_new_evidence():
     assert repeated.curve_.tp[-1] == exactly(y.sum())
 
 
-def test_confidence_needs_independent_counted_rows(data):
+def test_confidence_needs_counted_rows(data):
     X, y = data
     model = Classifier(LogisticRegression(), min_tpr=0.8, confidence_level=0.9)
-    with pytest.raises(ValueError, match="confidence_level.*whole numbers"):
-        model.fit(X, y, sample_weight=y + 0.5)
-    with pytest.warns(UserWarning, match="independent rows"):
-        model.fit(X, y, groups=np.arange(300) // 3)
+    with pytest.raises(ValueError, match="Pass weight_type"):
+        model.fit(X, y, sample_weight=y + 1)
+    with pytest.raises(ValueError, match="whole numbers"):
+        model.set_params(weight_type="counts").fit(X, y, sample_weight=y + 0.5)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -219,11 +219,11 @@ def test_bayes_corrects_from_the_balance_that_the_model_was_trained_at():
     assert model.threshold_ == exactly(0.95 / (0.95 + 0.05 * 10))
 
 
-def test_bayes_warns_of_a_frozen_model_from_another_balance():
+def test_bayes_refuses_a_frozen_model_from_another_balance():
     y, scores = binormal(0, 2000, 0.05)
     log_odds = 1.2 * scores - 0.72  # the truth at equal classes
     options = {"method": "bayes", "prevalence": 0.02}
-    with pytest.warns(UserWarning, match="another class balance"):
+    with pytest.raises(ValueError, match="another class balance"):
         tune(y, expit(log_odds), Probabilities, **options)
     tune(y, expit(log_odds - np.log(19)), Probabilities, **options)
 

@@ -29,8 +29,8 @@ QUEUE = {
     "limit",
     [{"max_fpr": 0.4}, {"cost_matrix": QUEUE, "max_action_rate": {"review": 0.1}}],
 )
-def test_a_limit_on_an_ensemble_of_trees_warns(limit):
-    with pytest.warns(UserWarning, match="far from kept"):
+def test_a_limit_on_an_ensemble_of_trees_is_refused(limit):
+    with pytest.raises(ValueError, match="tie or saturate"):
         Classifier(DecisionTreeClassifier(), refit="ensemble", **limit).fit(X, Y)
     Classifier(GaussianNB(), refit="ensemble", **limit).fit(X, Y)
 
@@ -52,12 +52,12 @@ def test_an_ensemble_of_different_columns_is_refused():
         Classifier(search, refit="ensemble", cv=10).fit(rows, Y)
 
 
-def test_a_search_that_reads_a_column_the_other_way_warns():
+def test_a_search_that_reads_a_column_the_other_way_is_refused():
     y = np.where(Y, "bad", "good")
     search = GridSearchCV(
         ScoreColumn("a"), {"column": ["a", "noise"]}, scoring="roc_auc", cv=2
     )
-    with pytest.warns(UserWarning, match="worst column"):
+    with pytest.raises(ValueError, match="another positive class than 'bad'"):
         Classifier(search, pos_label="bad").fit(X, y)
     search.set_params(scoring=make_auc_scorer(pos_label="bad"))
     assert "when a >" in str(Classifier(search, pos_label="bad").fit(X, y).rule_)
@@ -109,12 +109,6 @@ def test_an_objective_may_prefer_a_dominated_threshold():
     assert model.fit(rows, Y).predict(rows).mean() == pytest.approx(0.6, abs=0.03)
 
 
-def test_a_threshold_set_by_hand_replaces_costs_per_row():
-    model = Classifier(GaussianNB(), fn_cost="loss").fit(X, Y)
-    model.threshold_ = 0.1
-    assert np.array_equal(model.predict(X), model.predict_proba(X)[:, 1] >= 0.1)
-
-
 def test_a_search_may_swap_in_a_regressor():
     search = GridSearchCV(
         Pipeline([("model", LogisticRegression())]),
@@ -128,12 +122,12 @@ def test_a_search_may_swap_in_a_regressor():
     )
 
 
-def test_a_rule_for_probabilities_warns_of_percentages():
-    with pytest.warns(UserWarning, match="percentages"):
+def test_a_rule_for_probabilities_refuses_percentages():
+    with pytest.raises(ValueError, match="scores runs from 35 to 70"):
         Classifier(GaussianNB()).fit(X, Y).rule_.decide([35, 70])
 
 
-def test_a_limit_on_an_ensemble_of_saturated_models_warns():
+def test_a_limit_on_an_ensemble_of_saturated_models_is_refused():
     model = Classifier(GaussianNB(), refit="ensemble", max_fpr=0.1)
-    with pytest.warns(UserWarning, match="far from kept"):
+    with pytest.raises(ValueError, match="tie or saturate"):
         model.fit(np.tile(A[:, None], 16), Y)

@@ -107,10 +107,12 @@ def test_any_splitter(make, data, cv):
 def test_a_training_fold_with_one_class(make):
     X, y = column(np.arange(12.0) % 2), np.array([0] * 4 + [0, 1] * 4)
     tree, cv = DecisionTreeClassifier(random_state=0), TimeSeriesSplit(2)
-    # The first model gives 0 throughout, and the second ranks without error.
-    assert pooled_auc(make(tree, cv=cv).fit(X, y)) == exactly(0.75)
-    with pytest.raises(ValueError, match=r"class counts \{0: 4\}"):
-        make(LogisticRegression(), cv=cv).fit(X, y)
+    for model in (tree, LogisticRegression()):
+        # The first tree would give 0 throughout, and the second ranks without error.
+        with pytest.warns(UserWarning, match="1 of 2 folds the training rows lack"):
+            assert pooled_auc(make(model, cv=cv).fit(X, y)) == 1
+    with pytest.raises(ValueError, match="every split of cv the training rows lack"):
+        make(tree, cv=list(cv.split(X))[:1]).fit(X, y)
 
 
 @pytest.mark.parametrize("cv", [5, GroupKFold(4)], ids=str)

@@ -13,7 +13,7 @@ from sklearn.model_selection import (
 import skroc
 from skroc import ROCAggregator
 from tests import oracles
-from tests.helpers import REFERENCE, Margins, binormal, column, exactly
+from tests.helpers import FIVE_FOLDS, REFERENCE, Margins, binormal, column, exactly
 
 METRICS = [
     ({"metric": "auc"}, skroc.make_auc_scorer()),
@@ -57,11 +57,14 @@ def test_ties_count_half_in_the_influence_curve(rng):
     assert result.std_error == exactly(np.sqrt(np.mean(squares) / 120))
 
 
-@each_metric
+@pytest.mark.parametrize(("options", "scorer"), METRICS[:-1], ids=str)  # H is corrected
 def test_the_estimate_is_the_mean_that_cross_validation_reports(data, options, scorer):
     models = LogisticRegression(), LogisticRegression(C=1e-4)
     first, second = (ROCAggregator(model).fit(*data) for model in models)
-    means = [cross_val_score(model, *data, scoring=scorer).mean() for model in models]
+    means = [
+        cross_val_score(model, *data, scoring=scorer, cv=FIVE_FOLDS).mean()
+        for model in models
+    ]
     interval = first.confidence_interval(**options)
     assert interval.low < interval.estimate == exactly(means[0])
     assert interval.estimate < interval.high
@@ -128,7 +131,7 @@ def test_a_better_model_is_found_and_a_perfect_one_is_not_certain(options, score
 def test_several_classes_use_the_macro_average(three_classes):
     aggregator = ROCAggregator(LogisticRegression()).fit(*three_classes)
     expected = cross_val_score(
-        LogisticRegression(), *three_classes, scoring="roc_auc_ovr"
+        LogisticRegression(), *three_classes, scoring="roc_auc_ovr", cv=FIVE_FOLDS
     )
     interval = aggregator.confidence_interval()
     assert interval.estimate == exactly(expected.mean())

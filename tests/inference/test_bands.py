@@ -77,7 +77,8 @@ def test_the_folds_band_is_as_wide_as_their_distinct_rows_call_for(method):
     [
         ({"simultaneous": "yes"}, "True or False"),
         ({"confidence_level": 1}, "confidence_level"),
-        ({"sample_weight": [0.5] * 4}, "whole numbers"),
+        ({"sample_weight": [0.5] * 4, "weight_type": "counts"}, "whole numbers"),
+        ({"sample_weight": [2] * 4}, "Pass weight_type"),
     ],
 )
 def test_refusals(options, message):

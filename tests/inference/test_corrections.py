@@ -84,9 +84,11 @@ def test_h_on_small_folds_reaches_below_that_of_the_pool():
     y = np.arange(600) // 30 % 2
     scores = np.random.default_rng(0).normal(0.5 * y)
     pooled = oracles.h_measure(y, scores, 2, 2)
-    interval = folded(y, scores, 30).confidence_interval("h_measure")
+    roc = folded(y, scores, 30)
+    interval = roc.confidence_interval("h_measure")
     assert interval.low < pooled - 2 * interval.std_error
-    assert interval.estimate > pooled + 4 * interval.std_error
+    mean = np.mean([curve.h_measure() for curve in roc.curves_])
+    assert interval.estimate < pooled < mean - 4 * interval.std_error
 
 
 def test_a_perfect_ranking_of_few_rows_is_far_from_certain():

@@ -54,12 +54,12 @@ def test_default_names_say_nothing(make):
         assert read(make(SCORES)) == read(SCORES)
 
 
-def test_positions_as_names_pass_and_a_misplaced_class_warns():
+def test_positions_as_names_pass_and_a_misplaced_class_is_refused():
     for codes, names in [(CODES, [1, 2, 3]), (CODES + 1, ["0", "1", "2"])]:
         for read in readers(codes):
             assert read(pd.DataFrame(SCORES, columns=names)) == read(SCORES)
     for read in readers(np.array([*"abc"])[CODES]):
-        with pytest.warns(UserWarning, match="reorder them"):
+        with pytest.raises(ValueError, match="Reorder or rename them"):
             read(pd.DataFrame(SCORES, columns=["other", "a", "b"]))
 
 

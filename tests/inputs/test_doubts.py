@@ -1,4 +1,4 @@
-"""Input that works but may be a slip brings a warning that names the cause."""
+"""Input that is more likely a slip than meant is refused, with the cause."""
 
 from decimal import Decimal
 
@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy.special import ndtr
 from scipy.stats import ks_2samp
 from sklearn.ensemble import VotingClassifier
 from sklearn.frozen import FrozenEstimator
@@ -20,45 +19,6 @@ from tests.helpers import Margins, Probabilities, S, Y, binormal, column, exactl
 
 LABELS, SCORES = binormal(0, 60)
 WORDS, X = np.where(LABELS, "Case", "Control"), column(SCORES)
-DISPLAYS = [n for n in skroc.__all__ if hasattr(getattr(skroc, n), "from_curve")]
-
-
-def curve(**options):
-    return ROCCurve.from_predictions(WORDS, SCORES, **options)
-
-
-def drawn(name):
-    return lambda **kw: getattr(skroc, name).from_predictions(WORDS, ndtr(SCORES), **kw)
-
-
-SIDED = {
-    "partial AUC": lambda **kw: skroc.roc_auc_score(WORDS, SCORES, max_fpr=0.2, **kw),
-    "interval": lambda **kw: skroc.confidence_interval(WORDS, SCORES, **kw),
-    "compare": lambda **kw: skroc.compare(WORDS, SCORES, -SCORES, **kw),
-    "band": lambda **kw: skroc.band(WORDS, SCORES, **kw),
-    "at": lambda **kw: curve(**kw).at(0.5),
-    "best": lambda **kw: curve(**kw).best(),
-    "tpr": lambda **kw: curve(**kw).tpr,
-    "kappa": lambda **kw: curve(**kw).kappa,
-    "to_dict": lambda **kw: curve(**kw).to_dict(),
-    "curve's partial AUC": lambda **kw: curve(**kw).auc(max_fpr=0.2),
-    "cost curve": lambda **kw: skroc.cost_curve(curve(**kw)),
-    "aggregator": lambda **kw: ROCAggregator(Margins(), **kw).fit(X, WORDS),
-    "stored folds": lambda **kw: ROCAggregator.from_predictions(
-        WORDS, SCORES, folds=np.arange(60) % 2, **kw
-    ),
-    "evaluate": lambda **kw: tune(WORDS, SCORES, **kw).evaluate(X, WORDS),
-    "operating_point_": lambda **kw: tune(WORDS, SCORES, **kw).operating_point_,
-    **{name: drawn(name) for name in DISPLAYS},
-}
-
-
-@pytest.mark.parametrize("call", SIDED.values(), ids=SIDED)
-def test_a_result_that_depends_on_the_positive_class_names_it_once(call):
-    with pytest.warns(UserWarning, match="'Control'.* is taken as the") as caught:
-        call()
-    assert [warning.filename for warning in caught] == [__file__]
-    call(pos_label="Case")
 
 
 @pytest.mark.parametrize(
@@ -70,9 +30,9 @@ def test_a_result_that_depends_on_the_positive_class_names_it_once(call):
     ],
     ids=["text", "numbers", "polars"],
 )
-def test_ordered_labels_that_sort_otherwise_warn_even_in_the_auc(y):
-    with pytest.warns(UserWarning, match="is taken as the positive"):
-        assert skroc.roc_auc_score(y, [1, 2, 3, 4]) == 0
+def test_ordered_labels_that_sort_otherwise_need_pos_label_even_in_the_auc(y):
+    with pytest.raises(ValueError, match="Pass pos_label"):
+        skroc.roc_auc_score(y, [1, 2, 3, 4])
     assert skroc.roc_auc_score(y, [1, 2, 3, 4], pos_label=np.ravel(y)[-1]) == 1
 
 
@@ -88,8 +48,18 @@ def test_ordered_scores_are_never_read_backwards():
 
 def test_an_array_of_costs_beside_ordered_classes():
     y = pd.Categorical.from_codes([0, 1, 2], ["low", "mid", "high"], ordered=True)
-    with pytest.warns(UserWarning, match=r"read in the order \['high', 'low', 'mid'\]"):
-        skroc.cost_loss(y, y, cost_matrix=1 - np.eye(3))
+    y, lopsided = y.repeat(20), [[0, 1, 1], [2, 0, 1], [9, 2, 0]]
+    model = LogisticRegression().fit(X, y)
+    for call in (
+        lambda matrix: skroc.cost_loss(y, y, cost_matrix=matrix),
+        lambda matrix: skroc.make_cost_scorer(cost_matrix=matrix)(model, X, y),
+        lambda matrix: Classifier(model, cost_matrix=matrix).fit(X, y),
+    ):
+        with pytest.raises(ValueError, match=r"sorted order, \['high', 'low', 'mid'\]"):
+            call(lopsided)
+        call(1 - np.eye(3))  # which is the same in any order
+    first, last = y[:1], y[-1:]
+    assert skroc.cost_loss(last, first, cost_matrix=lopsided, labels=y.categories) == 9
 
 
 def test_two_spellings_of_one_class():
@@ -100,7 +70,7 @@ def test_two_spellings_of_one_class():
         lambda: skroc.roc_auc_score(y, np.c_[X, X, X], multi_class="ovr"),
         lambda: skroc.cost_loss(y, y, cost_matrix=1 - np.eye(3)),
     ):
-        with pytest.warns(UserWarning, match="'Yes' and 'yes '"):
+        with pytest.raises(ValueError, match="'Yes' and 'yes '"):
             call()
 
 
@@ -112,10 +82,10 @@ def test_bayes_refuses_what_cannot_be_probabilities(freeze):
 
 
 def test_a_cv_that_cannot_be_used():
-    with pytest.warns(UserWarning, match="cv=3 has no effect, since a FrozenEstimator"):
-        tune(Y, S, cv=3)
-    with pytest.warns(UserWarning, match="cv=3 has no effect, since method='bayes'"):
-        Classifier(Probabilities(), method="bayes", cv=3).fit(column(S), Y)
+    with pytest.raises(ValueError, match="cv=5 and a FrozenEstimator"):
+        tune(Y, S, cv=5)
+    with pytest.raises(ValueError, match="cv=5 and method='bayes'"):
+        Classifier(Probabilities(), method="bayes", cv=5).fit(column(S), Y)
 
 
 def test_pooled_leave_one_out_is_biased():
@@ -166,8 +136,8 @@ def test_evaluate_says_at_which_prevalence():
     seen = model.evaluate(X, LABELS, prevalence="observed")
     assert (seen.prevalence, seen.positive_rate) == (None, exactly(flagged.mean()))
     assert seen.cost == exactly(np.mean((flagged != LABELS) * (1 + 3 * LABELS)))
-    for given, used in [(None, 0.05), (0.5, 0.5)]:
-        point = model.evaluate(X, LABELS, prevalence=given)
+    for used in [0.05, 0.5]:
+        point = model.evaluate(X, LABELS, prevalence=used)
         assert repr(point).endswith(f"prevalence={used})")
         assert point.cost == exactly(4 * used * (1 - seen.tpr) + (1 - used) * seen.fpr)
     with pytest.raises(ValueError, match="'observed'"):

@@ -114,8 +114,8 @@ HOLDERS = [
 ]
 RELABELLED = [
     (2 * LABELS - 1, None),
-    (LABELS + 1, None),
-    (LABELS.astype(np.uint8) * 255, None),
+    (LABELS + 1, 2),
+    (LABELS.astype(np.uint8) * 255, 255),
     (LABELS.astype(bool), None),
     (pd.Series(LABELS, dtype="boolean"), None),
     (1 - LABELS, 0),

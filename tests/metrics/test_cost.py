@@ -81,16 +81,16 @@ def test_savings_keep_their_direction_with_gains():
         assert np.isnan(savings_score([0, 0], [0, 1]))
 
 
-def test_text_labels_warn_only_under_unequal_costs():
+def test_text_labels_need_pos_label_only_under_unequal_costs():
     y, decided = ["bad", "good"], ["bad", "bad"]
     assert (
         cost_loss(y, decided)
         == cost_loss(y, decided, fn_cost=9, pos_label="bad")
         == 0.5
     )
-    with pytest.warns(UserWarning, match="'good'"):
-        assert cost_loss(y, decided, fn_cost=9) == 4.5
-    with pytest.raises(ValueError, match="either class"):
+    with pytest.raises(ValueError, match="Pass pos_label"):
+        cost_loss(y, decided, fn_cost=9)
+    with pytest.raises(ValueError, match="Pass pos_label"):
         cost_loss(["bad"], ["bad"], tp_cost=0.5)
 
 

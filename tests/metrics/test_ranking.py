@@ -137,12 +137,6 @@ def test_one_class_is_nan(metric, y, options):
         assert np.isnan(metric(y, S, **options))
 
 
-@pytest.mark.parametrize("metric", [auk_score, h_measure_score])
-def test_text_labels_name_the_class_taken(metric):
-    with pytest.warns(UserWarning, match="'good'"):
-        assert metric(["bad", "good"] * 2, S) == metric(Y, S)
-
-
 def class_scores(rng, n=60):
     y = rng.permutation(np.arange(n) % 7 % 4)
     return y, softmax((rng.normal(size=(n, 4)) + np.eye(4)[y]).round(), axis=1)

@@ -197,21 +197,3 @@ def test_scikit_learns_tuner_takes_the_cost_scorer(data):
 def test_options_are_checked_before_any_search(factory, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         factory(**options)
-
-
-@pytest.mark.parametrize(
-    "scorer",
-    [
-        skroc.make_auc_scorer(max_fpr=0.5),
-        skroc.make_h_measure_scorer(),
-        skroc.make_cost_scorer(fn_cost=5),
-    ],
-    ids=repr,
-)
-@pytest.mark.parametrize("labels", [[0, 1], ["ill", "well"]])
-def test_a_scorer_says_when_the_model_has_another_positive_class(scorer, labels):
-    y, scores = np.array(labels)[Y], [1, 2, 3, 4]
-    with pytest.warns(UserWarning, match="Pass pos_label to the scorer") as caught:
-        scorer(tune(y, scores, pos_label=labels[0]), column(scores), y)
-    assert len(caught) == 1
-    scorer(tune(y, scores, pos_label=labels[1]), column(scores), y)

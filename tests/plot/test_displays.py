@@ -295,5 +295,5 @@ def test_a_band_is_shaded_between_its_limits():
 def test_band_true_is_the_default_band():
     drawn = ROCDisplay.from_predictions(*TEN, band=True).band
     assert drawn.low == exactly(skroc.band(*TEN).low)
-    with pytest.raises(ValueError, match="whole numbers"):
-        ROCDisplay.from_predictions(Y, S, sample_weight=[0.5] * 4, band=True)
+    with pytest.raises(ValueError, match="Pass weight_type"):
+        ROCDisplay.from_predictions(Y, S, sample_weight=[2] * 4, band=True)

@@ -147,7 +147,10 @@ def results(thing):
     numbers = [*map(labels.index, thing.predict(X)), thing.score(X, y)]
     if getattr(thing, "operating_point_", None) is not None:
         retuned = thing.retune(fn_cost=9, method="empirical")
-        numbers += [thing.threshold_, thing.operating_point_.cost, retuned.threshold_]
+        # Until format 4, a column whose low values are positive had negated thresholds.
+        sign = 1 if thing.operating_point_.greater_is_positive else -1
+        cost = thing.operating_point_.cost
+        numbers += [sign * thing.threshold_, cost, sign * retuned.threshold_]
     return numbers
 
 

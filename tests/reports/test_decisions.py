@@ -76,7 +76,7 @@ def test_either_class_can_be_positive():
     plain = decision_report(Y, A, fn_cost=LOSSES).to_dict()
     for name in ("estimate", "low", "high"):
         assert named[name] == exactly(plain[name])
-    with pytest.warns(UserWarning, match="'well'.* is taken as the positive"):
+    with pytest.raises(ValueError, match="Pass pos_label"):
         decision_report(words[Y], words[A])
 
 
@@ -200,8 +200,8 @@ def test_a_difference_from_a_constant_can_be_certain(groups):
     assert (test.low, test.high, test.pvalue) == exactly((1, 1, 0))
 
 
-def test_grades_are_not_taken_for_classes_without_a_word():
-    with pytest.warns(UserWarning, match=r"\[2\], which y_true lacks.*grades"):
+def test_grades_are_not_taken_for_classes():
+    with pytest.raises(ValueError, match=r"\[2\], which y_true lacks.*grades"):
         decision_report(Y, A + B)
     assert "recall[2]" in decision_report(Y, A + B, labels=[0, 1, 2]).measures
 
@@ -447,7 +447,7 @@ def test_savings_against_a_baseline():
         )
     X = pd.DataFrame({"s": SCORES, "loss": LOSSES, "today": B})
     model = skroc.CostSensitiveThresholdClassifier(skroc.ScoreColumn("s")).fit(X, Y)
-    model.threshold_ = 0.5
+    model = model.retune(threshold=0.5)
     scorer = skroc.make_savings_scorer(baseline="today", fn_cost="loss")
     assert scorer(model, X, Y) == exactly(1 - paid[0] / paid[1])
 

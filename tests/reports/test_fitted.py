@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import (
     LeaveOneGroupOut,
     LeaveOneOut,
@@ -90,13 +90,13 @@ def test_ordered_folds_use_only_earlier_ones():
     assert "2 ordered splits" in str(model.report())
 
 
-def test_a_threshold_set_by_hand_is_the_one_described():
-    model = tune(Y, SCORES, objective="youden")
-    model.threshold_ = 2.5
+def test_a_threshold_that_was_given_is_the_one_described():
+    model = tune(Y, SCORES, objective="youden", threshold=2.5)
     report, plain = model.report(), decision_report(Y, 1 * (SCORES >= 2.5))
     assert report.interval("tpr") == exactly(tuple(plain.interval("tpr")))
     assert report.interval("threshold") == (2.5, 2.5, 2.5, 0)
-    assert "set by hand" in report.alerts[0]
+    assert "was given, so no optimism" in str(report)
+    assert "its threshold was given" in report.methods()
     assert "Efron" not in report.methods()
 
 
@@ -161,15 +161,24 @@ def test_models_must_agree_on_what_their_weights_are():
         cv_report(models)
 
 
-@pytest.mark.parametrize("metric", ["h_measure", "average_precision"])
-def test_small_folds_do_not_raise_a_metric(metric):
+@pytest.mark.parametrize(
+    ("metric", "score"),
+    [
+        ("h_measure", skroc.h_measure_score),
+        ("average_precision", average_precision_score),
+    ],
+)
+def test_small_folds_do_not_raise_a_metric(metric, score):
     truth = skroc.ranking_report(*binormal(99, 100_000), metric=metric, n_resamples=2)
     means, estimates = [], []
     for seed in range(12):
         y, scores = binormal(seed, 400)
         roc = ROCAggregator.from_predictions(y, scores, folds=np.arange(400) % 20)
-        means.append(roc.confidence_interval(metric).estimate)
-        estimates.append(cv_report({"a": roc}, metric=metric).interval(metric).estimate)
+        folds = y.reshape(-1, 20).T, scores.reshape(-1, 20).T
+        means.append(np.mean(list(map(score, *folds))))
+        interval = roc.confidence_interval(metric)
+        assert cv_report({"a": roc}, metric=metric).interval(metric) == interval
+        estimates.append(interval.estimate)
     right = truth.interval(metric).estimate
     assert abs(np.mean(estimates) - right) < 0.035 < np.mean(means) - right
 
@@ -246,7 +255,7 @@ def test_the_thresholds_interval_holds_the_best_threshold():
 def test_a_test_set_is_described_as_it_is_and_held_out_rows_as_in_use():
     model = Classifier(ScoreColumn("s"), fn_cost="loss", prevalence=0.1).fit(FRAME, Y)
     decided = model.predict(FRAME)
-    report = model.report(FRAME, Y, baseline=0, by="side")
+    report = model.report(FRAME, Y, baseline=0, by="side", prevalence="observed")
     expected = decision_report(
         Y, {"model": decided, "baseline": 0}, by=FRAME["side"], fn_cost=FRAME["loss"]
     )
@@ -294,11 +303,10 @@ def test_weights_need_their_type_and_reach_the_guarantee():
     assert found.high - found.low > 0.015
     sampled = tune(Y, SCORES, sample_weight=weights, weight_type="sampling", **floor)
     assert sampled.threshold_ == tune(Y, SCORES, **floor).threshold_
-    with pytest.warns(UserWarning, match="read as counts"):
-        assert (
-            tune(Y, SCORES, sample_weight=weights, **floor).threshold_
-            < sampled.threshold_
-        )
+    counted = tune(Y, SCORES, sample_weight=weights, weight_type="counts", **floor)
+    assert counted.threshold_ < sampled.threshold_
+    with pytest.raises(ValueError, match="two ways"):
+        tune(Y, SCORES, sample_weight=weights, **floor)
 
 
 def test_models_across_folds(data):

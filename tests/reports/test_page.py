@@ -128,12 +128,8 @@ def test_the_finding_claims_a_lead_only_where_the_interval_does():
     assert "higher than that of 'cut'" in finding_of(without_pictures(worse))
 
 
-def test_expected_figures_are_called_so_and_favour_nobody():
+def test_expected_figures_are_called_so():
     assert "at an expected cost of" in finding_of(page_of("year"))
-    model = Classifier(ScoreColumn("score"), fn_cost=4).fit(X, CODES)
-    with pytest.warns(UserWarning, match="favour the model"):
-        report = model.report(X, baseline={"oracle": CODES})
-    assert "cannot be set against that of 'oracle'" in finding_of(report.to_html())
 
 
 def test_the_findings_on_scores_and_risks():
@@ -286,14 +282,12 @@ def test_abstentions_among_more_classes_have_a_page():
     assert "167 are left undecided; 833 are decided, of which 167 are wrong" in words
 
 
-@pytest.mark.filterwarnings("ignore:.*cannot be met", "ignore:.*independent rows")
-def test_a_floor_that_is_unmet_or_not_guaranteed_is_an_alert():
+@pytest.mark.filterwarnings("ignore:.*cannot be met")
+def test_a_floor_that_is_unmet_is_an_alert():
     floors = {"min_npv": 0.9999, "min_precision": 0.6, "confidence_level": 0.95}
     model = SelectiveClassifier(ScoreColumn("score"), **floors)
     report = model.fit(X, CODES, groups=np.arange(1200) // 3).report()
     assert "min_npv=0.9999 at 95% confidence cannot be met" in report.alerts[0]
-    assert "no guarantee here, since several rows share a group" in report.alerts[1]
-    assert "no guarantee" in report.methods()
     assert "aim is not always met" in finding_of(without_pictures(report))
     assert report.interval("share[0]")[:3] == (0, 0, 0)
     assert report.interval("tpr")[:3] == pytest.approx((1, 1, 1))

@@ -84,7 +84,9 @@ def test_a_pilots_rows_are_those_observed():
     ("measure", "options", "message"),
     [
         ("precision", {"tpr": 0.9}, "depends on fpr"),
-        ("auc", {"tpr": 0.9}, "depends on auc"),
+        ("auc", {}, "depends on auc"),
+        ("auc", {"auc": 0.8, "tpr": 0.9}, "tpr and measure='auc'"),
+        ("tpr", {"auc": 0.8, "tpr": 0.9}, "auc and measure='tpr'"),
         ("lr_positive", {"tpr": 0.9, "fpr": 0}, "no sample gives it a finite interval"),
         ("tpr", {"tpr": 0.5, "width": 1e-9}, "needs more than"),
         ("tpr", {"tpr": 0.5, "width": 5}, "Write 5 points as 0.05"),

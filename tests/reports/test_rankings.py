@@ -227,8 +227,8 @@ def test_sampling_weights_are_not_read_as_rows():
     for call in calls:
         # Reweighing a whole class changes neither the curve nor its error.
         assert call(weights, weight_type="sampling") == exactly(call(None), 0.012)
-        with pytest.warns(
-            UserWarning, match="weight_type='counts'.*weight_type='sampling'"
+        with pytest.raises(
+            ValueError, match="weight_type='counts'.*weight_type='sampling'"
         ):
             call(weights)
     with pytest.raises(ValueError, match="weight_type='sampling'"):

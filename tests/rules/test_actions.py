@@ -64,7 +64,7 @@ def test_each_row_gets_the_action_of_least_expected_cost(loss, prevalence):
         == cost
     )
     assert skroc.cost_loss(Y, decided, cost_matrix=matrix(amounts), **options) == cost
-    report = model.report(X, Y)
+    report = model.report(X, Y, prevalence="observed")
     assert report.interval("share[review]").estimate == exactly(
         np.mean(decided == "review")
     )
@@ -149,7 +149,7 @@ def test_a_cap_on_flags_takes_the_rows_that_save_most():
         <= 0.05
         < stats.binom.cdf(sure + 1, 1000, 0.05)
     )
-    rare = model.retune(prevalence=0.1).evaluate(X, Y)
+    rare = model.retune(prevalence=0.1).evaluate(X, Y, prevalence=0.1)
     assert 0.047 < rare.positive_rate <= 0.05
 
 

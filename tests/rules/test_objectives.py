@@ -176,9 +176,9 @@ def test_a_column_among_scikit_learns_tools():
         cross_val_score(Classifier(ScoreColumn(1), objective="youden"), table, Y).mean()
         > 0.3
     )
-    with pytest.warns(UserWarning, match="has no threshold"):
+    with pytest.raises(ValueError, match="has no threshold"):
         search.predict(table)
-    with pytest.warns(UserWarning, match="'b'.* is taken as the positive"):
+    with pytest.raises(ValueError, match="Pass pos_label"):
         Classifier(ScoreColumn(1)).fit(table, np.where(Y, "a", "b"))
     for bad, message in [
         ("lab", "no column names"),

@@ -197,7 +197,7 @@ def test_every_threshold_is_read_to_its_last_bit(database):
     model = Classifier(FrozenEstimator(ScoreColumn("score").fit(X, Y))).fit(X, Y)
     # SQLite 3.40 misreads the shortest digits of the first two.
     for threshold in [0.9442662, 0.6694716, *expit(SCORES[:9]), 1.7e18, -1e-30]:
-        model.threshold_ = threshold
+        model = model.retune(threshold=threshold)
         rows = pd.DataFrame({"score": around([threshold], np.float64)})
         assert database.decide(model.rule_, rows, "score") == [1, 1, 0]
 
