@@ -33,11 +33,10 @@ for name, (model, columns) in candidates.items():
 
 tests = {}
 for metric in ("auc", "auk", "h_measure"):
-    options = {"metric": metric, "random_state": 0}
     for name, y_score in scores.items():
-        value, low, high, _ = skroc.confidence_interval(y_test, y_score, **options)
+        value, low, high, _ = skroc.confidence_interval(y_test, y_score, metric=metric)
         print(f"{metric:<10}{name:<20}{value:.3f} ({low:.3f} to {high:.3f})")
-    tests[metric] = skroc.compare(y_test, *scores.values(), **options)
+    tests[metric] = skroc.compare(y_test, *scores.values(), metric=metric)
     print(f"{metric:<10}{'paired test':<20}p = {tests[metric].pvalue:.2f}\n")
 
 # %%

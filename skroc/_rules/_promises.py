@@ -23,19 +23,19 @@ def refuse_unkept_limits(policy: Policy, evidence: Evidence) -> None:
         )
     if policy.constraints.confidence_level is None:
         return
-    require_counts(evidence.counts_rows or evidence.is_sampled, "confidence_level")
+    if evidence.is_sampled:
+        raise refuse_together(
+            "confidence_level",
+            "sampling weights",
+            "a limit can be guaranteed only on rows that count alike. Leave it out, "
+            "and read the report's intervals. If only the classes were sampled at "
+            "different rates, pass prevalence in place of the weights",
+        )
+    require_counts(evidence.counts_rows, "confidence_level")
     if evidence.has_groups and evidence.design_effects is None:
         raise ValueError(
             "confidence_level needs the sizes of the groups, which this model did not "
             "keep. Use set_params and fit."
-        )
-    # A zone's floor is certified by a binomial test, which needs rows of equal weight.
-    if policy.abstains and evidence.is_sampled:
-        raise refuse_together(
-            "confidence_level",
-            "sampling weights",
-            "a floor can be guaranteed only on rows that count alike. Leave it out, "
-            "and read the floors' intervals in the report",
         )
     if policy.prevalence is not None and "min_accuracy" in limits:
         raise refuse_together(

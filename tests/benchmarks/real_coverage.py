@@ -19,6 +19,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold
 from tasks import MAIN_TASKS, OTHER_TASKS, SEVERAL_CLASSES
 
 import skroc
@@ -171,7 +172,8 @@ def folds(rng, name, n):
             models.append(self)
             return super().fit(X, y)
 
-    roc = skroc.ROCAggregator(Kept(**NEWTON)).fit(X[rows], y[rows])
+    roc = skroc.ROCAggregator(Kept(**NEWTON), cv=StratifiedKFold())
+    roc.fit(X[rows], y[rows])  # the rows were drawn in a random order
     truths, curves = zip(
         *(exact_values(y, X @ model.coef_[0]) for model in models), strict=True
     )

@@ -41,6 +41,7 @@ POLICIES = [
     {"cost_matrix": [[1, 2], [5, 0]], "cv": 0.3, "refit": False},
     {"fn_cost": 2, "store_curve": False},
 ]
+COUNTED = {"weight_type": "counts"}
 MATRIX = [[0.1, 1, 2], [3, 0.2, 1], [6, 3, 0]]
 REPEATED = RepeatedStratifiedKFold(n_splits=3, n_repeats=2, random_state=0)
 
@@ -80,12 +81,14 @@ def use(seed, n_classes, fitted):
     X, y, _ = draw(seed + 100, n_classes)
     repr(clone(fitted))
     if isinstance(fitted, skroc.ROCAggregator):
-        band = attempt(fitted.band)
+        band = attempt(fitted.band, **COUNTED)
         yield from (fitted.tpr_, fitted.fold_aucs_, band and band.low)
-        yield from (fitted.confidence_interval(**options) for options in METRICS)
+        yield from (
+            fitted.confidence_interval(**options, **COUNTED) for options in METRICS
+        )
         return
     yield from (fitted.predict(X), fitted.score(X, y), fitted.threshold_)
-    point = attempt(fitted.evaluate, X, y)
+    point = attempt(fitted.evaluate, X, y, prevalence=fitted.prevalence)
     yield point and (point.tpr, point.precision, point.cost)
     changes = {"cost_matrix": np.transpose(MATRIX)} if n_classes > 2 else {"fp_cost": 2}
     if tuned := attempt(fitted.retune, method="auto", **changes):
@@ -95,6 +98,7 @@ def use(seed, n_classes, fitted):
 def functions():
     for seed, options in product(range(12), METRICS):
         X, y, extra = draw(seed)
+        extra |= COUNTED
         a, b = X["a"].round(seed % 4), X["b"]
         for method in ("auto", "bootstrap"):
             rest = {"n_resamples": 50, "random_state": 0, "method": method, **extra}

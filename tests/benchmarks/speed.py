@@ -337,6 +337,7 @@ def rules():
         scores[:, None], y
     )
     limits = {
+        "objective": "cost",
         "min_tpr": 0.6,
         "max_fpr": 0.4,
         "min_precision": 0.5,

@@ -308,9 +308,17 @@ def one_guarantee(task, name, seed):
     rows, sure = [], {"confidence_level": 0.95}
     for refit in (True, "ensemble"):
         # These costs push against each limit, so that it is the limit that decides.
+        about = {"model": name, "data": task.name, "refit": refit}
         floor = Classifier(
             Remembered(task, name, seed), min_tpr=0.9, fp_cost=100, refit=refit, **sure
-        ).fit(X, y)
+        )
+        try:
+            floor.fit(X, y)
+        except ValueError as error:
+            if "tie or saturate" not in str(error):
+                raise
+            rows.append(about | {"refused": 100})
+            continue
         cap = floor.retune(min_tpr=None, max_fpr=0.1, fp_cost=1, fn_cost=100)
         tpr, fpr = (
             floor.predict(X_test)[y_test == 1].mean(),
@@ -320,11 +328,9 @@ def one_guarantee(task, name, seed):
             "floor fails": tpr < 0.9,
             "cap fails": fpr > 0.1,
             "mean sensitivity": tpr,
+            "refused": 0,
         }
-        rows.append(
-            {"model": name, "data": task.name, "refit": refit}
-            | {k: 100 * v for k, v in found.items()}
-        )
+        rows.append(about | {k: 100 * v for k, v in found.items()})
     return rows
 
 
@@ -335,7 +341,7 @@ def guarantees():
         one_guarantee,
         [(t, name, seed) for t in tasks for seed in range(200) for name in names],
     )
-    columns = ["floor fails", "cap fails", "mean sensitivity"]
+    columns = ["floor fails", "cap fails", "mean sensitivity", "refused"]
     for refit, own in results.groupby("refit", sort=False):
         means = own.groupby(["model", "data"], sort=False)[columns].mean()
         table = [

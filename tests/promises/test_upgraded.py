@@ -102,6 +102,14 @@ def test_a_new_guarantee_allows_for_the_groups(file):
         assert model.retune().threshold_ == exactly(fresh.threshold_)
 
 
+@pytest.mark.parametrize("file", ["format2.joblib", "format3.joblib"])
+def test_and_is_refused_under_sampling_weights(file):
+    model, _ = FILES[file]["sampled"]
+    with pytest.raises(ValueError, match="confidence_level and sampling weights"):
+        model.retune(min_tpr=0.4)
+    assert model.retune(confidence_level=None).operating_point_.tpr >= 0.5
+
+
 @each("guessed_curve", "guessed_aggregator")
 def test_a_curve_keeps_the_class_that_it_took(name, thing, facts):
     assert thing.pos_label == "good"

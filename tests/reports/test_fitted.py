@@ -301,10 +301,10 @@ def test_weights_need_their_type_and_reach_the_guarantee():
         model.report()
     found = model.report(weight_type="sampling").interval("specificity")
     assert found.high - found.low > 0.015
-    sampled = tune(Y, SCORES, sample_weight=weights, weight_type="sampling", **floor)
-    assert sampled.threshold_ == tune(Y, SCORES, **floor).threshold_
     counted = tune(Y, SCORES, sample_weight=weights, weight_type="counts", **floor)
-    assert counted.threshold_ < sampled.threshold_
+    assert counted.threshold_ < tune(Y, SCORES, **floor).threshold_
+    with pytest.raises(ValueError, match="confidence_level and sampling weights"):
+        tune(Y, SCORES, sample_weight=weights, weight_type="sampling", **floor)
     with pytest.raises(ValueError, match="two ways"):
         tune(Y, SCORES, sample_weight=weights, **floor)
 
