@@ -12,7 +12,7 @@ from ._decision._selective import SelectiveClassifier
 from ._folds._ensemble import FoldEnsemble
 from ._folds._score_column import ScoreColumn
 from ._inference._bands import band
-from ._inference._results import Band, Comparison, Interval, JointTest
+from ._inference._results import Band, Comparison, Interval, JointTest, Pooled
 from ._inference._test_set import compare, confidence_interval
 from ._inputs._release import __version__ as __version__
 from ._metrics._cost import cost_loss, savings_score
@@ -62,6 +62,7 @@ __all__ = [
     "MeasureDisplay",
     "NetBenefitDisplay",
     "OperatingPoint",
+    "Pooled",
     "ROCAggregator",
     "ROCCurve",
     "ROCDisplay",

@@ -213,3 +213,14 @@ def test_crossing_curves(example):
             for name, scores in run.scores.items()
         }
         assert winner == min(costs, key=costs.get)
+
+
+def test_many_centres(example):
+    run = example()
+    each = [run.report.interval("auc", segment=name) for name in run.report.segments]
+    pooled = run.report.pooled("auc")
+    assert len(each) == 17
+    assert pooled.estimate == exactly(np.median([own.estimate for own in each]), 0.01)
+    assert pooled.prediction_low > 0.75
+    level = run.report.pooled("observed_over_expected")
+    assert level.prediction_low < 0.8 < 1.25 < level.prediction_high

@@ -41,7 +41,7 @@ from .._folds._response import (
     check_model,
 )
 from .._folds._routing import find_groups, route
-from .._folds._splits import keeping_groups_whole, make_splits
+from .._folds._splits import keeping_groups_whole, last_window, make_splits
 from .._folds._untrained import ClassWatch
 from .._inference._across_folds import (
     band_across_folds,
@@ -237,10 +237,13 @@ class ROCAggregator(CrossValidated):
         routed = route(self, target.weights, groups, params)
         seed = check_seed(self.random_state)
         watch = ClassWatch(self.estimator, target, ranks_each_class=True)
-        splits = watch.watching(split_rows(self, X, target, routed, seed))
-        folds = run_folds(self, X, target, splits, routed, read)
+        splits = split_rows(self, X, target, routed, seed)
+        splits, window = last_window(splits, len(target.codes))
+        folds = run_folds(self, X, target, watch.watching(splits), routed, read)
         watch.report()
-        fitted = self._aggregate(target, folds, read.positive, watch.is_kept)
+        fitted = self._aggregate(
+            target, folds, read.positive, watch.is_kept, is_ordered=window is not None
+        )
         return self._adopt(fitted | {"_seed_": seed})
 
     @classmethod
@@ -294,6 +297,7 @@ class ROCAggregator(CrossValidated):
         check_direction(models[0], read)
         pairs = zip(indices["train"], indices["test"], strict=True)
         splits = make_splits(pairs, X, target.codes, {})
+        splits, window = last_window(splits, len(target.codes))
         _refuse_unused_rows([*indices["train"], *indices["test"]], len(target.codes))
         watch = ClassWatch(models[0], target, ranks_each_class=True)
         kept = list(watch.watching(keeping_groups_whole(splits, target, groups)).pairs)
@@ -305,7 +309,10 @@ class ROCAggregator(CrossValidated):
         ):
             check_searches(model, read)
             folds.append(score_fitted(model, X, train, test, read))
-        return self._adopt(self._aggregate(target, folds, read.positive, watch.is_kept))
+        fitted = self._aggregate(
+            target, folds, read.positive, watch.is_kept, is_ordered=window is not None
+        )
+        return self._adopt(fitted)
 
     @classmethod
     @computes_dask
@@ -547,7 +554,9 @@ class ROCAggregator(CrossValidated):
                     "each gets its own curve, in per_class_",
                 )
             return Reader(classes, None, self.response_method, preferred)
-        given = pos_label_of(model) if self.pos_label is None else self.pos_label
+        given = (
+            pos_label_of(model, classes) if self.pos_label is None else self.pos_label
+        )
         label = known_positive(classes, given)
         # scikit-learn's common checks fit on labels such as 1 and 2.
         may_take_greater = (
@@ -565,11 +574,14 @@ class ROCAggregator(CrossValidated):
         positive: int | None,
         is_scored: list[bool],
         names: list[Any] | None = None,
+        *,
+        is_ordered: bool = False,
     ) -> dict[str, Any]:
         """Return the fitted attributes. `folds` are those splits that `is_scored`."""
         if self.method in SHARED_THRESHOLD_METHODS:
             require_one_response(folds, f"method={self.method!r}")
         held = HeldOut.collect(target, positive, (fold[:2] for fold in folds))
+        held = held._replace(is_ordered=is_ordered)
         signs: dict[Any, int | None] = {}
         remaining = iter(folds)
         for name, has_scores in zip(names or count(), is_scored, strict=False):

@@ -17,7 +17,7 @@ from .._folds._ensemble import kernel_columns
 from .._folds._estimator import CrossValidated
 from .._folds._held_out import HeldOut
 from .._folds._loop import feature_attributes
-from .._folds._nested import check_direction
+from .._folds._nested import check_direction, pos_label_of
 from .._folds._response import (
     PROBABILITIES_FIRST,
     Reader,
@@ -77,7 +77,9 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
     _stored_as = "classifier"
     _tunable: ClassVar[tuple[str, ...]]  # the parameters that need no training
 
-    def _policy(self, classes: list[Any], arrays: Collection[str]) -> Policy:
+    def _policy(
+        self, params: dict[str, Any], classes: list[Any], arrays: Collection[str]
+    ) -> Policy:
         """Check the parameters. `arrays` names the costs that come with the rows."""
         raise NotImplementedError
 
@@ -352,7 +354,10 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
 
     def _check_policy(self, classes: Array, arrays: Collection[str]) -> Policy:
         check_flag("store_curve", self.store_curve)
-        policy = self._policy(classes.tolist(), arrays)
+        params, labels = self.get_params(deep=False), classes.tolist()
+        if params["pos_label"] is None and len(labels) == 2:
+            params["pos_label"] = pos_label_of(self.estimator, labels)
+        policy = self._policy(params, labels, arrays)
         check_refit(self, policy.method)
         return policy
 

@@ -115,8 +115,8 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         ``"bayes"`` applies Elkan's rule to the model's own probabilities, with no
         folds. ``"auto"`` is smoothed if there is one threshold, else calibrated.
     pos_label : label, optional
-        The class that is flagged. Booleans, {0, 1} and {-1, 1} need none. With other
-        labels, whatever depends on it is refused without it.
+        The class that is flagged. By default the wrapped model's own, or else 1 among
+        booleans, {0, 1} and {-1, 1}. Otherwise, what depends on it is refused.
     response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
         Where the scores come from. ``"auto"`` prefers probabilities.
     cv : int, float, splitter or iterable, optional
@@ -566,8 +566,10 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
             options |= policy.costs._asdict()
         return options | {"threshold": self.threshold_, "prevalence": policy.prevalence}
 
-    def _policy(self, classes: list[Any], arrays: Collection[str]) -> Policy:
-        return check_policy(self.get_params(deep=False), classes, arrays)
+    def _policy(
+        self, params: dict[str, Any], classes: list[Any], arrays: Collection[str]
+    ) -> Policy:
+        return check_policy(params, classes, arrays)
 
     def _rule_attributes(self, fitted: Fitted, evidence: Evidence) -> dict[str, Any]:
         return {

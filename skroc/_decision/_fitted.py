@@ -37,6 +37,7 @@ from .._inputs._storing import storable
 from .._rules._abstaining import warn_of_floors
 from .._rules._calibration import Risks
 from .._rules._choosing import choose_risks, choose_rule
+from .._rules._dependence import Dependence
 from .._rules._evidence import Evidence
 from .._rules._kinds import Kind, LeastCost, ScoreCuts
 from .._rules._policy import Policy, balanced
@@ -227,6 +228,8 @@ def decide(
     policy = balanced(policy, held) if policy.is_balanced else policy
     risks = choose_risks(policy, evidence)
     refuse_other_base_rate(policy, evidence)
+    if policy.constraints.confidence_level is not None and held is not None:
+        evidence = evidence._replace(dependence=Dependence.of(held))
     refuse_unkept_limits(policy, evidence)
     kind, notes = _choose(policy, evidence, held)
     if policy.abstains and held is not None and notes:
@@ -270,12 +273,13 @@ def _choose(
     try:
         return choose_rule(policy, evidence, held)
     except ValueError as error:
-        effect = evidence.design_effect(policy.constraints.limits)
-        if policy.constraints.confidence_level is None or effect == 1:
+        limits = policy.constraints
+        known = evidence if policy.has_threshold else evidence.at_worst()
+        if (effect := known.rows_per_trial(limits.limits, limits.risk)) == 1:
             raise
         raise ValueError(
-            f"{error} The rows of a group may be alike, so every {effect:.3g} of them "
-            "count as one here."
+            f"{error} The rows of a group, or of a stretch of time, may be alike, "
+            f"so every {effect:.3g} of them count as one here."
         ) from None
 
 

@@ -87,7 +87,9 @@ def held_out_design(
     weight_type = shared_weight_type(models.values(), request.weight_type, held.weights)
     is_sampled = check_weight_type(weight_type, held.weights)
     weights = weights_or_ones(held.weights, len(held.rows))
-    design = Design(held.rows, weights, is_sampled, held.groups)
+    design = Design(
+        held.rows, weights, is_sampled, held.groups, is_ordered=held.is_ordered
+    )
     return design.for_report(held.n_rows, request.by, prevalence, request.level)
 
 
@@ -104,7 +106,7 @@ def describe_folds(held: HeldOut) -> str:
     """Say how the rows were held out."""
     n_folds, n_repeats = int(held.fold[-1]) + 1, int(np.bincount(held.rows).max())
     if n_folds == 1:
-        return "Held out"
+        return "Held out after the training rows" if held.is_ordered else "Held out"
     if held.is_ordered:
         return f"Held out in {n_folds} ordered splits, each tested after the last"
     if n_repeats > 1:

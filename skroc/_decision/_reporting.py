@@ -31,6 +31,7 @@ from .._reports._report import Report
 from .._reports._threshold import Threshold
 from .._rules._abstaining import describe_floors
 from .._rules._cross_fitting import optimism_of
+from .._rules._dependence import widening_of_rates
 from .._rules._thresholds import threshold_interval
 from ._baselines import describe_pricing, is_model, named_baselines, with_baseline
 from ._fitted import Decider, fitted_of
@@ -272,8 +273,13 @@ def _threshold_of(model: Decider, is_sampled: bool, level: float) -> Interval:
         note(LIMITS, "It has no limits, since the model kept no held-out scores.")
         return Interval(threshold, math.nan, math.nan, math.nan)
     held = held_out_of(model)
-    if held is not None and (is_sampled or evidence.has_groups):
-        units = held_out_units(held, is_sampled)
-        sizes = units.size(~held.is_positive), units.size(held.is_positive)
+    is_dependent = held is not None and (evidence.has_groups or held.is_ordered)
+    if held is not None and (is_sampled or is_dependent):
+        rows = held_out_units(held._replace(groups=None), is_sampled)
+        sizes = rows.size(~held.is_positive), rows.size(held.is_positive)
+        if is_dependent:
+            widening = widening_of_rates(held, is_sampled, threshold)
+            # Fewer than one row of a class could not be drawn.
+            sizes = tuple(np.maximum(sizes / widening.rows_per_trial(level), 1))
         evidence = evidence._replace(sizes=sizes)
     return threshold_interval(fitted.policy, evidence, threshold, level)

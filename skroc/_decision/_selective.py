@@ -232,8 +232,10 @@ class SelectiveClassifier(DecisionClassifier):
         out = edges[kind.actions.count(1 - policy.positive)]
         return sign * out, sign * edges[-2 if policy.positive in kind.actions else -1]
 
-    def _policy(self, classes: list[Any], arrays: Collection[str]) -> Policy:
-        return check_floors(self.get_params(deep=False), classes)
+    def _policy(
+        self, params: dict[str, Any], classes: list[Any], arrays: Collection[str]
+    ) -> Policy:
+        return check_floors(params, classes)
 
     def _rule_attributes(self, fitted: Fitted, evidence: Evidence) -> dict[str, Any]:
         return {"abstain_label_": fitted.policy.table.actions[-1]}

@@ -1,5 +1,6 @@
 """Fitting the classifier's model, and scoring rows that it has not seen."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,13 @@ from .._folds._estimator import CrossValidated, run_folds, split_rows
 from .._folds._held_out import HeldOut
 from .._folds._loop import Fold, is_pairwise, require_one_response, take_rows
 from .._folds._nested import check_searches, fit_model, scoring_of
-from .._folds._rescaling import ranks_alike, reference_rows, rescale_folds
+from .._folds._rescaling import (
+    match_on_window,
+    ranks_alike,
+    reference_rows,
+    rescale_folds,
+    window_rows,
+)
 from .._folds._response import (
     Reader,
     last_step,
@@ -22,7 +29,7 @@ from .._folds._response import (
     training_labels,
 )
 from .._folds._routing import Routed
-from .._folds._splits import OrderWatch
+from .._folds._splits import last_window
 from .._folds._untrained import ClassWatch
 from .._inputs._arrays import Array, effective_size, tame_weights
 from .._inputs._labels import Target
@@ -82,7 +89,7 @@ def train(
         )
 
     def fit_on_all_rows() -> BaseEstimator:
-        return fit_model(clone(routed.model), X, labels, routed.fit, read)
+        return fit_model(clone(owner.estimator), X, labels, routed.fit, read)
 
     if is_frozen:
         check_is_fitted(owner.estimator.estimator)
@@ -94,23 +101,41 @@ def train(
     if not needs_folds:
         return Trained(fit_on_all_rows(), None)
 
-    order = OrderWatch(len(labels))
+    splits, last = last_window(split_rows(owner, X, target, routed, seed), len(labels))
+    window = window_rows(last, target.weights, seed) if splits.n_splits > 1 else None
+    window_weights = (
+        None if target.weights is None or window is None else target.weights[window]
+    )
     classes = ClassWatch(owner.estimator, target)
-    splits = classes.watching(
-        order.watching(split_rows(owner, X, target, routed, seed))
+    run = partial(
+        run_folds,
+        owner,
+        X,
+        target,
+        classes.watching(splits),
+        routed,
+        read,
+        window=window,
     )
     if owner.refit and owner.refit != "ensemble":
         rows = reference_rows(len(labels), splits.n_splits, target.weights, seed)
-        folds = run_folds(owner, X, target, splits, routed, read, reference=rows)
+        folds = run(reference=rows)
         classes.report()
         trained = Trained(model := fit_on_all_rows(), None)
         final = read(model, take_rows(model, indexable(X)[0], rows))
         trained = trained._replace(is_another=not ranks_alike(folds, rows, final))
+        if window is not None:
+            folds = _as_the_last_fold(folds, window_weights)
         folds = rescale_folds(folds, rows, final, read.method(model), target.weights)
     elif owner.refit or splits.n_splits == 1:
-        folds = run_folds(owner, X, target, splits, routed, read, keep_model=True)
+        folds = run(keep_model=True)
         classes.report()
         trained = _keep(folds, target, bool(owner.refit))
+        if window is not None:  # which the ensemble has not seen either
+            scores = read(trained.model, take_rows(None, indexable(X)[0], window))
+            folds = match_on_window(
+                folds, scores, read.method(trained.model), window_weights
+            )
     else:
         raise refuse_together(
             "refit=False",
@@ -119,7 +144,15 @@ def train(
             "all, use refit='ensemble'",
         )
     held = HeldOut.collect(target, read.positive, (fold[:2] for fold in folds))
-    return trained._replace(held=held._replace(is_ordered=order.is_ordered))
+    return trained._replace(held=held._replace(is_ordered=last is not None))
+
+
+def _as_the_last_fold(folds: list[Fold], weights: Array | None) -> list[Fold]:
+    """Return folds that all seem to come from the last one's model."""
+    last = folds[-1]
+    assert last.on_window is not None
+    matched = match_on_window(folds, last.on_window, str(last.method), weights)
+    return [fold._replace(in_sample=last.in_sample) for fold in matched]
 
 
 def _keep(folds: list[Fold], target: Target, as_ensemble: bool) -> Trained:

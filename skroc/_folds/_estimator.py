@@ -121,9 +121,9 @@ def run_folds(
     """Fit and score an estimator's model on each split."""
     return score_folds(
         partial(fit_and_score, read=read, **kept),
-        routed.model,
+        owner.estimator,
         X,
-        training_labels(routed.model, target, read.positive),
+        training_labels(owner.estimator, target, read.positive),
         splits,
         routed.fit,
         n_jobs=owner.n_jobs,

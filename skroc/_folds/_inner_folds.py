@@ -1,90 +1,116 @@
 """Keeping groups whole in the folds that a wrapped model makes for itself."""
 
 from collections.abc import Iterator
-from numbers import Integral, Real
+from contextlib import contextmanager
+from numbers import Real
 from typing import Any
 
-from sklearn.base import BaseEstimator, clone
-from sklearn.feature_selection import RFECV
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import (
-    PredefinedSplit,
-    StratifiedGroupKFold,
-    TimeSeriesSplit,
-)
+from sklearn.model_selection import TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 
-from ._nested import nested_params
-from ._response import is_column, is_search
-from ._splits import ignores_groups, wants_groups
+from .._inputs._arrays import Array
+from .._inputs._labels import check_target
+from ._response import is_column, is_sampler, is_search
+from ._splits import keeping_groups_whole, make_splits, make_splitter, wants_groups
+
+# The key under which groups travel with a fit's other keywords, to `folds_by_group`.
+INNER_GROUPS = "groups for inner folds"
+
+
+def nested_params(model: BaseEstimator) -> dict[str, Any]:
+    """Return the parameters of a model and of all that it holds."""
+    return model.get_params() if hasattr(model, "get_params") else {}
 
 
 def _with_folds(model: BaseEstimator) -> dict[str, Any]:
-    """Return the parts that have a `cv`, by the prefix of their parameters."""
+    """Return the parts that fit models on folds, by the prefix of their parameters."""
     parts = {f"{name}__": part for name, part in nested_params(model).items()}
     return {
         prefix: part
         for prefix, part in ({"": model} | parts).items()
-        if hasattr(part, "cv") and not isinstance(part, FrozenEstimator)
+        if _makes_folds(part)
     }
 
 
-def _chooses_by_folds(part: BaseEstimator) -> bool:
-    return is_search(part) or isinstance(part, RFECV)
+def _makes_folds(part: Any) -> bool:
+    if isinstance(part, FrozenEstimator) or isinstance(getattr(part, "cv", ""), str):
+        return False
+    inner = getattr(part, "estimator", None)
+    if isinstance(inner, FrozenEstimator) and not is_search(part):
+        return False
+    if _is_ours(part):
+        return part.groups is None and not is_column(inner)
+    is_model = isinstance(part, ClassifierMixin | RegressorMixin | SelectorMixin)
+    # Another library's `cv` may take only a number.
+    is_of_sklearn = type(part).__module__.startswith("sklearn.")
+    return is_search(part) or (is_model and is_of_sklearn)
 
 
-def with_grouped_searches(model: BaseEstimator) -> BaseEstimator:
-    """Return a model in whose searches a number of folds keeps groups whole."""
-    grouped = {
-        f"{prefix}cv": StratifiedGroupKFold(part.cv or 5)
-        for prefix, part in _with_folds(model).items()
-        if _chooses_by_folds(part) and isinstance(part.cv, Integral | None)
-    }
-    return clone(model).set_params(**grouped) if grouped else model
+def _is_ours(part: BaseEstimator) -> bool:
+    return hasattr(part, "groups")
 
 
-def refuse_searches_across_groups(model: BaseEstimator) -> None:
-    """Refuse a search that would prefer a model which memorises the groups."""
-    for part in filter(_chooses_by_folds, _with_folds(model).values()):
-        is_by_design = isinstance(part.cv, TimeSeriesSplit | PredefinedSplit)
-        if ignores_groups(part.cv) and not is_by_design:
-            raise ValueError(
-                f"{type(part).__name__} splits by {type(part.cv).__name__}, which "
-                "ignores the groups, so it would test on groups that it has trained "
-                "on. Give it a number of folds, or StratifiedGroupKFold."
-            )
-
-
-def groups_keywords(model: BaseEstimator) -> list[str]:
-    """Return the keywords by which groups reach inner folds, with routing off."""
-    in_reach, keywords = set(_prefixes_of_steps(model)), []
-    for prefix, part in _with_folds(model).items():
-        if not _needs_groups(part):
-            continue
-        takes_groups = _chooses_by_folds(part) or hasattr(part, "groups")
-        if not (takes_groups and prefix in in_reach):
-            raise ValueError(
-                f"The groups cannot reach the folds of {type(part).__name__}, inside "
-                "the model. Turn on metadata routing with "
-                "sklearn.set_config(enable_metadata_routing=True)."
-            )
-        keywords.append(f"{prefix}groups")
-    return keywords
-
-
-def _prefixes_of_steps(model: BaseEstimator, prefix: str = "") -> Iterator[str]:
+def _prefixes_in_reach(model: BaseEstimator, prefix: str = "") -> Iterator[str]:
+    """Yield those of the parts that are fitted on the very rows that the model is."""
     yield prefix
     if isinstance(model, Pipeline):
         for name, step in model.steps:
-            yield from _prefixes_of_steps(step, f"{prefix}{name}__")
+            if is_sampler(step):
+                return
+            yield from _prefixes_in_reach(step, f"{prefix}{name}__")
 
 
-def _needs_groups(part: BaseEstimator) -> bool:
-    if not hasattr(part, "groups"):
-        return wants_groups(part.cv)
-    # One of ours, whose number of folds is grouped, unless it reads its own groups.
-    learns = not (
-        isinstance(part.estimator, FrozenEstimator) or is_column(part.estimator)
-    )
-    is_split = isinstance(part.cv, Real | None) or wants_groups(part.cv)
-    return learns and is_split and part.groups is None
+def routing_is_on() -> bool:
+    """Return scikit-learn's setting."""
+    return bool(get_config()["enable_metadata_routing"])
+
+
+def _unrouted(model: BaseEstimator) -> dict[str, Any]:
+    """Return the parts whose folds need the groups, and would not get them."""
+
+    def is_served(part: BaseEstimator) -> bool:
+        is_number = _is_ours(part) and isinstance(part.cv, Real | None)
+        is_routed = routing_is_on() and (is_number or wants_groups(part.cv))
+        return is_routed or isinstance(part.cv, TimeSeriesSplit)
+
+    parts = _with_folds(model).items()
+    return {prefix: part for prefix, part in parts if not is_served(part)}
+
+
+def _takes_keyword(part: BaseEstimator) -> bool:
+    return _is_ours(part) and not routing_is_on()
+
+
+def groups_keywords(model: BaseEstimator) -> list[str]:
+    """Return the keywords by which groups reach the inner folds that routing misses."""
+    in_reach, keywords = set(_prefixes_in_reach(model)), []
+    for prefix, part in _unrouted(model).items():
+        if prefix not in in_reach:
+            raise ValueError(
+                f"The groups cannot reach the folds of {type(part).__name__}, inside "
+                "the model. Give it a cv such as StratifiedGroupKFold(), and turn on "
+                "metadata routing: sklearn.set_config(enable_metadata_routing=True)."
+            )
+        keywords.append(f"{prefix}groups" if _takes_keyword(part) else INNER_GROUPS)
+    return keywords
+
+
+@contextmanager
+def folds_by_group(
+    model: BaseEstimator, X: Any, y: Array, groups: Any
+) -> Iterator[None]:
+    """Hand each part its splits, made with the groups, for the length of one fit."""
+    parts = [part for part in _unrouted(model).values() if not _takes_keyword(part)]
+    target, own = check_target(X, y, None, groups), [part.cv for part in parts]
+    for part in parts:
+        splitter = make_splitter(part.cv, grouped=True, seed=0)
+        splits = make_splits(splitter, X, y, {"groups": groups})
+        name = f"The cv of {type(part).__name__}"
+        part.cv = list(keeping_groups_whole(splits, target, groups, name).pairs)
+    yield
+    for part, cv in zip(parts, own, strict=True):
+        part.cv = cv

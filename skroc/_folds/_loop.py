@@ -32,6 +32,7 @@ class Fold(NamedTuple):
     model: BaseEstimator = None
     train: Array | None = None  # kept with the model
     in_sample: tuple[Array, Array] | None = None  # training rows, and their scores
+    on_window: Array | None = None  # its scores for rows that no fold was trained on
 
 
 def score_folds(
@@ -95,8 +96,12 @@ def fit_and_score(
     read: Reader,
     keep_model: bool = False,
     reference: Array | None = None,
+    window: Array | None = None,
 ) -> Fold:
-    """Fit one split. Those of the `reference` rows that it trains on are scored too."""
+    """Fit one split, and score its test rows.
+
+    The `window` is scored too, and so are the `reference` rows that it trains on.
+    """
     params = {
         name: _safe_indexing(value, train) if _is_per_row(value, len(y)) else value
         for name, value in fit_params.items()
@@ -112,6 +117,8 @@ def fit_and_score(
     if reference is not None and len(seen := reference[np.isin(reference, train)]):
         scores = read(model, take_rows(model, X, seen, train))
         fold = fold._replace(in_sample=(seen, scores))
+    if window is not None:
+        fold = fold._replace(on_window=read(model, take_rows(model, X, window, train)))
     return fold._replace(model=model, train=train) if keep_model else fold
 
 

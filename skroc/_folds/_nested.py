@@ -3,22 +3,24 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from inspect import signature
 from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import BaseEnsemble
 from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import get_scorer
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 
 from .._inputs._arrays import Array
 from .._inputs._positive import is_implied, needs_pos_label
 from ._ensemble import FoldEnsemble
+from ._inner_folds import INNER_GROUPS, folds_by_group, nested_params
 from ._response import Reader, follows_positive, is_column, is_search, last_step
 from ._score_column import ScoreColumn, towards_positive
 
-# scikit-learn's scorers that always take the label 1 as positive.
-_OF_LABEL_ONE = ("average_precision", "f1", "jaccard", "precision", "recall")
+_FITTED_PARTS = ("estimator_", "best_estimator_", "final_estimator_")
 
 
 def _wrapped(model: BaseEstimator) -> Iterator[Any]:
@@ -36,15 +38,21 @@ def _wrapped(model: BaseEstimator) -> Iterator[Any]:
             yield from _wrapped(inner)
 
 
-def nested_params(model: BaseEstimator) -> dict[str, Any]:
-    """Return the parameters of a model and of all that it holds."""
-    return model.get_params() if hasattr(model, "get_params") else {}
-
-
-def pos_label_of(model: BaseEstimator) -> Any:
-    """Return the `pos_label` that a model has, inside any pipelines and searches."""
-    labels = (getattr(layer, "pos_label", None) for layer in _wrapped(model))
-    return next((label for label in labels if label is not None), None)
+def pos_label_of(model: BaseEstimator, classes: Sequence[Any]) -> Any:
+    """Return the `pos_label` that a model has, inside any wrappers."""
+    *_, innermost = layers = list(_wrapped(model))
+    for layer in layers:
+        if (label := getattr(layer, "pos_label", None)) is not None:
+            return label
+    if len(classes) != 2:
+        return None
+    # An ensemble hands its members 0 and 1, for the classes in sorted order.
+    members = [member for _, member in getattr(innermost, "estimators", ())]
+    members.append(getattr(innermost, "estimator", None))
+    positions = {pos_label_of(own, [0, 1]) for own in members if own is not None} - {
+        None
+    }
+    return sorted(classes)[int(*positions)] if positions in ({0}, {1}) else None
 
 
 def _holds_column(model: BaseEstimator) -> bool:
@@ -89,8 +97,11 @@ def check_direction(model: BaseEstimator, read: Reader) -> None:
 def fit_model(
     model: BaseEstimator, X: Any, y: Array, params: Mapping[str, Any], read: Reader
 ) -> BaseEstimator:
-    """Fit a clone, whose searches then score our positive class."""
+    """Fit a clone, whose inner folds keep groups whole and score our positive class."""
+    params = dict(params)
     with ExitStack() as stack:
+        if (groups := params.pop(INNER_GROUPS, None)) is not None:
+            stack.enter_context(folds_by_group(model, X, y, groups))
         stack.enter_context(towards_positive(is_column(model)))
         if read.pos_label is not None and not _is_one_positive(model, read):
             for scorer in _our_scorers(model):
@@ -116,10 +127,34 @@ def _our_scorers(model: BaseEstimator) -> list[Any]:
     return list(found.values())
 
 
+def _fitted_parts(model: Any) -> Iterator[Any]:
+    """Yield a fitted model and all that it holds, but for what ours have checked."""
+    if hasattr(model, "retune"):
+        return
+    yield model
+    held = vars(model) if hasattr(model, "__dict__") else {}
+    inner = [held[name] for name in _FITTED_PARTS if name in held]
+    inner += [step for _, step in held.get("steps", ())]
+    inner += [own.estimator for own in held.get("calibrated_classifiers_", ())]
+    if isinstance(model, FrozenEstimator):
+        inner.append(model.estimator)
+    # A forest's many trees hold no search.
+    if isinstance(model, FoldEnsemble) or any(
+        map(_has_scoring, nested_params(model).values())
+    ):
+        inner += held.get("estimators_", [])
+    for part in inner:
+        yield from _fitted_parts(part)
+
+
+def _has_scoring(part: Any) -> bool:
+    return hasattr(part, "scoring") and hasattr(part, "cv")
+
+
 def check_searches(model: BaseEstimator, read: Reader) -> None:
     """Refuse a fitted search that has chosen nothing, or chosen for the other class."""
-    for search in _wrapped(model):
-        if isinstance(search, FrozenEstimator) or not hasattr(search, "best_params_"):
+    for search in filter(_has_scoring, _fitted_parts(model)):
+        if isinstance(search, FrozenEstimator):
             continue
         if math.isnan(getattr(search, "best_score_", 0)):
             raise ValueError(
@@ -147,12 +182,27 @@ def _scores_other_class(search: BaseEstimator, read: Reader) -> bool:
     scoring = scoring_of(search)
     if read.pos_label is None:
         return False
-    if isinstance(scoring, str) and scoring in _OF_LABEL_ONE:
-        return not (read.pos_label == 1 or _is_one_positive(search, read))
-    if not is_column(search):
+    if is_column(search):  # which points at whichever class its scorer takes
+        if hasattr(scoring, "_borrowing"):
+            return bool(scoring._kwargs.get("pos_label", 1) != read.pos_label)
+        if read.positive == 0:
+            return True
+    if not _takes_one_by_default(scoring) or not hasattr(search, "classes_"):
         return False
-    # A column points at whichever class its scorer takes as positive.
-    if hasattr(scoring, "_borrowing"):
-        return bool(scoring._kwargs.get("pos_label", 1) != read.pos_label)
-    is_of_sklearn = type(scoring).__module__.startswith("sklearn.")
-    return read.positive == 0 and (isinstance(scoring, str) or is_of_sklearn)
+    return bool(search.classes_[read.positive] != 1)
+
+
+def _takes_one_by_default(scoring: Any) -> bool:
+    """Recognise scikit-learn's F1, recall and the like, when no class is named."""
+    scorer = get_scorer(scoring) if isinstance(scoring, str) else scoring
+    if not type(scorer).__module__.startswith("sklearn.") or not hasattr(
+        scorer, "_kwargs"
+    ):
+        return False
+    if (
+        "pos_label" in scorer._kwargs
+        or scorer._kwargs.get("average", "binary") != "binary"
+    ):
+        return False
+    parameter = signature(scorer._score_func).parameters.get("pos_label")
+    return parameter is not None and parameter.default == 1

@@ -4,10 +4,14 @@ A model that is refitted on more rows spreads its scores differently, most of al
 strongly regularised one, so a threshold from the folds would cut elsewhere. Both
 models have seen a fold's training rows. Matching the quantiles of their scores on
 those rows gives a rising map from the one scale to the other.
+
+With ordered splits an early fold's model has seen few rows, and for a model that
+memorises, its training rows cannot show what that does. But no fold's model has seen
+the last window, so there they are first matched to the last fold's model.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
@@ -26,6 +30,8 @@ _SHARED_NOISE, _OWN_NOISE = 0.7, 2.0
 # A model that memorises, such as a forest, scores its training rows unlike new ones.
 # A shift on those rows tells nothing while it is below this share of that gap.
 _MEMORISED = 0.3
+# Quantiles on fewer rows than this would add more noise than they take away.
+_FEWEST_WINDOW_ROWS = 100
 
 
 def reference_rows(
@@ -37,6 +43,15 @@ def reference_rows(
     if len(rows) <= size:
         return rows
     return np.sort(np.random.default_rng(seed).choice(rows, size, replace=False))
+
+
+def window_rows(window: Array | None, weights: Array | None, seed: int) -> Array | None:
+    """Choose those of the last window's rows that every fold's model scores."""
+    if window is None:
+        return None
+    kept = None if weights is None else weights[window]
+    rows = window[reference_rows(len(window), 1, kept, seed)]
+    return rows if len(rows) >= _FEWEST_WINDOW_ROWS else None
 
 
 class _Distribution(NamedTuple):
@@ -83,16 +98,39 @@ def rescale_folds(
         pairs.append(list(zip(*pair, strict=True)))
     if all(fold.method == method for fold in folds) and _is_noise(folds, pairs):
         return list(folds)
-    moved = []
-    for fold, columns in zip(folds, pairs, strict=True):
-        is_probability = fold.method == method == "predict_proba"
-        mapped = [
-            _carry(scores, pair[0], pair[1], is_probability)
-            for scores, pair in zip(_columns(fold.scores), columns, strict=True)
-        ]
-        scores = np.transpose(mapped).reshape(fold.scores.shape).astype(final.dtype)
-        moved.append(fold._replace(scores=scores, method=method))
-    return moved
+    return [
+        _carried(fold, columns, method, final.dtype)
+        for fold, columns in zip(folds, pairs, strict=True)
+    ]
+
+
+def match_on_window(
+    folds: Sequence[Fold], target: Array, method: str, weights: Array | None
+) -> list[Fold]:
+    """Map the folds' scores to a model's scale, given its own on the window."""
+    wanted = _Distribution.of_columns(target, weights)
+    matched = []
+    for fold in folds:
+        assert fold.on_window is not None
+        own = _Distribution.of_columns(fold.on_window, weights)
+        columns = list(zip(own, wanted, strict=True))
+        matched.append(_carried(fold, columns, method, target.dtype))
+    return matched
+
+
+def _carried(
+    fold: Fold,
+    columns: Sequence[tuple[_Distribution, ...]],
+    method: str,
+    dtype: np.dtype[Any],
+) -> Fold:
+    is_probability = fold.method == method == "predict_proba"
+    mapped = [
+        _carry(scores, pair[0], pair[1], is_probability)
+        for scores, pair in zip(_columns(fold.scores), columns, strict=True)
+    ]
+    scores = np.transpose(mapped).reshape(fold.scores.shape).astype(dtype)
+    return fold._replace(scores=scores, method=method)
 
 
 def ranks_alike(folds: Sequence[Fold], reference: Array, final: Array) -> bool:

@@ -6,7 +6,6 @@ from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
@@ -24,11 +23,7 @@ from .._inputs._costs import read_source
 from .._inputs._labels import encode_groups
 from .._inputs._messages import warn
 from .._inputs._options import refuse_together
-from ._inner_folds import (
-    groups_keywords,
-    refuse_searches_across_groups,
-    with_grouped_searches,
-)
+from ._inner_folds import groups_keywords, routing_is_on
 from ._response import is_sampler, is_search, last_step
 from ._splits import make_splitter
 
@@ -37,17 +32,11 @@ _TYPO_SIMILARITY = 0.85
 
 
 class Routed(NamedTuple):
-    """The model to fit, and keywords for its `fit` and the splitter's `split`."""
+    """Keywords for the model's `fit` and the splitter's `split`."""
 
-    model: BaseEstimator
     fit: dict[str, Any]
     split: dict[str, Any]
     model_weights: Array | None = None  # those that its last step is trained with
-
-
-def routing_is_on() -> bool:
-    """Return scikit-learn's setting."""
-    return bool(get_config()["enable_metadata_routing"])
 
 
 def make_router(owner: BaseEstimator) -> MetadataRouter:
@@ -59,8 +48,7 @@ def make_router(owner: BaseEstimator) -> MetadataRouter:
         splitter=splitter,
         method_mapping=MethodMapping().add(caller="fit", callee="split"),
     )
-    is_frozen = isinstance(owner.estimator, FrozenEstimator)
-    model = None if is_frozen else with_grouped_searches(owner.estimator)
+    model = None if isinstance(owner.estimator, FrozenEstimator) else owner.estimator
     return router.add(
         estimator=model, method_mapping=MethodMapping().add(caller="fit", callee="fit")
     )
@@ -106,15 +94,11 @@ def route(
     is_trained = not isinstance(owner.estimator, FrozenEstimator)
     trains_on_weights = weights is not None and is_trained
     keyword = _weight_keyword(owner.estimator) if trains_on_weights else None
-    model = owner.estimator
-    if split and is_trained:
-        model = with_grouped_searches(model)
-        refuse_searches_across_groups(model)
     if routing_is_on():
         consumed = owner.get_metadata_routing().consumes("fit", [*params, *split])
         _refuse_misspelt(set(params) - consumed, own_names)
         offered = {} if weights is None else {"sample_weight": weights}
-        if owner.groups is None or "groups" in consumed:
+        if "groups" in consumed:
             offered |= split
         routed = process_routing(owner, "fit", **offered, **params, **own)
         fit, split = dict(routed.estimator.fit), {**split, **routed.splitter.split}
@@ -122,9 +106,9 @@ def route(
         _check_fit_keywords(owner.estimator, params, own_names)
         fit = params if keyword is None else {keyword: weights, **params}
         if trains_on_weights:
-            _refuse_unweighted_search(model)
-        if split and is_trained:
-            fit = dict.fromkeys(groups_keywords(model), groups) | fit
+            _refuse_unweighted_search(owner.estimator)
+    if split and is_trained:
+        fit = dict.fromkeys(groups_keywords(owner.estimator), groups) | fit
     model_weights = _model_weights(owner.estimator, fit) if is_trained else weights
     # A model that could take them has turned them down, at the user's request.
     is_unweighted = not any(name.endswith("sample_weight") for name in fit)
@@ -134,7 +118,7 @@ def route(
             "resamples the rows, so the model is trained without weights. They still "
             "weigh the held-out rows, and a threshold that is chosen on those."
         )
-    return Routed(model, fit, split, model_weights)
+    return Routed(fit, split, model_weights)
 
 
 def _model_weights(model: BaseEstimator, params: dict[str, Any]) -> Array | None:

@@ -1,6 +1,7 @@
 """From `cv` to train and test rows, within limits that keep memory finite."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -31,30 +32,23 @@ class Splits(NamedTuple):
     n_splits: int
 
 
-class OrderWatch:
-    """Notes whether splits follow one another, as a TimeSeriesSplit's do."""
+def last_window(splits: Splits, n_rows: int) -> tuple[Splits, Array | None]:
+    """Return the same splits and, if they are ordered, the rows that none trains on.
 
-    def __init__(self, n_rows: int) -> None:
-        self._is_used = np.zeros(n_rows, dtype=bool)
-        self._n_splits, self._looks_back = 0, False
-
-    @property
-    def is_ordered(self) -> bool:
-        """Whether each split tested only rows that no earlier one had used at all."""
-        return self._n_splits > 1 and not self._looks_back
-
-    def watching(self, splits: Splits) -> Splits:
-        """Return the same splits, which are watched as they are made."""
-
-        def pairs() -> Iterator[tuple[Array, Array]]:
-            for train, test in splits.pairs:
-                if not self._looks_back:
-                    self._looks_back = bool(self._is_used[test].any())
-                    self._is_used[train] = self._is_used[test] = True
-                self._n_splits += 1
-                yield train, test
-
-        return splits._replace(pairs=pairs())
+    They are ordered if each one's training rows come before its test rows; or, for
+    rows that are not sorted, if each of several tests rows that no earlier one used.
+    """
+    is_used, is_trained = np.zeros((2, n_rows), dtype=bool)
+    by_position, by_use, seen = True, splits.n_splits > 1, []
+    for train, test in splits.pairs:
+        seen.append((train, test))
+        by_position &= bool(train.max() < test.min())
+        by_use &= not is_used[test].any()
+        if not (by_position or by_use):
+            return splits._replace(pairs=chain(seen, splits.pairs)), None
+        is_used[train] = is_used[test] = is_trained[train] = True
+    window = np.unique(np.concatenate([test for _, test in seen]))
+    return splits._replace(pairs=iter(seen)), window[~is_trained[window]]
 
 
 def make_splitter(cv: Any, *, grouped: bool, seed: int) -> Any:
@@ -104,7 +98,9 @@ def make_splits(splitter: Any, X: Any, y: Array, params: dict[str, Any]) -> Spli
     return Splits(pairs(), n_splits)
 
 
-def keeping_groups_whole(splits: Splits, target: Target, groups: Any) -> Splits:
+def keeping_groups_whole(
+    splits: Splits, target: Target, groups: Any, name: str = "cv"
+) -> Splits:
     """Return the same splits, but refuse one that tests on a group it trained on.
 
     Where all training rows come first, the later rows of a known group are what the
@@ -120,15 +116,16 @@ def keeping_groups_whole(splits: Splits, target: Target, groups: Any) -> Splits:
                 is_trained[numbers[target.counted(train)]] = True
                 tested = target.counted(test)
                 if len(parted := tested[is_trained[numbers[tested]]]):
-                    raise _parted(as_column(groups, "groups")[parted[:1]].tolist()[0])
+                    (group,) = as_column(groups, "groups")[parted[:1]].tolist()
+                    raise _parted(name, group)
             yield train, test
 
     return splits._replace(pairs=pairs())
 
 
-def _parted(group: Any) -> ValueError:
+def _parted(name: str, group: Any) -> ValueError:
     return ValueError(
-        f"cv puts rows of the group {group!r} on both sides of a split, so the model "
+        f"{name} puts rows of the group {group!r} on both sides of a split, so a model "
         "would be tested on a group that it has seen. Use a number of folds, or a "
         "splitter such as StratifiedGroupKFold. Only splits whose training rows all "
         "come before their test rows, as in TimeSeriesSplit, may part a group."

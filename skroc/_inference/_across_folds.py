@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,8 +11,10 @@ from .._curve._areas import auc
 from .._curve._metric import Metric
 from .._curve._ranking_metrics import AUC
 from .._folds._held_out import HeldOut
-from .._inputs._arrays import Array
-from ._bands import band_around, effective_sizes, with_order_statistics
+from .._inputs._arrays import Array, weights_or_ones
+from .._inputs._options import check_share
+from ._bands import band_around, with_order_statistics
+from ._clusters import Clusters, Influences, Widening, time_blocks, widest
 from ._limits import (
     Spread,
     guarded_interval,
@@ -24,7 +26,7 @@ from ._limits import (
 )
 from ._notes import ADJUSTMENT, ESTIMATE, VARIANCE, note
 from ._results import Band, Comparison, Interval
-from ._units import Units, require_two_of_each
+from ._units import Segments, Units, distinct_rows, require_two_of_each
 
 # The squared t statistic at which a model is taken to be half noise: see `_overlap`.
 # A difference needs more, since the two models' own noise is all that it is made of.
@@ -34,6 +36,8 @@ _PAIRED_HALF_NOISE = 10.0
 _DEALT_FOLDS = 25
 # Counts of more rows than this are not spelt out. Their bias is next to nothing.
 _MOST_DEALT = 5e6
+# Influences are centred within a fold, which with G groups loses 1 / G of the variance.
+_FEWEST_GROUPS = 10
 
 
 class _Folds:
@@ -41,6 +45,7 @@ class _Folds:
 
     def __init__(self, held: HeldOut, is_sampled: bool) -> None:
         self.is_sampled = is_sampled
+        held = _with_repeats_as_rows(held, is_sampled)
         if is_sampled:  # at the scale of counts, for all folds alike
             held = held._replace(weights=held_out_units(held, True).weights)
         folds = held.folds()
@@ -58,27 +63,48 @@ class _Folds:
             np.array([weights @ side.is_positive for side in pool.sides()])
             / weights.sum()
         )
-        ids = [fold.rows if fold.groups is None else fold.groups for fold in self.folds]
-        self.n_units = np.count_nonzero(np.bincount(np.concatenate(ids)))
-        # The share of the independent units that one fold tests.
-        self.tested = float(np.mean([len(np.unique(i)) for i in ids]) / self.n_units)
-        self.n_rows = weights.sum() / len(self.folds) / self.tested
+        self._weight = weights.sum()
+        self.n_units, self.tested = _tested_share([fold.rows for fold in self.folds])
 
-    def variance(self, influences: Sequence[Array], grouped: bool = True) -> float:
+    def variance(self, influences: Sequence[Array], grouped: bool = False) -> float:
         """Return the influence-curve variance of LeDell, Petersen and van der Laan.
 
         Repeats do not shrink it, since it is divided by the distinct rows alone.
         """
+        groups = [fold.groups if grouped else None for fold in self.folds]
         units = [
-            Units.of(len(fold.rows), fold.weights, fold.groups if grouped else None)
-            for fold in self.folds
+            Units.of(len(fold.rows), fold.weights, own)
+            for fold, own in zip(self.folds, groups, strict=True)
         ]
         if self.is_sampled:
             units = [own._replace(copies=np.ones_like(own.copies)) for own in units]
+        tested = self.tested if groups[0] is None else _tested_share(groups)[1]
+        n_rows = self._weight / len(self.folds) / tested
         pairs = zip(units, influences, strict=True)
         return float(
-            np.mean([u.variance(x) / u.weights.sum() for u, x in pairs]) / self.n_rows
+            np.mean([u.variance(x) / u.weights.sum() for u, x in pairs]) / n_rows
         )
+
+    @property
+    def are_dependent(self) -> bool:
+        """Whether rows may be alike within groups, or over time."""
+        return self.pool.groups is not None or self.pool.is_ordered
+
+
+def _tested_share(ids: Sequence[Any]) -> tuple[int, float]:
+    """Count the distinct rows or groups, and the share of them that one fold tests."""
+    n_units = int(np.count_nonzero(np.bincount(np.concatenate(ids))))
+    return n_units, float(np.mean([len(np.unique(own)) for own in ids]) / n_units)
+
+
+def _with_repeats_as_rows(held: HeldOut, is_sampled: bool) -> HeldOut:
+    """Take groups that have one row in a fold as the identities of repeated rows."""
+    is_counted = held.weights is not None and not is_sampled and held.weights.max() > 1
+    if held.groups is None or held.is_ordered or is_counted:
+        return held
+    if len(distinct_rows([held.fold, held.groups])[0]) < len(held.rows):
+        return held
+    return held._replace(rows=held.groups, groups=None)
 
 
 def _has_every_class(fold: HeldOut) -> bool:
@@ -101,17 +127,19 @@ def has_spread_across_folds(held: HeldOut) -> bool:
 
 def held_out_units(held: HeldOut, is_sampled: bool) -> Units:
     """Return the independent units, of which a row that is tested again is one."""
-    return Units.of(len(held.rows), held.weights, held.groups, held.rows, is_sampled)
+    units = Units.of(len(held.rows), held.weights, held.groups, held.rows, is_sampled)
+    return units._replace(is_ordered=held.is_ordered)
 
 
 def _class_sizes(held: HeldOut, is_sampled: bool) -> tuple[float, float]:
-    """Return the independent negatives and positives of the rarest class's curve."""
+    """Return the distinct negatives and positives of the rarest class's curve."""
     units = held_out_units(held, is_sampled)
     sides = [(~side.is_positive, side.is_positive) for side in held.sides()]
     negative, positive = min(sides, key=lambda pair: min(map(units.number, pair)))
     unit = "row" if held.groups is None else "group"
     require_two_of_each(units.number(negative), units.number(positive), unit)
-    return units.size(negative), units.size(positive)
+    rows = held_out_units(held._replace(groups=None), is_sampled)
+    return rows.size(negative), rows.size(positive)
 
 
 class _Evaluated(NamedTuple):
@@ -119,6 +147,7 @@ class _Evaluated(NamedTuple):
     influences: list[Array]  # one per row of each fold
     slopes: Array  # in the prevalence, one per curve
     aucs: list[float]  # the mean AUC of each model that the values come from
+    moves: list[Array]  # how far a unit of each row's weight moves its own fold's value
 
 
 def _evaluate(metric: Metric, data: _Folds) -> _Evaluated:
@@ -126,6 +155,7 @@ def _evaluate(metric: Metric, data: _Folds) -> _Evaluated:
     n_curves = len(data.shares)
     values, slopes, aucs = np.empty((3, len(data.folds), n_curves))
     influences = [np.zeros(len(fold.rows)) for fold in data.folds]
+    moves = [np.zeros(len(fold.rows)) for fold in data.folds]
     for k, fold in enumerate(data.folds):
         for j, (side, share) in enumerate(zip(fold.sides(), data.shares, strict=True)):
             ranked = metric.rank(
@@ -136,9 +166,15 @@ def _evaluate(metric: Metric, data: _Folds) -> _Evaluated:
             slopes[k, j] = metric.prevalence_slope(ranked)
             effects = metric.row_effects(ranked, positive)
             influences[k] += effects / np.where(positive, share, 1 - share) / n_curves
+            if data.are_dependent:
+                sizes = np.array([ranked.negatives.sum(), ranked.positives.sum()])
+                balance = (
+                    slopes[k, j] * (positive - sizes[1] / sizes.sum()) / sizes.sum()
+                )
+                moves[k] += (effects / sizes[1 * positive] + balance) / n_curves
     mean_slopes = slopes.mean(axis=0) / n_curves
     return _Evaluated(
-        values.mean(axis=1), influences, mean_slopes, [float(aucs.mean())]
+        values.mean(axis=1), influences, mean_slopes, [float(aucs.mean())], moves
     )
 
 
@@ -187,7 +223,45 @@ def _spread(data: _Folds, found: _Evaluated, half_noise: float) -> Spread:
     within *= 1 + _overlap(found.aucs, spread.size, half_noise)
     between = data.tested * found.values.var(ddof=1) if len(data.folds) > 1 else 0
     df = satterthwaite(spread.sizes, round(1 / data.tested))
-    return spread._replace(variance=float(max(within, between)), df=df)
+    spread = spread._replace(variance=float(max(within, between)), df=df)
+    if not data.are_dependent:
+        return spread
+    widening, independent = _widening(data, found)
+    if math.isinf(widening.df.item()):
+        return spread
+    # The variance between the folds may hold some of the groups' effect already.
+    needed = widening.effect * max(within + spread.prevalence_variance, independent)
+    held = spread.variance + spread.prevalence_variance
+    effect = np.maximum(needed / held, 1) if held else widening.effect
+    return spread.widened(widening._replace(effect=effect))
+
+
+def _widening(data: _Folds, found: _Evaluated) -> tuple[Widening, float]:
+    """Return what groups do to the folds' mean, and its variance without them."""
+    pool, n_folds = data.pool, len(data.folds)
+    folds = np.repeat(range(n_folds), [len(fold.rows) for fold in data.folds])
+    weights = weights_or_ones(pool.weights, len(folds))
+    # Each class of each fold has the same weight in the mean, whatever its size.
+    _, strata = distinct_rows([folds, pool.codes])
+    sizes = np.bincount(strata, weights)[strata]
+    n_classes = np.bincount(folds, weights / sizes)[folds]
+    copies = np.ones(len(folds)) if data.is_sampled else weights
+    rows = Influences(
+        Segments.single(len(folds)),
+        pool.codes,
+        weights / sizes / n_folds,
+        copies / np.bincount(pool.rows)[pool.rows],
+        np.concatenate(found.moves) * sizes,
+    )
+    # Influences sum to 0 within a fold, so what its groups share shows only in the
+    # fold's own value.
+    offsets = (found.values - found.values.mean())[folds] / n_classes
+    shifted = rows._replace(values=rows.values + offsets)
+    groupings = [] if pool.groups is None else [pool.groups]
+    if pool.is_ordered:
+        groupings.append(time_blocks(rows.segments))
+    widening = widest(Clusters(shifted, groups).widening() for groups in groupings)
+    return widening, rows.variances().item()
 
 
 def _pooled_value(metric: Metric, held: HeldOut) -> float:
@@ -246,6 +320,41 @@ def _corrected(metric: Metric, mean: float, bias: float, spread: Spread) -> floa
     return max(mean - bias, min(float(metric.range(spread.prevalence)[0]), mean))
 
 
+def _require_many_groups(data: _Folds) -> None:
+    if data.pool.groups is None:
+        return
+    fewest = min(
+        len(np.unique(fold.groups)) for fold in data.folds if fold.groups is not None
+    )
+    if fewest < _FEWEST_GROUPS:
+        raise ValueError(
+            "method='influence' sees only how groups differ within a fold, and needs "
+            f"{_FEWEST_GROUPS} in each; one has {fewest}. Use method='auto'."
+        )
+
+
+def spread_across_folds(
+    metric: Metric, held: Sequence[HeldOut], is_sampled: bool
+) -> Spread:
+    """Return the error of one model's mean, or of the first's less the second's."""
+    data = _Folds(held[0], is_sampled)
+    found = _evaluate(metric, data)
+    if len(held) == 1:
+        return _spread(data, found, _HALF_NOISE)
+    other = _evaluate(metric, _Folds(held[1], is_sampled))
+    return _spread(data, _difference(found, other), _PAIRED_HALF_NOISE)
+
+
+def _difference(a: _Evaluated, b: _Evaluated) -> _Evaluated:
+    return _Evaluated(
+        a.values - b.values,
+        list(map(np.subtract, a.influences, b.influences)),
+        a.slopes - b.slopes,
+        a.aucs + b.aucs,
+        list(map(np.subtract, a.moves, b.moves)),
+    )
+
+
 def interval_across_folds(
     metric: Metric,
     held: HeldOut,
@@ -258,7 +367,9 @@ def interval_across_folds(
     found = _evaluate(metric, data := _Folds(held, is_sampled))
     mean, spread = float(found.values.mean()), _spread(data, found, _HALF_NOISE)
     if method == "influence":
-        return plain_interval(metric, mean, data.variance(found.influences), level)
+        _require_many_groups(data)
+        variance = data.variance(found.influences, grouped=True)
+        return plain_interval(metric, mean, variance, level)
     estimate, centres, rest = mean, [mean], 0.0
     if metric.bias_power:
         gap, rest = _bias(metric, data)
@@ -296,10 +407,7 @@ def compare_across_folds(
     """Test the mean difference on the same folds. Add its variance and df."""
     data, other = _Folds(first, is_sampled), _Folds(second, is_sampled)
     a, b = _evaluate(metric, data), _evaluate(metric, other)
-    influences = [x - y for x, y in zip(a.influences, b.influences, strict=True)]
-    found = _Evaluated(
-        a.values - b.values, influences, a.slopes - b.slopes, a.aucs + b.aucs
-    )
+    found = _difference(a, b)
     spread = _spread(data, found, _PAIRED_HALF_NOISE)
     difference = float(found.values.mean())
     of_a, of_b = (
@@ -307,7 +415,8 @@ def compare_across_folds(
         for own, folds in ((a, data), (b, other))
     )
     bias = difference - (of_a - of_b) if metric.bias_power else 0.0
-    std_error, df = paired_std_error(metric, spread), data.n_units - 1.0
+    std_error = paired_std_error(metric, spread)
+    df = float(np.minimum(data.n_units - 1.0, spread.group_df))
     test = paired_test(difference, std_error, level, metric.width, bias, if_few(df))
     if corrects_bias:
         test = test._replace(difference=difference - bias)
@@ -322,15 +431,11 @@ def band_across_folds(
     is_sampled: bool,
 ) -> Band:
     """Return a band around the curves, as wide as the distinct rows call for."""
-    sizes = _class_sizes(held, is_sampled)
-    if held.groups is not None and any(map(_has_every_class, held.folds())):
-        influences = _evaluate(AUC(), data := _Folds(held, is_sampled)).influences
-        sizes = effective_sizes(
-            _class_sizes(data.pool._replace(groups=None), True)
-            if is_sampled
-            else (data.n_rows * (1 - data.shares[0]), data.n_rows * data.shares[0]),
-            sizes,
-            data.variance(influences),
-            data.variance(influences, grouped=False),
-        )
+    held = _with_repeats_as_rows(held, is_sampled)
+    spread = Spread(0.0, *_class_sizes(held, is_sampled), 0.5)
+    if held.groups is not None or held.is_ordered:
+        if not has_spread_across_folds(held):  # the folds are too small to show it
+            held = held._replace(fold=np.zeros_like(held.fold))
+        spread = spread.widened(spread_across_folds(AUC(), [held], is_sampled).widening)
+    sizes = spread.trials(check_share("confidence_level", confidence_level))
     return band_around(curves, *sizes, confidence_level, simultaneous)

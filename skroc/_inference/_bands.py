@@ -18,6 +18,7 @@ from .._curve._tally import interpolate, running_share
 from .._inputs._arrays import Array
 from .._inputs._dask import computes_dask
 from .._inputs._options import check_flag, check_share
+from ._clusters import widening_of
 from ._limits import Spread, critical_value
 from ._notes import ADJUSTMENT, note
 from ._results import Band, Interval
@@ -79,12 +80,12 @@ def band(
     )
     sample = scored.on_test_set(weight_type, groups).ranked(AUC())
     assert isinstance(sample, Sample)
-    (ranked,), units, sizes = sample.models, sample.units, sample.sizes
-    if units.ids is not None:
+    (ranked,), units = sample.models, sample.units
+    spread = sample._replace(units=units.apart()).spread(0.0)
+    if units.are_dependent:
         influence = sample.influence(AUC(), 0)
-        apart = sample._replace(units=units.apart())
-        variances = sample.variance(influence), apart.variance(influence)
-        sizes = effective_sizes(apart.sizes, sizes, *variances)
+        spread = spread.widened(widening_of(units, influence, sample.positive))
+    sizes = spread.trials(check_share("confidence_level", confidence_level))
     curve = running_share(ranked.negatives), running_share(ranked.positives)
     return band_around([curve], *sizes, confidence_level, simultaneous)
 
@@ -109,7 +110,7 @@ def with_order_statistics(
     """
     if (found := metric.as_height(steps[0], steps[1])) is None:
         return interval
-    (negatives, positives, fpr), sizes = found, (spread.n_negative, spread.n_positive)
+    (negatives, positives, fpr), sizes = found, spread.trials(level)
     n_negative, n_positive = sizes if negatives is steps[0] else sizes[::-1]
     if n_negative * min(fpr, 1 - fpr) >= _FEW_ROWS:
         return interval
@@ -124,17 +125,6 @@ def with_order_statistics(
         float(np.interp(fpr, band.fpr, edge)) for edge in (band.low, band.high)
     )
     return interval._replace(low=min(interval.low, low), high=max(interval.high, high))
-
-
-def effective_sizes(
-    rows: tuple[float, float],
-    groups: tuple[float, float],
-    grouped: float,
-    ungrouped: float,
-) -> tuple[float, float]:
-    """Discount each class's rows by as much as grouping raises the AUC's variance."""
-    worth = min(ungrouped / grouped, 1.0) if grouped else 0.0
-    return max(rows[0] * worth, groups[0]), max(rows[1] * worth, groups[1])
 
 
 def band_around(

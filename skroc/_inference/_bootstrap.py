@@ -76,7 +76,7 @@ def bootstrap(
         f"The variance is that of {plan.n_resamples:,} bootstrap draws of the "
         f"independent units within each class, with the seed {plan.seed}.",
     )
-    positive, (weights, groups, _, is_sampled, _), models = sample
+    positive, (weights, groups, _, is_sampled, *_), models = sample
     if is_sampled and groups is None:
         groups = np.arange(len(positive))  # a row is drawn with its whole weight
     slots = [model.steps + positive * len(model.negatives) for model in models]

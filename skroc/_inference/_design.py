@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,30 +11,7 @@ from numpy.typing import ArrayLike
 from .._inputs._arrays import Array, Rows, check_weight_type
 from .._inputs._labels import check_groups, encode_segments, twin_spellings
 from .._inputs._messages import warn
-from .._inputs._storing import storable
-from ._units import Units, distinct_rows
-
-
-@storable
-class Segments(NamedTuple):
-    """Each row's segment."""
-
-    codes: Array
-    count: int  # type: ignore[assignment]
-    # Whether each lies within one group, as when a site is a fold. A segment's figures
-    # then describe that very group, and its rows are the units.
-    are_groups: bool = False
-
-    @classmethod
-    def single(cls, n_rows: int) -> "Segments":
-        """Put all rows in one."""
-        return cls(np.zeros(n_rows, dtype=np.intp), 1)
-
-    def totals(self, values: Array | None) -> Array:
-        """Add up within each segment."""
-        if self.count == 1 and values is not None:
-            return np.array([np.sum(values, dtype=np.float64)])  # which is quicker
-        return np.bincount(self.codes, values, self.count)
+from ._units import Segments, Units, distinct_rows
 
 
 @dataclass(frozen=True)
@@ -49,6 +26,7 @@ class Design:
     names: list[Any] = field(default_factory=list)  # of the segments
     prevalence: float | None = None
     level: float = 0.95
+    is_ordered: bool = False  # whether the rows follow one another, as in time
 
     @classmethod
     def checked(
@@ -106,7 +84,8 @@ class Design:
     @property
     def is_counted(self) -> bool:
         """Whether each count of rows is a plain binomial one."""
-        return self.groups is None and not self.is_sampled and self.shares is None
+        is_dependent = self.groups is not None or self.is_ordered
+        return not (is_dependent or self.is_sampled) and self.shares is None
 
     @cached_property
     def units(self) -> Units:
@@ -114,6 +93,7 @@ class Design:
         again = None if self.shares is None else np.asarray(self.rows)
         n_rows = len(self.weights)
         units = Units.of(n_rows, self.weights, self.groups, again, self.is_sampled)
+        units = units._replace(is_ordered=self.is_ordered)
         if self.shares is None:
             return units
         return units._replace(weights=units.weights * self.shares)

@@ -9,6 +9,7 @@ from scipy.special import betaincinv, expit, logit, ndtr, ndtri, stdtr, stdtrit
 
 from .._curve._metric import Metric
 from .._inputs._arrays import Array
+from ._clusters import Widening
 from ._notes import LIMITS, TEST, note
 from ._results import Comparison, Interval
 from ._units import Numbers
@@ -23,18 +24,37 @@ _FEW_DEGREES = 50
 _FEW_TRIALS = 20
 # However biased an estimate is, its upper limit stays this share of a margin above it.
 _LEAST_MARGIN = 0.25
+# Groups that call for a larger z are too few to rule any value out.
+GREATEST_Z = 1e3
 
 
 class Spread(NamedTuple):
     """What is known about the error of an estimate, or of an array of them."""
 
     variance: Numbers  # with the size of each class held fixed
-    n_negative: Any  # independent units: rows, or else groups
+    n_negative: Any  # rows, or with sampling weights their effective number
     n_positive: Any
     prevalence: Any
     prevalence_variance: float = 0.0  # what the sample's class balance adds to it
     prevalence_sign: float = 1.0  # whether the metric rises with that balance, or falls
     df: float = math.inf  # the degrees of freedom of the variance
+    # What groups do to all the above, which is for independent rows.
+    effect: float = 1.0
+    group_df: float = math.inf
+
+    def widened(self, widening: Widening) -> "Spread":
+        """Add what groups do."""
+        return self._replace(effect=widening.effect.item(), group_df=widening.df.item())
+
+    @property
+    def widening(self) -> Widening:
+        """What groups do."""
+        return Widening(np.array([self.group_df]), np.array([self.effect]))
+
+    def trials(self, level: float) -> tuple[float, float]:
+        """Return the independent negatives and positives that the rows are worth."""
+        worth = max(1 / self.widening.rows_per_trial(level).item(), 1e-9)
+        return worth * self.n_negative, worth * self.n_positive
 
     @property
     def sizes(self) -> tuple[Any, Any]:
@@ -49,7 +69,7 @@ class Spread(NamedTuple):
     @property
     def std_error(self) -> Any:
         """The standard error from both sources."""
-        return np.sqrt(self.variance + self.prevalence_variance)
+        return np.sqrt(self.effect * (self.variance + self.prevalence_variance))
 
 
 def satterthwaite(sizes: ArrayLike, n_means: int = 1) -> Any:
@@ -73,9 +93,13 @@ def critical_value(confidence_level: float) -> float:
     return float(ndtri((1 + confidence_level) / 2))
 
 
+def plain_number(value: Numbers) -> Any:
+    """Return a Python float, or an array where it stands for many."""
+    return float(value) if np.ndim(value) == 0 else value
+
+
 def _plain(kind: Any, *values: Any) -> Any:
-    """Make a result of Python floats, or of arrays where it stands for many."""
-    return kind(*(float(value) if np.ndim(value) == 0 else value for value in values))
+    return kind(*map(plain_number, values))
 
 
 def plain_interval(
@@ -126,11 +150,13 @@ def guarded_interval(
     share = np.clip(share, 0.5 / (trials + 1), 1 - 0.5 / (trials + 1))
     with np.errstate(divide="ignore"):
         trials = np.minimum(trials, share * (1 - share) / variance)
-    z = stdtrit(spread.df, (1 + confidence_level) / 2)
-    low, high = worst + (best - worst) * _logit_limits(share, trials, z)
+    df = np.minimum(spread.df, spread.group_df)
+    z = np.fmin(stdtrit(df, (1 + confidence_level) / 2), GREATEST_Z)
+    shares = _logit_limits(share, trials / spread.effect, z)
+    low, high = worst + (best - worst) * shares
     # The two sources of error are independent, so their margins add as squares.
     # That of a rare class's share is skewed, as Wilson's interval is.
-    z = critical_value(confidence_level)
+    z = min(spread.widening.z(confidence_level).item(), GREATEST_Z)
     skew = (
         spread.prevalence_sign
         * (1 - 2 * spread.prevalence)
@@ -203,5 +229,5 @@ def paired_std_error(metric: Metric, spread: Spread) -> Any:
     gets the variance of the rows that a sample this small may have missed.
     """
     scale = metric.of_auc(1.0) - metric.of_auc(0.0)
-    unseen = scale * np.sqrt(_UNSEEN_VARIANCE) / spread.size
+    unseen = scale * np.sqrt(spread.effect * _UNSEEN_VARIANCE) / spread.size
     return np.where(spread.variance <= 1e-30, unseen, spread.std_error)

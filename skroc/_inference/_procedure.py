@@ -12,6 +12,7 @@ from .._inputs._options import check_choice, check_share, refuse_together
 from .._inputs._storing import storable
 from ._bands import with_order_statistics
 from ._bootstrap import Resampling, bootstrap
+from ._clusters import widening_of
 from ._limits import (
     Spread,
     guarded_interval,
@@ -19,11 +20,12 @@ from ._limits import (
     paired_std_error,
     paired_test,
     plain_interval,
+    plain_number,
     satterthwaite,
 )
 from ._notes import ADJUSTMENT, LIMITS, TEST, note
 from ._results import Comparison, Interval
-from ._sample import Sample, ScoredRows
+from ._sample import ClassesSample, Sample, ScoredRows
 from ._units import Numbers
 
 # The optimism is itself rough, so a lower limit allows for this share more of it.
@@ -39,6 +41,15 @@ class Estimate(NamedTuple):
     optimism: float = 0.0
     draws: Array | None = None
     steps: Sequence[Array] = ()  # of the first model's curve, where it was resampled
+    # The variance by the groups, over that of independent rows, without any bounds.
+    sandwich_effect: float = 1.0
+
+    @property
+    def std_error(self) -> Any:
+        """The usual standard error, which under groups is the sandwich's."""
+        return self.spread.std_error * np.sqrt(
+            self.sandwich_effect / self.spread.effect
+        )
 
 
 @storable
@@ -82,13 +93,39 @@ class Procedure(NamedTuple):
     def estimate(self, rows: ScoredRows) -> Estimate:
         """Evaluate one model, or the difference between two."""
         self.check_rows(rows)
-        metric, sample = self.metric, rows.ranked(self.metric)
-        models, n_units = range(len(sample.models)), rows.units.number()
-        values = np.array([sample.value(metric, model) for model in models])
-        value, slope = _contrast(values).tolist()
+        sample = rows.ranked(self.metric)
+        if self.method != "auto" or not rows.units.are_dependent:
+            return self._of_units(sample)
+        apart = sample._replace(units=rows.units.apart())
+        found = self._of_units(apart)
+        influence = self._influence(sample)
+        independent = apart.variance(influence)
+        ratio = sample.variance(influence) / independent if independent else 1.0
+        if isinstance(sample, Sample) and (slope := self._value(sample)[1]):
+            influence = influence + sample.balance_influence(slope)
+        spread = found.spread.widened(widening_of(rows.units, influence, rows.codes))
+        if rows.units.is_ordered:  # of which the groups' sandwich knows nothing
+            ratio = max(ratio, spread.effect)
+        return found._replace(spread=spread, sandwich_effect=ratio)
+
+    def _value(self, sample: Sample | ClassesSample) -> list[float]:
+        """Return the metric, and its slope in the prevalence."""
+        models = range(len(sample.models))
+        return _contrast(
+            np.array([sample.value(self.metric, m) for m in models])
+        ).tolist()
+
+    def _influence(self, sample: Sample | ClassesSample) -> Array:
+        models = range(len(sample.models))
+        return _contrast([sample.influence(self.metric, model) for model in models])
+
+    def _of_units(self, sample: Sample | ClassesSample) -> Estimate:
+        """Evaluate, with the sample's units as independent."""
+        metric, n_units = self.metric, sample.units.number()
+        value, slope = self._value(sample)
         if not (self.resamples and isinstance(sample, Sample)):
-            influence = _contrast([sample.influence(metric, m) for m in models])
-            return Estimate(value, sample.spread(sample.variance(influence)), n_units)
+            variance = sample.variance(self._influence(sample))
+            return Estimate(value, sample.spread(variance), n_units)
         draws = _contrast(bootstrap(metric, sample, self.plan))
         optimism = 0.0
         if power := metric.bias_power:
@@ -104,11 +141,12 @@ class Procedure(NamedTuple):
 
     def interval(self, found: Estimate) -> Interval:
         """Return the interval of one model's estimate, or of an array of them."""
-        value, spread, _, optimism, draws, steps = found
+        value, spread, _, optimism, draws, steps, _ = found
         if self.method == "delong":
             return plain_interval(self.metric, value, spread.variance, self.level)
         if draws is None:
-            return guarded_interval(self.metric, value, spread, self.level)
+            interval = guarded_interval(self.metric, value, spread, self.level)
+            return interval._replace(std_error=plain_number(found.std_error))
         if self.method == "auto":
             # The bootstrap's variance lacks Bessel's correction, and rests on few rows.
             note(
@@ -123,7 +161,7 @@ class Procedure(NamedTuple):
             interval = guarded_interval(
                 self.metric, value, wider, self.level, optimism, _DOUBT * optimism
             )
-            interval = interval._replace(std_error=float(spread.std_error))
+            interval = interval._replace(std_error=float(found.std_error))
             return with_order_statistics(
                 interval, self.metric, steps, spread, self.level
             )
@@ -143,14 +181,16 @@ class Procedure(NamedTuple):
         if found.draws is not None:
             # The bootstrap's variance is only as good as the rarer class.
             note(TEST, "Tests use Student's t, on the rarer class's units less one.")
-            return max(min(found.spread.sizes) - 1, 1)
-        # Groups that hold both classes are not two samples.
+            return np.minimum(
+                max(min(found.spread.sizes) - 1, 1), found.spread.group_df
+            )
         note(
             TEST,
             "The degrees of freedom are Satterthwaite's over the classes, and at most "
             "the independent units less one.",
         )
-        return np.minimum(satterthwaite(found.spread.sizes), found.n_units - 1)
+        of_rows = np.minimum(satterthwaite(found.spread.sizes), found.n_units - 1)
+        return np.minimum(of_rows, found.spread.group_df)
 
     def test(self, found: Estimate) -> Comparison:
         """Test a difference, or an array of them, against 0."""

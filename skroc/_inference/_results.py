@@ -80,6 +80,36 @@ class JointTest(NamedTuple):
         return _short_repr(self)
 
 
+class Pooled(NamedTuple):
+    """A figure pooled over segments, such as centres, whose true values may differ.
+
+    Attributes
+    ----------
+    estimate : float
+        The random-effects mean.
+    low, high : float
+        Its confidence limits.
+    prediction_low, prediction_high : float
+        The limits within which a new segment's true value is expected.
+    tau : float
+        The standard deviation of the segments' true values: on the logit scale for a
+        ranking metric, and on the log scale for observed over expected.
+    i_squared : float
+        The share, from 0 to 1, of the segments' variation that is not chance.
+    """
+
+    estimate: float
+    low: float
+    high: float
+    prediction_low: float
+    prediction_high: float
+    tau: float
+    i_squared: float
+
+    def __repr__(self) -> str:
+        return _short_repr(self)
+
+
 @dataclass(frozen=True, eq=False)
 class Band:
     """Confidence limits on the true positive rate, along a ROC curve.

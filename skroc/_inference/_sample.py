@@ -54,13 +54,21 @@ class Sample(NamedTuple):
             influence, [~self.positive, self.positive]
         )
 
+    def balance_influence(self, prevalence_slope: float) -> Array:
+        """Return how far a unit of weight moves a metric, by the share of positives."""
+        return (
+            prevalence_slope * (self.positive - self._share) / self.units.weights.sum()
+        )
+
     def spread(self, variance: float, prevalence_slope: float = 0.0) -> Spread:
         """Add the sizes, and the error that the share of positives brings."""
-        total = self.units.weights.sum()
-        share = self.units.weights @ self.positive / total
-        influence = prevalence_slope * (self.positive - share) / total
-        balance = self.units.variance(influence), math.copysign(1, prevalence_slope)
-        return Spread(variance, *self.sizes, share, *balance)
+        of_balance = self.units.variance(self.balance_influence(prevalence_slope))
+        sign = math.copysign(1, prevalence_slope)
+        return Spread(variance, *self.sizes, self._share, of_balance, sign)
+
+    @property
+    def _share(self) -> float:
+        return float(self.units.weights @ self.positive / self.units.weights.sum())
 
 
 class ClassesSample(NamedTuple):

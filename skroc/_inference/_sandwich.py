@@ -4,8 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from .._inputs._arrays import Array
-from ._design import Segments
-from ._units import Units, distinct_rows
+from ._units import Segments, Units, distinct_rows
 
 
 def segment_variances(

@@ -14,6 +14,36 @@ Numbers: TypeAlias = float | Array
 
 
 @storable
+class Segments(NamedTuple):
+    """Each row's segment."""
+
+    codes: Array
+    count: int  # type: ignore[assignment]
+    # Whether each lies within one group, as when a site is a fold. A segment's figures
+    # then describe that very group, and its rows are the units.
+    are_groups: bool = False
+
+    @classmethod
+    def single(cls, n_rows: int) -> "Segments":
+        """Put all rows in one."""
+        return cls(np.zeros(n_rows, dtype=np.intp), 1)
+
+    def are_linked(self, groups: Array | None, is_ordered: bool) -> bool:
+        """Tell whether some group, or some stretch of time, has rows in several."""
+        if is_ordered and np.count_nonzero(np.diff(self.codes)) >= self.count:
+            return True
+        if groups is None:
+            return False
+        return len(distinct_rows([groups, self.codes])[0]) > len(np.unique(groups))
+
+    def totals(self, values: Array | None) -> Array:
+        """Add up within each segment."""
+        if self.count == 1 and values is not None:
+            return np.array([np.sum(values, dtype=np.float64)])  # which is quicker
+        return np.bincount(self.codes, values, self.count)
+
+
+@storable
 class Units(NamedTuple):
     """Which rows are independent, and what each weighs."""
 
@@ -22,6 +52,7 @@ class Units(NamedTuple):
     copies: Array  # how many identical, independent units each one stands for
     is_sampled: bool = False  # whether the weights are sampling weights
     n_pooled: float | None = None  # the units before like ones were joined
+    is_ordered: bool = False  # whether the rows follow one another, as in time
 
     @classmethod
     def of(
@@ -49,19 +80,26 @@ class Units(NamedTuple):
     @property
     def is_counted(self) -> bool:
         """Whether each count of rows is a plain binomial one."""
-        return self.ids is None and not self.is_sampled
+        return not (self.are_dependent or self.is_sampled)
+
+    @property
+    def are_dependent(self) -> bool:
+        """Whether rows may be alike within groups, or over time."""
+        return self.ids is not None or self.is_ordered
 
     def take(self, rows: Rows) -> "Units":
         """Keep some of the rows."""
         if self.ids is None:
             return self._replace(weights=self.weights[rows], copies=self.copies[rows])
         kept, ids = np.unique(self.ids[rows], return_inverse=True)
-        return Units(self.weights[rows], ids, self.copies[kept], self.is_sampled)
+        return self._replace(
+            weights=self.weights[rows], ids=ids, copies=self.copies[kept]
+        )
 
     def apart(self) -> "Units":
         """Make each row a unit of its own."""
         copies = np.ones(len(self.weights)) if self.is_sampled else self.weights
-        return Units(self.weights, None, copies, self.is_sampled)
+        return self._replace(ids=None, copies=copies)
 
     def totals(self, values: Numbers) -> Array:
         """Add up weighted values within each unit."""
@@ -112,7 +150,7 @@ def note_delong(units: Units) -> None:
         "DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or "
         "more correlated ROC curves. Biometrics 44, 837-845.",
     )
-    if not units.is_counted:
+    if units.ids is not None or units.is_sampled:
         note(
             VARIANCE,
             "Weighted influences are summed within each independent unit.",

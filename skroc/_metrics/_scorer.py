@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
+from .._folds._inner_folds import routing_is_on
 from .._folds._nested import points_at_positive, pos_label_of
 from .._folds._response import (
     MARGINS_FIRST,
@@ -23,7 +24,6 @@ from .._folds._response import (
     read_scores,
     refuse_pairwise_margins,
 )
-from .._folds._routing import routing_is_on
 from .._inputs._abstention import refuse_unpriced_abstention
 from .._inputs._arrays import (
     Array,
@@ -95,7 +95,7 @@ class Scorer:
 
     def _known_positive(self, model: Any, classes: list[Any]) -> Any:
         """Return the class that the scorer, the model or their estimator names."""
-        label = self._kwargs.get("pos_label", pos_label_of(model))
+        label = self._kwargs.get("pos_label", pos_label_of(model, classes))
         if label is None and self._borrowed is not None:
             return sorted(classes)[self._borrowed]
         return known_positive(classes, label)

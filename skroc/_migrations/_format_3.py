@@ -1,5 +1,6 @@
 """What releases up to 1.2.0 stored, under the defaults that they had."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -19,7 +20,7 @@ from .._inputs._costs import DEFAULT_COSTS, is_fixed
 from .._inputs._positive import is_implied
 from .._inputs._storing import SHAPES, State, unpack
 from .._rules._choosing import single_cut
-from .._rules._evidence import Evidence, greatest_design_effects
+from .._rules._evidence import Evidence
 from .._rules._policy import LIMIT_PARAMETERS
 
 _COST_SCORERS = ("make_cost_scorer", "make_savings_scorer")
@@ -75,7 +76,7 @@ def aggregator_from_3(state: State) -> State:
         state["cv"] = splitter(state["cv"])  # a number of folds was not shuffled
     if held is None or len(held.classes) > 2:
         return state
-    if not is_implied(held.classes) or pos_label_of(model) is not None:
+    if not is_implied(held.classes) or pos_label_of(model, held.classes) is not None:
         state["pos_label"] = held.classes[held.positive]
     if model is not None and score_units(model)[1] < 0:
         state["curves_"] = [with_sign(curve, -1) for curve in state["curves_"]]
@@ -95,21 +96,20 @@ def classifier_from_3(state: State) -> State:
     if "_fitted_" not in state:
         return state
     sign = score_units(state["estimator_"])[1]
-    state |= _class_that_was_taken(state["_fitted_"]) | _in_own_units(state, sign)
+    state |= _class_that_was_taken(
+        state["_fitted_"], state["estimator"]
+    ) | _in_own_units(state, sign)
     if state["_evidence_"] is not None:
-        state["_evidence_"] = _completed(state["_evidence_"], state["_held_out_"], sign)
+        state["_evidence_"] = _completed(state["_evidence_"], sign)
     threshold = state.pop("threshold_", None)
     if threshold not in (None, state["_fitted_"].threshold):
         state |= _threshold_that_was_assigned(state, float(threshold), sign)
     return state
 
 
-def _completed(evidence: Evidence, held: HeldOut | None, sign: int) -> Evidence:
+def _completed(evidence: Evidence, sign: int) -> Evidence:
     """Add what `retune` now asks of the held-out rows."""
     evidence = evidence._replace(sign=sign)
-    if held is not None:
-        effects = greatest_design_effects(held, evidence.is_sampled)
-        evidence = evidence._replace(design_effects=effects)
     if evidence.tally is not None and evidence.response_method == "predict_proba":
         weights = evidence.tally.steps.sum(axis=0)
         mean = float(np.average(evidence.tally.scores, weights=weights))
@@ -117,13 +117,16 @@ def _completed(evidence: Evidence, held: HeldOut | None, sign: int) -> Evidence:
     return evidence
 
 
-def _class_that_was_taken(fitted: Fitted) -> State:
+def _class_that_was_taken(fitted: Fitted, model: Any) -> State:
     policy = fitted.policy
     if policy.positive is None:
         return {}
     label = policy.classes[policy.positive]
     state = {"_fitted_": fitted._replace(policy=policy._replace(pos_label=label))}
-    return state if is_implied(policy.classes) else state | {"pos_label": label}
+    is_plain = (
+        is_implied(policy.classes) and pos_label_of(model, policy.classes) is None
+    )
+    return state if is_plain else state | {"pos_label": label}
 
 
 def _in_own_units(state: State, sign: int) -> State:
@@ -145,6 +148,8 @@ def _threshold_that_was_assigned(state: State, threshold: float, sign: int) -> S
         state["_evidence_"],
         in_units(threshold, sign),
     )
+    if fitted.response_method == "predict_proba" and not 0 <= own <= 1:
+        own = math.copysign(math.inf, own)  # which flags the same rows
     policy = fitted.policy._replace(
         threshold=own, constraints=Constraints({}, None), caps=()
     )

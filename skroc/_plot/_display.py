@@ -93,15 +93,16 @@ class CurveDisplay(Display):
         if not greater_is_positive:
             scores = check_scores(y_score, count_rows(y_score))
             y_score = 1 - scores if cls._needs_probabilities else -scores
-            if issubclass(cls, ScaleDisplay):
-                options["greater_is_positive"] = False
+        sign = 1 if greater_is_positive or cls._needs_probabilities else -1
         if is_table(y_score := shaped(y_score, "y_score"), 3):
             table = check_multiclass(y_true, y_score, None, sample_weight)
-            return cls._from_table(table, pos_label, ax, options)
+            return cls._from_table(table, pos_label, ax, options, sign)
         curve = ROCCurve.from_predictions(
             y_true, y_score, pos_label=pos_label, sample_weight=sample_weight
         )
-        return cls._from_rows(curve, y_true, y_score, sample_weight, ax, options)
+        return cls._from_rows(
+            with_sign(curve, sign), y_true, y_score, sample_weight, ax, options
+        )
 
     @classmethod
     @computes_dask
@@ -172,15 +173,17 @@ class CurveDisplay(Display):
             )
         name, sign = score_units(estimator)
         if name is not None and "score_name" in accepted:
-            options = {"score_name": name, "greater_is_positive": sign > 0} | options
-        pos_label = pos_label_of(estimator) if pos_label is None else pos_label
+            options = {"score_name": name} | options
+        pos_label = pos_label_of(estimator, classes) if pos_label is None else pos_label
         pos_label = positive_class(classes, pos_label)
         scores = read_scores(estimator, X, method, classes, classes.index(pos_label))
         curve = ROCCurve.from_predictions(
             y, scores, pos_label=pos_label, sample_weight=sample_weight
         )
         refuse_unknown_labels(classes_of(curve), classes, "y")
-        return cls._from_rows(curve, y, scores, sample_weight, ax, options)
+        return cls._from_rows(
+            with_sign(curve, sign), y, scores, sample_weight, ax, options
+        )
 
     @classmethod
     def _reads_prevalence(cls, options: dict[str, Any]) -> bool:
@@ -202,7 +205,12 @@ class CurveDisplay(Display):
 
     @classmethod
     def _from_table(
-        cls, table: ScoreTable, pos_label: Any, ax: Any, options: dict[str, Any]
+        cls,
+        table: ScoreTable,
+        pos_label: Any,
+        ax: Any,
+        options: dict[str, Any],
+        sign: int = 1,
     ) -> Self:
         """Draw each of several classes against the rest, or `pos_label` alone."""
         labels = table.classes
@@ -229,7 +237,12 @@ class CurveDisplay(Display):
             own = options | ({"name": name} if pos_label is None else {})
             y = np.where(table.members[:, column], *classes_of(curve))
             display = cls._from_rows(
-                curve, y, table.scores[:, column], table.weights, ax, own
+                with_sign(curve, sign),
+                y,
+                table.scores[:, column],
+                table.weights,
+                ax,
+                own,
             )
             displays[label] = display
             ax = display.ax_

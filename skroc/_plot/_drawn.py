@@ -31,5 +31,8 @@ class Drawn(Protocol):
     def is_share(self, measure: str) -> bool:
         """Tell whether it belongs in the panel of shares."""
 
-    def chance(self, measure: str) -> float:
-        """Return its value for a score that only guesses."""
+    def is_ratio(self, measure: str) -> bool:
+        """Tell whether it belongs on a log axis."""
+
+    def reference(self, measure: str) -> float | None:
+        """Return its value for guessing, or for risks that are right."""

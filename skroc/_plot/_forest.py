@@ -7,19 +7,16 @@ from typing import Any, Self
 import numpy as np
 
 from .._inputs._arrays import Array, refuse_empty
-from .._inputs._messages import head_and_tail
+from .._inputs._messages import head_and_tail, in_a_row
+from .._inputs._options import check_flag
 from ._canvas import (
-    GREY,
-    PALETTE,
-    Axes,
     draw_legend,
-    label_axes,
     new_figure,
-    plain,
     wrapped,
 )
 from ._display import Display
 from ._drawn import Drawn
+from ._forest_panel import Line, Panel
 from ._run import draw_run, is_run
 
 _MOST_LINES, _MOST_OF_ONE = 60, 40
@@ -29,9 +26,11 @@ _LONGEST_NAME, _WIDEST = 40, 48
 class ReportDisplay(Display):
     """A forest plot of a report, which :meth:`Report.plot` draws.
 
-    Shares have one panel together, as have net benefits, and every other measure has
-    its own. A figure with no estimate is left out. Of more than about 60 lines, it
-    shows the first and last of each measure, and says how many are left out.
+    Each line has its numbers beside it. Shares have one panel together, as have net
+    benefits, and every other measure has its own. A dotted line marks guessing, or
+    risks that are right, and ratios are on a log axis. A figure with no estimate is
+    left out. Of more than about 60 lines, it shows the first and last of each measure,
+    and says how many are left out.
 
     Segments that are dates or months are drawn as a run over time instead, with a
     panel for each measure and a line at any limit. So are numbered segments, where
@@ -44,6 +43,9 @@ class ReportDisplay(Display):
     measures : str or list of str, optional
         By default, those that are printed, but for the total cost, the threshold and
         each action's class mix.
+    pooled : bool, default=False
+        Add each figure's :meth:`Report.pooled` mean as a diamond, and its prediction
+        interval as a bar. The measures are then by default those that can be pooled.
 
     Attributes
     ----------
@@ -54,9 +56,14 @@ class ReportDisplay(Display):
     """
 
     def __init__(
-        self, report: Any, *, measures: str | Sequence[str] | None = None
+        self,
+        report: Any,
+        *,
+        measures: str | Sequence[str] | None = None,
+        pooled: bool = False,
     ) -> None:
-        self.report = report
+        check_flag("pooled", pooled)
+        self.report, self.pooled = report, pooled
         contents: Drawn = report.__skroc_display__()
         self._contents = contents
         if measures is None:
@@ -65,6 +72,8 @@ class ReportDisplay(Display):
                 for m in contents.shown
                 if m not in ("total_cost", "threshold") and "|" not in m
             ]
+            if pooled:
+                measures = list(filter(report._can_pool, measures)) or measures
         self.measures = [
             contents.measure(m)
             for m in ([measures] if isinstance(measures, str) else measures)
@@ -75,7 +84,7 @@ class ReportDisplay(Display):
         """Draw on one axes, or one for each panel, and set `ax_` and `figure_`."""
         contents = self._contents
         fits_a_run = ax is None or np.size(ax) == len(self.measures)
-        is_a_run = fits_a_run and is_run(contents, self.measures)
+        is_a_run = fits_a_run and not self.pooled and is_run(contents, self.measures)
         axes = draw_run(contents, self.measures, ax) if is_a_run else self._forest(ax)
         self.ax_, self.figure_ = axes[0] if len(axes) == 1 else axes, axes[0].figure
         return self
@@ -83,8 +92,11 @@ class ReportDisplay(Display):
     def _forest(self, ax: Any) -> Array:
         contents, measures = self._contents, self.measures[:_MOST_LINES]
         kinds: dict[str, list[str]] = {}
-        for measure in sorted(measures, key=contents.is_share):
-            kind = "share" if contents.is_share(measure) else measure.partition("[")[0]
+        for measure in (
+            measures if self.pooled else sorted(measures, key=contents.is_share)
+        ):
+            is_share = contents.is_share(measure) and not self.pooled
+            kind = "share" if is_share else measure.partition("[")[0]
             kinds.setdefault(kind, []).append(measure)
         panels = list(kinds.values())
         if ax is not None and np.size(ax) == 1:
@@ -92,8 +104,8 @@ class ReportDisplay(Display):
         most = min(_MOST_LINES // len(measures), _MOST_OF_ONE)
         lines = [self._lines(own, most) for own in panels]
         if ax is None:
-            heights = [0.35 + sum(_height(*line) for line in own) for own in lines]
-            ax = new_figure((6.2, sum(heights) + 0.5 * len(panels))).subplots(
+            heights = [0.35 + sum(line.height for line in own) for own in lines]
+            ax = new_figure((7.2, sum(heights) + 0.5 * len(panels))).subplots(
                 len(panels), height_ratios=heights
             )
         if len(axes := np.ravel(ax)) != len(panels):
@@ -101,8 +113,8 @@ class ReportDisplay(Display):
                 f"ax must hold one axes, or {len(panels)}, one per panel; got "
                 f"{len(axes)}."
             )
-        for own, measures, drawn in zip(axes, panels, lines, strict=True):
-            self._draw_panel(own, measures, drawn)
+        for own, named, drawn in zip(axes, panels, lines, strict=True):
+            self._panel(named, drawn).draw(own, contents.models)
         counts = [self._n_lines(measure) for measure in self.measures]
         shown = sum(len(_kept(count, most)) for count in counts[: len(measures)])
         if shown < sum(counts):
@@ -128,8 +140,8 @@ class ReportDisplay(Display):
         n_models, n_places = self._contents.shape(measure)
         return n_places if self._overlays_models else n_models * n_places
 
-    def _lines(self, measures: list[str], most: int) -> list[tuple[str, Array]]:
-        """Return each line's label, and the estimate and limits of the models on it."""
+    def _lines(self, measures: list[str], most: int) -> list[Line]:
+        """Return the lines of some measures, up to so many of each."""
         contents, lines = self._contents, []
         for measure in measures:
             n_models, n_places = contents.shape(measure)
@@ -148,66 +160,54 @@ class ReportDisplay(Display):
                 if contents.segments:
                     words.append(of_place.get(place, "all"))
                 own.append(
-                    (
+                    Line(
                         wrapped(", ".join(words), _WIDEST),
                         table[:, overlaid or [model], place],
                     )
                 )
             if 3 < len(positions) < n_lines:
-                own.insert(len(own) // 2, ("...", np.empty((3, 0))))
+                own.insert(len(own) // 2, Line("...", np.empty((3, 0))))
             lines += [
                 line
                 for line in own
-                if not np.isnan(line[1][0]).all() or line[0] == "..."
+                if line.label == "..." or not np.isnan(line.values[0]).all()
+            ]
+            if self.pooled:
+                title = [contents.titles[measure].strip()] if len(measures) > 1 else []
+                lines += self._pooled_lines(measure, title)
+        return lines
+
+    def _pooled_lines(self, measure: str, title: list[str]) -> list[Line]:
+        """Return the mean and the prediction interval of each model."""
+        contents, lines = self._contents, []
+        every = list(range(contents.shape(measure)[0]))
+        names = _short_names(dict(enumerate(contents.models)))
+        is_named = len(contents.models) > 1 and not self._overlays_models
+        for models in [every] if self._overlays_models else [[k] for k in every]:
+            found = [self.report._pool(measure, model) for model in models]
+            table = np.transpose([pooled for pooled, _ in found])
+            words = [*title, names[models[0]]] if is_named else title
+            shares = ", ".join(f"{share:.0%}" for share in table[-1])
+            mean = f"pooled (I\N{SUPERSCRIPT TWO} = {shares})"
+            if left_out := dict.fromkeys(str(n) for _, own in found for n in own):
+                mean += f", without {in_a_row(left_out, 3)}"
+            new = ", ".join([*words, "prediction interval"])
+            lines += [
+                Line(wrapped(", ".join([*words, mean]), _WIDEST), table[:3], "pooled"),
+                Line(wrapped(new, _WIDEST), table[[0, 3, 4]], "prediction"),
             ]
         return lines
 
-    def _draw_panel(
-        self, ax: Axes, measures: list[str], lines: list[tuple[str, Array]]
-    ) -> None:
+    def _panel(self, measures: list[str], lines: list[Line]) -> Panel:
         contents = self._contents
-        finite = np.concatenate(
-            [values[np.isfinite(values)] for _, values in lines] + [[]]
+        references = {contents.reference(measure) for measure in measures}
+        return Panel(
+            lines,
+            contents.titles[measures[0]].strip() if len(measures) == 1 else "Estimate",
+            contents.level,
+            references.pop() if len(references) == 1 else None,
+            all(map(contents.is_ratio, measures)),
         )
-        ends = (finite.min(), finite.max()) if len(finite) else (0, 1)
-        for height, (_, values) in enumerate(lines):
-            for model, (value, low, high) in enumerate(values.T):
-                y = height + 0.7 * (model - (values.shape[1] - 1) / 2) / values.shape[1]
-                ax.plot(
-                    np.clip([low, high], *ends),
-                    [y, y],
-                    color=PALETTE[model],
-                    linewidth=1.4,
-                )
-                label = plain(contents.models[model]) if height == 0 else None
-                ax.plot(
-                    value,
-                    y,
-                    "osD^"[model],
-                    color=PALETTE[model],
-                    markersize=4.5,
-                    label=label,
-                )
-        chance = contents.chance(measures[0])
-        if len(measures) == 1 and ends[0] - 0.1 < chance:
-            ax.axvline(chance, color=GREY, linestyle=":", linewidth=1)
-        ax.set_yticks(
-            range(len(lines)),
-            [label for label, _ in lines],
-            parse_math=False,
-            fontsize="small",
-        )
-        ax.set_ylim(max(len(lines), 1) - 0.4, -0.6)
-        ax.grid(axis="x", color="0.9")
-        title = (
-            contents.titles[measures[0]].strip() if len(measures) == 1 else "Estimate"
-        )
-        label_axes(ax, plain(f"{title}, with {100 * contents.level:g}% interval"), "")
-
-
-def _height(label: str, values: Array) -> float:
-    """Return the inches that a line needs, for its label or for its models."""
-    return 0.12 + 0.13 * max(values.shape[1], 1.2 * label.count("\n") + 1)
 
 
 def _kept(n_lines: int, most: int) -> list[int]:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
-from .._inference._design import Design, Segments
+from .._inference._clusters import time_blocks
+from .._inference._design import Design
 from .._inference._procedure import Procedure
 from .._inference._sample import ScoredRows
-from .._inference._units import distinct_rows
+from .._inference._units import Segments, distinct_rows
 from .._inputs._arrays import Array
 from .._inputs._cost_table import CostTable
 from .._inputs._decisions import Decisions, restated_weights
@@ -136,19 +137,21 @@ def decision_figures(
     if method == "exact" and not design.is_counted:
         raise refuse_together(
             "method='exact'",
-            "groups, repeated splits or sampling weights",
+            "groups, repeated or ordered splits, or sampling weights",
             "it is for counts of independent rows",
         )
     n_rows, counts = len(rows.codes), design.counts
     ones = np.ones(n_rows) if design.is_sampled else np.broadcast_to(1.0, n_rows)
+    splits = Segments.single(n_rows), design.segments or Segments.single(n_rows)
     outcomes = Outcomes(
-        (design.segments or Segments.single(n_rows)).codes,
+        splits[1].codes,
         rows.codes.astype(np.intp, copy=False),
         np.array(list(rows.actions.values()), dtype=np.int32),
         counts,
         design.weights / design.weights.max() if design.is_sampled else ones,
         design.groups,
         _own_amounts(rows),
+        np.array(list(map(time_blocks, splits))) if design.is_ordered else None,
     )
     counted = pooled = outcomes.pooled()
     if design.is_sampled:
@@ -157,7 +160,7 @@ def decision_figures(
         rows.classes,
         rows.positive,
         pooled,
-        counted.without_amounts()._replace(groups=None).pooled(),
+        counted.without_amounts().independent().pooled(),
         [
             int(own[0]) if n in rows.constants else None
             for n, own in rows.actions.items()
@@ -181,12 +184,15 @@ def _corrected(outcomes: Outcomes, correction: Correction | None) -> Outcomes | 
     if correction is None:
         return None
     rows = outcomes.take(correction.rows)
-    return rows._replace(
-        actions=correction.actions[None].astype(np.intp),
-        counts=rows.counts * rows.weights * correction.shares,
-        weights=np.ones(len(rows.codes)),
-        groups=None,
-    ).pooled()
+    return (
+        rows._replace(
+            actions=correction.actions[None].astype(np.intp),
+            counts=rows.counts * rows.weights * correction.shares,
+            weights=np.ones(len(rows.codes)),
+        )
+        .independent()
+        .pooled()
+    )
 
 
 def _shown(section: DecisionFigures) -> list[str]:

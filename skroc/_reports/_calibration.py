@@ -8,17 +8,18 @@ import numpy as np
 from scipy import sparse
 from scipy.special import betaincinv, expit, logit, stdtrit
 
-from .._inference._design import Segments
+from .._inference._clusters import Widening, widening_of
 from .._inference._limits import critical_value, paired_test
 from .._inference._notes import ESTIMATE, LIMITS, note
 from .._inference._results import Comparison
-from .._inference._sandwich import segment_correlations, segment_df, segment_variances
-from .._inference._units import Numbers, Units, distinct_rows
+from .._inference._sandwich import segment_correlations, segment_variances
+from .._inference._units import Numbers, Segments, Units, distinct_rows
 from .._inputs._arrays import Array
 from .._inputs._storing import storable
 from ._influence import Errors, InfluenceSection
 from ._recalibration import logistic_fit, logits_of
 from ._risk_bands import grade_of
+from ._section import Pilot
 
 CALIBRATION = {
     "brier": "Brier score",
@@ -37,6 +38,14 @@ class Rate(NamedTuple):
     expected: Array
     low: Array  # limits of the observed rate, which hold the expected if it is right
     high: Array
+
+
+class _Variances(NamedTuple):
+    """Each segment's, for one figure."""
+
+    sandwich: Array
+    independent: Array  # were the rows so
+    widening: Widening
 
 
 class _Influence(NamedTuple):
@@ -79,6 +88,12 @@ class Calibration(InfluenceSection):
             "calibration_slope": "the risks are all alike, or all 0 or 1, or separate "
             "the classes, or a class has no rows",
         }.get(measure)
+
+    def segments_are_linked(self) -> bool:
+        """Tell whether the segments' figures share groups, or stretches of time."""
+        return self.segments is not None and self.segments.are_linked(
+            self.units.ids, self.units.is_ordered
+        )
 
     def _parts(self, by_segment: bool) -> tuple[Units, Segments]:
         if not (by_segment and self.segments):
@@ -125,26 +140,59 @@ class Calibration(InfluenceSection):
         sides = [own for own in (~self.is_positive, self.is_positive) if own.any()]
         return [units.variance(s) / (units.weights @ s) for s in (sides[0], sides[-1])]
 
-    def _variances(self, influence: Array, by_segment: bool) -> tuple[Array, Array]:
-        """Return each segment's variance, and its degrees of freedom."""
+    def _variances(
+        self, influence: Array, by_segment: bool, among: Numbers = 1.0
+    ) -> _Variances:
+        """Return the variances of a figure of all rows, or `among` some of them."""
         units, segments = self._parts(by_segment)
         fixed = self.is_positive if self.is_restated else None
-        variances = segment_variances(units, influence, segments, fixed)
-        return variances, segment_df(units, segments)
+        sandwich = segment_variances(units, influence, segments, fixed)
+        if not units.are_dependent:
+            return _Variances(sandwich, sandwich, Widening.none(segments.count))
+        independent = segment_variances(units.apart(), influence, segments, fixed)
+        rows = np.flatnonzero(np.broadcast_to(among, len(influence)))
+        if not len(rows):
+            return _Variances(sandwich, independent, Widening.none(segments.count))
+        if fixed is not None:  # each class's total weight brings no error
+            means = np.bincount(fixed, units.weights * np.nan_to_num(influence))
+            influence = (
+                influence - (means / np.bincount(fixed, units.weights))[1 * fixed]
+            )
+        widening = widening_of(
+            units.take(rows),
+            influence[rows],
+            self.is_positive[rows],
+            segments._replace(codes=segments.codes[rows]),
+            has_ceiling=True,
+        )
+        if units.is_ordered:  # of which the groups' sandwich knows nothing
+            sandwich = np.fmax(sandwich, widening.effect * independent)
+        return _Variances(sandwich, independent, widening)
 
     def _summary(self, measure: str, model: int, by_segment: bool) -> list[Array]:
-        """Return the figure, its variance, that of its limits, and their df."""
+        """Return the figure; its variance, that for tests and for limits; and more."""
         value, influence, implied = self._influence(measure, model, by_segment)
-        variance, df = self._variances(influence, by_segment)
+        is_in = self._is_in(model, self._grades.get(measure))
+        sandwich, variance, (df, effect) = self._variances(influence, by_segment, is_in)
+        units, segments = self._parts(by_segment)
+        n_rows = segments.totals(units.apart().copies * is_in)
         # A prevalence fixes the classes' totals, which the regression does not know.
         wider = variance if self.is_restated else np.fmax(variance, implied)
         if measure in self._grades:  # a mean of what may be very few rows
-            units, segments = self._parts(by_segment)
-            is_in = self._is_in(model, self._grades[measure])
-            if units.ids is None:
-                df = np.fmax(segments.totals(units.copies * is_in) - 1, 1)
-                wider = variance * (1 + 1 / df)
-        return [value, variance, wider, df]
+            of_rows = np.fmax(n_rows - 1, 1)
+            wider, df = variance * (1 + 1 / of_rows), np.minimum(of_rows, df)
+        size = segments.totals(units.apart().copies) / effect
+        return [value, sandwich, effect * variance, effect * wider, df, size]
+
+    def of_independent_rows(self, measure: str, models: list[int]) -> Pilot | None:
+        """Return the error without the groups, and what they do to it."""
+        if not self.units.are_dependent:
+            return None
+        first, *second = (
+            self._influence(measure, own, False).of_rows for own in models
+        )
+        found = self._variances(first - sum(second), False)
+        return Pilot(float(np.sqrt(found.independent[0])), found.widening)
 
     def errors(self, measure: str, model: int, segments: Array | None) -> Errors:
         """Return a model's figure in some segments, or on all rows."""
@@ -157,10 +205,10 @@ class Calibration(InfluenceSection):
     ) -> Errors:
         """Return a model's figure, with the delta method's limits at any level."""
         key = measure, model, by_segment
-        value, variance, wider, df = self._cached(key, partial(self._summary, *key))
+        value, *variances, df, size = self._cached(key, partial(self._summary, *key))
         # No spread, as without any positive, is no certainty: the limits are unknown.
-        is_known = np.isfinite(value) & ((variance > 0) | (measure in self._grades))
-        std_error, margin = np.sqrt(np.where(is_known, [variance, wider], np.nan))
+        is_known = np.isfinite(value) & ((variances[1] > 0) | (measure in self._grades))
+        std_error, test_error, margin = np.sqrt(np.where(is_known, variances, np.nan))
         reach = np.outer([-1, 1], stdtrit(df, (1 + level) / 2) * margin)
         low, high = value + reach
         if measure == "brier":
@@ -173,9 +221,8 @@ class Calibration(InfluenceSection):
             low, high = np.where(is_alike, exact, value * np.exp(reach / value))
         elif measure in self._grades:
             low, high = np.clip([low, high], 0, 1)
-        units, parts = self._parts(by_segment)
-        size = parts.totals(units.copies) if units.ids is None else df + 1
-        return Errors(value, low, high, std_error, size, np.zeros(len(df)), df)
+        optimism = np.zeros(len(df))
+        return Errors(value, low, high, std_error, size, optimism, df, test_error)
 
     def rate(
         self, model: int, by_segment: bool, grade: int | None, level: float
@@ -205,8 +252,8 @@ class Calibration(InfluenceSection):
         df = np.full(segments.count, np.inf)
         if not units.is_counted:
             gaps = self._ratio((y - risks) * is_in, is_in, segments).of_rows
-            sandwich, df = self._variances(gaps, by_segment)
-            variance = np.maximum(variance, sandwich)
+            _, independent, (df, effect) = self._variances(gaps, by_segment, is_in)
+            variance = effect * np.maximum(variance, independent)
         if units.ids is not None:
             # A rare outcome may come in a few groups, of which the sample has none.
             # So one more group, of the size-biased size, counts as all alike.
@@ -225,10 +272,13 @@ class Calibration(InfluenceSection):
         """Test two models on the same rows."""
         by_segment, at = segment is not None, segment or 0
         a, b = (self._influence(measure, own, by_segment) for own in (first, second))
-        variances, df = self._variances(a.of_rows - b.of_rows, by_segment)
+        sandwich, independent, (df, effect) = self._variances(
+            a.of_rows - b.of_rows, by_segment
+        )
         gap, width = a.value[at] - b.value[at], self.width(measure)
-        test = paired_test(gap, np.sqrt(variances[at]), self.level, width, 0.0, df[at])
-        return test, variances[at], df[at]
+        std_error = np.sqrt(effect * independent)[at]
+        test = paired_test(gap, std_error, self.level, width, 0.0, df[at])
+        return test, sandwich[at], df[at]
 
     def correlations(self, measure: str, model: int) -> sparse.csr_array | None:
         """Return the correlations between the segments, if they share groups."""
@@ -240,8 +290,7 @@ class Calibration(InfluenceSection):
 def _note_method(measure: str) -> None:
     note(
         LIMITS,
-        "The limits are from the sandwich variance, with Student's t on the groups if "
-        "there are any.",
+        "The limits are from the sandwich variance.",
     )
     if measure == "brier":
         note(LIMITS, "They are made on the logit scale.")
@@ -252,7 +301,7 @@ def _note_method(measure: str) -> None:
             "Clopper and Pearson's.",
         )
     elif measure.startswith("expected"):
-        note(LIMITS, "Without groups, they take Student's t on the grade's rows.")
+        note(LIMITS, "They take Student's t on the grade's rows.")
     else:
         note(
             ESTIMATE,

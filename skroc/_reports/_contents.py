@@ -1,6 +1,7 @@
 """What a report holds: its words, its table, and the sections that fill the table."""
 
 import datetime
+import math
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
@@ -19,6 +20,13 @@ from .._plot._regions import Regions
 from .._plot._zones import Zones
 from ._decisions import DecisionFigures
 from ._section import Section
+
+_REFERENCES = {
+    "calibration_slope": 1.0,
+    "balanced_accuracy": 0.5,
+    **dict.fromkeys(["calibration_intercept", "youden", "mcc", "kappa", "auk"], 0.0),
+    **dict.fromkeys(["h_measure", "net_benefit", "net_benefit_over_all"], 0.0),
+}
 
 
 @storable
@@ -174,6 +182,22 @@ class Contents:
     def chance(self, measure: str) -> float:
         """Return the value below which a score is perhaps reversed."""
         return self.owners[measure].chance(measure)
+
+    def is_ratio(self, measure: str) -> bool:
+        """Tell whether a measure is a ratio, for which 1 means no difference."""
+        section = self.decisions or self.owners[measure]
+        known = section.measures if isinstance(section, DecisionFigures) else {}
+        if measure in known:
+            return known[measure].range == (0, math.inf)
+        return measure.startswith("observed_over_")
+
+    def reference(self, measure: str) -> float | None:
+        """Return the value of guessing, or of risks that are right, if there is one."""
+        if self.is_ratio(measure):
+            return 1.0
+        if math.isfinite(chance := self.chance(measure)):
+            return chance
+        return _REFERENCES.get(measure.partition("[")[0])
 
     def confusion(self, model: int, segment: int | None) -> dict[Any, dict[Any, float]]:
         """Return the rows of each true class that got each action, as counted."""

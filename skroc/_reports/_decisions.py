@@ -19,7 +19,7 @@ from ._figures import Figure
 from ._kinds import Kinds
 from ._outcomes import BINS_PER_DOUBLING, Outcomes
 from ._scoring import Values, difference_test, limits, ratio_limits, statistics
-from ._section import Section, Side, Tests, difference_variances
+from ._section import Pilot, Section, Side, Tests, difference_variances
 from ._table_measures import Table, flagging_layout, shares_of_actions
 from ._tabulation import Tabulation
 
@@ -76,8 +76,8 @@ class DecisionFigures(Section):
         return table.measures(), table.cells
 
     def width_at(self, measure: str, models: list[int], factor: float) -> float:
-        """Return the width of one rule's interval, or a pair's, with more such rows."""
-        rows = self.rows._replace(counts=factor * self.rows.counts)
+        """Return the width of one rule's interval, or a pair's, on more rows apart."""
+        rows = self.rows.independent()._replace(counts=factor * self.rows.counts)
         more = replace(self, rows=rows, corrections=[None] * self.n_models)
         first, *second = np.array(models)[:, None]
         if second:
@@ -85,6 +85,14 @@ class DecisionFigures(Section):
                 np.ptp(more.compare_models(measure, first, second[0], None)[0][1:3])
             )
         return float(np.ptp(more.estimates(measure, first, None)[1:3]))
+
+    def of_independent_rows(self, measure: str, models: list[int]) -> Pilot | None:
+        """Return the error without the groups, and what they do to it."""
+        if self.rows.groups is None and self.rows.blocks is None:
+            return None
+        counted = self._tabulate(measure, models, False)
+        widening = counted.widening(np.zeros((1, 1), dtype=np.intp))
+        return Pilot(float(np.sqrt(counted.sandwich(None)[0])), widening)
 
     def why_undefined(self, measure: str) -> str | None:
         """Say when a figure is NaN."""
@@ -277,4 +285,7 @@ class DecisionFigures(Section):
 
 
 def _within(rows: Outcomes, by_segment: bool) -> Outcomes:
+    """Keep the segments or join them, and keep the blocks of time that go with that."""
+    if rows.blocks is not None:
+        rows = rows._replace(blocks=rows.blocks[[int(by_segment)]])
     return rows if by_segment else rows._replace(segments=np.zeros_like(rows.segments))

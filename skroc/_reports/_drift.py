@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, gammaincinv
 
-from .._inference._design import Design, Segments
+from .._inference._design import Design
 from .._inference._limits import critical_value
 from .._inference._notes import ESTIMATE, LIMITS, note
-from .._inference._units import Numbers, distinct_rows
+from .._inference._units import Numbers, Segments, distinct_rows
 from .._inputs._arrays import Array
 from .._inputs._decisions import Decisions
 from .._inputs._storing import storable
@@ -34,7 +34,8 @@ class _OfOneModel(InfluenceSection):
         """Return the figure in some segments, or on all rows."""
         places = np.zeros(1, dtype=np.intp) if segments is None else segments + 1
         optimism, df = np.zeros(len(places)), np.full(len(places), np.inf)
-        return Errors(*[*self.figures(measure, places, self.level), optimism, df])
+        figures = self.figures(measure, places, self.level)
+        return Errors(*[*figures, optimism, df, figures[3]])
 
     def figures(self, measure: str, places: Array, level: float) -> list[Array]:
         """Return an `Interval`'s fields, and the rows behind it."""

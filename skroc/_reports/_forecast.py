@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inference._design import Design, Segments
+from .._inference._design import Design
 from .._inference._notes import VARIANCE, note
-from .._inference._units import distinct_rows
+from .._inference._units import Segments, distinct_rows
 from .._inputs._arrays import Array
 from .._inputs._cost_table import CostTable
 from .._inputs._storing import storable
@@ -109,6 +109,33 @@ class Forecast(NamedTuple):
             segments.codes, codes, self.actions, counts, ones, None, self.table
         )
 
+    def expected_table(self) -> Outcomes:
+        """Return rows that have, between them, just the known and expected outcomes."""
+        codes, kinds = np.nonzero(self.outcomes)
+        weights = self.squares / self.weights  # 1, unless they are sampling weights
+        return Outcomes(
+            self.segments[kinds],
+            codes,
+            self.actions[:, kinds],
+            self.outcomes[codes, kinds] / weights[kinds],
+            weights[kinds] / weights.max(),
+            None if self.groups is None else self.groups[kinds],
+            self.table.take(kinds),
+        ).pooled()
+
+    def known_parts(self, slopes: Array, segments: Segments) -> Array:
+        """Return each segment's sampling variance from its known rows, and from all.
+
+        Both go by the risks, so that neither hangs on the outcome of a single row.
+        """
+        variances = self.squares * np.sum(self.risks * slopes**2, axis=0)
+        # Where no row moves the figure, as between rules that agree, all count alike.
+        is_flat = ~(segments.totals(variances) > 0)[segments.codes]
+        variances = np.where(is_flat, 1e-100 * self.squares, variances)
+        return np.array(
+            [segments.totals(variances * own) for own in (self.is_known, 1)]
+        )
+
     def errors(
         self, slopes: Array, segments: Segments, error: RiskError | None, risked: Array
     ) -> tuple[Array, Array]:
@@ -132,7 +159,7 @@ class Forecast(NamedTuple):
         )
         centred = slopes - np.sum(self.risks * slopes, axis=0)
         moves = self.risks * centred * self.spreads
-        variances = np.sum(moves * centred, axis=0).clip(0)
+        variances = risked * np.sum(moves * centred, axis=0).clip(0)
         chance = segments.totals(self.squares * variances)
         if self.groups is not None:
             note(

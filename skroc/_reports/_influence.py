@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inference._design import Segments
 from .._inference._limits import critical_value, if_few, paired_test
 from .._inference._notes import TEST, note
 from .._inference._results import Comparison, Interval
+from .._inference._units import Segments
 from .._inputs._arrays import Array
 from ._section import Section, Side, Tests, difference_variances
 
@@ -25,6 +25,7 @@ class Errors(NamedTuple):
     size: Array  # the independent units behind each
     optimism: Array
     df: Array
+    test_error: Array  # the standard error that tests use, which groups only raise
 
 
 class InfluenceSection(Section):
@@ -68,13 +69,13 @@ class InfluenceSection(Section):
         found = self.errors(measure, model, used)
         # A perfect ranking shows no spread but proves none, so its limits stand in.
         stand_in = (found.high - found.low) / critical_value(self.level)
-        own = np.where(found.std_error <= 1e-15, stand_in, found.std_error) ** 2
+        own = np.where(found.test_error <= 1e-15, stand_in, found.test_error) ** 2
         parts = own**2 / if_few(found.df, found.size - 1)
         df = (own[a] + own[b]) ** 2 / (parts[a] + parts[b])
         if (correlations := self.correlations(measure, model)) is not None:
             correlations = correlations[used][:, used]
             # Groups that lie in both segments are not two samples.
-            fewest = np.minimum(found.size[a], found.size[b]) - 1
+            fewest = np.minimum(found.df[a], found.df[b])
             df = np.where(correlations[a, b].ravel() == 0, df, np.minimum(df, fewest))
         variances = difference_variances(own, correlations, a, b)
         gap, optimism = (x[a] - x[b] for x in (found.value, found.optimism))
@@ -103,7 +104,7 @@ class InfluenceSection(Section):
         found = self.errors(measure, model, segments)
         # A small segment that looks extreme also looks sure of itself. So none is given
         # less variance than its size would have if all segments were alike.
-        variances, sizes = found.std_error**2, found.size
+        variances, sizes = found.test_error**2, found.size
         pooled = np.sum(variances * sizes**2) / max(np.sum(sizes - 1), 1)
         std_errors = np.sqrt(np.maximum(variances, pooled / sizes))
         return (found.value - found.optimism - common) / std_errors, found.df

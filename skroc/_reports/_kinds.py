@@ -21,7 +21,7 @@ class Kinds:
 
     def __init__(self, observed: Outcomes, cells: Array, n_segments: int) -> None:
         self.observed, self.n_segments = observed, n_segments
-        alone = observed._replace(groups=None).pooled()
+        alone = observed.independent().pooled()
         rows, is_missing = alone.with_unseen(cells, n_segments)
         # Without weights or amounts, an empty kind in a cell with rows adds nothing.
         are_alike = not rows.table.varying and rows.weights.min() == 1

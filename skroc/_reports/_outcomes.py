@@ -26,6 +26,8 @@ class Outcomes(NamedTuple):
     weights: Array  # the sampling weight of each of them, at most 1
     groups: Array | None
     table: CostTable
+    # For rows in time order, each one's block among all rows, and within its segment.
+    blocks: Array | None = None
 
     @classmethod
     def joined(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
@@ -50,7 +52,12 @@ class Outcomes(NamedTuple):
             self.weights[rows],
             None if self.groups is None else self.groups[rows],
             self.table.take(rows),
+            None if self.blocks is None else self.blocks[:, rows],
         )
+
+    def independent(self) -> "Outcomes":
+        """Forget the groups and the order in time."""
+        return self._replace(groups=None, blocks=None)
 
     def without_amounts(self) -> "Outcomes":
         """Forget the costs that vary by row."""
@@ -63,6 +70,8 @@ class Outcomes(NamedTuple):
         columns = [self.segments, self.codes, *self.actions]
         if self.groups is not None:
             columns.append(self.groups)
+        if self.blocks is not None:
+            columns.extend(self.blocks)
         if self.weights.min() == 1:
             first, kinds = distinct_rows(columns)
             return self.take(first)._replace(counts=np.bincount(kinds, self.counts))

@@ -10,6 +10,7 @@ from scipy.special import ndtri, owens_t
 
 from .._curve._measures import ALIASES, MEASURES, Measure
 from .._curve._ranking_metrics import AUC
+from .._inference._clusters import Widening
 from .._inference._limits import Spread, critical_value, guarded_interval
 from .._inference._score import limits_of_counts
 from .._inputs._arrays import Array
@@ -201,10 +202,29 @@ def widened(
 ) -> int:
     """Add rows where a score interval is wider than its variance says, as near 1."""
     section = contents.owners[measure]
-    if not isinstance(section, DecisionFigures) or section.rows.groups is not None:
+    if not isinstance(section, DecisionFigures):
         return n_rows
 
     def width_at(size: int) -> float:
         return section.width_at(measure, models, size / contents.n_rows)
 
     return n_rows if width_at(n_rows) <= 1.02 * width else _fewest(width_at, width)
+
+
+def with_groups(
+    n_independent: int, n_pilot: float, widening: Widening, level: float
+) -> int:
+    """Return the rows that are worth so many independent ones, in the pilot's groups.
+
+    A larger study has more groups, and so a smaller t.
+    """
+
+    def shortfall(n_rows: int) -> float:
+        df = np.maximum((widening.df + 1) * n_rows / n_pilot - 1, 0)
+        return (
+            n_independent
+            * widening._replace(df=df).rows_per_trial(level).item()
+            / n_rows
+        )
+
+    return _fewest(shortfall, 1)

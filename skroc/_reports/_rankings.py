@@ -15,22 +15,22 @@ from .._inference._across_folds import (
     has_spread_across_folds,
     held_out_units,
     interval_across_folds,
+    spread_across_folds,
 )
-from .._inference._design import Segments
 from .._inference._limits import Spread
 from .._inference._many_aucs import aucs_of_columns, aucs_of_segments, checksums_of
 from .._inference._procedure import Estimate, Procedure
 from .._inference._results import Comparison
 from .._inference._sample import ScoredRows
 from .._inference._sandwich import segment_correlations
-from .._inference._units import delong_variance, note_delong
+from .._inference._units import Segments, delong_variance, note_delong
 from .._inputs._arrays import Array, Rows
 from .._inputs._decisions import restated_weights
 from .._inputs._labels import rows_by_group
 from .._inputs._messages import progress
 from .._inputs._storing import storable
 from ._influence import NO_TEST, Errors, InfluenceSection, numbered
-from ._section import Tests
+from ._section import Pilot, Tests
 
 _BOUNDS = {
     "max_fpr": "to FPR",
@@ -98,6 +98,10 @@ class _Rankings(InfluenceSection):
         return procedure._replace(metric=procedure.metric.at_prevalence(share))
 
 
+def _pilot(spread: Spread) -> Pilot:
+    return Pilot(float(spread._replace(effect=1.0).std_error), spread.widening)
+
+
 def _title(metric: Metric) -> str:
     """Name a metric, with the option that it is meaningless without."""
     words = [metric.title.partition(" at a ")[0]]
@@ -120,6 +124,12 @@ class TestSetRankings(_Rankings):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.n_models = len(self.rows.columns)
+
+    def segments_are_linked(self) -> bool:
+        """Tell whether the segments' figures share groups, or stretches of time."""
+        return self.segments is not None and self.segments.are_linked(
+            self.rows.units.ids, self.rows.units.is_ordered
+        )
 
     def _take(self, models: list[int], segment: int | None) -> ScoredRows:
         if self.checksums is not None:
@@ -144,10 +154,14 @@ class TestSetRankings(_Rankings):
         if (fewest := rows.fewest()) < 2:
             metric = procedure.metric
             value = rows.ranked(metric).value(metric, 0)[0] if fewest else math.nan
-            return [value, *[math.nan] * 6]
+            return [value, *[math.nan] * 7]
         found = procedure.estimate(rows)
-        size, optimism = rows.units.size(), max(found.optimism, 0)
-        return [*procedure.interval(found), size, optimism, procedure.df(found)]
+        interval, optimism = procedure.interval(found), max(found.optimism, 0)
+        units, error = rows.units, interval.std_error
+        if procedure.method == "auto":
+            units, error = units.apart(), found.spread.std_error
+        size = units.size() / found.spread.effect
+        return [*interval, size, optimism, procedure.df(found), error]
 
     def pair(
         self, measure: str, first: int, second: int, segment: int | None
@@ -157,7 +171,15 @@ class TestSetRankings(_Rankings):
             return NO_TEST
         procedure = self._procedure_of(measure, segment)
         found = procedure.estimate(rows)
-        return procedure.test(found), found.spread.std_error**2, procedure.df(found)
+        return procedure.test(found), found.std_error**2, procedure.df(found)
+
+    def of_independent_rows(self, measure: str, models: list[int]) -> Pilot | None:
+        """Return the error without the groups, and what they do to it."""
+        rows = self._take(models, None)
+        if not rows.units.are_dependent or rows.fewest() < 2:
+            return None
+        procedure = self._procedure_of(measure, None)._replace(method="auto")
+        return _pilot(procedure.estimate(rows).spread)
 
     def correlations(self, measure: str, model: int) -> sparse.csr_array | None:
         """Return the correlations between the segments, if they share groups."""
@@ -213,7 +235,8 @@ class TestSetRankings(_Rankings):
             measure, areas[segments], variances[segments], sizes[:, segments]
         )
         procedure = self.procedures[measure]
-        fields = *procedure.interval(found), found.n_units, 0, procedure.df(found)
+        interval, df = procedure.interval(found), procedure.df(found)
+        fields = *interval, found.n_units, 0, df, interval.std_error
         return Errors(*np.broadcast_arrays(*fields))
 
     def _aucs_of_segments(self, model: int, segments: Segments) -> list[Array]:
@@ -261,6 +284,12 @@ class FoldRankings(_Rankings):
         super().__post_init__()
         self.n_models = len(self.held)
 
+    def segments_are_linked(self) -> bool:
+        """Tell whether the segments' figures share groups, or stretches of time."""
+        return self.segments is not None and self.segments.are_linked(
+            self.held[0].groups, self.held[0].is_ordered
+        )
+
     def _select(
         self, measure: str, model: int, segment: int | None
     ) -> tuple[Metric, HeldOut]:
@@ -273,12 +302,25 @@ class FoldRankings(_Rankings):
     def _errors(self, measure: str, model: int, segment: int | None) -> Sequence[float]:
         metric, held = self._select(measure, model, segment)
         if not has_spread_across_folds(held):
-            return [math.nan] * 7
+            return [math.nan] * 8
         interval = interval_across_folds(
             metric, held, "auto", self.level, self.is_sampled, self.corrects_bias
         )
-        size = held_out_units(held, self.is_sampled).size()
-        return [*interval, size, 0.0, size - 1]
+        size = held_out_units(held._replace(groups=None), self.is_sampled).size()
+        df = size - 1
+        if held.groups is not None or held.is_ordered:
+            spread = spread_across_folds(metric, [held], self.is_sampled)
+            size, df = size / spread.effect, float(np.minimum(df, spread.group_df))
+        return [*interval, size, 0.0, df, interval.std_error]
+
+    def of_independent_rows(self, measure: str, models: list[int]) -> Pilot | None:
+        """Return the error without the groups, and what they do to it."""
+        metric, first = self._select(measure, models[0], None)
+        is_dependent = first.groups is not None or first.is_ordered
+        if not (is_dependent and has_spread_across_folds(first)):
+            return None
+        held = [self.held[model] for model in models]
+        return _pilot(spread_across_folds(metric, held, self.is_sampled))
 
     def pair(
         self, measure: str, first: int, second: int, segment: int | None

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from .._inference._design import Segments
-from .._inference._units import Numbers
+from .._inference._units import Numbers, Segments
 from .._inputs._arrays import Array
 
 _MOST_STEPS = 60

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._inference._families import holm
-from .._inference._results import Comparison, Interval, JointTest
+from .._inference._results import Comparison, Interval, JointTest, Pooled
 from .._inputs._arrays import Array, refuse_empty
 from .._inputs._messages import listed
 from .._inputs._options import check_choice, check_count, refuse_together
@@ -28,7 +28,8 @@ from ._contrasts import (
 from ._layout import paper_table
 from ._methods import describe_methods
 from ._page import html_page, html_tables
-from ._planning import size_from_pilot, widened
+from ._planning import size_from_pilot, widened, with_groups
+from ._pooled import pool, scale_of
 from ._section import Side, Tests
 from ._text import as_text
 
@@ -244,6 +245,35 @@ class Report:
         table = self._contents.table(measure, [shared.model])[:, shared.model, 1:]
         return joint_test_of_segments(section, measure, shared.model, table)
 
+    def pooled(self, measure: str, model: Any = None) -> Pooled:
+        """Pool a figure over the segments, such as centres, by random effects.
+
+        It needs three segments or more, which share no group. One that has no figure,
+        or no standard error, is left out and named in a warning.
+
+        Parameters
+        ----------
+        measure : str
+            A metric of the ranking, ``"observed_over_expected"``,
+            ``"calibration_intercept"`` or ``"calibration_slope"``.
+        model : name, optional
+            By default, the first.
+
+        Returns
+        -------
+        Pooled
+            The mean with its interval, and the range to expect in a new segment.
+
+        References
+        ----------
+        Debray and others (2019). A framework for meta-analysis of prediction model
+        studies with binary and time-to-event outcomes.
+
+        Riley, Higgins and Deeks (2011). Interpretation of random effects meta-analyses.
+        """
+        measure, side = self._named(measure, model, None)
+        return self._pool(measure, side.model)[0]
+
     def sample_size(
         self,
         measure: str,
@@ -256,7 +286,8 @@ class Report:
         """Return the rows that a study needs, with this report as its pilot.
 
         The pilot's variance is scaled as 1/n, so the new rows must be like these in
-        their classes, weights and groups. The answer is as rough as the pilot is small.
+        their classes, weights and the size of their groups. The answer is as rough as
+        the pilot is small.
 
         Parameters
         ----------
@@ -287,10 +318,16 @@ class Report:
             pair = self._names(measure, "models") if names is None else names
             sides, tests = self._pair(measure, pair, None, None, None)
             std_error = float(np.sqrt(tests.variances[0]))
+        numbers = [side.model for side in sides]
+        with np.errstate(all="ignore"):
+            pilot = contents.owners[measure].of_independent_rows(measure, numbers)
+        std_error = std_error if pilot is None else pilot.std_error
         n_rows = size_from_pilot(contents, measure, std_error, width, difference, power)
-        if width is None:
+        if width is not None:
+            n_rows = widened(contents, measure, numbers, width, n_rows)
+        if pilot is None:
             return n_rows
-        return widened(contents, measure, [side.model for side in sides], width, n_rows)
+        return with_groups(n_rows, contents.n_rows, pilot.widening, contents.level)
 
     def to_dict(self) -> dict[str, Any]:
         """Return every figure, as columns for pandas or polars.
@@ -353,14 +390,20 @@ class Report:
         return self._contents.methods
 
     def plot(
-        self, measures: str | Sequence[str] | None = None, *, ax: Any = None
+        self,
+        measures: str | Sequence[str] | None = None,
+        *,
+        pooled: bool = False,
+        ax: Any = None,
     ) -> ReportDisplay:
         """Draw the estimates with their intervals, as a forest plot.
 
         Parameters
         ----------
         measures : str or list of str, optional
-            By default, those that are printed.
+            By default, those that are printed; with `pooled`, those that can be.
+        pooled : bool, default=False
+            Add each figure's :meth:`pooled` mean and its prediction interval.
         ax : matplotlib Axes, or one for each panel, optional
             Where to draw. By default, a new figure.
 
@@ -368,7 +411,7 @@ class Report:
         -------
         ReportDisplay
         """
-        return ReportDisplay(self, measures=measures).plot(ax)
+        return ReportDisplay(self, measures=measures, pooled=pooled).plot(ax)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return one self-contained page, and write it to `path` if that is given.
@@ -392,6 +435,12 @@ class Report:
     def __skroc_display__(self) -> Contents:
         """Hand the figures to the display."""
         return self._contents
+
+    def _pool(self, measure: str, model: int) -> tuple[Pooled, list[Any]]:
+        return pool(self._contents, measure, model)
+
+    def _can_pool(self, measure: str) -> bool:
+        return scale_of(self._contents, measure) is not None
 
     def __getstate__(self) -> dict[str, Any]:
         self.methods()  # which fills the table

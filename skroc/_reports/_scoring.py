@@ -8,12 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inference._likeliest import Formula
+from .._inference._limits import GREATEST_Z
 from .._inference._score import score_limits, score_statistic
 from .._inputs._arrays import Array
 from ._tabulation import Tabulation
-
-# Groups that call for a larger z are too few to rule any value out.
-_GREATEST_Z = 1e3
 
 
 class Values(NamedTuple):
@@ -130,7 +128,7 @@ def _of_two(formula: Formula, contrast: Callable[[Array, Array], Array]) -> Form
 def _score_limits(
     counted: Tabulation, formula: Formula, segments: Array, z: Array, ends: Array
 ) -> Array:
-    is_bounded = z < _GREATEST_Z
+    is_bounded = z < GREATEST_Z
     engine, z = partial(score_limits, formula), np.where(is_bounded, z, 0)
     found = counted.kinds.solve(engine, counted.figure, segments, z)
     return np.where(is_bounded, found, ends)

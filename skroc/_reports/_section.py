@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from scipy import sparse
 
+from .._inference._clusters import Widening
 from .._inference._results import Interval
 from .._inputs._arrays import Array
 
@@ -25,6 +26,13 @@ class Tests(NamedTuple):
     table: Array  # a row for each field of a `Comparison`
     variances: Array
     df: Array
+
+
+class Pilot(NamedTuple):
+    """A figure's standard error were its rows independent, and what groups do to it."""
+
+    std_error: float
+    widening: Widening
 
 
 class Section:
@@ -68,6 +76,14 @@ class Section:
 
     def correlations(self, measure: str, model: int) -> sparse.csr_array | None:
         """Return the correlations between the segments, if they share groups."""
+        return None
+
+    def segments_are_linked(self) -> bool:
+        """Tell whether the segments' figures share groups, or stretches of time."""
+        raise NotImplementedError
+
+    def of_independent_rows(self, measure: str, models: list[int]) -> Pilot | None:
+        """Describe one model's figure or a pair's, unless the rows are independent."""
         return None
 
     def chance(self, measure: str) -> float:

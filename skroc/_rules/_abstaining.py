@@ -89,7 +89,7 @@ def _sides(policy: Policy, evidence: Evidence) -> list[Side]:
         own = {name: limits[name] for name in names if name in limits}
         cuts, margin = evidence.tally.cuts(policy.prevalence), 1.0
         if risk is not None:
-            effect = evidence.design_effect(own)
+            effect = evidence.rows_per_trial(own, risk)
             cuts = evidence.counted(evidence.tally, policy.prevalence, effect)
             margin = REFIT_VARIANCE if evidence.is_for_another else 1.0
         sides.append(Side(cuts, own, risk, margin))
@@ -114,8 +114,7 @@ def _by_confidence(
         counts = 1.0 if evidence.is_sampled else given[first]
         n_rows = weights.sum() ** 2 / np.sum(weights**2 / counts)
         tally = tally.scaled(n_rows, tally.total)
-    if risk is not None:
-        tally = tally.scaled(1, evidence.design_effect(["min_accuracy"]))
+    tally = tally.scaled(1, evidence.at_worst().rows_per_trial(["min_accuracy"], risk))
     return risks, tally, Side(tally.cuts(), policy.constraints.limits, risk)
 
 

@@ -52,7 +52,9 @@ def choose_prices(
             )
             cuts = tally.cuts()  # recent rows are as in use, and scored by this model
             if evidence.recent is None:
-                cuts = evidence.cuts_for_limits(tally, policy.prevalence, limit)
+                cuts = evidence.at_worst().cuts_for_limits(
+                    tally, policy.prevalence, limit
+                )
             try:
                 n_places = np.flatnonzero(limit.allowed(cuts))[-1]
             except ValueError as error:

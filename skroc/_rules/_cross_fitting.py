@@ -1,5 +1,6 @@
 """A rule's optimism, from choosing it again without each fold."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +15,10 @@ from ._policy import Policy
 
 # More folds than this are merged, since each costs a rule, and adds next to nothing.
 _MOST_BLOCKS = 10
+# One split of few rows gives a noisy optimism, so they are dealt again, up to this many
+# in all. The exact optimum is the noisiest rule, and the quickest to choose.
+_ROWS_DEALT = 10_000
+_MOST_DEALS, _MOST_EMPIRICAL_DEALS = 6, 20
 
 
 def blocks_of(held: HeldOut) -> tuple[Array, Array]:
@@ -44,15 +49,38 @@ def blocks_of(held: HeldOut) -> tuple[Array, Array]:
     return repeats, blocks
 
 
-def _dealt(held: HeldOut) -> Array:
+def _dealt(held: HeldOut, seed: int = 0) -> Array:
     """Number the units at random but class by class, as for stratified folds."""
     _, first, units = np.unique(
         held.rows if held.groups is None else held.groups,
         return_index=True,
         return_inverse=True,
     )
-    order = np.lexsort((np.random.default_rng(0).random(len(first)), held.codes[first]))
+    order = np.lexsort(
+        (np.random.default_rng(seed).random(len(first)), held.codes[first])
+    )
     return np.argsort(order)[units]
+
+
+def _deals(policy: Policy, held: HeldOut) -> Iterator[tuple[Array, Array]]:
+    """Yield the rows' own repeats and blocks, and then other deals of them."""
+    repeats, blocks = blocks_of(held)
+    yield repeats, blocks
+    has_cut = policy.has_threshold or policy.caps or policy.constraints.limits
+    if _looks_back(held) or not has_cut or policy.positive is None:
+        return
+    n_blocks = blocks.max() + 1
+    if held.groups is not None and len(np.unique(held.groups)) <= n_blocks:
+        return
+    most = _MOST_EMPIRICAL_DEALS if policy.method == "empirical" else _MOST_DEALS
+    n_deals = min(_ROWS_DEALT // len(held.rows), most // (repeats.max() + 1))
+    for seed in range(1, n_deals):
+        yield repeats, _dealt(held, seed) % n_blocks
+
+
+def _looks_back(held: HeldOut) -> bool:
+    """Tell whether a fold's rule may rest on earlier folds only."""
+    return held.is_ordered and held.fold[-1] > 0
 
 
 def optimism_of(
@@ -64,14 +92,36 @@ def optimism_of(
     less its actions by the rules that it helped to choose. `final` holds the actions
     of the rule that all the rows chose.
     """
-    table, (repeats, blocks) = held.priced(policy.table, "A report"), blocks_of(held)
+    found, failure = [], ValueError()
+    for repeats, blocks in _deals(policy, held):
+        try:
+            found.append(_of_one_deal(policy, evidence, held, final, repeats, blocks))
+        except ValueError as error:
+            failure = error
+    if not found:
+        raise failure
+    rows, actions, shares = map(np.concatenate, zip(*found, strict=True))
+    return rows, actions, shares / len(found)
+
+
+def _of_one_deal(
+    policy: Policy,
+    evidence: Evidence,
+    held: HeldOut,
+    final: Array,
+    repeats: Array,
+    blocks: Array,
+) -> tuple[Array, Array, Array]:
+    table = held.priced(policy.table, "A report")
     tested = np.full(len(final), -1)
     helped: list[tuple[Array, Array]] = []
     failure = "There is one independent unit."
     for rows in rows_by_group(repeats):
         own = held.take(rows)
         for block in np.unique(blocks[rows]):
-            others = blocks[rows] < block if held.is_ordered else blocks[rows] != block
+            others = (
+                blocks[rows] < block if _looks_back(held) else blocks[rows] != block
+            )
             if not others.any():
                 continue
             try:

@@ -20,6 +20,7 @@ from .._inputs._arrays import (
 from .._inputs._messages import counted
 from .._inputs._storing import storable
 from ._calibration import Risks, calibrate, calibrate_classes
+from ._dependence import Dependence
 
 # Beyond this many rows nothing is left to smooth, and the fits lose precision.
 _MOST_ROWS = 1e9
@@ -51,9 +52,7 @@ class Evidence(NamedTuple):
     sign: int = 1  # -1 if the scores are the negatives of a column's values
     # The mean score on the rows of `trained_prevalence`, and their effective number.
     mean_score: tuple[float, float] | None = None
-    # With groups, how many rows at most count as one: among the negatives, the
-    # positives, and all rows.
-    design_effects: tuple[float, float, float] | None = None
+    dependence: Dependence | None = None  # None for independent rows
 
     def of(self, held: HeldOut) -> "Evidence":
         """Pool these rows' scores, in place of any others."""
@@ -69,7 +68,6 @@ class Evidence(NamedTuple):
             else effective_size(weights, len(first)),
             counts_rows=is_whole(weights),
             has_groups=bool(np.bincount(groups).max() > 1),
-            design_effects=greatest_design_effects(held, self.is_sampled),
         )
         if held.positive is None:
             are_probabilities = self.response_method == "predict_proba"
@@ -111,7 +109,7 @@ class Evidence(NamedTuple):
         """Return a tally's cuts, counted in the rows that a guarantee may rest on."""
         if limits.confidence_level is None:
             return tally.cuts(prevalence)
-        effect = self.design_effect(limits.limits)
+        effect = self.rows_per_trial(limits.limits, limits.risk)
         if self.is_for_another:
             fewer = self.counted(tally, prevalence, effect * REFIT_VARIANCE)
             # Where that leaves no cut, the rows as they are may still allow one.
@@ -119,14 +117,15 @@ class Evidence(NamedTuple):
                 return fewer
         return self.counted(tally, prevalence, effect)
 
-    def design_effect(self, limits: Iterable[str]) -> float:
+    def rows_per_trial(self, limits: Iterable[str], risk: float | None) -> float:
         """Return how many rows count as one, in a guarantee on some limits."""
-        if self.design_effects is None:
+        if self.dependence is None or risk is None:
             return 1.0
-        negatives, positives, _ = self.design_effects
-        of_rates = {"max_fpr": negatives, "min_tpr": positives}
-        greatest = max(self.design_effects)
-        return max((of_rates.get(name, greatest) for name in limits), default=1.0)
+        return self.dependence.rows_per_trial(limits, risk)
+
+    def at_worst(self) -> "Evidence":
+        """Take each group's rows as all alike, for a rule that is no cut of a score."""
+        return self._replace(dependence=self.dependence and self.dependence.at_worst())
 
     def counted(
         self, tally: Tally, prevalence: float | None, margin: float = 1
@@ -144,27 +143,6 @@ class Evidence(NamedTuple):
         if self.sizes is not None:
             return _resized(self.tally, self.sizes)
         return self.tally.scaled(min(self.n_effective, _MOST_ROWS), self.tally.total)
-
-
-def greatest_design_effects(
-    held: HeldOut, is_sampled: bool
-) -> tuple[float, float, float] | None:
-    """Return Kish's design effects, were all the rows of a group alike.
-
-    The rows beyond a cautious cut are too few to show how alike they are.
-    """
-    if held.groups is None:
-        return None
-    rows = held.take(np.unique(held.rows, return_index=True)[1])
-    counts = weights_or_ones(None if is_sampled else rows.weights, len(rows.rows))
-    counts = np.minimum(counts, _MOST_ROWS)
-
-    def effect(is_among: Array | bool) -> float:
-        assert rows.groups is not None
-        sizes = np.bincount(rows.groups, counts * is_among)
-        return max(float(sizes @ sizes / (sizes.sum() or 1)), 1.0)
-
-    return effect(~rows.is_positive), effect(rows.is_positive), effect(True)
 
 
 def once_each(held: HeldOut, tally: Tally) -> Tally:

@@ -168,6 +168,8 @@ def check_policy(
     # A matrix names its classes, so it takes no side.
     if params["cost_matrix"] is None and (array_costs or not _is_even(params)):
         policy.require_positive(costs[0])
+    if policy.is_flagging and params["max_action_rate"]:
+        policy.require_positive("max_action_rate")
     check_sides(policy)
     return policy
 

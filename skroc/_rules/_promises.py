@@ -32,7 +32,7 @@ def refuse_unkept_limits(policy: Policy, evidence: Evidence) -> None:
             "different rates, pass prevalence in place of the weights",
         )
     require_counts(evidence.counts_rows, "confidence_level")
-    if evidence.has_groups and evidence.design_effects is None:
+    if evidence.has_groups and evidence.dependence is None:
         raise ValueError(
             "confidence_level needs the sizes of the groups, which this model did not "
             "keep. Use set_params and fit."

@@ -233,6 +233,18 @@ def test_a_scorer_and_an_aggregator_take_the_models(wrap, y, label):
     assert sum(curve.tp[-1] for curve in roc.curves_) == Y.sum()
 
 
+def test_so_does_a_classifier_around_it():
+    inner = FrozenEstimator(fit(1 - Y, pos_label=0))
+    assert str(fit(1 - Y, model=inner, fn_cost=4).rule_).startswith("Flag 0 when")
+
+
+def test_an_ensembles_members_name_it_by_position():
+    member = Classifier(LogisticRegression(), fn_cost=4, pos_label=0)
+    vote = VotingClassifier([("only", member)]).fit(X, WORDS)
+    cost = np.mean(((vote.predict(X) == "bad") != Y) * np.where(Y, 4, 1))
+    assert skroc.make_cost_scorer(fn_cost=4)(vote, X, WORDS) == exactly(-cost)
+
+
 def test_a_scorers_own_comes_first():
     model = fit(WORDS, pos_label="bad")
     found = skroc.make_auc_scorer(max_fpr=0.2, pos_label="good")(model, X, WORDS)
@@ -313,6 +325,9 @@ def test_a_search_for_the_other_class_is_refused(kind):
     y, other = 1 - Y, skroc.make_auc_scorer(pos_label=1)
     for model in (
         search(scoring="average_precision"),
+        search(scoring=metrics.make_scorer(metrics.recall_score)),
+        CalibratedClassifierCV(search(scoring="recall"), cv=2),
+        search(ScoreColumn(0), lambda *_: 0.5),
         search(ScoreColumn(0), "roc_auc"),
         search(ScoreColumn(0), metrics.get_scorer("roc_auc")),
         search(ScoreColumn(0), other),
@@ -320,6 +335,11 @@ def test_a_search_for_the_other_class_is_refused(kind):
     ):
         with pytest.raises(ValueError, match="another positive class than 0"):
             fit(y, kind, model, pos_label=0)
+    with pytest.raises(ValueError, match="another positive class than 1"):
+        fit(2 - Y, kind, search(ScoreColumn(0), "average_precision"), pos_label=1)
+    # A scorer that names the other class, as for the specificity, is meant.
+    specificity = metrics.make_scorer(metrics.recall_score, pos_label=1)
+    fit(y, kind, search(scoring=specificity), pos_label=0)
     with pytest.raises(ValueError, match="over ScoreColumn needs a scoring"):
         fit(Y, kind, GridSearchCV(ScoreColumn(0), {}))
 

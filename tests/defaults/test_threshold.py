@@ -155,6 +155,15 @@ def test_and_its_pictures(display):
         assert any(list(line.get_xdata()) == [620, 620] for line in drawn.ax_.lines)
 
 
+@pytest.mark.parametrize("display", [skroc.KappaDisplay, skroc.CostCurveDisplay])
+def test_even_those_that_show_no_threshold(display):
+    for drawn in (
+        display.from_estimator(fit(LOW), X, Y),
+        display.from_predictions(Y, BUREAU, greater_is_positive=False),
+    ):
+        assert drawn.curve.at(620).tp == (BUREAU <= 620) @ Y
+
+
 def test_rows_with_outcomes_need_to_be_told_their_prevalence():
     model = fit(fn_cost=10, prevalence=0.02)
     zone = SelectiveClassifier(ScoreColumn("x"), min_npv=0.99, prevalence=0.02)

@@ -177,8 +177,8 @@ def test_routing_rules(make, data, routing):
     assert fit("train_weight", train_weight=WEIGHTS) == by_hand(WEIGHTS, None)
     with pytest.raises(UnsetMetadataPassedError):
         fit(None, sample_weight=WEIGHTS)
-    with pytest.raises(TypeError, match="groups"):
-        fit(None, groups=np.arange(300))
+    with pytest.raises(ValueError, match="group 0 on both sides"):
+        fit(None, groups=np.arange(300) % 7)
     with pytest.raises(
         ValueError, match="'sample_weights'. Did you mean 'sample_weight'"
     ):

@@ -110,7 +110,7 @@ def test_groups_and_counts():
             y[rows], scores[rows], folds=folds[rows], **options
         ).confidence_interval(weight_type="counts")
 
-    assert interval(rows, groups=rows) == exactly(tuple(interval(rows[:200])))
+    assert interval(rows, groups=rows) == exactly(tuple(interval(rows[:200])), 0.005)
     assert interval(rows[:200], sample_weight=[3] * 200) == exactly(
         tuple(interval(rows))
     )

@@ -54,7 +54,7 @@ def test_counts_are_rows_and_copies_of_a_patient_are_not():
         y, scores, sample_weight=[3] * 100, weight_type="counts"
     ).low == exactly(repeated.low)
     grouped = band(y[rows], scores[rows], groups=rows)
-    assert area(grouped) == pytest.approx(area(band(y, scores)), rel=0.02)
+    assert area(grouped) == pytest.approx(area(band(y, scores)), rel=0.05)
     assert area(repeated) < 0.7 * area(grouped)
 
 

@@ -49,6 +49,12 @@ def optimism(splits, paid, **options):
     return np.mean(chosen) - np.mean(tested)
 
 
+@pytest.fixture
+def one_deal(monkeypatch):
+    """Use the model's own folds alone, as on many rows."""
+    monkeypatch.setattr("skroc._rules._cross_fitting._ROWS_DEALT", 0)
+
+
 def cost_of(decided):
     return (decided != Y) * (1 + 2 * Y)
 
@@ -63,6 +69,7 @@ def cost_of(decided):
     ],
     ids=["cost", "objective", "floor", "per row"],
 )
+@pytest.mark.usefixtures("one_deal")
 def test_the_estimate_is_the_apparent_figure_less_its_optimism(options, monkeypatch):
     expected = optimism(FOLDS.split(X, Y), lambda decided: decided == Y, **options)
     model = Classifier(Margins(), **options).fit(X, Y)
@@ -75,6 +82,15 @@ def test_the_estimate_is_the_apparent_figure_less_its_optimism(options, monkeypa
         (apparent - expected, low - max(expected, 0), high - min(expected, 0))
     )
     assert "Apparent" in str(report)
+
+
+def test_few_rows_are_dealt_until_it_is_that_of_many_splits():
+    options = {"fn_cost": 3, "method": "empirical"}
+    many = RepeatedStratifiedKFold(n_repeats=20, random_state=1).split(X, Y)
+    expected = optimism(many, cost_of, **options)
+    report = Classifier(Margins(), **options).fit(X, Y).report(metric="auc")
+    found = report.apparent("cost") - report.interval("cost").estimate
+    assert found == pytest.approx(expected, rel=0.25)
 
 
 def test_ordered_folds_use_only_earlier_ones():
@@ -195,6 +211,7 @@ def test_counts_across_folds_equal_repeated_rows():
     assert found == exactly(tuple(cv_report({"a": repeated}).interval("h_measure")))
 
 
+@pytest.mark.usefixtures("one_deal")
 def test_repeats_use_only_their_own_folds_and_are_no_new_rows():
     cv = RepeatedStratifiedKFold(n_repeats=3, random_state=0)
     model = Classifier(Margins(), fn_cost=3, cv=cv).fit(X, Y)

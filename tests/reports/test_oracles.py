@@ -107,7 +107,7 @@ def test_compare_and_a_report_give_one_test(groups, df):
     assert ranking_report(y, {"a": a, "b": b}, groups=groups).compare("auc") == test
     assert test.pvalue == exactly(2 * stats.t.sf(abs(test.statistic), df))
     plain = skroc.compare(y, a, b, groups=groups, method="delong")
-    assert plain.pvalue == exactly(2 * stats.norm.sf(abs(test.statistic)))
+    assert plain.pvalue == exactly(2 * stats.norm.sf(abs(plain.statistic)))
 
 
 def test_a_ratio_of_aucs_has_fiellers_limits():
