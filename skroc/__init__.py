@@ -1,6 +1,5 @@
 """From classifier scores to decisions, for scikit-learn."""
 
-from . import _migrations  # noqa: F401  (it registers them)
 from ._averaging._aggregator import ROCAggregator
 from ._averaging._display import AveragedROCDisplay
 from ._curve._cost_space import CostRange, cheapest_ranges, cost_curve
@@ -26,6 +25,8 @@ from ._metrics._factories import (
     make_savings_scorer,
 )
 from ._metrics._ranking import auk_score, h_measure_score, roc_auc_score
+from ._metrics.scorer import Scorer
+from ._persistence.old_paths import register_old_paths as _register_old_paths
 from ._plot._abstention import AbstentionDisplay
 from ._plot._actions import ActionDisplay
 from ._plot._cost_space import CostCurveDisplay, CostWeightDisplay
@@ -72,6 +73,7 @@ __all__ = [
     "Rule",
     "ScoreColumn",
     "ScoreDisplay",
+    "Scorer",
     "SelectiveClassifier",
     "ThresholdCostDisplay",
     "auk_score",
@@ -97,3 +99,9 @@ __all__ = [
     "sample_size",
     "savings_score",
 ]
+
+# Stored files name a class or a function by its module, and this one will not move.
+_public = {name: globals()[name] for name in __all__}
+for _member in _public.values():
+    _member.__module__ = __name__
+_register_old_paths(_public)

@@ -10,7 +10,7 @@ from scipy.special import betaincinv
 
 from .._inputs._arrays import Array
 from .._inputs._options import check_share
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._operating import Cuts
 
 CONSTRAINT_NAMES = ("min_tpr", "max_fpr", "min_precision", "max_positive_rate")
@@ -19,7 +19,7 @@ CONSTRAINT_NAMES = ("min_tpr", "max_fpr", "min_precision", "max_positive_rate")
 _ROUNDING = 1e-12
 
 
-@storable
+@stored_as("constraints")
 @dataclass(frozen=True)
 class Constraints:
     """The limits that the user set, by name."""

@@ -7,7 +7,6 @@ import numpy as np
 
 from .._inputs._arrays import Array, tame_weights
 from .._inputs._messages import warn_one_class
-from .._inputs._storing import storable
 from ._sorting import auc_from_keys, sort_with_labels
 from ._tally import RankedRows, count_scores, rank_rows, running_share
 
@@ -38,7 +37,6 @@ class Metric:
     needs_only_corners: ClassVar[bool] = True
 
     def __init_subclass__(cls) -> None:
-        storable(cls)
         if "name" in vars(cls):
             METRICS[cls.name] = cls
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._inputs._arrays import Array
 from .._inputs._costs import Costs
-from .._inputs._storing import LAST_UNMARKED_FORMAT, migrated
+from .._persistence.records import dump_state, load_state
 from ._measures import ALIASES, MEASURES
 
 
@@ -77,8 +77,11 @@ class OperatingPoint:
             shown.append("greater_is_positive=False")
         return f"OperatingPoint({', '.join(shown)})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return dump_state("point", vars(self))
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(migrated("point", LAST_UNMARKED_FORMAT, state))
+        vars(self).update(load_state("point", state))
 
 
 def _measure_of_point(name: str) -> property:

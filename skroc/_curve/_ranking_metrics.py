@@ -14,6 +14,7 @@ from .._inputs._options import (
     check_share,
     refuse_together,
 )
+from .._persistence.records import stored_as
 from ._areas import (
     auc,
     auk,
@@ -28,6 +29,7 @@ from ._metric import Metric, middles
 from ._tally import running_share
 
 
+@stored_as("auc")
 @dataclass(frozen=True)
 class AUC(Metric):
     """The chance that a positive outscores a negative."""
@@ -57,6 +59,7 @@ class AUC(Metric):
         return middles(positives), -middles(negatives)
 
 
+@stored_as("partial auc")
 @dataclass(frozen=True)
 class PartialAUC(Metric):
     """McClish's standardised area up to a false positive rate."""
@@ -95,6 +98,7 @@ class Mirrored(Metric):
         return of_negative[::-1], of_positive[::-1]
 
 
+@stored_as("partial auc above")
 @dataclass(frozen=True)
 class PartialAUCAbove(Mirrored):
     """McClish's standardised area above a true positive rate."""
@@ -107,6 +111,7 @@ class PartialAUCAbove(Mirrored):
         return PartialAUC(1 - self.min_tpr)
 
 
+@stored_as("gini")
 @dataclass(frozen=True)
 class Gini(Metric):
     """Twice the AUC, less 1."""
@@ -126,6 +131,7 @@ class Gini(Metric):
         return 2 * middles(positives), -2 * middles(negatives)
 
 
+@stored_as("tpr at fpr")
 @dataclass(frozen=True)
 class TPRAtFPR(Metric):
     """The height of the curve at one false positive rate, atop any upright step."""
@@ -165,6 +171,7 @@ class TPRAtFPR(Metric):
         return -rise / positives.sum() / (high - low) * flagged, flagged
 
 
+@stored_as("specificity at tpr")
 @dataclass(frozen=True)
 class SpecificityAtTPR(Mirrored):
     """The specificity at one sensitivity."""
@@ -184,6 +191,7 @@ class SpecificityAtTPR(Mirrored):
         return self.mirror.as_height(positives[::-1], negatives[::-1])
 
 
+@stored_as("average precision")
 @dataclass(frozen=True)
 class AveragePrecision(Metric):
     """The mean over the positives of the precision at each one's score."""
@@ -222,6 +230,7 @@ class AveragePrecision(Metric):
         return by_fpr, precision + by_tpr
 
 
+@stored_as("auk")
 @dataclass(frozen=True)
 class AUK(Metric):
     """The area under Cohen's kappa."""
@@ -261,6 +270,7 @@ def _later_total(values: Array) -> Array:
     return np.cumsum(values[::-1])[::-1] - values / 2
 
 
+@stored_as("h-measure")
 @dataclass(frozen=True)
 class HMeasure(Metric):
     """1 less the hull's loss over the loss without any scores."""

@@ -22,7 +22,7 @@ from .._inputs._options import (
     refuse_together,
 )
 from .._inputs._positive import positive_class, positive_or_greater
-from .._inputs._storing import PICKLE_FORMAT, migrated
+from .._persistence.records import dump_state, load_state
 from ._areas import kappa_terms
 from ._constraints import CONSTRAINT_NAMES, Constraints
 from ._hull import hull_starts
@@ -477,21 +477,20 @@ class ROCCurve:
         raise AttributeError(f"A ROCCurve is immutable: {name} cannot be deleted.")
 
     def __getstate__(self) -> dict[str, Any]:
-        # Only arrays and built-in types, so that our own can change under a pickle.
         tally, classes, pos_label, sign, counts_rows = self._shard
         is_exact = np.array_equal(tally.scores, tally.ceilings)
-        return {
+        state = {
             **tally._asdict(),
             "ceilings": None if is_exact else tally.ceilings,
             "classes": classes,
             "pos_label": pos_label,
             "sign": sign,
             "counts_rows": counts_rows,
-            "format": PICKLE_FORMAT,
         }
+        return dump_state("curve", state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = migrated("curve", state["format"], state)
+        state = load_state("curve", state)
         ceilings = state["scores"] if state["ceilings"] is None else state["ceilings"]
         tally = Tally(state["scores"], ceilings, state["negatives"], state["positives"])
         labelling = (state[name] for name in Shard._fields[1:])

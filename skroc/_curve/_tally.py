@@ -6,12 +6,12 @@ import numpy as np
 
 from .._inputs._arrays import Array, is_whole, require_counts, tame_weights
 from .._inputs._messages import counted
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._operating import Cuts
 from ._sorting import sort_with_labels
 
 
-@storable
+@stored_as("tally")
 class Tally(NamedTuple):
     """The steps of a ROC curve, from the highest score to the lowest.
 

@@ -33,7 +33,7 @@ from .._inputs._decisions import Decisions
 from .._inputs._labels import Target, encode_outcomes, label_array
 from .._inputs._messages import counted, warn
 from .._inputs._options import refuse_together
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from .._rules._abstaining import warn_of_floors
 from .._rules._calibration import Risks
 from .._rules._choosing import choose_risks, choose_rule
@@ -65,7 +65,7 @@ class Decider(Protocol):
         """The rule, which decides without the model."""
 
 
-@storable
+@stored_as("fitted rule")
 class Fitted(NamedTuple):
     """All that a classifier has learnt, but for its model and its held-out rows."""
 

@@ -35,7 +35,7 @@ from .._inputs._arrays import Array, effective_size, tame_weights
 from .._inputs._labels import Target
 from .._inputs._messages import warn
 from .._inputs._options import refuse_together
-from .._metrics._scorer import CostScorer
+from .._metrics.scorer import Scorer
 from .._rules._evidence import Evidence
 
 # A model with no more distinct scores than this, such as a tree, ties most rows.
@@ -223,7 +223,8 @@ def _warn_of_search_on_costs(model: BaseEstimator) -> None:
     if hasattr(step, "retune") or hasattr(step, "best_threshold_"):
         return
     for search in searches_in(model):
-        if isinstance(scoring_of(search), CostScorer):
+        scorer = scoring_of(search)
+        if isinstance(scorer, Scorer) and scorer._judges_decisions:
             warn(
                 "The search inside the classifier is scored on costs, so it has judged "
                 "each model at its default cut, and not at the one that is tuned "

@@ -1,6 +1,5 @@
 """What all the estimators have in common."""
 
-import inspect
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -13,12 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._inputs._arrays import Array
 from .._inputs._labels import Target
 from .._inputs._options import check_verbose
-from .._inputs._storing import (
-    LAST_UNMARKED_FORMAT,
-    PICKLE_FORMAT,
-    migrated,
-    pack,
-)
+from .._persistence.records import PublicKind, dump_state, load_state
 from ._held_out import HeldOut
 from ._loop import Fold, fit_and_score, score_folds
 from ._response import Reader, training_labels
@@ -36,7 +30,7 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     random_state: Any
     n_jobs: int | None
     verbose: int
-    _stored_as: ClassVar[str]  # its name among the migrations
+    _stored_as: ClassVar[PublicKind]
 
     # Weights always count here. Groups are the splitter's to ask for.
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": False}
@@ -59,18 +53,10 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        packed = {name: pack(value) for name, value in state.items()}
-        return packed | {"_format_": PICKLE_FORMAT}
+        return dump_state(self._stored_as, super().__getstate__())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        found = state.pop("_format_", LAST_UNMARKED_FORMAT)
-        state = migrated(self._stored_as, found, state)
-        # A parameter that is newer than the pickle gets its default.
-        parameters = inspect.signature(type(self).__init__).parameters.values()
-        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
-        super().__setstate__(defaults | state)
+        super().__setstate__(load_state(self._stored_as, state))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -10,10 +10,10 @@ from .._curve._tally import Tally, count_scores, first_of_run
 from .._inputs._arrays import Array
 from .._inputs._cost_table import CostTable
 from .._inputs._labels import Target
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 
 
-@storable
+@stored_as("held-out rows")
 class HeldOut(NamedTuple):
     """Each tested row of weight above zero, by fold and then by position."""
 

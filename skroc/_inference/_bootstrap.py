@@ -9,7 +9,7 @@ from tqdm.auto import tqdm
 from .._curve._metric import Metric
 from .._inputs._arrays import Array
 from .._inputs._options import MAX_RESAMPLES, check_count, check_seed, check_verbose
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._notes import VARIANCE, note
 from ._sample import Sample
 from ._units import distinct_rows
@@ -18,7 +18,7 @@ from ._units import distinct_rows
 _BATCH_CELLS = 1 << 15
 
 
-@storable
+@stored_as("resampling")
 class Resampling(NamedTuple):
     """How many draws to make, and how."""
 

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 
 # The order in which a paragraph on methods takes the steps.
 ESTIMATE, VARIANCE, LIMITS, ADJUSTMENT, TEST = range(5)
 
 
-@storable
+@stored_as("method note")
 class Note(NamedTuple):
     """Whole sentences on one step of a method."""
 

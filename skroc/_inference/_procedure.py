@@ -9,7 +9,7 @@ import numpy as np
 from .._curve._metric import Metric
 from .._inputs._arrays import Array
 from .._inputs._options import check_choice, check_share, refuse_together
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._bands import with_order_statistics
 from ._bootstrap import Resampling, bootstrap
 from ._clusters import widening_of
@@ -52,7 +52,7 @@ class Estimate(NamedTuple):
         )
 
 
-@storable
+@stored_as("ranking procedure")
 class Procedure(NamedTuple):
     """A metric, and how its uncertainty is found."""
 

@@ -18,8 +18,8 @@ from .._inputs._labels import (
     rows_by_group,
 )
 from .._inputs._options import check_choice, refuse_together
-from .._inputs._storing import storable
 from .._inputs._tables import check_multiclass, is_table, shaped
+from .._persistence.records import stored_as
 from ._design import Design
 from ._limits import Spread
 from ._units import Units, require_two_of_each
@@ -132,7 +132,7 @@ class ClassesSample(NamedTuple):
         return Spread(variance, self.units.size(~rarest), self.units.size(rarest), 0.5)
 
 
-@storable
+@stored_as("scored rows")
 class ScoredRows(NamedTuple):
     """Checked rows of weight above zero, with each model's scores."""
 

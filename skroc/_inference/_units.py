@@ -7,13 +7,13 @@ import numpy as np
 
 from .._inputs._arrays import Array, Rows, tame_weights
 from .._inputs._messages import counted
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._notes import VARIANCE, note
 
 Numbers: TypeAlias = float | Array
 
 
-@storable
+@stored_as("segments")
 class Segments(NamedTuple):
     """Each row's segment."""
 
@@ -43,7 +43,7 @@ class Segments(NamedTuple):
         return np.bincount(self.codes, values, self.count)
 
 
-@storable
+@stored_as("units")
 class Units(NamedTuple):
     """Which rows are independent, and what each weighs."""
 

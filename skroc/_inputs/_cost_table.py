@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._persistence.records import stored_as
 from ._arrays import Array
 from ._cost_matrix import Cell, check_matrix
 from ._costs import (
@@ -18,10 +19,9 @@ from ._costs import (
     unset_error_costs,
 )
 from ._options import refuse_together
-from ._storing import storable
 
 
-@storable
+@stored_as("cost table")
 class CostTable(NamedTuple):
     """What each action costs for each true class."""
 

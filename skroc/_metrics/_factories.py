@@ -10,10 +10,8 @@ from .._curve._metric_options import make_metric
 from .._folds._response import RESPONSE_METHODS
 from .._inputs._costs import DEFAULT_COSTS, CostSource, check_cost_sources, costs_among
 from .._inputs._options import check_choice, check_prevalence, is_number
-from ._cost import cost_loss, savings_score
-from ._ranking import auk_score, h_measure_score, rate_score, roc_auc_score
 from ._reduction import check_reduction
-from ._scorer import CostScorer, RankingScorer, Scorer
+from .scorer import Scorer
 
 
 class _Reading(NamedTuple):
@@ -33,7 +31,7 @@ def make_auc_scorer(
     average: str = "macro",
     pos_label: Any = None,
     response_method: str = "auto",
-) -> RankingScorer:
+) -> Scorer:
     """Make a scorer for :func:`roc_auc_score`.
 
     Parameters
@@ -50,7 +48,7 @@ def make_auc_scorer(
 
     Returns
     -------
-    callable
+    Scorer
         ``scorer(estimator, X, y_true, sample_weight=None)``, for any `scoring`
         argument. It has ``set_score_request``, for metadata routing.
 
@@ -62,7 +60,7 @@ def make_auc_scorer(
     """
     own = {"max_fpr": max_fpr, "min_tpr": min_tpr}
     reading = _Reading(multi_class, average, pos_label, response_method)
-    return _ranking_scorer(make_auc_scorer, roc_auc_score, "auc", own, reading)
+    return _ranking_scorer(make_auc_scorer, "auc", own, reading)
 
 
 def make_auk_scorer(
@@ -73,7 +71,7 @@ def make_auk_scorer(
     average: str = "macro",
     pos_label: Any = None,
     response_method: str = "auto",
-) -> RankingScorer:
+) -> Scorer:
     """Make a scorer for :func:`auk_score`.
 
     Parameters
@@ -88,11 +86,11 @@ def make_auk_scorer(
 
     Returns
     -------
-    callable
+    Scorer
     """
     own = {"normalize": normalize, "prevalence": prevalence}
     reading = _Reading(multi_class, average, pos_label, response_method)
-    return _ranking_scorer(make_auk_scorer, auk_score, "auk", own, reading)
+    return _ranking_scorer(make_auk_scorer, "auk", own, reading)
 
 
 def make_h_measure_scorer(
@@ -104,7 +102,7 @@ def make_h_measure_scorer(
     average: str = "macro",
     pos_label: Any = None,
     response_method: str = "auto",
-) -> RankingScorer:
+) -> Scorer:
     """Make a scorer for :func:`h_measure_score`.
 
     Parameters
@@ -118,7 +116,7 @@ def make_h_measure_scorer(
 
     Returns
     -------
-    callable
+    Scorer
     """
     own = {
         "severity_ratio": severity_ratio,
@@ -126,9 +124,7 @@ def make_h_measure_scorer(
         "prevalence": prevalence,
     }
     reading = _Reading(multi_class, average, pos_label, response_method)
-    return _ranking_scorer(
-        make_h_measure_scorer, h_measure_score, "h_measure", own, reading
-    )
+    return _ranking_scorer(make_h_measure_scorer, "h_measure", own, reading)
 
 
 def make_rate_scorer(
@@ -137,7 +133,7 @@ def make_rate_scorer(
     at_tpr: float | None = None,
     pos_label: Any = None,
     response_method: str = "auto",
-) -> RankingScorer:
+) -> Scorer:
     """Make a scorer for the sensitivity at a fixed FPR, or the specificity at a TPR.
 
     Use it to search for the model that does best under a limit. It reads the ROC
@@ -153,7 +149,7 @@ def make_rate_scorer(
 
     Returns
     -------
-    callable
+    Scorer
 
     Examples
     --------
@@ -166,10 +162,9 @@ def make_rate_scorer(
         raise ValueError(
             f"Give exactly one of at_fpr and at_tpr; got {at_fpr!r} and {at_tpr!r}."
         )
-    name = "tpr" if at_tpr is None else "specificity"
     own = {"at_fpr": at_fpr, "at_tpr": at_tpr}
     reading = _Reading("raise", "macro", pos_label, response_method)
-    return _ranking_scorer(make_rate_scorer, rate_score, name, own, reading)
+    return _ranking_scorer(make_rate_scorer, "rate", own, reading)
 
 
 def make_roc_scorers(
@@ -178,7 +173,7 @@ def make_roc_scorers(
     average: str = "macro",
     pos_label: Any = None,
     response_method: str = "auto",
-) -> dict[str, RankingScorer]:
+) -> dict[str, Scorer]:
     """Make a scoring dict with the keys ``auc``, ``auk`` and ``h_measure``.
 
     Parameters
@@ -213,7 +208,7 @@ def make_cost_scorer(
     cost_matrix: Any = None,
     prevalence: float | None = None,
     pos_label: Any = None,
-) -> CostScorer:
+) -> Scorer:
     """Make a scorer for minus :func:`cost_loss`, so that higher is better.
 
     With metadata routing on, the scorer also takes arrays named ``fp_cost``,
@@ -231,7 +226,7 @@ def make_cost_scorer(
 
     Returns
     -------
-    callable
+    Scorer
 
     Examples
     --------
@@ -242,7 +237,7 @@ def make_cost_scorer(
     costs = dict(zip(DEFAULT_COSTS, (fp_cost, fn_cost, tp_cost, tn_cost), strict=True))
     options = costs | {"cost_matrix": cost_matrix, "pos_label": pos_label}
     options |= {"prevalence": prevalence}
-    return _cost_scorer(make_cost_scorer, cost_loss, -1, options)
+    return _cost_scorer(make_cost_scorer, "cost", options)
 
 
 def make_savings_scorer(
@@ -255,7 +250,7 @@ def make_savings_scorer(
     cost_matrix: Any = None,
     prevalence: float | None = None,
     pos_label: Any = None,
-) -> CostScorer:
+) -> Scorer:
     """Make a scorer for :func:`savings_score`.
 
     Parameters
@@ -268,7 +263,7 @@ def make_savings_scorer(
 
     Returns
     -------
-    callable
+    Scorer
 
     Examples
     --------
@@ -284,33 +279,34 @@ def make_savings_scorer(
     costs = dict(zip(DEFAULT_COSTS, (fp_cost, fn_cost, tp_cost, tn_cost), strict=True))
     options = costs | {"cost_matrix": cost_matrix, "pos_label": pos_label}
     options |= {"prevalence": prevalence, "baseline": baseline}
-    return _cost_scorer(make_savings_scorer, savings_score, 1, options)
+    return _cost_scorer(make_savings_scorer, "savings", options)
 
 
 def _cost_scorer(
     factory: Callable[..., Scorer],
-    score: Callable[..., Any],
-    sign: int,
+    metric: str,
     options: dict[str, Any],
-) -> CostScorer:
+) -> Scorer:
     check_cost_sources(costs_among(options), options["cost_matrix"])
     check_prevalence(options["prevalence"])
-    return CostScorer(factory.__name__, score, _changed(factory, options), sign)
+    return Scorer(metric, _changed(factory, options))
 
 
 def _ranking_scorer(
     factory: Callable[..., Scorer],
-    score: Callable[..., Any],
     metric: str,
     own: Mapping[str, Any],
     reading: _Reading,
-) -> RankingScorer:
-    check_reduction(make_metric(metric, **own), reading.multi_class, reading.average)
+) -> Scorer:
+    name = metric
+    if metric == "rate":
+        name = "tpr" if own["at_tpr"] is None else "specificity"
+    check_reduction(make_metric(name, **own), reading.multi_class, reading.average)
     check_choice("response_method", reading.response_method, RESPONSE_METHODS)
     if reading.average is None:
         raise ValueError("A scorer gives one number, so average cannot be None.")
     options = _changed(factory, {**own, **reading._asdict()})
-    return RankingScorer(factory.__name__, score, options)
+    return Scorer(metric, options)
 
 
 def _changed(factory: Callable[..., Scorer], options: dict[str, Any]) -> dict[str, Any]:

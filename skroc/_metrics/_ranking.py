@@ -220,7 +220,7 @@ def rate_score(
     sample_weight: ArrayLike | None = None,
     labels: ArrayLike | None = None,
 ) -> Any:
-    """Compute one rate at a fixed other rate. Stored scorers name this function."""
+    """Compute one rate at a fixed other rate."""
     if labels is not None:
         refuse_many_classes(check_class_order(labels), "The model")
     name = "tpr" if at_tpr is None else "specificity"

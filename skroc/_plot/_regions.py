@@ -8,7 +8,7 @@ from scipy.ndimage import distance_transform_edt
 
 from .._inputs._arrays import Array
 from .._inputs._cost_table import CostTable
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from .._rules._kinds import Kind
 from ._canvas import (
     BLUE,
@@ -33,7 +33,7 @@ _MARKERS = "oXs^Dv"
 _COLORS = (SKY, ORANGE, PURPLE, GREEN, BLUE, VERMILION, GREY)
 
 
-@storable
+@stored_as("decision plane")
 class Plane(NamedTuple):
     """A rule that gives an action to any point: a score and an amount, or 3 risks."""
 
@@ -55,7 +55,7 @@ class Plane(NamedTuple):
         return self.kind.decide(self.sign * x, self.table._replace(varying=varying))
 
 
-@storable
+@stored_as("action regions")
 class Regions(NamedTuple):
     """Some rows as points, with their classes and actions."""
 

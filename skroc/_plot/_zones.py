@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inputs._arrays import Array
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._canvas import (
     BLUE,
     INK,
@@ -28,7 +28,7 @@ _SKEWED = 20
 _ZONE_LOOKS = (("#FFFFFF", ""), ("#E4E4E4", "///"), ("#FBEFD9", ""), ("#E3F1EA", ""))
 
 
-@storable
+@stored_as("score zones")
 class Zones(NamedTuple):
     """All that the picture needs, which holds no single row."""
 

@@ -15,7 +15,7 @@ from .._inference._results import Comparison
 from .._inference._sandwich import segment_correlations, segment_variances
 from .._inference._units import Numbers, Segments, Units, distinct_rows
 from .._inputs._arrays import Array
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._influence import Errors, InfluenceSection
 from ._recalibration import logistic_fit, logits_of
 from ._risk_bands import grade_of
@@ -55,7 +55,7 @@ class _Influence(NamedTuple):
     implied: Numbers = 0.0
 
 
-@storable
+@stored_as("calibration section")
 @dataclass
 class Calibration(InfluenceSection):
     """The positive class's probabilities, by one model or more."""

@@ -15,7 +15,7 @@ from .._inference._notes import Note, taking_notes
 from .._inputs._arrays import Array
 from .._inputs._messages import listed
 from .._inputs._options import check_choice
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from .._plot._regions import Regions
 from .._plot._zones import Zones
 from ._decisions import DecisionFigures
@@ -29,7 +29,7 @@ _REFERENCES = {
 }
 
 
-@storable
+@stored_as("estimates of a measure")
 class Column(NamedTuple):
     """One measure's part of the table, by model and by place.
 
@@ -41,7 +41,7 @@ class Column(NamedTuple):
     notes: list[Note]  # from the code that computed them
 
 
-@storable
+@stored_as("results")
 @dataclass
 class Contents:
     """Each figure is computed when it is first wanted, and from then on is kept."""

@@ -14,7 +14,7 @@ from .._inference._notes import ESTIMATE, note
 from .._inference._results import Interval
 from .._inputs._arrays import Array
 from .._inputs._decisions import restated_weights
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._figures import Figure
 from ._kinds import Kinds
 from ._outcomes import BINS_PER_DOUBLING, Outcomes
@@ -28,7 +28,7 @@ _COSTS = {"cost": "Mean cost", "total_cost": "Total cost"}
 _LAYOUTS_KEPT = 24
 
 
-@storable
+@stored_as("decision section")
 @dataclass
 class DecisionFigures(Section):
     """Several rules' actions on the same labelled rows."""

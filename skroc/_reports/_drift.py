@@ -12,7 +12,7 @@ from .._inference._notes import ESTIMATE, LIMITS, note
 from .._inference._units import Numbers, Segments, distinct_rows
 from .._inputs._arrays import Array
 from .._inputs._decisions import Decisions
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._forecast import Forecast, RiskError
 from ._influence import Errors, InfluenceSection
 
@@ -42,7 +42,7 @@ class _OfOneModel(InfluenceSection):
         raise NotImplementedError
 
 
-@storable
+@stored_as("score shift section")
 @dataclass
 class ScoreShift(_OfOneModel):
     """The population stability index, against the held-out rows."""
@@ -118,7 +118,7 @@ def _sizes(design: Design, weights: Array, segments: Segments) -> Array:
     return totals**2 / np.bincount(segments.codes[first], squares, segments.count)
 
 
-@storable
+@stored_as("risk check section")
 @dataclass
 class RiskCheck(_OfOneModel):
     """The outcomes that are known, against the calibrated risks."""

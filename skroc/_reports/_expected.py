@@ -11,7 +11,7 @@ from .._inference._limits import critical_value, paired_test
 from .._inference._notes import ESTIMATE, LIMITS, VARIANCE, note
 from .._inference._results import Comparison
 from .._inputs._arrays import Array
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._decisions import DecisionFigures
 from ._figures import Figure
 from ._forecast import Forecast, RiskError
@@ -19,7 +19,7 @@ from ._influence import Errors, InfluenceSection
 from ._section import Tests
 
 
-@storable
+@stored_as("expected section")
 @dataclass
 class ExpectedFigures(InfluenceSection):
     """Those of a section's measures that depend on the outcomes."""

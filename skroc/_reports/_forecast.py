@@ -9,11 +9,11 @@ from .._inference._notes import VARIANCE, note
 from .._inference._units import Segments, distinct_rows
 from .._inputs._arrays import Array
 from .._inputs._cost_table import CostTable
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._outcomes import Outcomes
 
 
-@storable
+@stored_as("calibration error")
 class RiskError(NamedTuple):
     """What the held-out rows show of the errors of the calibrated risks."""
 
@@ -30,7 +30,7 @@ class Risked(NamedTuple):
     error: RiskError | None  # None for a model without held-out rows
 
 
-@storable
+@stored_as("forecast")
 class Forecast(NamedTuple):
     """Kinds of rows, each within one segment, bin of scores and action by each rule."""
 

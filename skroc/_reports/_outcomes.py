@@ -8,14 +8,14 @@ import numpy as np
 from .._inference._units import distinct_rows
 from .._inputs._arrays import Array, Rows
 from .._inputs._cost_table import CostTable
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 
 # Sampling weights within a quarter of a doubling are pooled, at Kish's effective count.
 # That keeps every total and variance, and bounds the kinds whatever the rows.
 BINS_PER_DOUBLING = 4
 
 
-@storable
+@stored_as("cells")
 class Outcomes(NamedTuple):
     """Kinds of rows, along the last axis of each array."""
 

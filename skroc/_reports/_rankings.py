@@ -28,7 +28,7 @@ from .._inputs._arrays import Array, Rows
 from .._inputs._decisions import restated_weights
 from .._inputs._labels import rows_by_group
 from .._inputs._messages import progress
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._influence import NO_TEST, Errors, InfluenceSection, numbered
 from ._section import Pilot, Tests
 
@@ -112,7 +112,7 @@ def _title(metric: Metric) -> str:
     return title[0].upper() + title[1:]
 
 
-@storable
+@stored_as("test set ranking section")
 @dataclass
 class TestSetRankings(_Rankings):
     """Many models' scores for one test set."""
@@ -271,7 +271,7 @@ class TestSetRankings(_Rankings):
         return Tests(np.array(procedure.test(found)), variances, df)
 
 
-@storable
+@stored_as("fold ranking section")
 @dataclass
 class FoldRankings(_Rankings):
     """Several models' held-out scores, on the same folds."""

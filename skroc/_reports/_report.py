@@ -16,7 +16,7 @@ from .._inference._results import Comparison, Interval, JointTest, Pooled
 from .._inputs._arrays import Array, refuse_empty
 from .._inputs._messages import listed
 from .._inputs._options import check_choice, check_count, refuse_together
-from .._inputs._storing import PICKLE_FORMAT, migrated, pack
+from .._persistence.records import dump_state, load_state
 from .._plot._forest import ReportDisplay
 from ._contents import Contents
 from ._contrasts import (
@@ -446,10 +446,10 @@ class Report:
         self.methods()  # which fills the table
         self._differences()
         contents = replace(self._contents, measures=self.measures)
-        return {"format": PICKLE_FORMAT, "contents": pack(contents)}
+        return dump_state("report", {"contents": contents})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._contents = migrated("report", state["format"], state)["contents"]
+        self._contents = load_state("report", state)["contents"]
 
     def _named(self, measure: str, model: Any, segment: Any) -> tuple[str, Side]:
         contents = self._contents

@@ -10,13 +10,13 @@ from .._curve._measures import Measure, share_of_cells
 from .._curve._net_benefit import lead_over_all, net_benefit
 from .._inference._notes import ESTIMATE, note
 from .._inputs._arrays import Array
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._decisions import DecisionFigures
 from ._figures import Figure
 from ._table_measures import flagging_layout
 
 
-@storable
+@stored_as("net benefit section")
 @dataclass
 class NetBenefits(DecisionFigures):
     """Each row's action is the number of thresholds that its risk reaches."""
@@ -46,7 +46,7 @@ class NetBenefits(DecisionFigures):
         return super().figure(measure, by_segment)
 
 
-@storable
+@stored_as("grade section")
 @dataclass
 class Grades(DecisionFigures):
     """Each row's action is its grade."""

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from .._inference._notes import Note, note
 from .._inputs._arrays import Array
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._section import Section
 
 
-@storable
+@stored_as("threshold section")
 @dataclass
 class Threshold(Section):
     """One model's threshold, in the units of its scores."""

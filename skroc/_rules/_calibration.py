@@ -8,7 +8,7 @@ from scipy.special import expit, log_softmax, ndtri, softmax
 
 from .._curve._tally import Tally, interpolate
 from .._inputs._arrays import Array
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 
 # The bends that the log odds may take, as (size, length along the normal scores):
 # from almost none to sharp. Each is weighed by how well it explains the labels.
@@ -26,7 +26,7 @@ _FLOORS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-12)
 LEAST_RISK, GREATEST_RISK = 1e-300, 1 - 1e-16
 
 
-@storable
+@stored_as("calibrator")
 class Risks(NamedTuple):
     """How scores become each class's probability."""
 

@@ -10,7 +10,7 @@ from .._inference._across_folds import held_out_units
 from .._inference._clusters import Widening, widening_of, widest
 from .._inference._units import Segments
 from .._inputs._arrays import Array
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 
 # Few rows lie beyond a cautious cut, so their likeness is taken at its greatest over
 # these quantiles of the scores.
@@ -18,7 +18,7 @@ _QUANTILES = (0.1, 0.5, 0.9)
 _ROWS_OF = {"max_fpr": [0], "min_tpr": [1]}  # any other limit involves all three
 
 
-@storable
+@stored_as("dependence")
 class Dependence(NamedTuple):
     """The widening of a rate among the negatives, the positives, and all rows."""
 

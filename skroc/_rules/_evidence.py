@@ -18,7 +18,7 @@ from .._inputs._arrays import (
     weights_or_ones,
 )
 from .._inputs._messages import counted
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._calibration import Risks, calibrate, calibrate_classes
 from ._dependence import Dependence
 
@@ -30,7 +30,7 @@ _MOST_ROWS = 1e9
 REFIT_VARIANCE = 4 / 3
 
 
-@storable
+@stored_as("evidence")
 class Evidence(NamedTuple):
     """All that a rule without a budget needs. It is all that release 1.0.0 kept."""
 

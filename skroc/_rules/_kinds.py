@@ -6,11 +6,11 @@ import numpy as np
 
 from .._inputs._arrays import Array
 from .._inputs._cost_table import CostTable
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._calibration import Risks
 
 
-@storable
+@stored_as("score cuts")
 class ScoreCuts(NamedTuple):
     """Cuts on the score, with one action between each two."""
 
@@ -26,7 +26,7 @@ class ScoreCuts(NamedTuple):
         return np.array(self.actions)[passed]
 
 
-@storable
+@stored_as("least cost")
 class LeastCost(NamedTuple):
     """The action with the least expected cost, under calibrated risks."""
 

@@ -27,7 +27,7 @@ from .._inputs._options import (
     refuse_together,
 )
 from .._inputs._positive import known_positive, needs_pos_label
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 
 # What a threshold of the user's own takes the place of.
 LIMIT_PARAMETERS = (*CONSTRAINT_NAMES, "max_action_rate", "confidence_level")
@@ -44,7 +44,7 @@ POLICY_PARAMETERS = (
 _METHODS = ("auto", "empirical", "smoothed", "calibrated", "bayes")
 
 
-@storable
+@stored_as("policy")
 class Policy(NamedTuple):
     """Costs or another objective, limits, and the method that will serve them."""
 

@@ -13,8 +13,8 @@ from .._inputs._costs import column_names
 from .._inputs._dask import computes_dask
 from .._inputs._labels import label_array
 from .._inputs._messages import listed
-from .._inputs._storing import PICKLE_FORMAT, pack, refuse_newer, unpack
 from .._inputs._tables import refuse_misordered_columns
+from .._persistence.records import dump_state, load_state
 from ._json import read_rule, write_rule
 from ._kinds import ScoreCuts
 from ._stated import RISK_RANGE, Stated
@@ -202,11 +202,10 @@ class Rule:
         raise AttributeError(f"A Rule is immutable: {name} cannot be deleted.")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": PICKLE_FORMAT, "rule": pack(self._stated)}
+        return dump_state("rule", {"rule": self._stated})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        refuse_newer(state["format"], "rule")
-        self.__dict__["_stated"] = unpack(state["rule"])
+        self.__dict__["_stated"] = load_state("rule", state)["rule"]
 
 
 def _names(option: str, given: Any, wanted: str, counts: Sequence[int]) -> list[str]:

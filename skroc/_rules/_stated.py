@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs._cost_table import CostTable
-from .._inputs._storing import storable
+from .._persistence.records import stored_as
 from ._kinds import Kind, LeastCost, ScoreCuts
 
 RISK_RANGE = -1e-6, 1 + 1e-6  # with room for float32's rounding
 _IN_WORDS = {">": "is over", ">=": "is at least", "<": "is under", "<=": "is at most"}
 
 
-@storable
+@stored_as("rule definition")
 class Stated(NamedTuple):
     """A rule with its labels and its units."""
 

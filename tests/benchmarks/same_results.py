@@ -11,6 +11,7 @@ import argparse
 import dataclasses
 import difflib
 import pickle
+import re
 import sys
 import warnings
 from pathlib import Path
@@ -18,6 +19,8 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 from same_results_calls import PARTS
+
+ADDRESS = re.compile(r" at 0x\w+")  # in the repr of a function
 
 
 def plain(value):
@@ -42,7 +45,7 @@ def are_same(old, new):
         return len(old) == len(new) and all(map(are_same, old, new))
     if isinstance(old, np.ndarray):
         return old.shape == new.shape and np.allclose(old, new, 1e-9, 1e-12, True)
-    return old == new
+    return ADDRESS.sub("", old) == ADDRESS.sub("", new)
 
 
 def run(part, number):

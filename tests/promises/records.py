@@ -14,7 +14,7 @@ from sklearn.base import clone
 import skroc
 from skroc import CostSensitiveThresholdClassifier as Classifier
 from skroc import ROCAggregator, ROCCurve
-from skroc._inputs._storing import PICKLE_FORMAT
+from skroc._persistence.records import PICKLE_FORMAT
 from tests.promises import reports
 from tests.promises.models import Nearest, amount
 

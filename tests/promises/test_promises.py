@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 import skroc
 from skroc._curve._measures import MEASURES
-from skroc._inputs._storing import PICKLE_FORMAT
+from skroc._persistence.records import PICKLE_FORMAT
 from tests.helpers import exactly
 from tests.promises import records, reports
 
@@ -73,11 +73,11 @@ def test_every_kind_is_stored_and_holds_no_private_class():
         assert records.STORED / f"format{records.FORMAT}_{name}.joblib" in PICKLES
         operations = pickletools.genops(pickle.dumps(thing, protocol=2))
         ours = {
-            target.split()[1]
+            target
             for operation, target, _ in operations
             if operation.name == "GLOBAL" and target.startswith("skroc")
         }
-        assert ours <= {*skroc.__all__, "RankingScorer", "CostScorer", "rate_score"}
+        assert ours <= {f"skroc {name}" for name in skroc.__all__}
 
 
 def test_a_newer_format_is_refused():

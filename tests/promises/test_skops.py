@@ -36,6 +36,13 @@ def test_each_kind_of_object(name):
     assert records.results(opened) == exactly(records.results(thing))
 
 
+def test_the_types_to_trust_are_public():
+    data = skops.io.dumps([OBJECTS, REPORTS])
+    ours = {n for n in skops.io.get_untrusted_types(data=data) if n.startswith("skroc")}
+    assert "skroc.Scorer" in ours
+    assert ours <= {f"skroc.{name}" for name in skroc.__all__}
+
+
 @pytest.mark.parametrize("name", RULES)
 def test_each_kind_of_rule(name):
     rule, _ = RULES[name]

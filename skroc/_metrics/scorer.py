@@ -38,7 +38,6 @@ from .._inputs._costs import (
     DEFAULT_COSTS,
     Costs,
     costs_among,
-    given_costs,
     is_fixed,
     read_cost,
 )
@@ -46,44 +45,90 @@ from .._inputs._dask import computes_dask
 from .._inputs._decisions import read_baseline
 from .._inputs._messages import listed, warn_one_class
 from .._inputs._positive import known_positive, needs_pos_label
-from .._inputs._storing import LAST_UNMARKED_FORMAT, PICKLE_FORMAT, migrated, pack
 from .._inputs._tables import is_table
+from .._persistence.records import dump_state, load_state
+from ._cost import cost_loss, savings_score
+from ._ranking import auk_score, h_measure_score, rate_score, roc_auc_score
 
 # The options that say how scores are read, and leave the metric as it is.
 _READING = {"multi_class", "average", "response_method"}
 
 
+_SCORE_FUNCTIONS: dict[str, Callable[..., float]] = {
+    "auc": roc_auc_score,
+    "auk": auk_score,
+    "h_measure": h_measure_score,
+    "rate": rate_score,
+    "cost": cost_loss,
+    "savings": savings_score,
+}
+
+
 class Scorer:
-    """A metric with its options, and its requests for metadata."""
+    """A metric with its options, for any `scoring` argument of scikit-learn.
+
+    :func:`make_auc_scorer` and the other ``make_*_scorer`` functions return one. Call
+    it as ``scorer(estimator, X, y_true, sample_weight=None)``. Higher is better.
+
+    Examples
+    --------
+    >>> from skroc import Scorer, ScoreColumn, make_auc_scorer
+    >>> X, y = [[1], [2], [3], [4]], [0, 1, 0, 1]
+    >>> scorer = make_auc_scorer()
+    >>> isinstance(scorer, Scorer), scorer(ScoreColumn(0).fit(X, y), X, y)
+    (True, 0.75)
+    """
 
     # While one of our estimators fits the search that holds this scorer, the position
     # of its positive class. A wrapper may recode the labels, but keeps their order.
     _borrowed: int | None = None
 
-    def __init__(
-        self,
-        name: str,
-        metric: Callable[..., Any],
-        options: dict[str, Any],
-        sign: int = 1,
-    ) -> None:
-        self._name = name
-        # Named as scikit-learn names them, which lets its own tuner use a cost scorer.
-        self._metric, self._kwargs, self._sign = metric, options, sign
-        self._requests: dict[str, Any] = {"sample_weight": None}
+    def __init__(self, metric: str, options: dict[str, Any]) -> None:
+        self._metric = metric
+        self._kwargs = options
+        self._requests: dict[str, bool | str | None] = {"sample_weight": None}
+        if self._judges_decisions:
+            # An array must be asked for before it may override a cost that was set.
+            for cost in DEFAULT_COSTS:
+                is_set = cost in options or "cost_matrix" in options
+                self._requests[cost] = None if is_set else True
 
-    def _score_func(self, *args: Any, **kwargs: Any) -> Any:
+    @computes_dask
+    def __call__(
+        self,
+        estimator: Any,
+        X: Any,
+        y_true: Any,
+        sample_weight: Any = None,
+        **costs: Any,
+    ) -> float:
+        """Score a fitted model on X. A scorer of costs also takes them as arrays."""
+        if unknown := set(costs) - set(self._requests):
+            raise TypeError(f"{self!r} got the unexpected keyword {min(unknown)!r}.")
+        _refuse_stand_in(estimator)
+        if self._judges_decisions:
+            arrays = costs_among(costs)
+            return self._score_decisions(estimator, X, y_true, sample_weight, arrays)
+        return self._score_ranking(estimator, X, y_true, sample_weight)
+
+    @property
+    def _judges_decisions(self) -> bool:
+        return self._metric in ("cost", "savings")
+
+    # scikit-learn's tuner reads `_kwargs`, `_sign` and `_score_func` off any scorer.
+    @property
+    def _sign(self) -> int:
+        return -1 if self._metric == "cost" else 1
+
+    def _score_func(self, *args: Any, **kwargs: Any) -> float:
         # LogisticRegressionCV rebuilds a scorer whose function shows it takes `labels`.
-        return self._metric(*args, **kwargs)
+        return _SCORE_FUNCTIONS[self._metric](*args, **kwargs)
 
     def __getstate__(self) -> dict[str, Any]:
-        packed = {name: pack(value) for name, value in vars(self).items()}
-        return packed | {"_format_": PICKLE_FORMAT}
+        return dump_state("scorer", vars(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        found = state.pop("_format_", LAST_UNMARKED_FORMAT)
-        vars(self).update(migrated("scorer", found, state))
+        vars(self).update(load_state("scorer", state))
 
     @contextmanager
     def _borrowing(self, position: int, label: Any) -> Iterator[None]:
@@ -130,18 +175,11 @@ class Scorer:
 
     def __repr__(self) -> str:
         options = (f"{name}={value!r}" for name, value in self._kwargs.items())
-        return f"{self._name}({', '.join(options)})"
+        return f"make_{self._metric}_scorer({', '.join(options)})"
 
-
-class RankingScorer(Scorer):
-    """Scores a model's ranking of the rows."""
-
-    @computes_dask
-    def __call__(
-        self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None
+    def _score_ranking(
+        self, estimator: Any, X: Any, y_true: Any, sample_weight: Any
     ) -> float:
-        """Return the metric of the model's scores for X."""
-        _refuse_stand_in(estimator)
         check_is_fitted(estimator)
         options = {**self._kwargs, "sample_weight": sample_weight}
         response = options.pop("response_method", "auto")
@@ -150,7 +188,7 @@ class RankingScorer(Scorer):
             scores = getattr(estimator, method)(X)
             if isinstance(scores, list):  # a table of probabilities for each label
                 scores = np.column_stack([table[:, -1] for table in scores])
-            return self._metric(labels, scores, **options)
+            return self._score_func(labels, scores, **options)
         classes, positive = model_classes(estimator, labels), None
         if len(classes) < 2 and hasattr(estimator, "classes_"):
             raise ValueError(
@@ -171,7 +209,7 @@ class RankingScorer(Scorer):
         method = choose_response(estimator, response, preferred)
         scores = read_scores(estimator, X, method, classes, positive)
         refuse_pairwise_margins(estimator, X, method, scores, classes)
-        return self._metric(labels, scores, labels=classes, **options)
+        return self._score_func(labels, scores, labels=classes, **options)
 
     def _default_positive(
         self, model: Any, classes: list[Any], labels: Array, sample_weight: Any
@@ -180,53 +218,21 @@ class RankingScorer(Scorer):
         if points_at_positive(model, classes) or self._kwargs.keys() - _READING:
             raise ValueError(needs_pos_label(repr(self), classes))
         lesser, greater = sorted(classes)
-        if self._name == "make_auc_scorer":
+        if self._metric == "auc":
             return greater  # the full AUC is the same for either class
         # The AUK and H are meant for a rare positive class.
         is_lesser = as_column(labels, "y_true") == lesser
         weights = tame_weights(check_weights(sample_weight, len(is_lesser)))
         return lesser if np.average(is_lesser, weights=weights) < 0.5 else greater
 
-
-def _refuse_stand_in(model: Any) -> None:
-    """Refuse what ridge's leave-one-out hands a scorer, with other X and y."""
-    is_of_ridge = type(model).__module__.startswith("sklearn.linear_model")
-    if is_of_ridge and not hasattr(model, "fit"):
-        raise ValueError(
-            "With cv=None, RidgeClassifierCV scores a stand-in for the model, on "
-            "labels that are not y's. Give it a number of folds as cv."
-        )
-
-
-class CostScorer(Scorer):
-    """Scores a model's decisions by their cost, or by what they save."""
-
-    def __init__(
-        self, name: str, metric: Callable[..., Any], options: dict[str, Any], sign: int
-    ) -> None:
-        super().__init__(name, metric, options, sign)
-        # An array must be asked for before it may override a cost that was set.
-        self._requests |= {
-            cost: None if cost in options or "cost_matrix" in options else True
-            for cost in DEFAULT_COSTS
-        }
-
-    @computes_dask
-    def __call__(
+    def _score_decisions(
         self,
         estimator: Any,
         X: Any,
         y_true: Any,
-        sample_weight: Any = None,
-        *,
-        fp_cost: Any = None,
-        fn_cost: Any = None,
-        tp_cost: Any = None,
-        tn_cost: Any = None,
+        sample_weight: Any,
+        arrays: dict[str, Any],
     ) -> float:
-        """Return the score of the model's decisions for X."""
-        _refuse_stand_in(estimator)
-        arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         options = {**self._kwargs, **arrays}
         for name, source in costs_among(options).items():
             if not is_fixed(source):
@@ -249,10 +255,20 @@ class CostScorer(Scorer):
         if "baseline" in options:
             actions = getattr(decider, "actions_", classes)
             options["baseline"] = read_baseline(options["baseline"], list(actions), X)
-        return self._sign * self._metric(
+        return self._sign * self._score_func(
             y_true,
             y_pred,
             **options,
             labels=classes if len(classes) > 1 else None,
             sample_weight=sample_weight,
+        )
+
+
+def _refuse_stand_in(model: Any) -> None:
+    """Refuse what ridge's leave-one-out hands a scorer, with other X and y."""
+    is_of_ridge = type(model).__module__.startswith("sklearn.linear_model")
+    if is_of_ridge and not hasattr(model, "fit"):
+        raise ValueError(
+            "With cv=None, RidgeClassifierCV scores a stand-in for the model, on "
+            "labels that are not y's. Give it a number of folds as cv."
         )

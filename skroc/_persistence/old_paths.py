@@ -1,0 +1,23 @@
+"""The modules by which files of formats 1 to 3 name our classes and functions."""
+
+import sys
+from collections.abc import Mapping
+from types import ModuleType
+
+_OLD_MODULES = ("skroc._metrics._scorer",)
+# The private names in those files. A scorer's migration drops the function it names.
+_RENAMED = {
+    "CostScorer": "Scorer",
+    "RankingScorer": "Scorer",
+    "rate_score": "make_rate_scorer",
+}
+
+
+def register_old_paths(public: Mapping[str, object]) -> None:
+    """Let pickle and skops find each public object wherever it once was."""
+    renamed = {old: public[new] for old, new in _RENAMED.items()}
+    for path in _OLD_MODULES:
+        package = path.rpartition(".")[0]
+        sys.modules.setdefault(package, ModuleType(package))
+        sys.modules[path] = ModuleType(path)
+        vars(sys.modules[path]).update(public, **renamed)
