@@ -1,21 +1,39 @@
 """From classifier scores to decisions, for scikit-learn."""
 
-from ._averaging._aggregator import ROCAggregator
-from ._averaging._display import AveragedROCDisplay
-from ._curve._cost_space import CostRange, cheapest_ranges, cost_curve
-from ._curve._operating import OperatingPoint
-from ._curve._roc import ROCCurve
-from ._decision._classifier import CostSensitiveThresholdClassifier
-from ._decision._cv_report import cv_report
-from ._decision._selective import SelectiveClassifier
-from ._folds._ensemble import FoldEnsemble
-from ._folds._score_column import ScoreColumn
-from ._inference._bands import band
-from ._inference._results import Band, Comparison, Interval, JointTest, Pooled
-from ._inference._test_set import compare, confidence_interval
-from ._inputs._release import __version__ as __version__
-from ._metrics._cost import cost_loss, savings_score
-from ._metrics._factories import (
+from skroc._cv.ensemble import FoldEnsemble
+from skroc._cv.score_column import ScoreColumn
+from skroc._estimators.aggregator import ROCAggregator
+from skroc._estimators.base import cv_report
+from skroc._estimators.cost_sensitive import CostSensitiveThresholdClassifier
+from skroc._estimators.selective import SelectiveClassifier
+from skroc._persistence.old_paths import register_old_paths as _register_old_paths
+from skroc._plot.averaged_roc import AveragedROCDisplay
+from skroc._plot.cost_curves import CostCurveDisplay, CostWeightDisplay
+from skroc._plot.report import ReportDisplay
+from skroc._plot.risk import NetBenefitDisplay, ReliabilityDisplay
+from skroc._plot.roc import KappaDisplay, ROCDisplay
+from skroc._plot.rule import AbstentionDisplay, ActionDisplay
+from skroc._plot.threshold import (
+    DecisionDisplay,
+    MeasureDisplay,
+    ScoreDisplay,
+    ThresholdCostDisplay,
+)
+from skroc._report.functions import decision_report, ranking_report, risk_report
+from skroc._report.report import Report
+from skroc._results.sample_size import sample_size
+from skroc._roc.cost_curves import CostRange, cheapest_ranges, cost_curve
+from skroc._roc.curve import ROCCurve
+from skroc._roc.operating_point import OperatingPoint
+from skroc._rules.rule import Rule
+from skroc._scoring.functions import (
+    auk_score,
+    cost_loss,
+    h_measure_score,
+    roc_auc_score,
+    savings_score,
+)
+from skroc._scoring.scorer_factories import (
     make_auc_scorer,
     make_auk_scorer,
     make_cost_scorer,
@@ -24,26 +42,11 @@ from ._metrics._factories import (
     make_roc_scorers,
     make_savings_scorer,
 )
-from ._metrics._ranking import auk_score, h_measure_score, roc_auc_score
-from ._metrics.scorer import Scorer
-from ._persistence.old_paths import register_old_paths as _register_old_paths
-from ._plot._abstention import AbstentionDisplay
-from ._plot._actions import ActionDisplay
-from ._plot._cost_space import CostCurveDisplay, CostWeightDisplay
-from ._plot._decision import DecisionDisplay
-from ._plot._forest import ReportDisplay
-from ._plot._kappa import KappaDisplay
-from ._plot._measures import MeasureDisplay
-from ._plot._net_benefit import NetBenefitDisplay
-from ._plot._reliability import ReliabilityDisplay
-from ._plot._roc import ROCDisplay
-from ._plot._scores import ScoreDisplay
-from ._plot._threshold_cost import ThresholdCostDisplay
-from ._reports._calls import decision_report, ranking_report
-from ._reports._planning import sample_size
-from ._reports._report import Report
-from ._reports._risk_report import risk_report
-from ._rules._rule import Rule
+from skroc._scoring.scorers import Scorer
+from skroc._stats.bands import band
+from skroc._stats.result_types import Band, Comparison, Interval, JointTest, Pooled
+from skroc._stats.test_set import compare, confidence_interval
+from skroc._version import __version__ as __version__
 
 __all__ = [
     "AbstentionDisplay",

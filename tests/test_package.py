@@ -9,52 +9,54 @@ from pathlib import Path
 import skroc
 
 LAYERS = [
-    "_inputs",
-    "_curve",
-    "_folds",
-    "_metrics",
-    "_inference",
+    "_validation",
+    "_costs",
+    "_roc",
+    "_cv",
+    "_scoring",
+    "_stats",
     "_rules",
     "_plot",
-    "_reports",
-    "_decision",
-    "_averaging",
+    "_results",
+    "_render",
+    "_report",
+    "_estimators",
     "_persistence",
 ]
-FORBIDDEN = {("_averaging", "_decision")}
+# These import nothing of ours, so any layer may use them.
+LEAVES = {"skroc._persistence.records", "skroc._version"}
 
 
 def imports():
+    """Yield each module's name, with each of its `from ... import` statements."""
     for path in Path(skroc.__file__).parent.glob("_*/*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom):
-                yield path.parent.name, node
+                yield f"skroc.{path.parent.name}.{path.stem}", node
+
+
+def our_imports():
+    """Yield the pairs of modules, but for imports that wait until a call."""
+    for module, node in imports():
+        is_ours = node.module.startswith("skroc.") and node.module not in LEAVES
+        if is_ours and node.col_offset == 0:
+            yield module, node.module
 
 
 def test_each_layer_imports_only_the_ones_before_it():
-    edges = {
-        (layer, node.module.split(".")[0])
-        for layer, node in imports()
-        if node.level == 2 and node.module != "_persistence.records"
-    }
-    assert all(LAYERS.index(used) < LAYERS.index(layer) for layer, used in edges)
-    assert edges
-    assert not edges & FORBIDDEN
+    def layer(module):
+        return LAYERS.index(module.split(".")[1])
+
+    pairs = list(our_imports())
+    assert pairs
+    assert [pair for pair in pairs if layer(pair[1]) > layer(pair[0])] == []
 
 
 def test_no_two_modules_import_each_other():
     graph = {}
-    for path in Path(skroc.__file__).parent.glob("_*/*.py"):
-        nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-        graph[path.parent.name, path.stem] = {
-            (path.parent.name, node.module)
-            for node in nodes
-            if isinstance(node, ast.ImportFrom)
-            and node.level == 1
-            and node.module
-            and node.col_offset == 0
-        }
-    assert len(list(TopologicalSorter(graph).static_order())) == len(graph)
+    for module, imported in our_imports():
+        graph.setdefault(module, set()).add(imported)
+    assert set(TopologicalSorter(graph).static_order()) >= set(graph)
 
 
 def test_one_private_name_comes_from_scikit_learn():

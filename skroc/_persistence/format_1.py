@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .._curve._constraints import CONSTRAINT_NAMES
-from .._curve._roc import tally_of
-from .._inputs._arrays import Array
-from .._inputs._costs import is_fixed
-from .._rules._calibration import calibrate
-from .records import Migrations, Record, State
+from skroc._costs.outcome_costs import is_fixed
+from skroc._persistence.records import Migrations, Record, State
+from skroc._roc.constraints import CONSTRAINT_NAMES
+from skroc._roc.curve import tally_of
+from skroc._rules.calibration import calibrate
+from skroc._validation.arrays import Array
 
 # What that release added to each probability before it took the logarithm.
 _PROBABILITY_FLOOR = 1e-3

@@ -4,13 +4,12 @@ from itertools import zip_longest
 
 import numpy as np
 
-from .._curve._class_measures import CLASS_MEASURES
-from .._curve._measures import MEASURES
-from .._inference._notes import LIMITS
-from .._inputs._arrays import Array
-from .._reports._decisions import DecisionFigures
-from .._reports._section import Section
-from .records import Migrations, Record, State, stored_as
+from skroc._persistence.records import Migrations, Record, State, stored_as
+from skroc._results.decisions import DecisionFigures
+from skroc._results.section import Section
+from skroc._roc.measures import CLASS_MEASURES, MEASURES
+from skroc._stats.method_notes import LIMITS
+from skroc._validation.arrays import Array
 
 _ORIGIN = (
     "This report was stored by skroc 1.1.0. Its estimates are that release's, and its "

@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-from .._curve._operating import OperatingPoint
-from .._curve._roc import ROCCurve, with_sign
-from .._folds._nested import pos_label_of
-from .._folds._response import score_units
-from .._inputs._arrays import in_units, tame_weights
-from .._inputs._costs import DEFAULT_COSTS, is_fixed
-from .._inputs._positive import is_implied
-from .._rules._policy import LIMIT_PARAMETERS
-from .records import Migrations, Record, State
+from skroc._costs.outcome_costs import DEFAULT_COSTS, is_fixed
+from skroc._cv.response import score_units
+from skroc._cv.wrapped_models import pos_label_of
+from skroc._persistence.records import Migrations, Record, State
+from skroc._roc.curve import ROCCurve, with_sign
+from skroc._roc.operating_point import OperatingPoint
+from skroc._rules.policy import LIMIT_PARAMETERS
+from skroc._validation.arrays import in_units, tame_weights
+from skroc._validation.labels import is_implied
 
 # Until now a record had the name of its class.
 _RECORD_NAMES = {

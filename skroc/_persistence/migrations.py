@@ -4,8 +4,8 @@ Each step turns dicts and records into those of the next format. Live objects ar
 only after the last, so that no step depends on what our classes are called today.
 """
 
-from . import format_1, format_2, format_3
-from .records import PICKLE_FORMAT, PublicKind, State
+from skroc._persistence import format_1, format_2, format_3
+from skroc._persistence.records import PICKLE_FORMAT, PublicKind, State
 
 _MIGRATIONS = {1: format_1.MIGRATIONS, 2: format_2.MIGRATIONS, 3: format_3.MIGRATIONS}
 # Until this format, points, scorers and unfitted estimators did not note theirs.

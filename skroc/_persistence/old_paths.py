@@ -4,7 +4,23 @@ import sys
 from collections.abc import Mapping
 from types import ModuleType
 
-_OLD_MODULES = ("skroc._metrics._scorer",)
+_OLD_MODULES = (
+    "skroc._averaging._aggregator",
+    "skroc._curve._cost_space",
+    "skroc._curve._operating",
+    "skroc._curve._roc",
+    "skroc._decision._classifier",
+    "skroc._decision._selective",
+    "skroc._folds._ensemble",
+    "skroc._folds._score_column",
+    "skroc._inference._results",
+    "skroc._metrics._cost",
+    "skroc._metrics._factories",
+    "skroc._metrics._ranking",
+    "skroc._metrics._scorer",
+    "skroc._reports._report",
+    "skroc._rules._rule",
+)
 # The private names in those files. A scorer's migration drops the function it names.
 _RENAMED = {
     "CostScorer": "Scorer",

@@ -64,7 +64,7 @@ def load_state(kind: PublicKind, stored: Mapping[str, object]) -> State:
         raise ValueError(f"This {kind} was stored by a newer skroc. Upgrade to it.")
     if stored_format != PICKLE_FORMAT:
         # The migrations use the other packages, all of which import this module.
-        from .migrations import migrate
+        from skroc._persistence.migrations import migrate
 
         state = migrate(kind, state, stored_format)
     return _build(state, {})

@@ -27,7 +27,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tasks import MAIN_TASKS, OTHER_TASKS, SEVERAL_CLASSES
 
 from skroc import CostSensitiveThresholdClassifier, ScoreColumn, SelectiveClassifier
-from skroc._rules import _floors
+from skroc._rules import abstention
 
 SIZES, GREY_ZONES, LEVEL = (500, 2000), (0.15, 0.5), 0.95
 # The starts were chosen on the first eight sets with the seed 1. The rest uses 2.
@@ -199,7 +199,7 @@ def other_starts(task, floors):
                 "_ROOM_FOR_ERRORS": room,
                 "_LATEST_FIRST_START": latest,
             }
-            with patch.multiple(_floors, **constants):
+            with patch.multiple(abstention, **constants):
                 return on_column(task, floors)(rows)
 
         return run

@@ -15,6 +15,7 @@ from skroc import (
     ROCAggregator,
     ROCDisplay,
     ScoreColumn,
+    ranking_report,
 )
 from tests import oracles
 from tests.helpers import Margins, binormal, column, exactly
@@ -152,3 +153,11 @@ def test_the_strip_crowns_no_winner_among_curves_that_hardly_differ():
         Y, SCORES + np.random.default_rng(0).normal(0, 0.02, 300), ax=ax
     )
     assert np.unique(ax.collections[0].get_facecolors()[:, :3]).tolist() == [0.85]
+
+
+def test_long_names_stay_distinct_in_a_plot():
+    y, scores = binormal(0, 200)
+    name = "gradient_boosting_with_depth_{}_and_all_of_the_bureau_features"
+    scores = {name.format(k): scores + k * y for k in range(5)}
+    labels = ranking_report(y, scores).plot().ax_.get_yticklabels()
+    assert len({label.get_text() for label in labels}) == 5

@@ -11,8 +11,8 @@ import pytest
 from sklearn.base import clone
 
 import skroc
-from skroc._curve._measures import MEASURES
 from skroc._persistence.records import PICKLE_FORMAT
+from skroc._roc.measures import MEASURES
 from tests.helpers import exactly
 from tests.promises import records, reports
 
@@ -100,7 +100,7 @@ def test_a_stored_report_gains_no_measure_that_came_later(monkeypatch):
 def test_a_stored_report_opens_with_its_figures(path):
     report, stored = joblib.load(path)
     n_rows = int(re.search(r"(\d+) rows", str(report))[1])  # which a pilot needs
-    with patch("skroc._reports._page.page_pictures", return_value={}):
+    with patch("skroc._render.html.page_pictures", return_value={}):
         assert "Key figures" in report.to_html()
     for opened in (report, pickle.loads(pickle.dumps(report))):
         found = reports.figures(opened)

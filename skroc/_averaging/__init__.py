@@ -1,1 +1,0 @@
-"""ROC curves averaged over folds."""

@@ -1,0 +1,172 @@
+"""The one fold loop: fit on each split's training rows, and score its test rows."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib.parallel import get_active_backend
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils.parallel import Parallel, delayed
+from tqdm.auto import tqdm
+
+from skroc._cv.response import Reader, score_units
+from skroc._cv.splits import Splits
+from skroc._cv.wrapped_models import fit_model
+from skroc._validation.arrays import Array, count_rows
+from skroc._validation.messages import listed
+
+_MOST_ATTEMPTS = 4
+
+
+class Fold(NamedTuple):
+    """The scores of one split's test rows."""
+
+    rows: Array
+    scores: Array
+    features: dict[str, Any]  # see `feature_attributes`
+    method: str | None = None  # the model's, that gave the scores
+    units: tuple[str | None, int] = (None, 1)  # see `score_units`
+    model: BaseEstimator = None
+    train: Array | None = None  # kept with the model
+    in_sample: tuple[Array, Array] | None = None  # training rows, and their scores
+    on_window: Array | None = None  # its scores for rows that no fold was trained on
+
+
+def score_folds(
+    task: Callable[..., Fold],
+    estimator: Any,
+    X: Any,
+    y: Array,
+    splits: Splits,
+    fit_params: Mapping[str, Any],
+    *,
+    n_jobs: int | None,
+    verbose: int,
+) -> list[Fold]:
+    """Run `task`, which is `fit_and_score` with its options, on each split."""
+    (X,) = indexable(X)
+    tasks = (
+        delayed(task)(clone(estimator), X, y, train, test, fit_params)
+        for train, test in splits.pairs
+    )
+    folds = _run_in_order(tasks, n_jobs)
+    return list(
+        tqdm(folds, "Folds", splits.n_splits, unit="fold") if verbose else folds
+    )
+
+
+def _run_in_order(tasks: Iterator[Any], n_jobs: int | None) -> Iterator[Fold]:
+    """Yield the tasks' results, sending unfinished ones again if a worker is lost.
+
+    joblib hands the data to Dask's workers directly. Dask cannot restore what a lost
+    worker held, and cancels the tasks that needed it.
+    """
+    unfinished: deque[Any] = deque()
+
+    def remaining() -> Iterator[Any]:
+        yield from list(unfinished)
+        for task in tasks:
+            unfinished.append(task)
+            yield task
+
+    can_stream = get_active_backend()[0].supports_return_generator
+    for attempts_left in reversed(range(_MOST_ATTEMPTS)):
+        parallel = Parallel(n_jobs, return_as="generator" if can_stream else "list")
+        try:
+            for fold in parallel(remaining()):
+                unfinished.popleft()
+                yield fold
+            return
+        except CancelledError:
+            if not attempts_left:
+                raise
+
+
+def fit_and_score(
+    model: BaseEstimator,
+    X: Any,
+    y: Array,
+    train: Array,
+    test: Array,
+    fit_params: Mapping[str, Any],
+    *,
+    read: Reader,
+    keep_model: bool = False,
+    reference: Array | None = None,
+    window: Array | None = None,
+) -> Fold:
+    """Fit one split, and score its test rows.
+
+    The `window` is scored too, and so are the `reference` rows that it trains on.
+    """
+    params = {
+        name: _safe_indexing(value, train) if _is_per_row(value, len(y)) else value
+        for name, value in fit_params.items()
+    }
+    try:
+        fit_model(model, take_rows(model, X, train, train), y[train], params, read)
+    except Exception as error:
+        labels, counts = np.unique(y[train], return_counts=True)
+        sizes = dict(zip(labels.tolist(), counts.tolist(), strict=True))
+        error.add_note(f"Raised while fitting a fold with the class counts {sizes}.")
+        raise
+    fold = score_fitted(model, X, train, test, read)
+    if reference is not None and len(seen := reference[np.isin(reference, train)]):
+        scores = read(model, take_rows(model, X, seen, train))
+        fold = fold._replace(in_sample=(seen, scores))
+    if window is not None:
+        fold = fold._replace(on_window=read(model, take_rows(model, X, window, train)))
+    return fold._replace(model=model, train=train) if keep_model else fold
+
+
+def score_fitted(
+    model: BaseEstimator, X: Any, train: Array, test: Array, read: Reader
+) -> Fold:
+    """Score the test rows with a model that was fitted on the training rows."""
+    scores = read(model, take_rows(model, X, test, train))
+    features = feature_attributes(model)
+    return Fold(test, scores, features, read.method(model), score_units(model))
+
+
+def take_rows(
+    model: BaseEstimator, X: Any, rows: Array, train: Array | None = None
+) -> Any:
+    """Return some rows of X, as a model that was fitted on `train` takes them."""
+    subset = _safe_indexing(X, rows)
+    if train is not None and is_pairwise(model):
+        return _safe_indexing(subset, train, axis=1)
+    return subset
+
+
+def is_pairwise(model: BaseEstimator) -> bool:
+    """Tell whether X is a precomputed kernel, with a column for each training row."""
+    return hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise
+
+
+def _is_per_row(value: Any, n_rows: int) -> bool:
+    is_column = isinstance(value, list | tuple) or bool(getattr(value, "shape", ()))
+    return is_column and count_rows(value) == n_rows
+
+
+def feature_attributes(model: BaseEstimator) -> dict[str, Any]:
+    """Return what a fitted model has noted about the columns of X."""
+    names = ("n_features_in_", "feature_names_in_")
+    return {name: getattr(model, name) for name in names if hasattr(model, name)}
+
+
+def require_one_response(folds: Sequence[Fold], purpose: str) -> None:
+    """Refuse to mix scales, as a search that swaps models or columns may."""
+    if len(methods := sorted({str(fold.method) for fold in folds})) > 1:
+        raise ValueError(
+            f"{purpose} needs scores of one kind, but the folds' models give "
+            f"{' and '.join(methods)}. Set response_method to one that they all have."
+        )
+    if len(units := {fold.units for fold in folds}) > 1:
+        names = sorted("-" * (sign < 0) + str(name) for name, sign in units)
+        raise ValueError(
+            f"{purpose} cannot join scores in different units, but the folds chose "
+            f"{listed(names)}."
+        )

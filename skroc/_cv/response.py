@@ -1,0 +1,281 @@
+"""Reading scores off a fitted model, turned towards the class that is asked for."""
+
+from collections.abc import Iterator, Sequence
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from skroc._cv.ensemble import FoldEnsemble
+from skroc._cv.score_column import ScoreColumn, towards_positive
+from skroc._validation.arrays import (
+    Array,
+    as_array,
+    as_column,
+    check_numbers,
+    check_scores,
+)
+from skroc._validation.labels import Target, find_classes
+from skroc._validation.messages import listed
+from skroc._validation.options import check_choice
+
+PROBABILITIES_FIRST = ("predict_proba", "decision_function")
+# Margins keep rows apart where probabilities saturate into ties.
+MARGINS_FIRST = ("decision_function", "predict_proba")
+RESPONSE_METHODS = ("auto", *PROBABILITIES_FIRST)
+_OUTLIER_LABELS = [-1, 1]
+
+
+def _layers(model: BaseEstimator) -> Iterator[Any]:
+    """Yield a model, and each one inside it on the way to the decisions."""
+    yield model
+    if isinstance(model, FrozenEstimator):
+        yield from _layers(model.estimator)
+    elif isinstance(model, Pipeline):
+        yield from _layers(model.steps[-1][1])
+    elif hasattr(model, "best_estimator_"):
+        yield from _layers(model.best_estimator_)
+    elif isinstance(model, FoldEnsemble):
+        yield from _layers(model.estimators_[0])
+
+
+def last_step(model: BaseEstimator) -> Any:
+    """Return the estimator that makes the decisions, inside pipelines and searches."""
+    *_, step = _layers(model)
+    return step
+
+
+def searches_in(model: BaseEstimator) -> list[Any]:
+    """Return the fitted searches on the way to the decisions."""
+    return [layer for layer in _layers(model) if hasattr(layer, "best_estimator_")]
+
+
+def is_search(model: BaseEstimator) -> bool:
+    """Recognise the grid, random and halving searches, and others built like them."""
+    return hasattr(model, "estimator") and hasattr(model, "error_score")
+
+
+def is_column(model: BaseEstimator) -> bool:
+    """Tell whether a model is a `ScoreColumn`, in pipelines and searches yet to fit."""
+    step = last_step(model)
+    return (
+        is_column(step.estimator) if is_search(step) else isinstance(step, ScoreColumn)
+    )
+
+
+def input_of_last_step(model: BaseEstimator, X: Any) -> Any:
+    """Return X as `last_step(model)` would receive it."""
+    if isinstance(model, FrozenEstimator):
+        return input_of_last_step(model.estimator, X)
+    if isinstance(model, Pipeline):
+        for _, step in model.steps[:-1]:
+            if hasattr(step, "transform") and not is_sampler(step):
+                X = step.transform(X)
+        return input_of_last_step(model.steps[-1][1], X)
+    if hasattr(model, "best_estimator_"):
+        return input_of_last_step(model.best_estimator_, X)
+    return X
+
+
+def is_sampler(step: BaseEstimator) -> bool:
+    """Recognise a step of imbalanced-learn, which acts only while fitting."""
+    return hasattr(step, "fit_resample")
+
+
+def kind_of(model: BaseEstimator) -> str | None:
+    """Return 'classifier', 'regressor' or 'outlier_detector', if the model says."""
+    has_tags = hasattr(step := last_step(model), "__sklearn_tags__")
+    return get_tags(step).estimator_type if has_tags else None
+
+
+def check_model(model: BaseEstimator, response_method: str) -> None:
+    """Refuse what can be seen before fitting. Only a fit settles a model's methods."""
+    check_choice("response_method", response_method, RESPONSE_METHODS)
+    if isinstance(model, type) or not hasattr(model, "fit"):
+        raise ValueError(
+            "estimator must be an instance of a classifier, such as "
+            f"LogisticRegression(); got {model!r}."
+        )
+
+
+def choose_response(
+    model: BaseEstimator, response_method: str, preferred: Sequence[str]
+) -> str:
+    """Return the name of the fitted model's method that gives the scores."""
+    check_model(model, response_method)
+    # Subtracting a threshold from probabilities rounds the smallest into ties.
+    if getattr(last_step(model), "response_method_", None) == "predict_proba":
+        preferred = PROBABILITIES_FIRST
+    preferred = ["predict"] if kind_of(model) == "regressor" else preferred
+    names = preferred if response_method == "auto" else [response_method]
+    for name in names:
+        if hasattr(model, name):
+            return name
+    raise ValueError(
+        f"{type(model).__name__} has no {' or '.join(names)}, so it gives no scores "
+        f"for response_method={response_method!r}. Use a model that has."
+    )
+
+
+def model_classes(model: BaseEstimator, y: Any = None) -> list[Any]:
+    """Return the classes that a fitted model knows. A regressor takes those of y."""
+    if hasattr(model, "classes_"):
+        return np.asarray(model.classes_).tolist()
+    classes = find_classes(as_column(y, "y"), "y")
+    check_labels(model, classes)
+    return _OUTLIER_LABELS if kind_of(model) == "outlier_detector" else classes
+
+
+def check_labels(model: BaseEstimator, classes: Sequence[Any]) -> None:
+    """Refuse labels that a model without classes of its own cannot be read against."""
+    name = type(last_step(model)).__name__
+    if kind_of(model) == "outlier_detector" and not set(classes) <= {*_OUTLIER_LABELS}:
+        raise ValueError(
+            f"{name} is an outlier detector, whose labels are -1 for an outlier and 1 "
+            f"for the rest, but y has {listed(classes)}. Recode it as "
+            "np.where(is_outlier, -1, 1), and pass pos_label=-1 to flag the outliers."
+        )
+    if kind_of(model) == "regressor" and len(classes) > 2:
+        raise ValueError(
+            f"{name} is a regressor, whose one score can tell two classes apart, but y "
+            f"has {len(classes)}: {listed(classes)}. Use a classifier."
+        )
+
+
+def follows_positive(model: BaseEstimator, classes: Sequence[Any]) -> bool:
+    """Tell whether the score is for whichever class is positive, not for the last.
+
+    A column is, by its own definition. So is a regressor beside text labels, which it
+    cannot have been trained on.
+    """
+    is_text = not isinstance(classes[0], Number)
+    return isinstance(last_step(model), ScoreColumn) or (
+        is_text and kind_of(model) == "regressor"
+    )
+
+
+def score_units(model: BaseEstimator) -> tuple[str | None, int]:
+    """Return the column that a model's score is, if any, and -1 if it is negated."""
+    if not isinstance(step := last_step(model), ScoreColumn):
+        return None, 1
+    name = step.column
+    if not isinstance(name, str):
+        name = (
+            step.feature_names_in_[name]
+            if hasattr(step, "feature_names_in_")
+            else f"column {name}"
+        )
+    earlier = (
+        s for m in _layers(model) if isinstance(m, Pipeline) for _, s in m.steps[:-1]
+    )
+    if any(hasattr(s, "transform") and not is_sampler(s) for s in earlier):
+        name = f"transformed {name}"  # its values may no longer be those in X
+    return name, 1 if step.greater_is_positive else -1
+
+
+def training_labels(
+    model: BaseEstimator, target: Target, positive: int | None
+) -> Array:
+    """Return y as the model can learn from it."""
+    check_labels(model, classes := target.classes.tolist())
+    if kind_of(model) != "regressor":
+        return target.labels
+    labels = (
+        target.codes == positive if follows_positive(model, classes) else target.labels
+    )
+    return labels.astype(np.float64)
+
+
+def read_scores(
+    model: BaseEstimator,
+    X: Any,
+    method: str,
+    classes: Sequence[Any],
+    positive: int | None,
+) -> Array:
+    """Return the scores of `classes[positive]`, or without it a column per class."""
+    name = f"The output of {type(model).__name__}.{method}"
+    with towards_positive(is_column(model)):
+        output, classes = as_array(getattr(model, method)(X), name), list(classes)
+    known = getattr(model, "classes_", None)
+    known = sorted(classes) if known is None else np.asarray(known).tolist()
+    is_subset = set(known) <= set(classes) and method == "predict_proba"
+    if not (set(known) == set(classes) or is_subset):
+        raise ValueError(
+            f"The model knows the classes {listed(known)}, but y has "
+            f"{listed(classes)}. In cross-validation, use stratified folds."
+        )
+    is_one_column = output.shape[1:] == () or (output.shape[1], len(known)) == (1, 2)
+    if positive is not None and (is_one_column or method != "predict_proba"):
+        if output.ndim == 2 and output.shape[1] == 2:
+            output = output[:, 1] - output[:, 0]
+        scores = check_scores(output, len(output), name)
+        if classes[positive] == known[-1] or follows_positive(model, classes):
+            return scores
+        return 1 - scores if method == "predict_proba" else -scores
+    is_pairwise = (
+        method != "predict_proba"
+        and getattr(last_step(model), "decision_function_shape", None) == "ovo"
+    )
+    if output.shape[1:] != (len(known),) or is_pairwise:
+        raise ValueError(
+            f"{name} must have one column per class; got shape {output.shape}. For an "
+            "SVC, set decision_function_shape='ovr'."
+        )
+    output = check_numbers(output, name)
+    # A class that was absent from the training rows has probability 0.
+    columns = [
+        output[:, known.index(label)] if label in known else np.zeros_like(output[:, 0])
+        for label in classes
+    ]
+    return np.column_stack(columns) if positive is None else columns[positive].copy()
+
+
+class Reader(NamedTuple):
+    """How to take the scores off any model that is fitted on these classes."""
+
+    classes: list[Any]
+    positive: int | None
+    response_method: str
+    preferred: Sequence[str]
+    pos_label: Any = None  # None where `positive` is only the greater label
+
+    def method(self, model: BaseEstimator) -> str:
+        """Name the model's method that is read."""
+        return choose_response(model, self.response_method, self.preferred)
+
+    def __call__(self, model: BaseEstimator, X: Any) -> Array:
+        """Return the model's scores for X."""
+        method = self.method(model)
+        scores = read_scores(model, X, method, self.classes, self.positive)
+        refuse_pairwise_margins(model, X, method, scores, self.classes)
+        return scores
+
+
+def refuse_pairwise_margins(
+    model: BaseEstimator, X: Any, method: str, scores: Array, classes: Sequence[Any]
+) -> None:
+    """Refuse a margin per pair of classes, of which three classes also have three.
+
+    A wrapper can hide the SVC that gives them, but its own labels then follow the
+    pairs' votes, and not the greatest column.
+    """
+    is_doubtful = method == "decision_function" and scores.shape[1:] == (3,)
+    if not (is_doubtful and hasattr(model, "predict")):
+        return
+    winners = np.where(scores > 0, [0, 0, 1], [1, 2, 2])
+    votes = np.sum(winners[:, :, None] == np.arange(3), axis=1)
+    labels, predicted = np.array(classes), np.ravel(model.predict(X))
+    by_votes, by_column = (
+        np.sum(labels[table.argmax(axis=1)] == predicted) for table in (votes, scores)
+    )
+    if by_votes > by_column:
+        raise ValueError(
+            f"{type(model).__name__}.decision_function gives a margin for each pair of "
+            "classes, but must have one column per class. For an SVC, set "
+            "decision_function_shape='ovr'."
+        )

@@ -1,0 +1,224 @@
+"""From `cv` to train and test rows, which keep groups whole and hold the classes."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import (
+    GroupShuffleSplit,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+)
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from skroc._cv.response import kind_of
+from skroc._validation.arrays import Array, as_column
+from skroc._validation.labels import Target
+from skroc._validation.messages import warn
+from skroc._validation.options import (
+    MAX_HELD_INDICES,
+    MAX_SPLITS,
+    check_count,
+    check_share,
+    is_number,
+)
+
+
+class Splits(NamedTuple):
+    """Pairs of train and test rows, made as they are needed."""
+
+    pairs: Iterator[tuple[Array, Array]]
+    n_splits: int
+
+
+def last_window(splits: Splits, n_rows: int) -> tuple[Splits, Array | None]:
+    """Return the same splits and, if they are ordered, the rows that none trains on.
+
+    They are ordered if each one's training rows come before its test rows; or, for
+    rows that are not sorted, if each of several tests rows that no earlier one used.
+    """
+    is_used, is_trained = np.zeros((2, n_rows), dtype=bool)
+    by_position, by_use, seen = True, splits.n_splits > 1, []
+    for train, test in splits.pairs:
+        seen.append((train, test))
+        by_position &= bool(train.max() < test.min())
+        by_use &= not is_used[test].any()
+        if not (by_position or by_use):
+            return splits._replace(pairs=chain(seen, splits.pairs)), None
+        is_used[train] = is_used[test] = is_trained[train] = True
+    window = np.unique(np.concatenate([test for _, test in seen]))
+    return splits._replace(pairs=iter(seen)), window[~is_trained[window]]
+
+
+def make_splitter(cv: Any, *, grouped: bool, seed: int) -> Any:
+    """Turn a number into a stratified splitter that shuffles."""
+    if cv is None or isinstance(cv, Integral):
+        n_splits = 5 if cv is None else check_count("cv", cv, 2, MAX_SPLITS)
+        kind = StratifiedGroupKFold if grouped else StratifiedKFold
+        return kind(n_splits, shuffle=True, random_state=seed)
+    if is_number(cv):
+        kind = GroupShuffleSplit if grouped else StratifiedShuffleSplit
+        return kind(1, test_size=check_share("A fractional cv", cv), random_state=seed)
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        hint = " For a fitted model, use FrozenEstimator." if cv == "prefit" else ""
+        raise ValueError(
+            "cv must be a number of folds, a splitter, or a list of (train, test) "
+            f"pairs; got {cv!r}.{hint}"
+        )
+    return cv
+
+
+def wants_groups(cv: Any) -> bool:
+    """Tell whether a splitter asks for groups."""
+    return bool(get_routing_for_object(cv).consumes("split", ["groups"]))
+
+
+def ignores_groups(cv: Any) -> bool:
+    """Recognise those of scikit-learn's splitters that take no notice of groups."""
+    return type(cv).__module__.startswith("sklearn.") and not wants_groups(cv)
+
+
+def make_splits(splitter: Any, X: Any, y: Array, params: dict[str, Any]) -> Splits:
+    """Count the splits before anything is fitted."""
+    if not hasattr(splitter, "split"):
+        return _held_splits(splitter, len(y))
+    if ignores_groups(splitter):  # it would warn, even where no group is parted
+        params = {name: value for name, value in params.items() if name != "groups"}
+    if not hasattr(splitter, "get_n_splits"):
+        return _held_splits(splitter.split(X, y, **params), len(y))
+    n_splits = splitter.get_n_splits(X, y, **params)
+    _check_size(n_splits, 0)
+
+    def pairs() -> Iterator[tuple[Array, Array]]:
+        for train, test in splitter.split(X, y, **params):
+            _check_size(n_splits, n_splits * len(test))
+            yield _check_rows(train, len(y)), _check_rows(test, len(y))
+
+    return Splits(pairs(), n_splits)
+
+
+def keeping_groups_whole(
+    splits: Splits, target: Target, groups: Any, name: str = "cv"
+) -> Splits:
+    """Return the same splits, but refuse one that tests on a group it trained on.
+
+    Where all training rows come first, the later rows of a known group are what the
+    model will meet in use.
+    """
+    if (numbers := target.groups) is None:
+        return splits
+
+    def pairs() -> Iterator[tuple[Array, Array]]:
+        for train, test in splits.pairs:
+            if train.max() >= test.min():
+                is_trained = np.zeros(len(numbers), dtype=bool)
+                is_trained[numbers[target.counted(train)]] = True
+                tested = target.counted(test)
+                if len(parted := tested[is_trained[numbers[tested]]]):
+                    (group,) = as_column(groups, "groups")[parted[:1]].tolist()
+                    raise _parted(name, group)
+            yield train, test
+
+    return splits._replace(pairs=pairs())
+
+
+def _parted(name: str, group: Any) -> ValueError:
+    return ValueError(
+        f"{name} puts rows of the group {group!r} on both sides of a split, so a model "
+        "would be tested on a group that it has seen. Use a number of folds, or a "
+        "splitter such as StratifiedGroupKFold. Only splits whose training rows all "
+        "come before their test rows, as in TimeSeriesSplit, may part a group."
+    )
+
+
+def _held_splits(pairs: Iterable[Any], n_rows: int) -> Splits:
+    held, n_indices = [], 0
+    for train, test in pairs:
+        held.append((_check_rows(train, n_rows), _check_rows(test, n_rows)))
+        n_indices += len(train) + len(test)
+        _check_size(len(held), n_indices)
+    _check_size(len(held), n_indices)
+    return Splits(iter(held), len(held))
+
+
+def _check_rows(rows: Any, n_rows: int) -> Array:
+    """Return positions, from positions or a mask."""
+    rows = np.asarray(rows)
+    if rows.dtype == bool and rows.shape == (n_rows,):
+        rows = np.flatnonzero(rows)
+    is_positions = rows.ndim == 1 and rows.size and rows.dtype.kind in "iu"
+    if not (is_positions and rows.min() >= 0 and rows.max() < n_rows):
+        raise ValueError(
+            "Each part of a split in cv must hold one or more row positions from 0 to "
+            f"{n_rows - 1}; got {rows!r:.80}. Index labels are not positions."
+        )
+    return rows
+
+
+def _check_size(n_splits: int, n_indices: int) -> None:
+    if n_splits < 1:
+        raise ValueError("cv gives no splits. A generator can be used only once.")
+    if n_splits > MAX_SPLITS:
+        raise ValueError(
+            f"cv gives more splits than the limit of {MAX_SPLITS:,}. Use k-fold or "
+            "repeated k-fold splits."
+        )
+    if n_indices > MAX_HELD_INDICES:
+        raise ValueError(
+            f"cv would hold more rows, over all its splits, than the limit of "
+            f"{MAX_HELD_INDICES:,}. Use fewer splits."
+        )
+
+
+class ClassWatch:
+    """Leaves such splits out as they are made, and notes which they were."""
+
+    def __init__(
+        self, model: BaseEstimator, target: Target, *, ranks_each_class: bool = False
+    ) -> None:
+        self._target, self._ranks_each_class = target, ranks_each_class
+        self._needs_labels = not (
+            isinstance(model, FrozenEstimator) or kind_of(model) == "outlier_detector"
+        )
+        self.is_kept: list[bool] = []
+
+    def watching(self, splits: Splits) -> Splits:
+        """Return those of the splits that a model can learn from."""
+
+        def pairs() -> Iterator[tuple[Array, Array]]:
+            for train, test in splits.pairs:
+                self.is_kept.append(self._can_learn(train, test))
+                if self.is_kept[-1]:
+                    yield train, test
+
+        return splits._replace(pairs=pairs())
+
+    def _can_learn(self, train: Array, test: Array) -> bool:
+        if not self._needs_labels:
+            return True
+        is_trained = self._target.has_classes(train)
+        is_unseen = self._target.has_classes(test) & ~is_trained
+        if self._ranks_each_class and np.any(is_unseen):
+            return False
+        return bool(is_trained.sum() > 1)
+
+    def report(self) -> None:
+        """Say how many splits were left out, once all have been made."""
+        n_splits, n_left_out = len(self.is_kept), self.is_kept.count(False)
+        advice = "Use stratified folds, or ordered ones that start with more rows."
+        if n_left_out == n_splits:
+            raise ValueError(
+                f"In every split of cv the training rows lack a class. {advice}"
+            )
+        if n_left_out:
+            warn(
+                f"In {n_left_out} of {n_splits} folds the training rows lack a class, "
+                f"so their models give no scores, and they are left out. {advice}",
+                UndefinedMetricWarning,
+            )

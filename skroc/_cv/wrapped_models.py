@@ -1,0 +1,208 @@
+"""What lies inside a wrapped model: its own positive class, columns and searches."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from inspect import signature
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import BaseEnsemble
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import get_scorer
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.pipeline import Pipeline
+
+from skroc._cv.ensemble import FoldEnsemble
+from skroc._cv.response import Reader, follows_positive, is_column, is_search, last_step
+from skroc._cv.routing import INNER_GROUPS, folds_by_group, nested_params
+from skroc._cv.score_column import ScoreColumn, towards_positive
+from skroc._validation.arrays import Array
+from skroc._validation.labels import is_implied, needs_pos_label
+
+_FITTED_PARTS = ("estimator_", "best_estimator_", "final_estimator_")
+
+
+def _wrapped(model: BaseEstimator) -> Iterator[Any]:
+    """Yield a model, and each one inside it that gets y as it is."""
+    yield model
+    if isinstance(model, Pipeline):
+        yield from _wrapped(model.steps[-1][1])
+    elif isinstance(model, FoldEnsemble):
+        yield from _wrapped(model.estimators_[0])
+    elif isinstance(model, FrozenEstimator):
+        yield from _wrapped(model.estimator)
+    elif not isinstance(model, BaseEnsemble | OneVsOneClassifier | OneVsRestClassifier):
+        inner = getattr(model, "best_estimator_", getattr(model, "estimator", None))
+        if inner is not None:
+            yield from _wrapped(inner)
+
+
+def pos_label_of(model: BaseEstimator, classes: Sequence[Any]) -> Any:
+    """Return the `pos_label` that a model has, inside any wrappers."""
+    *_, innermost = layers = list(_wrapped(model))
+    for layer in layers:
+        if (label := getattr(layer, "pos_label", None)) is not None:
+            return label
+    if len(classes) != 2:
+        return None
+    # An ensemble hands its members 0 and 1, for the classes in sorted order.
+    members = [member for _, member in getattr(innermost, "estimators", ())]
+    members.append(getattr(innermost, "estimator", None))
+    positions = {pos_label_of(own, [0, 1]) for own in members if own is not None} - {
+        None
+    }
+    return sorted(classes)[int(*positions)] if positions in ({0}, {1}) else None
+
+
+def _holds_column(model: BaseEstimator) -> bool:
+    parts = [*_wrapped(model), *nested_params(model).values()]
+    return any(isinstance(part, ScoreColumn) for part in parts)
+
+
+def points_at_positive(model: BaseEstimator, classes: Sequence[Any]) -> bool:
+    """Tell whether a fitted model's scores are for whichever class is positive.
+
+    Any other model has learnt its direction from y, and so serves either class.
+    """
+    return _holds_column(model) or follows_positive(model, classes)
+
+
+def check_direction(model: BaseEstimator, read: Reader) -> None:
+    """Refuse, before a fit, scores that could be read the wrong way round."""
+    if read.positive is None:
+        return
+    is_fixed = isinstance(model, FrozenEstimator) and follows_positive(
+        model, read.classes
+    )
+    if read.pos_label is None and (is_fixed or _holds_column(model)):
+        subject = "The direction of a score that is not learnt from y"
+        raise ValueError(needs_pos_label(subject, read.classes))
+    layers = list(_wrapped(model))
+    if any(is_search(own) and is_column(own) and own.scoring is None for own in layers):
+        raise ValueError(
+            "A search over ScoreColumn needs a scoring, such as make_auc_scorer(), "
+            "since a column has no threshold to predict with."
+        )
+    is_ours = is_column(model) or any(hasattr(own, "retune") for own in layers)
+    if read.positive == 0 and not is_ours and _holds_column(model):
+        lesser, greater = read.classes
+        raise ValueError(
+            f"{type(last_step(model)).__name__} reads a ScoreColumn as pointing at "
+            f"{greater!r}, the greater label, and knows nothing of pos_label="
+            f"{lesser!r}. Fit on y == {lesser!r} instead."
+        )
+
+
+def fit_model(
+    model: BaseEstimator, X: Any, y: Array, params: Mapping[str, Any], read: Reader
+) -> BaseEstimator:
+    """Fit a clone, whose inner folds keep groups whole and score our positive class."""
+    params = dict(params)
+    with ExitStack() as stack:
+        if (groups := params.pop(INNER_GROUPS, None)) is not None:
+            stack.enter_context(folds_by_group(model, X, y, groups))
+        stack.enter_context(towards_positive(is_column(model)))
+        if read.pos_label is not None and not _is_one_positive(model, read):
+            for scorer in _our_scorers(model):
+                stack.enter_context(scorer._borrowing(read.positive, read.pos_label))
+        model.fit(X, y, **params)
+    check_searches(model, read)
+    return model
+
+
+def _is_one_positive(model: BaseEstimator, read: Reader) -> bool:
+    """Tell whether the model is fitted on labels that imply our positive class."""
+    # A regressor cannot learn from text, and so gets 1 for the positive class.
+    is_recoded = follows_positive(model, read.classes) and not is_column(model)
+    return is_recoded or (is_implied(read.classes) and read.positive == 1)
+
+
+def _our_scorers(model: BaseEstimator) -> list[Any]:
+    found = {}
+    for value in nested_params(model).values():
+        for scorer in value.values() if isinstance(value, dict) else [value]:
+            if hasattr(scorer, "_borrowing"):
+                found[id(scorer)] = scorer
+    return list(found.values())
+
+
+def _fitted_parts(model: Any) -> Iterator[Any]:
+    """Yield a fitted model and all that it holds, but for what ours have checked."""
+    if hasattr(model, "retune"):
+        return
+    yield model
+    held = vars(model) if hasattr(model, "__dict__") else {}
+    inner = [held[name] for name in _FITTED_PARTS if name in held]
+    inner += [step for _, step in held.get("steps", ())]
+    inner += [own.estimator for own in held.get("calibrated_classifiers_", ())]
+    if isinstance(model, FrozenEstimator):
+        inner.append(model.estimator)
+    # A forest's many trees hold no search.
+    if isinstance(model, FoldEnsemble) or any(
+        map(_has_scoring, nested_params(model).values())
+    ):
+        inner += held.get("estimators_", [])
+    for part in inner:
+        yield from _fitted_parts(part)
+
+
+def _has_scoring(part: Any) -> bool:
+    return hasattr(part, "scoring") and hasattr(part, "cv")
+
+
+def check_searches(model: BaseEstimator, read: Reader) -> None:
+    """Refuse a fitted search that has chosen nothing, or chosen for the other class."""
+    for search in filter(_has_scoring, _fitted_parts(model)):
+        if isinstance(search, FrozenEstimator):
+            continue
+        if math.isnan(getattr(search, "best_score_", 0)):
+            raise ValueError(
+                f"The best score of {type(search).__name__} is NaN, so it has chosen "
+                "nothing, and kept its first candidate. To see why its scorer failed, "
+                "give it error_score='raise'. If a fold lacks a class, use fewer folds."
+            )
+        if _scores_other_class(search, read):
+            raise ValueError(
+                f"{type(search).__name__} was scored by {scoring_of(search)!r}, for "
+                f"another positive class than {read.pos_label!r}. Give it a scorer "
+                f"such as make_auc_scorer(pos_label={read.pos_label!r})."
+            )
+
+
+def scoring_of(search: BaseEstimator) -> Any:
+    """Return the scorer, or its name, by which a search chooses."""
+    scoring, refit = getattr(search, "scoring", None), getattr(search, "refit", None)
+    if isinstance(scoring, dict):
+        return scoring.get(refit)
+    return refit if isinstance(scoring, list | tuple | set) else scoring
+
+
+def _scores_other_class(search: BaseEstimator, read: Reader) -> bool:
+    scoring = scoring_of(search)
+    if read.pos_label is None:
+        return False
+    if is_column(search):  # which points at whichever class its scorer takes
+        if hasattr(scoring, "_borrowing"):
+            return bool(scoring._kwargs.get("pos_label", 1) != read.pos_label)
+        if read.positive == 0:
+            return True
+    if not _takes_one_by_default(scoring) or not hasattr(search, "classes_"):
+        return False
+    return bool(search.classes_[read.positive] != 1)
+
+
+def _takes_one_by_default(scoring: Any) -> bool:
+    """Recognise scikit-learn's F1, recall and the like, when no class is named."""
+    scorer = get_scorer(scoring) if isinstance(scoring, str) else scoring
+    if not type(scorer).__module__.startswith("sklearn.") or not hasattr(
+        scorer, "_kwargs"
+    ):
+        return False
+    if (
+        "pos_label" in scorer._kwargs
+        or scorer._kwargs.get("average", "binary") != "binary"
+    ):
+        return False
+    parameter = signature(scorer._score_func).parameters.get("pos_label")
+    return parameter is not None and parameter.default == 1

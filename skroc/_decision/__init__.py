@@ -1,1 +1,0 @@
-"""From scores and costs to decisions."""

@@ -1,0 +1,1 @@
+"""The three estimators: two classifiers, and the aggregator."""

@@ -1,1 +1,0 @@
-"""Out-of-fold scores, for both estimators."""

@@ -1,1 +1,0 @@
-"""Score functions and the scorers made from them."""

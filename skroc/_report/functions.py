@@ -1,0 +1,414 @@
+"""The reports on rows that the user brings."""
+
+from __future__ import annotations  # keeps ArrayLike short in help()
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skroc._costs.pricing import Pricing, check_decisions
+from skroc._report.alerts import miscalibration
+from skroc._report.build import build
+from skroc._report.predictions import Predictions
+from skroc._report.report import Report
+from skroc._results.calibration import CALIBRATION
+from skroc._roc.ranking_metrics import make_metrics
+from skroc._stats.bootstrap import Resampling
+from skroc._stats.design import Design
+from skroc._stats.many_aucs import checksums_of
+from skroc._stats.ranked_sample import Reduction, Scored
+from skroc._stats.test_set import Procedure
+from skroc._validation.arrays import Array, check_scores
+from skroc._validation.dask import computes_dask
+from skroc._validation.frames import column_names
+from skroc._validation.messages import listed
+from skroc._validation.options import check_prevalence, check_share
+from skroc._validation.scores import (
+    check_grades,
+    check_risks,
+    check_thresholds,
+    is_table,
+    shaped,
+)
+
+_MOST_COMPARED = 5  # thresholds at which the differences are printed
+
+# Up to this many columns are copied, so that a report cannot change with its input.
+_MOST_COPIED = 16
+
+
+@computes_dask
+def decision_report(
+    y_true: ArrayLike,
+    y_pred: Any,
+    *,
+    by: ArrayLike | None = None,
+    fp_cost: ArrayLike | None = None,
+    fn_cost: ArrayLike | None = None,
+    tp_cost: ArrayLike | None = None,
+    tn_cost: ArrayLike | None = None,
+    cost_matrix: Any = None,
+    labels: ArrayLike | None = None,
+    pos_label: Any = None,
+    abstain_label: Any = None,
+    prevalence: float | None = None,
+    sample_weight: ArrayLike | None = None,
+    weight_type: str | None = None,
+    groups: ArrayLike | None = None,
+    method: str = "auto",
+    confidence_level: float = 0.95,
+) -> Report:
+    """Say what some decisions do, and how sure that is.
+
+    The rules must have been fixed without these rows. For a threshold that was chosen
+    on them, use the classifier's ``report``, which allows for that.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        True labels.
+    y_pred : array-like of shape (n_samples,), mapping or DataFrame
+        One rule's decisions, or a named column for each of several. In a mapping, one
+        label stands for all rows.
+    by : array-like of shape (n_samples,), optional
+        Splits the rows into segments, which are also reported apart.
+    fp_cost, fn_cost, tp_cost, tn_cost, cost_matrix, labels, pos_label
+        As in :func:`cost_loss`.
+    abstain_label : str or int, optional
+        The decision that leaves a row undecided. There are then no costs, unless
+        `cost_matrix` has a column for it.
+    prevalence : float, optional
+        Reweigh the two classes, once over all rows, so that positives have this share.
+    sample_weight : array-like of shape (n_samples,), optional
+        Weights of 0 or more, which need `weight_type`.
+    weight_type : {"counts", "sampling"}, optional
+        Whether a weight of 20 means 20 observed rows, or one row that stands for 20.
+    groups : array-like of shape (n_samples,), optional
+        The patient or customer behind each row, if one has several.
+    method : {"auto", "exact"}, default="auto"
+        Score intervals, which for a share of counted rows are Wilson's; or for such a
+        share, Clopper and Pearson's.
+    confidence_level : float, default=0.95
+        The probability that each interval holds its true value.
+
+    Returns
+    -------
+    Report
+        With every measure, ``cost`` and ``total_cost``. More than two classes have
+        ``accuracy``, ``recall[label]`` and ``precision[label]``. Other actions have
+        ``share[action]``, its class mix as ``share[label|action]`` and, for two
+        classes, its likelihood ratio as ``lr[action]``. With abstentions there is
+        ``abstain_rate``; ``precision``, ``npv`` and ``accuracy`` are among the decided
+        rows; and to ``tpr`` and ``fpr`` an undecided row is no error.
+
+    References
+    ----------
+    Lang (2008). Score and profile likelihood confidence intervals for contingency
+    table parameters.
+
+    Examples
+    --------
+    >>> from skroc import decision_report
+    >>> y, new = [0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 1, 1]
+    >>> report = decision_report(y, {"new": new, "nobody": 0}, fn_cost=5)
+    >>> round(report.compare("total_cost").difference)
+    -14
+    """
+    named = named_columns(y_pred, "y_pred")
+    keys = ["y_pred"] if list(named) == ["model"] else [f"y_pred[{n!r}]" for n in named]
+    costs = fp_cost, fn_cost, tp_cost, tn_cost
+    rows = check_decisions(
+        y_true,
+        dict(zip(keys, named.values(), strict=True)),
+        Pricing(*costs, cost_matrix, labels, pos_label, abstain_label),
+        sample_weight,
+        prevalence,
+        may_repeat=keys if isinstance(y_pred, Mapping) else (),
+        is_sided=True,
+    )
+    level = check_share("confidence_level", confidence_level)
+    design = Design.checked(len(rows.codes), rows.weights, weight_type, groups)
+    design = design.for_report(len(rows.codes), by, rows.prevalence, level)
+    rows = rows.take(design.rows)
+    predictions = Predictions(list(named), rows.codes, rows.positive, rows)
+    return Report(build("Decisions", design, predictions, {}, method))
+
+
+@computes_dask
+def ranking_report(
+    y_true: ArrayLike,
+    y_score: Any,
+    *,
+    metric: str | Sequence[str] = "auc",
+    by: ArrayLike | None = None,
+    method: str = "auto",
+    confidence_level: float = 0.95,
+    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    weight_type: str | None = None,
+    groups: ArrayLike | None = None,
+    multi_class: str = "ovr",
+    average: str = "macro",
+    labels: ArrayLike | None = None,
+    n_resamples: int = 2000,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    **options: Any,
+) -> Report:
+    """Compare the rankings of many models, markers or segments on one test set.
+
+    A score is never turned round. One whose whole interval lies below chance is
+    marked in print. Pairs are tested only on demand.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        True labels.
+    y_score : array-like of shape (n_samples,), mapping or DataFrame
+        One column of scores, or a named one for each model. For more than two classes,
+        a mapping of each model to its column per class. Over 16 columns are not copied.
+    metric : str or list of str, default="auc"
+        As in :func:`confidence_interval`.
+    by : array-like of shape (n_samples,), optional
+        Splits the rows into segments or cohorts, which are also reported apart.
+    sample_weight, weight_type, groups
+        As in :func:`decision_report`.
+    method, confidence_level, pos_label, multi_class, average, labels
+        As in :func:`confidence_interval`.
+    n_resamples, random_state, n_jobs
+        As there, but seeded by default, so that a report repeats.
+    verbose : int, default=0
+        Show a progress bar over the columns and the segments if above 0.
+    **options
+        The metrics' options, such as `max_fpr` or `at_fpr`. Each goes to the metrics
+        that have it.
+
+    Returns
+    -------
+    Report
+
+    References
+    ----------
+    DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more
+    correlated ROC curves.
+
+    Examples
+    --------
+    >>> from skroc import ranking_report
+    >>> y = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> scores = {"a": range(10), "b": [3, 1, 4, 1, 5, 9, 2, 6, 5, 0]}
+    >>> report = ranking_report(y, scores)
+    >>> report.interval("auc", "a").estimate, round(report.compare("auc").difference, 2)
+    (0.92, 0.12)
+    """
+    plan = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
+    procedures = {
+        name: Procedure.checked(own, method, confidence_level, plan)
+        for name, own in make_metrics(metric, options).items()
+    }
+    reduction = Reduction(multi_class, average, labels)
+    names, scored, checksums = check_score_columns(
+        y_true, y_score, pos_label, sample_weight, reduction
+    )
+    n_rows, level = len(scored.codes), check_share("confidence_level", confidence_level)
+    design = Design.checked(n_rows, scored.weights, weight_type, groups)
+    design = design.for_report(n_rows, by, options.get("prevalence"), level)
+    scores = scored.columns
+    if checksums is None or not isinstance(design.rows, slice):
+        scores, checksums = [column[design.rows].copy() for column in scores], None
+    predictions = Predictions(
+        names,
+        scored.codes[design.rows],
+        positive=None if scored.multi_class else 1,
+        scores=scores,
+        multi_class=multi_class,
+        average=average,
+        checksums=checksums,
+    )
+    contents = build("Rankings", design, predictions, procedures)
+    if isinstance(pos_label, str):
+        contents.positive = repr(str(pos_label))
+    if checksums is not None:  # before the user can change the scores
+        contents.table(contents.shown[0], places=[0])
+    return Report(contents)
+
+
+@computes_dask
+def risk_report(
+    y_true: ArrayLike,
+    y_prob: Any,
+    *,
+    thresholds: ArrayLike | None = None,
+    grades: Mapping[Any, float] | None = None,
+    by: ArrayLike | None = None,
+    metric: str | Sequence[str] = "auc",
+    method: str = "auto",
+    confidence_level: float = 0.95,
+    pos_label: Any = None,
+    prevalence: float | None = None,
+    sample_weight: ArrayLike | None = None,
+    weight_type: str | None = None,
+    groups: ArrayLike | None = None,
+    n_resamples: int = 2000,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    **options: Any,
+) -> Report:
+    """Say how well some risks rank, whether they are right, and what they are worth.
+
+    The risks must have been made without these rows. Calibration that is clearly off
+    is among the report's ``alerts``.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        True labels, of two classes.
+    y_prob : array-like of shape (n_samples,), mapping or DataFrame
+        The positive class's probability, or a named column of it for each model.
+    thresholds : float or array-like, optional
+        Risks in [0, 1) at which one would act, for the net benefit.
+    grades : mapping of name to float, optional
+        Each grade's highest risk, rising, as in ``{"A": 0.02, "B": 0.1, "C": 1}``.
+    prevalence : float, optional
+        The share of positives that the risks are for, if the rows were sampled by
+        class. The rows are reweighted to it, and the risks are left as they are.
+    by, metric, method, confidence_level, pos_label, sample_weight, weight_type, groups
+        As in :func:`ranking_report`.
+    n_resamples, random_state, n_jobs, verbose, **options
+        Likewise. They are for the metrics.
+
+    Returns
+    -------
+    Report
+        With the metrics, ``brier``, ``observed_over_expected``,
+        ``calibration_intercept`` and ``calibration_slope``. A threshold t adds
+        ``net_benefit[t]``, and its lead over treating all, ``net_benefit_over_all[t]``.
+        A grade g adds ``share[g]``, its mean risk ``expected[g]``, and ``observed[g]``.
+
+    References
+    ----------
+    Cox (1958). Two further applications of a model for binary regression.
+
+    Vickers and Elkin (2006). Decision curve analysis.
+
+    Examples
+    --------
+    >>> from skroc import risk_report
+    >>> y, risks = [0, 0, 1, 0, 1, 1], [0.1, 0.3, 0.3, 0.6, 0.8, 0.9]
+    >>> risk_report(y, risks, thresholds=[0.2]).interval("net_benefit[0.2]").estimate
+    0.4166...
+    """
+    level = check_share("confidence_level", confidence_level)
+    prevalence = check_prevalence(prevalence)
+    plan = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
+    procedures = {
+        name: Procedure.checked(own.at_prevalence(prevalence), method, level, plan)
+        for name, own in make_metrics(metric, options).items()
+    }
+    named = named_columns(y_prob, "y_prob")
+    keys = ["y_prob"] if list(named) == ["model"] else [f"y_prob[{n!r}]" for n in named]
+    columns = dict(zip(keys, named.values(), strict=True))
+    scored = Scored.checked(y_true, columns, pos_label, sample_weight, None)
+    risks, n_rows = list(map(check_risks, scored.columns, keys)), len(scored.codes)
+    design = Design.checked(n_rows, scored.weights, weight_type, groups)
+    design = design.for_report(n_rows, by, prevalence, level)
+    risks = [own[design.rows].copy() for own in risks]
+    cuts = [] if thresholds is None else check_thresholds(thresholds)
+    predictions = Predictions(
+        list(named),
+        scored.codes[design.rows],
+        positive=1,
+        scores=risks,
+        are_probabilities=True,
+        thresholds=sorted({float(f"{cut:.12g}") for cut in cuts}),
+        grades={} if grades is None else check_grades(grades, risks),
+    )
+    contents = build("Risks", design, predictions, procedures)
+    if isinstance(pos_label, str):
+        contents.positive = repr(str(pos_label))
+    benefits = [name for name in contents.owners if name.startswith("net_benefit")]
+    contents.compared = [contents.shown[0], "brier", *benefits[::2][:_MOST_COMPARED]]
+    contents.shown += [*CALIBRATION, *benefits]
+    contents.shown += [
+        f"{name}[{grade}]"
+        for grade in predictions.grades
+        for name in ("share", "expected", "observed")
+    ]
+    contents.alerts += miscalibration(contents)
+    return Report(contents)
+
+
+def named_columns(values: Any, name: str) -> dict[Any, Any]:
+    """Return each model's column, from a vector, a mapping or a frame."""
+    if isinstance(values, Mapping) or len(column_names(values)):
+        names = _checked_names(values, name)
+        return {own: values[own] for own in names}
+    if is_table(values := shaped(values, name)):
+        raise ValueError(
+            f"{name} has shape {values.shape}, which could be a column for each model "
+            "or for each class. Name the models, in a mapping or a data frame. For two "
+            "classes, pass the positive one's column."
+        )
+    return {"model": values}
+
+
+def _checked_names(values: Any, name: str) -> list[Any]:
+    names = list(column_names(values))
+    if not names or len(set(names)) < len(names) or None in names:
+        raise ValueError(
+            f"{name} must give each model a name of its own; got {listed(names)}."
+        )
+    return names
+
+
+def check_score_columns(
+    y_true: ArrayLike,
+    y_score: Any,
+    pos_label: Any,
+    sample_weight: ArrayLike | None,
+    reduction: Reduction,
+) -> tuple[list[Any], Scored, Array | None]:
+    """Return the names and their rows, with checksums if they are too many to copy."""
+    dtypes = set(getattr(y_score, "dtypes", ())) if hasattr(y_score, "columns") else ()
+    dtype = next(iter(dtypes), None)
+    is_block = len(dtypes) == 1 and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+    if is_block and y_score.shape[1] > _MOST_COPIED:
+        # Taking thousands of columns out of pandas one by one would cost most.
+        names, columns = _checked_names(y_score, "y_score"), y_score.to_numpy().T
+    else:
+        named = named_columns(y_score, "y_score")
+        names, columns = list(named), list(named.values())
+    labels = (
+        [f"y_score[{name!r}]" for name in names] if names != ["model"] else ["y_score"]
+    )
+    if len(names) <= _MOST_COPIED or is_table(shaped(columns[0], labels[0])):
+        scores = dict(zip(labels, columns, strict=True))
+        return (
+            names,
+            Scored.checked(y_true, scores, pos_label, sample_weight, reduction),
+            None,
+        )
+    first = {labels[0]: columns[0]}
+    scored = Scored.checked(y_true, first, pos_label, sample_weight, reduction)
+    n_rows = len(columns[0])
+    if isinstance(columns, list):
+        columns = [
+            c if _is_plain(c, n_rows) else check_scores(c, n_rows, label)
+            for c, label in zip(columns, labels, strict=True)
+        ]
+    checksums = checksums_of(columns)
+    for model in np.flatnonzero(~np.isfinite(checksums.astype(float))):
+        check_scores(columns[model], n_rows, labels[model])
+    return names, scored._replace(columns=columns), checksums
+
+
+def _is_plain(column: Any, n_rows: int) -> bool:
+    return (
+        type(column) is np.ndarray
+        and column.shape == (n_rows,)
+        and column.dtype.kind in "biuf"
+    )

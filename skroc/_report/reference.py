@@ -1,0 +1,168 @@
+"""The held-out rows, as the yardstick for new ones."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skroc._costs.pricing import Decisions, restated_weights
+from skroc._cv.held_out import HeldOut, held_out_of
+from skroc._rules.definition import ScoreCuts
+from skroc._rules.evidence import Evidence
+from skroc._rules.fitted import Decider, Fitted
+from skroc._stats.cross_validated import held_out_units
+from skroc._stats.forecast import RiskError
+from skroc._validation.arrays import Array, tame_weights, weights_or_ones
+from skroc._validation.messages import listed
+
+_CLEARLY = 3  # standard errors
+
+
+class Reference(NamedTuple):
+    """Bins of the held-out scores: deciles, cut again at the rule's thresholds."""
+
+    edges: Array
+    deciles: Array  # of each bin
+    shares: Array  # of each decile, at the model's prevalence
+    size: float  # the independent units
+    error: RiskError
+
+    @classmethod
+    def of(cls, fitted: Fitted, held: HeldOut, evidence: Evidence) -> "Reference":
+        """Bin the held-out rows, and weigh what each bin tells of its risk."""
+        risks = fitted.least_cost().risks(held.scores).T
+        values, ranks = np.unique(keys_of(held.scores, risks), return_inverse=True)
+        weights = weights_or_ones(tame_weights(held.weights), len(held.codes))
+        prevalence = fitted.policy.prevalence
+        in_use = restated_weights(weights, held.codes, held.positive, prevalence)
+        in_use = in_use / in_use.sum()
+        # Each edge lies midway between two distinct scores, so that it splits no tie.
+        middles = values[:-1] / 2 + values[1:] / 2
+        below = np.cumsum(np.bincount(ranks, in_use))[:-1]
+        at_deciles = np.unique(
+            [np.abs(below - k / 10).argmin() for k in range(1, 10) if len(below)]
+        )
+        cuts = fitted.kind.thresholds if isinstance(fitted.kind, ScoreCuts) else []
+        if held.positive is None:
+            cuts = list(range(1, len(risks)))  # between the likeliest classes
+        gaps = np.union1d(at_deciles, values.searchsorted(cuts) - 1).astype(np.intp)
+        gaps = gaps[(gaps >= 0) & (gaps < len(middles))]
+        deciles = np.r_[0, np.cumsum(np.isin(gaps, at_deciles))]
+        bins = gaps.searchsorted(ranks)
+        counts = weights / weights.sum() * evidence.n_effective
+        size = min(held_out_units(held, True).size(), evidence.n_effective)
+        return cls(
+            np.maximum(middles[gaps], np.nextafter(values[gaps], np.inf)),
+            deciles,
+            np.bincount(deciles[bins], in_use),
+            evidence.n_effective if held.groups is None else size,
+            _risk_error(held, risks, bins, counts),
+        )
+
+    def bins_of(self, scores: Array, risks: Array) -> Array:
+        """Return each new row's bin."""
+        return self.edges.searchsorted(keys_of(scores, risks), "right")
+
+
+def keys_of(scores: Array, risks: Array) -> Array:
+    """Rank rows by their score, or among more classes by the likeliest and its risk."""
+    if scores.ndim == 1:
+        return scores.astype(np.float64, copy=False)
+    return risks.argmax(axis=0) + risks.max(axis=0).clip(None, 1 - 1e-9)
+
+
+def _risk_error(held: HeldOut, risks: Array, bins: Array, counts: Array) -> RiskError:
+    sizes = np.bincount(bins, counts)
+    expected = np.array([np.bincount(bins, counts * own) for own in risks])
+    variances = np.sum(risks * (1 - risks), axis=0)
+    # A bin whose risks are spread out tells less than one at their mean would.
+    at_mean = np.sum(expected * (1 - expected / sizes), axis=0)
+    dilution = np.fmax(at_mean / np.bincount(bins, counts * variances).clip(1e-300), 1)
+    effect, correlation = 1.0, 1.0
+    if held.groups is not None:
+        residuals = (held.codes == np.arange(len(risks))[:, None]) - risks
+
+        def squares(units: Array) -> tuple[float, float]:
+            """Sum the squares of the units' residuals, as they are and if all alike."""
+            found = sum(np.sum(np.bincount(units, counts * r) ** 2) for r in residuals)
+            lengths = counts * np.linalg.norm(residuals, axis=0)
+            return float(found), float(np.sum(np.bincount(units, lengths) ** 2))
+
+        (apart, _), (grouped, alike) = squares(held.rows), squares(held.groups)
+        effect = max(grouped / max(apart, 1e-300), 1)
+        if alike > apart * (1 + 1e-9):
+            correlation = float(np.clip((grouped - apart) / (alike - apart), 0, 1))
+    return RiskError(effect * dilution / expected.clip(1e-300), correlation)
+
+
+def refuse_informed_baselines(
+    baselines: Mapping[Any, Any], rows: Decisions, scores: Array, model: Decider
+) -> None:
+    """Refuse baselines that decide on more than the model's scores.
+
+    The model's risks cannot credit them with what they know, so it wins by default.
+    """
+    informed = [
+        name
+        for name, baseline in baselines.items()
+        if not (
+            _has_same_scores(baseline, model) or _is_by_cuts(rows.actions[name], scores)
+        )
+    ]
+    if informed:
+        raise ValueError(
+            f"The baselines {listed(informed)} cannot be compared without outcomes. "
+            "Such rows are judged by the model's own risks, which miss whatever else "
+            "those baselines know, and so favour the model. Wait for the outcomes, or "
+            "use a baseline on the same scores, such as a copy from retune."
+        )
+
+
+def _has_same_scores(baseline: Any, model: Decider) -> bool:
+    """Recognise a retuned copy, or another fit of the same model on the same rows."""
+    if not hasattr(baseline, "rule_"):
+        return False
+    own, other = held_out_of(model), held_out_of(baseline)
+    if own is None or other is None:
+        return baseline.estimator_ is model.estimator_
+    return np.array_equal(own.scores, other.scores)
+
+
+def _is_by_cuts(actions: Array, scores: Array) -> bool:
+    """Tell whether each action has a range of the scores to itself."""
+    used = np.flatnonzero(np.bincount(actions))
+    if len(used) == 1 or scores.ndim > 1:
+        return len(used) == 1
+    parts = [scores[actions == action] for action in used]
+    ends = np.array(sorted((part.min(), part.max()) for part in parts))
+    return bool(np.all(ends[:-1, 1] < ends[1:, 0]))
+
+
+def telling_amounts(fitted: Fitted, held: HeldOut, reference: Reference) -> list[str]:
+    """Name the costs whose size foretold the held-out outcomes, beyond the score."""
+    table = fitted.policy.table
+    if not table.varying or not held.has_costs(table):
+        return []
+    risks = fitted.least_cost().risks(held.scores).T
+    bins, units = reference.bins_of(held.scores, risks), held_out_units(held, True)
+    found = {}
+    for cell, (name, amounts) in held.priced(table, "A report").varying.items():
+        # The score test of the amount as a covariate, within bins of the score.
+        means = np.bincount(bins, units.weights * amounts) / np.bincount(
+            bins, units.weights
+        )
+        outcomes, own = held.codes == cell[0], risks[cell[0]]
+        terms = (amounts - means[bins]) * (outcomes - own)
+        if (units.weights @ terms) ** 2 > _CLEARLY**2 * units.variance(terms):
+            weighed = units.weights * amounts
+            source = table.varying[cell][1]
+            found[repr(source) if isinstance(source, str) else name] = (
+                weighed @ outcomes / (weighed @ own)
+            )
+    return [
+        f"The expected costs would be biased, and are left out. {name} foretells the "
+        "outcome beyond the score: on the held-out rows, those amounts came to "
+        f"{ratio:.2f} times what the risks gave. Make it a feature of the model, and "
+        "fit again."
+        for name, ratio in found.items()
+    ]

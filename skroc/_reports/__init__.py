@@ -1,1 +1,0 @@
-"""Estimates with intervals, as a table, text and HTML."""

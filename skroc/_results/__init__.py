@@ -1,0 +1,1 @@
+"""A report's estimates, computed when first read. No words but their titles."""

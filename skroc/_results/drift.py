@@ -1,0 +1,191 @@
+"""Whether new rows still look like the held-out ones, in their scores and outcomes."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, gammaincinv
+
+from skroc._costs.pricing import Decisions
+from skroc._persistence.records import stored_as
+from skroc._results.section import Errors, InfluenceSection
+from skroc._stats.design import Design, Numbers, Segments, distinct_rows
+from skroc._stats.forecast import Forecast, RiskError
+from skroc._stats.intervals import critical_value
+from skroc._stats.method_notes import ESTIMATE, LIMITS, note
+from skroc._validation.arrays import Array
+
+
+class _OfOneModel(InfluenceSection):
+    """Figures that are held for all rows, and then for each segment."""
+
+    n_models = 1
+
+    def shrinks(self, measure: str) -> bool:
+        """Say no: it rests on the held-out rows."""
+        return False
+
+    def width(self, measure: str) -> float:
+        """Return the length of a measure's range."""
+        return np.inf
+
+    def errors(self, measure: str, model: int, segments: Array | None) -> Errors:
+        """Return the figure in some segments, or on all rows."""
+        places = np.zeros(1, dtype=np.intp) if segments is None else segments + 1
+        optimism, df = np.zeros(len(places)), np.full(len(places), np.inf)
+        figures = self.figures(measure, places, self.level)
+        return Errors(*[*figures, optimism, df, figures[3]])
+
+    def figures(self, measure: str, places: Array, level: float) -> list[Array]:
+        """Return an `Interval`'s fields, and the rows behind it."""
+        raise NotImplementedError
+
+
+@stored_as("score shift section")
+@dataclass
+class ScoreShift(_OfOneModel):
+    """The population stability index, against the held-out rows."""
+
+    shares: Array  # place by decile
+    sizes: Array  # the independent units in each place
+    held_shares: Array
+    held_size: float
+    level: float
+
+    def __post_init__(self) -> None:
+        self.titles = {"score_shift": "Score shift (PSI)"}
+        self.has_segments = len(self.sizes) > 1
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        weights: Array,
+        deciles: Array,
+        held_shares: Array,
+        held_size: float,
+    ) -> "ScoreShift":
+        """Count the new rows in each decile of the held-out scores."""
+        n_bins, tables, sizes = len(held_shares), [], []
+        for segments in filter(None, [Segments.single(len(weights)), design.segments]):
+            cells = segments.codes * n_bins + deciles
+            tables.append(np.bincount(cells, weights, segments.count * n_bins))
+            sizes.append(_sizes(design, weights, segments))
+        table = np.concatenate(tables).reshape(-1, n_bins)
+        shares = table / table.sum(axis=1, keepdims=True)
+        return cls(shares, np.concatenate(sizes), held_shares, held_size, design.level)
+
+    def figures(self, measure: str, places: Array, level: float) -> list[Array]:
+        """Return the index, with limits for that of the two populations."""
+        note(
+            ESTIMATE,
+            "It is the sum of (a - b) ln(a / b) over the deciles of the held-out "
+            "scores, with half a row in an empty one. With more than two classes, the "
+            "rows are ranked by their likeliest class and its risk.",
+        )
+        note(
+            LIMITS,
+            "Divided by 1/n + 1/m it is a noncentral chi-square, whose root is taken "
+            "as normal. Rows within a group count as one.",
+            "Yurdakul and Naranjo (2020). Statistical properties of the population "
+            "stability index. Journal of Risk Model Validation 14, 89-100.",
+        )
+        new, sizes, held = self.shares[places], self.sizes[places], self.held_shares
+        new = np.where(new > 0, new, np.minimum(0.5 / sizes[:, None], held))
+        value = np.sum((new - held) * np.log(new / held), axis=1).round(15)
+        scale = 1 / sizes + 1 / self.held_size
+        roots = np.sqrt(value / scale) + np.c_[[-1, 1]] * critical_value(level)
+        low, high = scale * (roots.clip(0) ** 2 - max(len(held) - 2, 0)).clip(0)
+        std_error = 2 * np.sqrt(scale * value)
+        return [value, low, np.maximum(high, value), std_error, sizes]
+
+    def pvalues(self) -> Array:
+        """Test each place for no shift. Pearson's statistic suits few rows best."""
+        n_new, n_held = self.sizes[:, None], self.held_size
+        both = (n_new * self.shares + n_held * self.held_shares) / (n_new + n_held)
+        terms = (self.shares - self.held_shares) ** 2 / both / (1 / n_new + 1 / n_held)
+        return chdtrc(max(len(self.held_shares) - 1, 1), terms.sum(axis=1))
+
+
+def _sizes(design: Design, weights: Array, segments: Segments) -> Array:
+    """Return Kish's effective number of rows or groups in each segment."""
+    totals = segments.totals(weights)
+    if design.groups is None or segments.are_groups:
+        return totals**2 / segments.totals(weights**2 / design.counts)
+    first, units = distinct_rows([segments.codes, design.groups])
+    squares = np.bincount(units, weights) ** 2
+    return totals**2 / np.bincount(segments.codes[first], squares, segments.count)
+
+
+@stored_as("risk check section")
+@dataclass
+class RiskCheck(_OfOneModel):
+    """The outcomes that are known, against the calibrated risks."""
+
+    titles: dict[str, str]
+    # For each measure, by place: the observed, the expected, and the gap's variance.
+    totals: dict[str, Array]
+    has_segments: bool
+    level: float
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        kinds: Forecast,
+        error: RiskError | None,
+        decided: Decisions,
+        taken: Collection[str],
+    ) -> "RiskCheck":
+        """Count the positives, overall and by action; or else each of more classes."""
+        classes, positive = decided.classes, decided.positive
+        name, title = "observed_over_expected", "Observed / calibrated risk"
+        parts = {
+            (f"{name}[{label}]", f"{title}, {label}"): (code, kinds.is_known)
+            for code, label in enumerate(classes)
+        }
+        if positive is not None:
+            overall = "observed_over_calibrated" if name in taken else name
+            parts = {(overall, title): (positive, kinds.is_known)}
+            for action, label in enumerate(kinds.table.actions):
+                rows = kinds.is_known & (kinds.actions[0] == action)
+                parts[f"{name}[{label}]", f"{title}, given {label}"] = positive, rows
+        splits = [kinds.split(None)]
+        splits += [kinds.split(design.segments.count)] if design.segments else []
+        totals = {}
+        for (measure, _), (code, rows) in parts.items():
+            slopes, found = np.outer(np.arange(len(classes)) == code, rows), []
+            for segments in splits:
+                chance, loadings = kinds.errors(slopes, segments, error, rows)
+                found.append(
+                    [
+                        segments.totals(rows * kinds.outcomes[code]),
+                        segments.totals(rows * kinds.weights * kinds.risks[code]),
+                        chance + np.sum(loadings**2, axis=1),
+                    ]
+                )
+            totals[measure] = np.hstack(found)
+        return cls(dict(parts.keys()), totals, len(splits) > 1, design.level)
+
+    def figures(self, measure: str, places: Array, level: Numbers) -> list[Array]:
+        """Return the ratio, with limits that hold 1 if the risks are right."""
+        note(
+            LIMITS,
+            "It is for the rows with an outcome, under the calibrated risks. The "
+            "variance of their gap is that of the outcomes at those risks, "
+            "plus the calibration's binomial error in each decile of the held-out "
+            "scores. The limits are Garwood's for a Poisson count of that dispersion.",
+            "Garwood (1936). Fiducial limits for the Poisson distribution. Biometrika "
+            "28, 437-442.",
+        )
+        observed, expected, variance = self.totals[measure][:, places]
+        dispersion, tail = variance / expected, (1 - level) / 2
+        count = observed / dispersion
+        low = np.where(count == 0, 0, gammaincinv(count, tail))
+        limits = np.array([low, gammaincinv(count + 1, 1 - tail)]) * dispersion
+        size = expected / dispersion
+        return [observed / expected, *limits / expected, 1 / np.sqrt(size), size]
+
+    def why_undefined(self, measure: str) -> str | None:
+        """Say when a figure is NaN."""
+        return "no such row has an outcome"

@@ -1,0 +1,213 @@
+"""Loss as a function of the costs, and the costs at which each model is cheapest."""
+
+from collections.abc import Hashable, Mapping
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.interpolate import PPoly
+
+from skroc._roc.curve import ROCCurve, tally_of
+from skroc._validation.arrays import Array
+from skroc._validation.options import check_choice, check_prevalence
+
+
+class CostRange(NamedTuple):
+    """A range of costs, and the models that are cheapest throughout it.
+
+    Attributes
+    ----------
+    low, high : float
+        The ends of the range, as ``fp_cost / (fp_cost + fn_cost)``.
+    models : tuple
+        The name of the cheapest model, or several names if they tie.
+    """
+
+    low: float
+    high: float
+    models: tuple[Hashable, ...]
+
+
+def check_curve(curve: Any, purpose: str) -> ROCCurve:
+    """Refuse anything but a curve with both classes."""
+    if not isinstance(curve, ROCCurve):
+        raise ValueError(
+            f"{purpose} needs a ROCCurve; got {type(curve).__name__}. Build one with "
+            "ROCCurve.from_predictions."
+        )
+    tally_of(curve).require_both_classes(purpose)
+    return curve
+
+
+def cost_curve(
+    curve: ROCCurve, *, kind: str = "optimal", prevalence: float | None = None
+) -> PPoly:
+    """Return a model's loss as an exact function of the costs.
+
+    With c = ``fp_cost / (fp_cost + fn_cost)``, prevalence p and q = 1 - p, the loss
+    is 2 (c q FPR + (1 - c) p (1 - TPR)). At c = 1/2 it is the error rate.
+
+    Parameters
+    ----------
+    curve : ROCCurve
+        The model's curve.
+    kind : {"optimal", "rate_driven", "brier"}, default="optimal"
+        How the threshold follows c. ``"optimal"`` takes the best one in hindsight.
+        ``"rate_driven"`` flags the share 1 - c of the rows. ``"brier"`` flags
+        ``score >= c``, and needs probabilities.
+    prevalence : float, optional
+        The share of positives in use. With 0.5, the optimal curve at 1 - x is the
+        cost curve of Drummond and Holte at x.
+
+    Returns
+    -------
+    scipy.interpolate.PPoly
+        Call it with c for the loss. ``.integrate(0, 1)`` is the mean over all costs.
+
+    References
+    ----------
+    Drummond and Holte (2006). Cost curves.
+
+    Flach, Hernández-Orallo and Ferri (2011). A coherent interpretation of AUC.
+
+    Examples
+    --------
+    >>> from skroc import ROCCurve, cost_curve
+    >>> curve = ROCCurve.from_predictions([0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8])
+    >>> float(cost_curve(curve)(0.5))
+    0.25
+    >>> print(f"{cost_curve(curve, kind='brier').integrate(0, 1):.3f}")  # Brier score
+    0.175
+    """
+    check_choice("kind", kind, ("optimal", "rate_driven", "brier"))
+    curve = check_curve(curve, "A cost curve")
+    p = check_prevalence(prevalence) or curve.prevalence
+    curve = curve.convex_hull() if kind == "optimal" else curve
+    # Everything is reversed, to run from c = 0, where all rows are flagged.
+    alarms, misses = ((1 - p) * curve.fpr)[::-1], (p * (1 - curve.tpr))[::-1]
+    if kind == "rate_driven":
+        edges = np.concatenate([[0], (1 - p - alarms + misses)[1:-1], [1]])
+    elif kind == "optimal":
+        edges = np.concatenate([[0], hull_sides(curve, p)[0][::-1], [1]])
+    else:
+        edges = np.concatenate([[0], _probabilities(curve)[::-1], [1]])
+    edges = np.maximum.accumulate(edges.clip(0, 1))
+    piece = np.flatnonzero(np.diff(edges))
+    start, gap = edges[piece], (alarms - misses)[piece]
+    # Between rate-driven points, misses replace alarms at a steady pace.
+    pace = np.zeros(len(piece))
+    if kind == "rate_driven":
+        pace = np.diff(misses)[piece] / np.diff(edges)[piece]
+    moving = float(kind == "rate_driven")
+    coefficients = [
+        np.full(len(piece), -moving),
+        gap + pace - moving * start,
+        misses[piece] + start * gap,
+    ]
+    return PPoly(2 * np.array(coefficients), np.append(start, 1), extrapolate=False)
+
+
+def require_rising(curve: ROCCurve, purpose: str) -> None:
+    """Refuse to read a column whose low values are positive as risks."""
+    if not curve.greater_is_positive:
+        raise ValueError(
+            f"{purpose} needs the positive class's probabilities, but in this curve "
+            "low values are positive."
+        )
+
+
+def _probabilities(curve: ROCCurve) -> Array:
+    require_rising(curve, "kind='brier'")
+    scores = curve.thresholds[1:].astype(np.float64)
+    if scores[-1] < 0 or scores[0] > 1:
+        raise ValueError(
+            "kind='brier' needs probabilities, but the scores run from "
+            f"{scores[-1]:.4g} to {scores[0]:.4g}. Use predict_proba."
+        )
+    return scores
+
+
+def hull_sides(hull: ROCCurve, prevalence: float) -> tuple[Array, Array]:
+    """Return each side's share of positives, and its share of all rows.
+
+    These are also the costs that the AUC implies, and the weight it gives each.
+    """
+    run, rise = (steps / steps.sum() for steps in tally_of(hull).steps)
+    rows = prevalence * rise + (1 - prevalence) * run
+    return prevalence * rise / rows, rows
+
+
+def cheapest_ranges(
+    curves: Mapping[Any, ROCCurve],
+    *,
+    kind: str = "optimal",
+    prevalence: float | None = None,
+) -> list[CostRange]:
+    """Find the costs at which each model is the cheapest.
+
+    The ranges describe this sample. A narrow one may well be noise.
+
+    Parameters
+    ----------
+    curves : mapping of name to ROCCurve
+        The models, on the same test rows.
+    kind, prevalence
+        See :func:`cost_curve`.
+
+    Returns
+    -------
+    list of CostRange
+        Adjoining ranges of ``fp_cost / (fp_cost + fn_cost)``, from 0 to 1.
+
+    Examples
+    --------
+    >>> from skroc import ROCCurve, cheapest_ranges
+    >>> y = [0, 0, 1, 1]
+    >>> curves = {
+    ...     "strict": ROCCurve.from_predictions(y, [0, 0, 0, 1]),
+    ...     "lenient": ROCCurve.from_predictions(y, [0, 1, 1, 1]),
+    ... }
+    >>> [(round(r.high, 3), r.models) for r in cheapest_ranges(curves)]
+    [(0.5, ('lenient',)), (1.0, ('strict',))]
+    """
+    if not isinstance(curves, Mapping) or not curves:
+        raise ValueError("curves must map each model's name to its ROCCurve.")
+    curves = {name: check_curve(c, "A cost curve") for name, c in curves.items()}
+    losses = [cost_curve(c, kind=kind, prevalence=prevalence) for c in curves.values()]
+    shares = [curve.prevalence for curve in curves.values()]
+    if prevalence is None and np.ptp(shares) > 1e-9:
+        raise ValueError(
+            f"The curves differ in prevalence, from {min(shares):.4g} to "
+            f"{max(shares):.4g}, so their losses do not compare. Use the same test "
+            "rows, or pass prevalence."
+        )
+    edges = np.unique(np.concatenate([loss.x for loss in losses]))
+    crossings = [_crossings(a, b, edges) for a, b in combinations(losses, 2)]
+    edges = np.unique(np.concatenate([edges, *crossings]))
+    edges = np.append(edges[:-1][np.diff(edges) > 1e-9], 1)  # slivers are rounding
+    edges[0] = 0
+    # Off centre, since two curves may just touch in the middle of a piece.
+    values = np.array([loss(edges[:-1] + 0.382 * np.diff(edges)) for loss in losses])
+    wins = values <= values.min(axis=0) * (1 + 1e-11) + 1e-15
+    starts = np.flatnonzero(np.append(True, (wins[:, 1:] != wins[:, :-1]).any(axis=0)))
+    ends = np.append(starts[1:], len(edges) - 1)
+    return [
+        CostRange(
+            float(edges[start]),
+            float(edges[end]),
+            tuple(
+                name for name, won in zip(curves, wins[:, start], strict=True) if won
+            ),
+        )
+        for start, end in zip(starts, ends, strict=True)
+    ]
+
+
+def _crossings(first: PPoly, second: PPoly, edges: Array) -> Array:
+    """Return where two curves of one kind meet. Their difference is straight."""
+    starts = edges[:-1]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        reach = (second(starts) - first(starts)) / (
+            first(starts, 1) - second(starts, 1)
+        )
+    return (starts + reach)[(reach > 0) & (reach < np.diff(edges))]

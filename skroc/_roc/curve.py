@@ -1,0 +1,562 @@
+"""The public ROC curve."""
+
+from __future__ import annotations  # keeps ArrayLike short in help()
+
+import math
+from bisect import bisect
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skroc._costs.outcome_costs import check_fixed_costs, given_costs
+from skroc._persistence.records import dump_state, load_state
+from skroc._roc.constraints import CONSTRAINT_NAMES, Constraints
+from skroc._roc.measures import check_measures
+from skroc._roc.operating_point import (
+    Objective,
+    OperatingPoint,
+    best_cut,
+    check_objective,
+    require_limit,
+)
+from skroc._roc.ranking_metrics import kappa_terms, make_metric
+from skroc._roc.streaming import (
+    Shard,
+    count_chunks,
+    count_predictions,
+    merge_shards,
+    thin,
+)
+from skroc._roc.tally import Tally, hull_starts, running_share, running_total
+from skroc._validation.arrays import Array, as_column, check_weight_type, in_units
+from skroc._validation.labels import positive_class, positive_or_greater
+from skroc._validation.messages import counted
+from skroc._validation.options import (
+    check_count,
+    check_prevalence,
+    check_share,
+    is_number,
+    refuse_together,
+)
+
+
+class ROCCurve:
+    """The false and true positives at every distinct score.
+
+    Build one with :meth:`from_predictions`, :meth:`from_chunks` or :meth:`merge`.
+    A row is flagged when ``score >= threshold``, unless :attr:`greater_is_positive`
+    is False. The arrays run from flagging nobody, at (0, 0), to flagging everybody,
+    at (1, 1). A curve is immutable.
+
+    Examples
+    --------
+    >>> from skroc import ROCCurve
+    >>> curve = ROCCurve.from_predictions([0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8])
+    >>> curve
+    ROCCurve(2 positives, 2 negatives, 5 points, AUC 0.75)
+    >>> curve.tpr
+    array([0. , 0.5, 0.5, 1. , 1. ])
+    >>> curve.best(fp_cost=1, fn_cost=2).threshold
+    0.3
+    """
+
+    _shard: Shard
+
+    def __init__(self, shard: Shard) -> None:
+        if not isinstance(shard, Shard):
+            raise TypeError("Build a curve with ROCCurve.from_predictions.")
+        with np.errstate(over="ignore"):
+            total = shard.tally.total
+        if total == 0:
+            raise ValueError("The input is empty: 0 rows have a weight above zero.")
+        if total == np.inf:
+            raise ValueError("sample_weight sums to infinity. Divide it by a constant.")
+        for column in shard.tally:
+            _read_only(column)
+        self.__dict__["_shard"] = shard
+
+    @classmethod
+    def from_predictions(
+        cls,
+        y_true: ArrayLike,
+        y_score: ArrayLike,
+        *,
+        pos_label: Any = None,
+        sample_weight: ArrayLike | None = None,
+        max_points: int | None = None,
+    ) -> ROCCurve:
+        """Count labelled scores.
+
+        Dask arrays and series are counted on the workers, and only counts travel.
+
+        Parameters
+        ----------
+        y_true : array-like of shape (n_samples,)
+            Labels of two classes. One class is allowed, for :meth:`merge`.
+        y_score : array-like of shape (n_samples,)
+            Scores that are higher for the positive class.
+        pos_label : label, optional
+            The positive class. Booleans, {0, 1} and {-1, 1} need none.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights of 0 or more.
+        max_points : int, optional
+            Coarsen as :meth:`from_chunks` does. By default the curve is exact.
+
+        Returns
+        -------
+        ROCCurve
+        """
+        _check_max_points(max_points)
+        shard = count_predictions(y_true, y_score, sample_weight, pos_label, max_points)
+        return cls._of_counts(shard, max_points)
+
+    @classmethod
+    def from_chunks(
+        cls,
+        pairs: Iterable[Any],
+        *,
+        max_points: int = 65536,
+        pos_label: Any = None,
+        verbose: int = 0,
+    ) -> ROCCurve:
+        """Count rows that do not fit in memory, a chunk at a time.
+
+        The curve is exact while the distinct scores fit in `max_points`. Beyond
+        that, neighbouring scores are pooled in a way that does not depend on the
+        order of the chunks. Every point kept lies on the exact curve, and
+        :attr:`auc_bounds` holds the exact AUC.
+
+        Parameters
+        ----------
+        pairs : iterable of tuples
+            ``(y_true, y_score)`` or ``(y_true, y_score, sample_weight)``. A chunk
+            may hold one class, or no rows.
+        max_points : int, default=65536
+            The size of the curve, which also bounds the memory used.
+        pos_label : label, optional
+            The positive class. Booleans, {0, 1} and {-1, 1} need none.
+        verbose : int, default=0
+            Show a progress bar if above 0.
+
+        Returns
+        -------
+        ROCCurve
+        """
+        _check_max_points(max_points)
+        shard = count_chunks(pairs, pos_label, max_points, verbose)
+        return cls._of_counts(shard, max_points)
+
+    @classmethod
+    def merge(cls, curves: Iterable[ROCCurve]) -> ROCCurve:
+        """Return the curve of all the rows behind several curves.
+
+        Parameters
+        ----------
+        curves : iterable of ROCCurve
+            Curves of separate rows. Any of them may hold one class.
+
+        Returns
+        -------
+        ROCCurve
+            Exact, unless one of `curves` was coarsened.
+        """
+        curves = list(curves) if isinstance(curves, Iterable) else []
+        if not curves or not all(isinstance(curve, ROCCurve) for curve in curves):
+            raise ValueError("curves must be a list of one or more ROCCurve objects.")
+        return cls._of_counts(merge_shards([curve._shard for curve in curves]), None)
+
+    @classmethod
+    def _of_counts(cls, shard: Shard, max_points: int | None) -> ROCCurve:
+        """Make a curve of the user's scores, which must point at a known class."""
+        positive_class(shard.classes, shard.pos_label)
+        return cls(shard._replace(tally=thin(shard.tally, max_points)))
+
+    @cached_property
+    def thresholds(self) -> Array:
+        """Infinity, then each distinct score in falling order.
+
+        Where low values are positive, they rise from minus infinity.
+        """
+        falling = np.concatenate([[np.inf], self._tally.scores])
+        return _read_only(in_units(falling, self._shard.sign))
+
+    @cached_property
+    def fp(self) -> Array:
+        """The negatives flagged at each threshold, or their weight."""
+        return _read_only(running_total(self._tally.negatives))
+
+    @cached_property
+    def tp(self) -> Array:
+        """The positives flagged at each threshold, or their weight."""
+        return _read_only(running_total(self._tally.positives))
+
+    @cached_property
+    def fpr(self) -> Array:
+        """The false positive rate at each threshold. NaN without negatives."""
+        return _read_only(running_share(self._tally.negatives))
+
+    @cached_property
+    def tpr(self) -> Array:
+        """The true positive rate at each threshold. NaN without positives."""
+        return _read_only(running_share(self._tally.positives))
+
+    @cached_property
+    def kappa(self) -> Array:
+        """Cohen's kappa at each threshold."""
+        return _read_only(np.divide(*kappa_terms(self.fpr, self.tpr, self.prevalence)))
+
+    @property
+    def prevalence(self) -> float:
+        """The share of positives."""
+        return float(self.tp[-1] / (self.tp[-1] + self.fp[-1]))
+
+    @property
+    def pos_label(self) -> Any:
+        """The label of the positive class."""
+        return positive_or_greater(self._shard.classes, self._shard.pos_label)
+
+    @property
+    def greater_is_positive(self) -> bool:
+        """False for a :class:`ScoreColumn` that flags ``score <= threshold``."""
+        return self._shard.sign > 0
+
+    @property
+    def auc_bounds(self) -> tuple[float, float]:
+        """Limits that hold the exact AUC. They are equal unless rows were pooled."""
+        area = self.auc()
+        is_pooled = self._tally.scores != self._tally.ceilings
+        # Only the order within a pooled step is unknown. Its pairs were counted
+        # half, and may truly be all right or all wrong.
+        run, rise = np.diff(running_share(self._tally.steps))[:, is_pooled]
+        slack = run @ rise / 2
+        slack += 1e-12 * is_pooled.any()  # room for rounding
+        low, high = np.clip([area - slack, area + slack], 0, 1).tolist()
+        return low, high
+
+    def auc(
+        self, *, max_fpr: float | None = None, min_tpr: float | None = None
+    ) -> float:
+        """Return the area under the curve. See :func:`roc_auc_score`."""
+        return self._evaluate("auc", max_fpr=max_fpr, min_tpr=min_tpr)
+
+    def auk(self, *, normalize: bool = False, prevalence: float | None = None) -> float:
+        """Return the area under Cohen's kappa. See :func:`auk_score`."""
+        return self._evaluate("auk", normalize=normalize, prevalence=prevalence)
+
+    def h_measure(
+        self,
+        *,
+        severity_ratio: float | None = None,
+        cost_prior: str | tuple[float, float] | None = None,
+        prevalence: float | None = None,
+    ) -> float:
+        """Return Hand's H-measure. See :func:`h_measure_score`."""
+        return self._evaluate(
+            "h_measure",
+            severity_ratio=severity_ratio,
+            cost_prior=cost_prior,
+            prevalence=prevalence,
+        )
+
+    def convex_hull(self) -> ROCCurve:
+        """Return the curve of only those thresholds that are best for some costs."""
+        hull = self._tally.pooled(hull_starts(*self._tally.steps))
+        return ROCCurve(self._shard._replace(tally=hull))
+
+    def summary(self) -> dict[str, float]:
+        """Return the headline figures.
+
+        Returns
+        -------
+        dict
+            ``auc``; ``gini``, which is 2 AUC - 1; ``hull_auc``; ``ks``, the
+            greatest gap between TPR and FPR, in either direction; ``auk``; and
+            ``h_measure`` under its default prior.
+        """
+        names = ("auc", "gini", "hull_auc", "ks", "auk", "h_measure")
+        if math.isnan(area := self.auc()):
+            return dict.fromkeys(names, area)
+        values = (
+            area,
+            2 * area - 1,
+            self.convex_hull().auc(),
+            float(np.abs(self.tpr - self.fpr).max()),
+            self.auk(),
+            self.h_measure(),
+        )
+        return dict(zip(names, values, strict=True))
+
+    def to_dict(self) -> dict[str, Array]:
+        """Return a copy of the curve's arrays, as columns for pandas or polars."""
+        names = ("thresholds", "fp", "tp", "fpr", "tpr", "kappa")
+        return {name: getattr(self, name).copy() for name in names}
+
+    def at(
+        self,
+        threshold: float,
+        *,
+        fp_cost: float | None = None,
+        fn_cost: float | None = None,
+        tp_cost: float | None = None,
+        tn_cost: float | None = None,
+        prevalence: float | None = None,
+    ) -> OperatingPoint:
+        """Describe the outcome of flagging the scores that reach a threshold.
+
+        Parameters
+        ----------
+        threshold : float
+            Any number. If it falls among the scores that a coarsened curve has
+            pooled, it moves to the next stricter one kept, and the result says so.
+        fp_cost, fn_cost, tp_cost, tn_cost : float, optional
+            The cost of each outcome. By default, `cost` is the error rate.
+        prevalence : float, optional
+            The share of positives in use, for precision, flagged share and cost.
+
+        Returns
+        -------
+        OperatingPoint
+        """
+        costs = check_fixed_costs(given_costs(fp_cost, fn_cost, tp_cost, tn_cost))
+        cuts = self._tally.cuts(check_prevalence(prevalence))
+        index, threshold = self._cut_at(threshold)
+        return cuts.point(index, threshold, costs, self._shard.sign)
+
+    def table(
+        self,
+        *,
+        thresholds: ArrayLike | None = None,
+        positive_rates: ArrayLike | None = None,
+        measures: Sequence[str] = (
+            "positive_rate",
+            "tpr",
+            "fpr",
+            "precision",
+            "lift",
+            "cost",
+        ),
+        fp_cost: float | None = None,
+        fn_cost: float | None = None,
+        tp_cost: float | None = None,
+        tn_cost: float | None = None,
+        prevalence: float | None = None,
+    ) -> dict[str, Array]:
+        """Return a strategy or decile table, as columns for pandas or polars.
+
+        Parameters
+        ----------
+        thresholds : array-like, optional
+            One for each row of the table. By default, all of the curve's.
+        positive_rates : array-like, optional
+            Shares to flag, in place of `thresholds`. Each gets the laxest threshold
+            that flags no more. Ties can leave it short: see ``positive_rate``.
+        measures : list of str
+            The columns that follow ``threshold`` and the four counts.
+        fp_cost, fn_cost, tp_cost, tn_cost, prevalence
+            As in :meth:`at`.
+
+        Returns
+        -------
+        dict
+        """
+        costs = check_fixed_costs(given_costs(fp_cost, fn_cost, tp_cost, tn_cost))
+        names = check_measures(measures)
+        cuts = self._tally.cuts(check_prevalence(prevalence))
+        index, shown = np.arange(len(cuts.fp)), self.thresholds
+        if thresholds is not None and positive_rates is not None:
+            raise refuse_together("thresholds", "positive_rates", "each sets the rows")
+        if thresholds is not None:
+            found = [
+                self._cut_at(t) for t in as_column(thresholds, "thresholds").tolist()
+            ]
+            index = np.array([i for i, _ in found], int)
+            shown = np.array([t for _, t in found])
+        elif positive_rates is not None:
+            rates = [
+                check_share("Each of positive_rates", rate, "[0, 1]") * (1 + 1e-12)
+                for rate in as_column(positive_rates, "positive_rates").tolist()
+            ]
+            index = cuts.measure("positive_rate").searchsorted(rates, "right") - 1
+            shown, names = shown[index], {"positive_rate": "positive_rate"} | names
+        cuts = cuts.take(index)
+        counts = {
+            "tp": cuts.tp,
+            "fp": cuts.fp,
+            "fn": cuts.n_positive - cuts.tp,
+            "tn": cuts.n_negative - cuts.fp,
+        }
+        return {"threshold": shown.copy(), **counts, **cuts.columns(names, costs)}
+
+    def best(
+        self,
+        *,
+        objective: Objective = "auto",
+        fp_cost: float | None = None,
+        fn_cost: float | None = None,
+        tp_cost: float | None = None,
+        tn_cost: float | None = None,
+        prevalence: float | None = None,
+        min_tpr: float | None = None,
+        max_fpr: float | None = None,
+        min_precision: float | None = None,
+        max_positive_rate: float | None = None,
+        confidence_level: float | None = None,
+        weight_type: str | None = None,
+    ) -> OperatingPoint:
+        """Return the best of :attr:`thresholds` that meets the constraints.
+
+        Of equally good thresholds, the one that flags least is taken.
+
+        Parameters
+        ----------
+        objective : str or callable, default="auto"
+            ``"cost"``, a measure such as ``"youden"`` or ``"f1"``, or a function
+            ``f(tp, fp, fn, tn)`` of arrays of shares, which is maximised. ``"auto"``
+            is the cost if one is given, or no limit is. Otherwise it is
+            ``"specificity"`` under `min_tpr` alone, and else ``"tpr"``.
+        fp_cost, fn_cost, tp_cost, tn_cost : float, optional
+            The cost of each outcome, as in :func:`cost_loss`.
+        prevalence : float, optional
+            The share of positives in use, if it differs from the curve's.
+        min_tpr, max_fpr, min_precision, max_positive_rate : float, optional
+            Limits on the rates at the threshold.
+        confidence_level : float, optional
+            The probability that all the limits hold on new data.
+        weight_type : {"counts"}, optional
+            With `confidence_level`, it confirms that the curve's weights count rows.
+
+        Returns
+        -------
+        OperatingPoint
+        """
+        given = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        costs = check_fixed_costs(given)
+        limits = min_tpr, max_fpr, min_precision, max_positive_rate
+        named = dict(zip(CONSTRAINT_NAMES, limits, strict=True))
+        constraints = Constraints.checked(
+            named | {"confidence_level": confidence_level}
+        )
+        objective = check_objective(objective, list(given), constraints.limits)
+        require_limit(objective, constraints.limits)
+        tally = self._tally
+        tally.require_both_classes("Choosing a threshold")
+        check_weight_type(weight_type, None)
+        if confidence_level is not None:
+            require_counted(self, weight_type, "confidence_level")
+        cuts = tally.cuts(check_prevalence(prevalence))
+        index = best_cut(objective, cuts, costs, constraints.allowed(cuts))
+        return cuts.point(index, self.thresholds.item(index), costs, self._shard.sign)
+
+    @property
+    def _tally(self) -> Tally:
+        return self._shard.tally
+
+    def _cut_at(self, threshold: Any) -> tuple[int, Any]:
+        """Return the cut at a threshold, and the threshold, moved off a pooled step."""
+        if not is_number(threshold) or math.isnan(threshold):
+            raise ValueError(f"threshold must be a number; got {threshold!r}.")
+        scores, ceilings, _, _ = self._tally
+        # NumPy compares here as it does in the user's own `y_score >= threshold`.
+        cut = in_units(threshold, self._shard.sign)
+        with np.errstate(over="ignore"):
+            index = bisect(scores, False, key=lambda score: not score >= cut)
+            if index < len(scores) and ceilings[index] >= cut:
+                threshold = self.thresholds.item(index)
+        return index, threshold
+
+    def _evaluate(self, name: str, **options: Any) -> float:
+        metric = make_metric(name, **options)
+        return metric.of_curve(*self._tally.steps)
+
+    def __repr__(self) -> str:
+        tally = self._tally
+        area = f", AUC {self.auc():.4g}" if tally.has_both_classes else ""
+        points = counted(len(tally.scores) + 1, "point")
+        units = "" if self.greater_is_positive else "; low values are positive"
+        return f"ROCCurve({tally.describe()}, {points}{area}{units})"
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"A ROCCurve is immutable: {name} cannot be set.")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"A ROCCurve is immutable: {name} cannot be deleted.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        tally, classes, pos_label, sign, counts_rows = self._shard
+        is_exact = np.array_equal(tally.scores, tally.ceilings)
+        state = {
+            **tally._asdict(),
+            "ceilings": None if is_exact else tally.ceilings,
+            "classes": classes,
+            "pos_label": pos_label,
+            "sign": sign,
+            "counts_rows": counts_rows,
+        }
+        return dump_state("curve", state)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = load_state("curve", state)
+        ceilings = state["scores"] if state["ceilings"] is None else state["ceilings"]
+        tally = Tally(state["scores"], ceilings, state["negatives"], state["positives"])
+        labelling = (state[name] for name in Shard._fields[1:])
+        ROCCurve.__init__(self, Shard(tally, *labelling))
+
+
+def tally_of(curve: ROCCurve) -> Tally:
+    """Return a curve's counts, in which a higher score is always more positive."""
+    return curve._shard.tally
+
+
+def classes_of(curve: ROCCurve) -> tuple[Any, ...]:
+    """Return the sorted labels behind a curve."""
+    return curve._shard.classes
+
+
+def with_sign(curve: ROCCurve, sign: int) -> ROCCurve:
+    """Return the same counts, as those of scores (1) or of negated scores (-1)."""
+    if sign == curve._shard.sign:
+        return curve
+    return ROCCurve(curve._shard._replace(sign=sign))
+
+
+def require_counted(curve: ROCCurve, weight_type: str | None, purpose: str) -> None:
+    """Refuse to take a curve's weights for observed rows, unless the user says so."""
+    if not curve._shard.counts_rows and weight_type != "counts":
+        raise ValueError(
+            f"{purpose} depends on how many rows were observed, but the curve has "
+            "weights. Pass weight_type='counts' if a weight of 20 means 20 observed "
+            "rows. For sampling weights, use a call that takes the rows themselves."
+        )
+    curve._tally.require_counts(purpose)
+
+
+def curve_from_tally(
+    tally: Tally,
+    classes: Sequence[Any],
+    pos_label: Any,
+    *,
+    sign: int = 1,
+    counts_rows: bool = True,
+) -> ROCCurve:
+    """Give checked counts their labels."""
+    return ROCCurve(Shard(tally, tuple(classes), pos_label, sign, counts_rows))
+
+
+def curve_against_rest(tally: Tally, label: Any, *, counts_rows: bool) -> ROCCurve:
+    """Label the counts of one of several classes against the others."""
+    # The rest need a name that sorts beside the label, for ROCCurve.merge.
+    classes = str(label), f"not {label}"
+    return curve_from_tally(tally, classes, str(label), counts_rows=counts_rows)
+
+
+def _read_only(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+def _check_max_points(max_points: int | None) -> None:
+    if max_points is not None:
+        check_count("max_points", max_points, 2)

@@ -1,0 +1,191 @@
+"""Choosing the rule that serves a policy on the evidence, or refusing to."""
+
+import math
+
+import numpy as np
+
+from skroc._cv.held_out import HeldOut
+from skroc._rules.abstention import choose_zones
+from skroc._rules.budgets import choose_prices, name_of_cap
+from skroc._rules.calibration import Risks
+from skroc._rules.definition import Kind, LeastCost, ScoreCuts
+from skroc._rules.evidence import Evidence
+from skroc._rules.policy import Policy
+from skroc._rules.threshold import (
+    choose_threshold,
+    error_costs,
+    threshold_on_recent_rows,
+)
+from skroc._validation.arrays import Array, in_units, require_counts
+from skroc._validation.messages import counted
+from skroc._validation.options import refuse_together
+
+
+def choose_rule(
+    policy: Policy, evidence: Evidence, held: HeldOut | None
+) -> tuple[Kind, list[str]]:
+    """Return the rule, and for each limit a clause that says whether it decided."""
+    risks = choose_risks(policy, evidence)
+    if policy.threshold is not None:
+        return given_cut(policy, evidence.response_method, evidence.sign), []
+    if policy.abstains:
+        assert held is not None
+        return choose_zones(policy, evidence, held)
+    if not policy.has_threshold:
+        return _least_cost(policy, evidence, held, risks)
+    if policy.method == "bayes":
+        false_alarm, miss = error_costs(policy.costs, risks, policy.prevalence)
+        return single_cut(
+            policy, false_alarm / (false_alarm + miss) if miss else math.inf
+        ), []
+    if evidence.recent and "max_positive_rate" in policy.constraints.limits:
+        threshold, binding = threshold_on_recent_rows(policy, evidence, evidence.recent)
+    else:
+        threshold, binding = choose_threshold(policy, evidence)
+    return single_cut(policy, threshold), [
+        f"the limit {name}={limit:g}{policy.constraints.how_surely} "
+        + ("decided the threshold" if name in binding else "was not reached")
+        + (_on_which_rows(evidence) if name == "max_positive_rate" else "")
+        for name, limit in policy.constraints.limits.items()
+    ]
+
+
+def _on_which_rows(evidence: Evidence) -> str:
+    recent = evidence.recent
+    return "" if recent is None else f", on {counted(recent.n_rows, 'new row')}"
+
+
+def _least_cost(
+    policy: Policy, evidence: Evidence, held: HeldOut | None, risks: Risks
+) -> tuple[Kind, list[str]]:
+    rule, notes = LeastCost(risks, policy.prevalence, policy.is_flagging), []
+    if policy.caps:
+        if (held := evidence.recent or held) is None:
+            raise ValueError(
+                "A cap is kept by a price that is learnt on the held-out rows, which a "
+                "model from skroc 1.0.0 does not hold. Use set_params and fit."
+            )
+        rule = rule._replace(
+            prices=(prices := choose_prices(policy, evidence, held, rule))
+        )
+        for action, cap in policy.caps:
+            label = policy.table.actions[action]
+            name = name_of_cap(policy, action)
+            fate = f"decided a shadow price of {prices[action]:.4g} for each {label!r}"
+            fate = fate if cap else f"rules out {label!r}"
+            notes.append(
+                f"the limit {name}={cap:g}{policy.constraints.how_surely} "
+                f"{fate if prices[action] else 'was not reached'}"
+                + _on_which_rows(evidence)
+            )
+    if policy.positive is None or policy.table.varying:
+        return rule, notes
+    dtype = np.float64 if evidence.extremes is None else evidence.extremes.dtype
+    return rule.as_cuts(policy.table, dtype), notes
+
+
+def single_cut(policy: Policy, threshold: float) -> ScoreCuts:
+    """Return the rule that flags the scores from `threshold` upward."""
+    assert policy.positive is not None
+    return ScoreCuts([float(threshold)], [1 - policy.positive, policy.positive])
+
+
+def given_cut(policy: Policy, response_method: str, sign: int) -> ScoreCuts:
+    """Return the rule of the user's own threshold."""
+    assert policy.threshold is not None
+    is_outside = math.isfinite(policy.threshold) and not 0 <= policy.threshold <= 1
+    if is_outside and response_method == "predict_proba":
+        raise ValueError(
+            f"threshold={policy.threshold:g} cuts predict_proba, so it must be from 0 "
+            "to 1. Write 30% as 0.3. To cut margins, set "
+            "response_method='decision_function'."
+        )
+    return single_cut(policy, in_units(policy.threshold, sign))
+
+
+def choose_risks(policy: Policy, evidence: Evidence) -> Risks:
+    """Return the calibration, or with method='bayes' the model's own probabilities."""
+    if policy.method == "bayes":
+        _require_probabilities(evidence.response_method)
+        if evidence.extremes is not None:
+            _refuse_improper(evidence.extremes)
+        return Risks("as_given", None, policy.positive, evidence.trained_prevalence)
+    if evidence.risks is None:
+        raise ValueError(
+            f"method={policy.method!r} needs held-out scores, which a fit with "
+            "method='bayes' does not make. Fit again with the new method."
+        )
+    return evidence.risks
+
+
+def _require_probabilities(response_method: str) -> None:
+    if response_method != "predict_proba":
+        raise ValueError(
+            "method='bayes' needs predict_proba, but the scores come from "
+            f"{response_method}. Use method='calibrated', or another response_method."
+        )
+
+
+def _refuse_improper(scores: Array) -> None:
+    """Refuse to apply Elkan's rule to numbers that cannot be probabilities."""
+    if scores.min() < -1e-6 or scores.max() > 1 + 1e-6:  # beyond float32's rounding
+        raise ValueError(
+            "method='bayes' needs probabilities, but predict_proba runs from "
+            f"{scores.min():.4g} to {scores.max():.4g}. Use method='calibrated'."
+        )
+
+
+def refuse_unkept_limits(policy: Policy, evidence: Evidence) -> None:
+    """Refuse limits and guarantees that would fail more often than they say."""
+    limits = set(policy.constraints.limits)
+    if evidence.recent is not None:  # where caps are priced on the ensemble itself
+        limits.discard("max_positive_rate")
+    if evidence.is_coarse and limits:
+        raise refuse_together(
+            "refit='ensemble'",
+            "a limit on this model",
+            "the limit is checked on single fold models, whose scores tie or saturate, "
+            "and their mean falls between those scores. Use refit=True, or a model "
+            "with finer scores",
+        )
+    if policy.constraints.confidence_level is None:
+        return
+    if evidence.is_sampled:
+        raise refuse_together(
+            "confidence_level",
+            "sampling weights",
+            "a limit can be guaranteed only on rows that count alike. Leave it out, "
+            "and read the report's intervals. If only the classes were sampled at "
+            "different rates, pass prevalence in place of the weights",
+        )
+    require_counts(evidence.counts_rows, "confidence_level")
+    if evidence.has_groups and evidence.dependence is None:
+        raise ValueError(
+            "confidence_level needs the sizes of the groups, which this model did not "
+            "keep. Use set_params and fit."
+        )
+    if policy.prevalence is not None and "min_accuracy" in limits:
+        raise refuse_together(
+            "confidence_level",
+            "min_accuracy at a prevalence",
+            "a floor can be guaranteed only on rows that count alike. Leave one out, "
+            "or use min_precision and min_npv",
+        )
+
+
+def refuse_other_base_rate(policy: Policy, evidence: Evidence) -> None:
+    """Refuse to restate probabilities that plainly belong to another class balance."""
+    if policy.method != "bayes" or policy.prevalence is None:
+        return
+    base_rate = evidence.trained_prevalence
+    if evidence.mean_score is None or base_rate is None:
+        return
+    mean, n_rows = evidence.mean_score
+    std_error = math.sqrt(base_rate * (1 - base_rate) / n_rows)
+    if abs(mean - base_rate) > 4 * std_error + min(base_rate, 1 - base_rate) / 4:
+        raise ValueError(
+            "method='bayes' moves the model's probabilities from y's prevalence, "
+            f"{base_rate:.3g}, to prevalence={policy.prevalence:g}. But they average "
+            f"{mean:.3g}, so the model was made for another class balance. Use "
+            "method='calibrated'."
+        )

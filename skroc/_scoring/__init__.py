@@ -1,0 +1,1 @@
+"""The public score functions, and the scorers that are made from them."""

@@ -1,0 +1,143 @@
+"""What the functions on uncertainty return."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from skroc._validation.arrays import Array
+
+
+def _short_repr(result: Any) -> str:
+    shown = (
+        f"{name}={value:{'.0f' if 1e4 <= abs(value) < 1e12 else '.4g'}}"  # as for money
+        for name, value in result._asdict().items()
+    )
+    return f"{type(result).__name__}({', '.join(shown)})"
+
+
+class Interval(NamedTuple):
+    """An estimate with its confidence interval.
+
+    Attributes
+    ----------
+    estimate : float
+        The figure on the data.
+    low, high : float
+        The limits. They are seldom symmetric about the estimate.
+    std_error : float
+        The estimate's standard error.
+    """
+
+    estimate: float
+    low: float
+    high: float
+    std_error: float
+
+    def __repr__(self) -> str:
+        return _short_repr(self)
+
+
+class Comparison(NamedTuple):
+    """A test of two models, or of two segments.
+
+    Attributes
+    ----------
+    difference : float
+        The first one's figure less the second's.
+    low, high : float
+        The confidence limits of the difference.
+    statistic : float
+        The score statistic for decisions, and else the difference over its standard
+        error. Any part of the difference that may be optimism is left out.
+    pvalue : float
+        Two-sided, against the hypothesis of no difference.
+    """
+
+    difference: float
+    low: float
+    high: float
+    statistic: float
+    pvalue: float
+
+    def __repr__(self) -> str:
+        return _short_repr(self)
+
+
+class JointTest(NamedTuple):
+    """A test that several models, or several segments, are all alike.
+
+    Attributes
+    ----------
+    statistic : float
+        The chi-squared statistic.
+    pvalue : float
+        Against the hypothesis that none differs.
+    """
+
+    statistic: float
+    pvalue: float
+
+    def __repr__(self) -> str:
+        return _short_repr(self)
+
+
+class Pooled(NamedTuple):
+    """A figure pooled over segments, such as centres, whose true values may differ.
+
+    Attributes
+    ----------
+    estimate : float
+        The random-effects mean.
+    low, high : float
+        Its confidence limits.
+    prediction_low, prediction_high : float
+        The limits within which a new segment's true value is expected.
+    tau : float
+        The standard deviation of the segments' true values: on the logit scale for a
+        ranking metric, and on the log scale for observed over expected.
+    i_squared : float
+        The share, from 0 to 1, of the segments' variation that is not chance.
+    """
+
+    estimate: float
+    low: float
+    high: float
+    prediction_low: float
+    prediction_high: float
+    tau: float
+    i_squared: float
+
+    def __repr__(self) -> str:
+        return _short_repr(self)
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """Confidence limits on the true positive rate, along a ROC curve.
+
+    Attributes
+    ----------
+    fpr : ndarray
+        Rising false positive rates, from 0 to 1.
+    tpr, low, high : ndarray
+        The curve and its limits at each.
+    confidence_level : float
+        The probability that the band holds the true curve.
+    simultaneous : bool
+        Whether that is for the whole curve at once, or for each point alone.
+    """
+
+    fpr: Array
+    tpr: Array
+    low: Array
+    high: Array
+    confidence_level: float
+    simultaneous: bool
+
+    def __repr__(self) -> str:
+        return f"Band({self.description}, {len(self.fpr)} points)"
+
+    @property
+    def description(self) -> str:
+        """The level and the kind, as a legend would give them."""
+        kind = "simultaneous" if self.simultaneous else "pointwise"
+        return f"{100 * self.confidence_level:g}% {kind}"
