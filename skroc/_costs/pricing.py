@@ -16,7 +16,7 @@ from skroc._validation.arrays import (
     check_length,
     check_weights,
     refuse_empty,
-    tame_weights,
+    rescale_weights,
     weights_or_ones,
 )
 from skroc._validation.frames import column_names, read_source
@@ -62,7 +62,7 @@ class Decisions(NamedTuple):
         )
 
 
-class Pricing(NamedTuple):
+class CostArguments(NamedTuple):
     """The arguments of `cost_loss` that name the classes and price the decisions."""
 
     fp_cost: ArrayLike | None
@@ -78,7 +78,7 @@ class Pricing(NamedTuple):
 def check_decisions(
     y_true: ArrayLike,
     decided: Mapping[str, Any],
-    pricing: Pricing,
+    pricing: CostArguments,
     sample_weight: ArrayLike | None,
     prevalence: float | None,
     may_repeat: Collection[str] = (),
@@ -237,7 +237,7 @@ def _completed(classes: list[Any], positive: Any) -> list[Any]:
     )
 
 
-def restated_weights(
+def reweight_to_prevalence(
     weights: Array | None, codes: Array, positive: int | None, prevalence: float | None
 ) -> Array:
     """Return weights under which positives have this share, with the same total."""
@@ -258,8 +258,8 @@ def restated_weights(
 
 def mean_costs(rows: Decisions) -> tuple[dict[Any, float], float]:
     """Return each rule's mean cost, and that of the best rule that treats all alike."""
-    weights = restated_weights(
-        tame_weights(rows.weights), rows.codes, rows.positive, rows.prevalence
+    weights = reweight_to_prevalence(
+        rescale_weights(rows.weights), rows.codes, rows.positive, rows.prevalence
     )
     table, total = rows.table.of_classes(rows.codes), weights.sum()
     paid = {

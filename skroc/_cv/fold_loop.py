@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from skroc._cv.response import Reader, score_units
+from skroc._cv.response import ScoreReader, score_units
 from skroc._cv.splits import Splits
 from skroc._cv.wrapped_models import fit_model
 from skroc._validation.arrays import Array, count_rows
@@ -93,7 +93,7 @@ def fit_and_score(
     test: Array,
     fit_params: Mapping[str, Any],
     *,
-    read: Reader,
+    read: ScoreReader,
     keep_model: bool = False,
     reference: Array | None = None,
     window: Array | None = None,
@@ -123,7 +123,7 @@ def fit_and_score(
 
 
 def score_fitted(
-    model: BaseEstimator, X: Any, train: Array, test: Array, read: Reader
+    model: BaseEstimator, X: Any, train: Array, test: Array, read: ScoreReader
 ) -> Fold:
     """Score the test rows with a model that was fitted on the training rows."""
     scores = read(model, take_rows(model, X, test, train))

@@ -18,7 +18,7 @@ from scipy.stats import rankdata
 
 from skroc._cv.fold_loop import Fold
 from skroc._roc.tally import interpolate, running_share
-from skroc._validation.arrays import Array, effective_size, tame_weights
+from skroc._validation.arrays import Array, effective_size, rescale_weights
 
 # Rows that are enough to match quantiles on, unless one fold tests more than this.
 _REFERENCE_ROWS = 2000
@@ -66,7 +66,7 @@ class _Distribution(NamedTuple):
         size, found = effective_size(weights, len(scores)), []
         for column in _columns(scores):
             values, place = np.unique(column, return_inverse=True)
-            shares = running_share(np.bincount(place, tame_weights(weights)))
+            shares = running_share(np.bincount(place, rescale_weights(weights)))
             found.append(cls(values, shares, size))
         return found
 

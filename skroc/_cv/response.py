@@ -235,7 +235,7 @@ def read_scores(
     return np.column_stack(columns) if positive is None else columns[positive].copy()
 
 
-class Reader(NamedTuple):
+class ScoreReader(NamedTuple):
     """How to take the scores off any model that is fitted on these classes."""
 
     classes: list[Any]

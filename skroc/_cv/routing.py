@@ -138,7 +138,7 @@ def folds_by_group(
         part.cv = cv
 
 
-class Routed(NamedTuple):
+class RoutedParams(NamedTuple):
     """Keywords for the model's `fit` and the splitter's `split`."""
 
     fit: dict[str, Any]
@@ -191,7 +191,7 @@ def route(
     groups: Any,
     params: dict[str, Any],
     **own: Any,
-) -> Routed:
+) -> RoutedParams:
     """Share out the keywords of `owner.fit`, leaving none unused without a word.
 
     The owner uses `own` itself, and the model gets them only if it asks.
@@ -225,7 +225,7 @@ def route(
             "resamples the rows, so the model is trained without weights. They still "
             "weigh the held-out rows, and a threshold that is chosen on those."
         )
-    return Routed(fit, split, model_weights)
+    return RoutedParams(fit, split, model_weights)
 
 
 def _model_weights(model: BaseEstimator, params: dict[str, Any]) -> Array | None:

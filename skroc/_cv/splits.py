@@ -176,7 +176,7 @@ def _check_size(n_splits: int, n_indices: int) -> None:
         )
 
 
-class ClassWatch:
+class SplitFilter:
     """Leaves such splits out as they are made, and notes which they were."""
 
     def __init__(

@@ -14,7 +14,13 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 
 from skroc._cv.ensemble import FoldEnsemble
-from skroc._cv.response import Reader, follows_positive, is_column, is_search, last_step
+from skroc._cv.response import (
+    ScoreReader,
+    follows_positive,
+    is_column,
+    is_search,
+    last_step,
+)
 from skroc._cv.routing import INNER_GROUPS, folds_by_group, nested_params
 from skroc._cv.score_column import ScoreColumn, towards_positive
 from skroc._validation.arrays import Array
@@ -68,7 +74,7 @@ def points_at_positive(model: BaseEstimator, classes: Sequence[Any]) -> bool:
     return _holds_column(model) or follows_positive(model, classes)
 
 
-def check_direction(model: BaseEstimator, read: Reader) -> None:
+def check_direction(model: BaseEstimator, read: ScoreReader) -> None:
     """Refuse, before a fit, scores that could be read the wrong way round."""
     if read.positive is None:
         return
@@ -95,7 +101,7 @@ def check_direction(model: BaseEstimator, read: Reader) -> None:
 
 
 def fit_model(
-    model: BaseEstimator, X: Any, y: Array, params: Mapping[str, Any], read: Reader
+    model: BaseEstimator, X: Any, y: Array, params: Mapping[str, Any], read: ScoreReader
 ) -> BaseEstimator:
     """Fit a clone, whose inner folds keep groups whole and score our positive class."""
     params = dict(params)
@@ -111,7 +117,7 @@ def fit_model(
     return model
 
 
-def _is_one_positive(model: BaseEstimator, read: Reader) -> bool:
+def _is_one_positive(model: BaseEstimator, read: ScoreReader) -> bool:
     """Tell whether the model is fitted on labels that imply our positive class."""
     # A regressor cannot learn from text, and so gets 1 for the positive class.
     is_recoded = follows_positive(model, read.classes) and not is_column(model)
@@ -151,7 +157,7 @@ def _has_scoring(part: Any) -> bool:
     return hasattr(part, "scoring") and hasattr(part, "cv")
 
 
-def check_searches(model: BaseEstimator, read: Reader) -> None:
+def check_searches(model: BaseEstimator, read: ScoreReader) -> None:
     """Refuse a fitted search that has chosen nothing, or chosen for the other class."""
     for search in filter(_has_scoring, _fitted_parts(model)):
         if isinstance(search, FrozenEstimator):
@@ -178,7 +184,7 @@ def scoring_of(search: BaseEstimator) -> Any:
     return refit if isinstance(scoring, list | tuple | set) else scoring
 
 
-def _scores_other_class(search: BaseEstimator, read: Reader) -> bool:
+def _scores_other_class(search: BaseEstimator, read: ScoreReader) -> bool:
     scoring = scoring_of(search)
     if read.pos_label is None:
         return False

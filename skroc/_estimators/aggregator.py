@@ -18,12 +18,12 @@ from skroc._cv.held_out import HeldOut, held_out_of
 from skroc._cv.response import (
     MARGINS_FIRST,
     PROBABILITIES_FIRST,
-    Reader,
+    ScoreReader,
     check_labels,
     check_model,
 )
 from skroc._cv.routing import find_groups, route
-from skroc._cv.splits import ClassWatch, keeping_groups_whole, last_window, make_splits
+from skroc._cv.splits import SplitFilter, keeping_groups_whole, last_window, make_splits
 from skroc._cv.wrapped_models import check_direction, check_searches, pos_label_of
 from skroc._estimators.base import CrossValidated, run_folds, split_rows
 from skroc._estimators.curve_averaging import (
@@ -52,11 +52,11 @@ from skroc._stats.cross_validated import (
 from skroc._stats.result_types import Band, Comparison, Interval
 from skroc._validation.arrays import (
     Array,
+    apply_sign,
     as_array,
     as_column,
     check_scores,
     check_weight_type,
-    in_units,
     shared_weight_type,
 )
 from skroc._validation.dask import computes_dask
@@ -232,7 +232,7 @@ class ROCAggregator(CrossValidated):
         check_direction(self.estimator, read)
         routed = route(self, target.weights, groups, params)
         seed = check_seed(self.random_state)
-        watch = ClassWatch(self.estimator, target, ranks_each_class=True)
+        watch = SplitFilter(self.estimator, target, ranks_each_class=True)
         splits = split_rows(self, X, target, routed, seed)
         splits, window = last_window(splits, len(target.codes))
         folds = run_folds(self, X, target, watch.watching(splits), routed, read)
@@ -295,7 +295,7 @@ class ROCAggregator(CrossValidated):
         splits = make_splits(pairs, X, target.codes, {})
         splits, window = last_window(splits, len(target.codes))
         _refuse_unused_rows([*indices["train"], *indices["test"]], len(target.codes))
-        watch = ClassWatch(models[0], target, ranks_each_class=True)
+        watch = SplitFilter(models[0], target, ranks_each_class=True)
         kept = list(watch.watching(keeping_groups_whole(splits, target, groups)).pairs)
         watch.report()
         (X,) = indexable(X)
@@ -535,7 +535,7 @@ class ROCAggregator(CrossValidated):
             interval=interval,
         ).plot(ax)
 
-    def _reader(self, target: Target, model: Any, y: Any) -> Reader:
+    def _reader(self, target: Target, model: Any, y: Any) -> ScoreReader:
         check_choice("method", self.method, METHODS)
         check_weight_type(
             self.weight_type, target.weights if self.weight_type else None
@@ -551,7 +551,7 @@ class ROCAggregator(CrossValidated):
                     f"the {len(classes)} classes {listed(classes)}",
                     "each gets its own curve, in per_class_",
                 )
-            return Reader(classes, None, self.response_method, preferred)
+            return ScoreReader(classes, None, self.response_method, preferred)
         given = (
             pos_label_of(model, classes) if self.pos_label is None else self.pos_label
         )
@@ -563,7 +563,7 @@ class ROCAggregator(CrossValidated):
         if label is None and not may_take_greater:
             raise ValueError(needs_pos_label("A ROC curve", classes))
         positive = 1 if label is None else classes.index(label)
-        return Reader(classes, positive, self.response_method, preferred, label)
+        return ScoreReader(classes, positive, self.response_method, preferred, label)
 
     def _aggregate(
         self,
@@ -624,7 +624,7 @@ class ROCAggregator(CrossValidated):
             mean = average(tallies, self.method)
             if mean.thresholds is not None:
                 mean = mean._replace(
-                    thresholds=in_units(mean.thresholds, kept_signs[0])
+                    thresholds=apply_sign(mean.thresholds, kept_signs[0])
                 )
         return {f"{name}_": value for name, value in mean._asdict().items()} | {
             "auc_": float(np.trapezoid(mean.tpr, mean.fpr)),

@@ -12,11 +12,11 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 
 from skroc._cv.fold_loop import Fold, fit_and_score, score_folds
-from skroc._cv.response import Reader, training_labels
-from skroc._cv.routing import Routed, make_router
+from skroc._cv.response import ScoreReader, training_labels
+from skroc._cv.routing import RoutedParams, make_router
 from skroc._cv.splits import Splits, keeping_groups_whole, make_splits, make_splitter
 from skroc._persistence.records import PublicKind, dump_state, load_state
-from skroc._report.held_out import Request, report_on_held_out
+from skroc._report.held_out import ReportOptions, report_on_held_out
 from skroc._report.report import Report
 from skroc._validation.dask import computes_dask
 from skroc._validation.labels import Target
@@ -71,7 +71,7 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def split_rows(
-    owner: CrossValidated, X: Any, target: Target, routed: Routed, seed: int
+    owner: CrossValidated, X: Any, target: Target, routed: RoutedParams, seed: int
 ) -> Splits:
     """Make an estimator's splits."""
     splitter = make_splitter(owner.cv, grouped="groups" in routed.split, seed=seed)
@@ -84,8 +84,8 @@ def run_folds(
     X: Any,
     target: Target,
     splits: Splits,
-    routed: Routed,
-    read: Reader,
+    routed: RoutedParams,
+    read: ScoreReader,
     **kept: Any,
 ) -> list[Fold]:
     """Fit and score an estimator's model on each split."""
@@ -172,7 +172,7 @@ def cv_report(
             "SelectiveClassifier or ROCAggregator. For a search, pass its "
             "best_estimator_."
         )
-    request = Request(
+    request = ReportOptions(
         baseline, metric, options, by, prevalence, weight_type, method, confidence_level
     )
     return report_on_held_out(models, "Models across folds", request)

@@ -18,17 +18,23 @@ from skroc._costs.pricing import Decisions
 from skroc._cv.ensemble import kernel_columns
 from skroc._cv.fold_loop import feature_attributes
 from skroc._cv.held_out import HeldOut
-from skroc._cv.response import PROBABILITIES_FIRST, Reader, check_model
+from skroc._cv.response import PROBABILITIES_FIRST, ScoreReader, check_model
 from skroc._cv.routing import find_groups, route
 from skroc._cv.wrapped_models import check_direction, pos_label_of
 from skroc._estimators.base import CrossValidated
 from skroc._estimators.training import check_refit, gather_evidence, train
-from skroc._report.held_out import Request, report_on_held_out
+from skroc._report.held_out import ReportOptions, report_on_held_out
 from skroc._report.new_rows import report_on_new_rows
 from skroc._report.report import Report
 from skroc._roc.curve import ROCCurve
 from skroc._rules.evidence import Evidence
-from skroc._rules.fitted import Fitted, decide, fingerprint_of, fitted_of, recent_rows
+from skroc._rules.fitted import (
+    FittedRule,
+    decide,
+    fingerprint_of,
+    fitted_of,
+    recent_rows,
+)
 from skroc._rules.policy import Policy
 from skroc._rules.rule import Rule
 from skroc._validation.arrays import Array, check_weight_type
@@ -68,7 +74,9 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         """Check the parameters. `arrays` names the costs that come with the rows."""
         raise NotImplementedError
 
-    def _rule_attributes(self, fitted: Fitted, evidence: Evidence) -> dict[str, Any]:
+    def _rule_attributes(
+        self, fitted: FittedRule, evidence: Evidence
+    ) -> dict[str, Any]:
         """Return the subclass's own fitted attributes."""
         raise NotImplementedError
 
@@ -95,7 +103,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         check_model(self.estimator, self.response_method)
         routed = route(self, target.weights, groups, params, **arrays)
         seed = check_seed(self.random_state)
-        read = Reader(
+        read = ScoreReader(
             policy.classes,
             policy.positive,
             self.response_method,
@@ -194,7 +202,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         """
         fitted = fitted_of(self)
         scores = fitted.scores(self.estimator_, X)
-        return fitted.least_cost().risks.restated(scores, fitted.policy.prevalence)
+        return fitted.least_cost().risks.reweighted(scores, fitted.policy.prevalence)
 
     @_model_has("predict_proba")  # type: ignore[untyped-decorator]
     @computes_dask
@@ -286,7 +294,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
             )
         if (policy := fitted_of(self).policy).has_sides:
             policy.require_positive("A report")
-        request = Request(
+        request = ReportOptions(
             baseline,
             metric,
             options,
@@ -319,7 +327,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
     @property
     def rule_(self) -> Rule:
         """The rule, which decides without the model."""
-        return Rule(fitted_of(self).stated(self.estimator_))
+        return Rule(fitted_of(self).definition(self.estimator_))
 
     @property
     def actions_(self) -> Array:

@@ -31,7 +31,7 @@ from skroc._report.plot_data import regions_of
 from skroc._roc.operating_point import Objective, OperatingPoint, gains
 from skroc._rules.choose import given_cut
 from skroc._rules.evidence import Evidence
-from skroc._rules.fitted import Fitted, cuts_of, fitted_of, held_out_point
+from skroc._rules.fitted import FittedRule, cuts_of, fitted_of, held_out_point
 from skroc._rules.policy import (
     LIMIT_PARAMETERS,
     POLICY_PARAMETERS,
@@ -39,14 +39,14 @@ from skroc._rules.policy import (
     check_policy,
 )
 from skroc._rules.threshold import signed_margin
-from skroc._validation.arrays import Array, in_units, tame_weights, weights_or_ones
+from skroc._validation.arrays import Array, apply_sign, rescale_weights, weights_or_ones
 from skroc._validation.dask import computes_dask
 from skroc._validation.labels import NoPositiveClassError
 from skroc._validation.messages import listed
 from skroc._validation.options import (
-    check_restatement,
+    check_target_prevalence,
     refuse_together,
-    require_restatement,
+    require_target_prevalence,
 )
 
 _COST_REQUESTS = dict.fromkeys(DEFAULT_COSTS, True)
@@ -338,7 +338,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
             return self._with_threshold(fitted, params)
         return self._retune(params, X, sample_weight)
 
-    def _with_threshold(self, fitted: Fitted, params: dict[str, Any]) -> Self:
+    def _with_threshold(self, fitted: FittedRule, params: dict[str, Any]) -> Self:
         """Give a model that kept no held-out rows a threshold, which needs none."""
         tuned = copy.copy(self).set_params(**params)
         policy = tuned._check_policy(self.classes_, fitted.array_costs)
@@ -508,8 +508,8 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
                 f"{listed(policy.table.actions)}. Use report, or use score."
             )
         policy.require_positive("evaluate")
-        require_restatement(prevalence, policy.prevalence)
-        restated_at = check_restatement(prevalence, None)
+        require_target_prevalence(prevalence, policy.prevalence)
+        restated_at = check_target_prevalence(prevalence, None)
         rows = self._decisions(X, y, sample_weight, arrays, restated_at)
         threshold = np.nan if self.threshold_ is None else self.threshold_
         sign = score_units(self.estimator_)[1]
@@ -540,7 +540,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         if fitted.threshold is None:
             return None
         fitted.policy.require_positive("threshold_", NoPositiveClassError)
-        return in_units(fitted.threshold, score_units(self.estimator_)[1])
+        return apply_sign(fitted.threshold, score_units(self.estimator_)[1])
 
     @threshold_.setter
     def threshold_(self, value: float) -> None:
@@ -573,7 +573,9 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
     ) -> Policy:
         return check_policy(params, classes, arrays)
 
-    def _rule_attributes(self, fitted: Fitted, evidence: Evidence) -> dict[str, Any]:
+    def _rule_attributes(
+        self, fitted: FittedRule, evidence: Evidence
+    ) -> dict[str, Any]:
         return {
             "operating_point_": held_out_point(fitted, evidence),
             "method_": fitted.policy.method,
@@ -589,7 +591,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
 
 def _balanced_accuracy(rows: Decisions) -> float:
     """Average the recalls of the classes that have rows, as scikit-learn does."""
-    weights = weights_or_ones(tame_weights(rows.weights), len(rows.codes))
+    weights = weights_or_ones(rescale_weights(rows.weights), len(rows.codes))
     sizes = np.bincount(rows.codes, weights)
     hits = np.bincount(rows.codes, weights * (rows.actions["model"] == rows.codes))
     return float(np.mean(hits[sizes > 0] / sizes[sizes > 0]))

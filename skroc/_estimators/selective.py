@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skroc._costs.pricing import restated_weights
+from skroc._costs.pricing import reweight_to_prevalence
 from skroc._cv.held_out import held_out_of
 from skroc._cv.response import score_units
 from skroc._estimators.classifier import DecisionClassifier
@@ -18,9 +18,9 @@ from skroc._report.plot_data import zones_of
 from skroc._rules.abstention import confidence_tally
 from skroc._rules.definition import LeastCost, ScoreCuts
 from skroc._rules.evidence import Evidence
-from skroc._rules.fitted import Fitted, fitted_of
+from skroc._rules.fitted import FittedRule, fitted_of
 from skroc._rules.policy import SELECTIVE_PARAMETERS, Policy, check_floors
-from skroc._validation.arrays import Array, tame_weights
+from skroc._validation.arrays import Array, rescale_weights
 from skroc._validation.dask import computes_dask
 from skroc._validation.labels import NoPositiveClassError
 
@@ -202,8 +202,8 @@ class SelectiveClassifier(DecisionClassifier):
         """
         prevalence = fitted_of(self).policy.prevalence
         rows = self._decisions(X, y, sample_weight, {}, prevalence)
-        weights = restated_weights(
-            tame_weights(rows.weights), rows.codes, rows.positive, rows.prevalence
+        weights = reweight_to_prevalence(
+            rescale_weights(rows.weights), rows.codes, rows.positive, rows.prevalence
         )
         return float(np.average(rows.actions["model"] == rows.codes, weights=weights))
 
@@ -238,7 +238,9 @@ class SelectiveClassifier(DecisionClassifier):
     ) -> Policy:
         return check_floors(params, classes)
 
-    def _rule_attributes(self, fitted: Fitted, evidence: Evidence) -> dict[str, Any]:
+    def _rule_attributes(
+        self, fitted: FittedRule, evidence: Evidence
+    ) -> dict[str, Any]:
         return {"abstain_label_": fitted.policy.table.actions[-1]}
 
 
@@ -254,7 +256,7 @@ def draw_abstentions(model: Any, ax: Any) -> AbstentionDisplay:
     zones = zones_of(model, rows._replace(actions={"model": actions}), held.scores)
     risks = kind.risks if isinstance(kind, LeastCost) else fitted.least_cost().risks
     cuts = confidence_tally(policy, risks, held).cuts().take(slice(1, None))
-    weights = restated_weights(
+    weights = reweight_to_prevalence(
         held.weights, held.codes, held.positive, policy.prevalence
     )
     decided = float(weights @ (actions != rows.abstention))

@@ -20,19 +20,19 @@ from skroc._cv.rescaling import (
     window_rows,
 )
 from skroc._cv.response import (
-    Reader,
+    ScoreReader,
     last_step,
     score_units,
     searches_in,
     training_labels,
 )
-from skroc._cv.routing import Routed
-from skroc._cv.splits import ClassWatch, last_window
+from skroc._cv.routing import RoutedParams
+from skroc._cv.splits import SplitFilter, last_window
 from skroc._cv.wrapped_models import check_searches, fit_model, scoring_of
 from skroc._estimators.base import CrossValidated, run_folds, split_rows
 from skroc._rules.evidence import Evidence
 from skroc._scoring.scorers import Scorer
-from skroc._validation.arrays import Array, effective_size, tame_weights
+from skroc._validation.arrays import Array, effective_size, rescale_weights
 from skroc._validation.labels import Target
 from skroc._validation.messages import warn
 from skroc._validation.options import refuse_together
@@ -73,8 +73,8 @@ def train(
     owner: CrossValidated,
     X: Any,
     target: Target,
-    routed: Routed,
-    read: Reader,
+    routed: RoutedParams,
+    read: ScoreReader,
     needs_folds: bool,
     seed: int,
 ) -> Trained:
@@ -105,7 +105,7 @@ def train(
     window_weights = (
         None if target.weights is None or window is None else target.weights[window]
     )
-    classes = ClassWatch(owner.estimator, target)
+    classes = SplitFilter(owner.estimator, target)
     run = partial(
         run_folds,
         owner,
@@ -180,8 +180,8 @@ def gather_evidence(
     trained: Trained,
     X: Any,
     target: Target,
-    routed: Routed,
-    read: Reader,
+    routed: RoutedParams,
+    read: ScoreReader,
     seed: int,
     is_sampled: bool,
 ) -> Evidence:
@@ -189,7 +189,7 @@ def gather_evidence(
     model, share = trained.model, None
     _warn_of_search_on_costs(model)
     if read.positive is not None:
-        weights = tame_weights(routed.model_weights)
+        weights = rescale_weights(routed.model_weights)
         share = float(np.average(target.codes == read.positive, weights=weights))
     evidence = Evidence(
         read.method(model),
@@ -209,7 +209,7 @@ def gather_evidence(
     weights = None if routed.model_weights is None else routed.model_weights[rows]
     is_risk = read.positive is not None and evidence.response_method == "predict_proba"
     if is_risk and (weights is None or weights.any()):
-        mean = float(np.average(scores, weights=tame_weights(weights)))
+        mean = float(np.average(scores, weights=rescale_weights(weights)))
         evidence = evidence._replace(
             mean_score=(mean, effective_size(weights, len(rows)))
         )

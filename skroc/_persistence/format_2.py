@@ -5,7 +5,7 @@ from itertools import zip_longest
 import numpy as np
 
 from skroc._persistence.records import Migrations, Record, State, stored_as
-from skroc._results.decisions import DecisionFigures
+from skroc._results.decisions import DecisionSection
 from skroc._results.section import Section
 from skroc._roc.measures import CLASS_MEASURES, MEASURES
 from skroc._stats.method_notes import LIMITS
@@ -62,7 +62,7 @@ def _measures_of_that_release(sections: list[Section]) -> list[str]:
     """List the sections' measures, without those that came later."""
     first = sections[0]
     newer = MEASURES.keys() - _MEASURES_OF_THAT_RELEASE
-    if isinstance(first, DecisionFigures) and not first.is_flagging:
+    if isinstance(first, DecisionSection) and not first.is_flagging:
         newer = {*CLASS_MEASURES, *(m for m in first.titles if m.startswith("lr["))}
     return [name for part in sections for name in part.titles if name not in newer]
 

@@ -21,7 +21,7 @@ from skroc._persistence.records import Migrations, Record, State
 from skroc._roc.curve import ROCCurve, with_sign
 from skroc._roc.operating_point import OperatingPoint
 from skroc._rules.policy import LIMIT_PARAMETERS
-from skroc._validation.arrays import in_units, tame_weights
+from skroc._validation.arrays import apply_sign, rescale_weights
 from skroc._validation.labels import is_implied
 
 # Until now a record had the name of its class.
@@ -86,7 +86,7 @@ def _curve(state: State) -> State:
 def _point(state: State) -> State:
     """Put the threshold in the column's own units."""
     if state.pop("_negated_column", None):
-        state["threshold"] = in_units(state["threshold"], -1)
+        state["threshold"] = apply_sign(state["threshold"], -1)
         state["greater_is_positive"] = False
     if "prevalence" not in state and state["tp"]:
         # Format 1 did not store it, but the share of true positives tells.
@@ -123,7 +123,7 @@ def _aggregator(state: State) -> State:
     if model is not None and score_units(model)[1] < 0:
         state["curves_"] = [with_sign(curve, -1) for curve in state["curves_"]]
         if state["thresholds_"] is not None:
-            state["thresholds_"] = in_units(state["thresholds_"], -1)
+            state["thresholds_"] = apply_sign(state["thresholds_"], -1)
     return state
 
 
@@ -176,7 +176,9 @@ def _undo_negated_thresholds(state: State, sign: int) -> None:
     point = state.get("operating_point_")
     if point is not None and sign < 0 and point.greater_is_positive:
         state["operating_point_"] = replace(
-            point, threshold=in_units(point.threshold, sign), greater_is_positive=False
+            point,
+            threshold=apply_sign(point.threshold, sign),
+            greater_is_positive=False,
         )
 
 
@@ -185,7 +187,7 @@ def _complete_evidence(evidence: Record, sign: int) -> None:
     evidence["sign"] = sign
     tally = evidence.get("tally")
     if tally is not None and evidence["response_method"] == "predict_proba":
-        weights = tame_weights(tally["negatives"] + tally["positives"])
+        weights = rescale_weights(tally["negatives"] + tally["positives"])
         mean = float(np.average(tally["scores"], weights=weights))
         evidence["mean_score"] = mean, evidence["n_effective"]
 
@@ -194,7 +196,7 @@ def _adopt_assigned_threshold(state: State, cut: float, sign: int) -> None:
     """Make it the parameter `threshold`, in place of the limits that it overrode."""
     fitted = state["_fitted_"]
     policy, positive = fitted["policy"], fitted["policy"]["positive"]
-    threshold = in_units(cut, sign)
+    threshold = apply_sign(cut, sign)
     if state["curve_"] is None or policy["table"]["varying"]:
         state["operating_point_"] = None
     else:

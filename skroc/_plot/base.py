@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from skroc._costs.outcome_costs import DEFAULT_COSTS, check_fixed_costs, given_costs
 from skroc._cv.response import (
     PROBABILITIES_FIRST,
-    Reader,
+    ScoreReader,
     choose_response,
     input_of_last_step,
     last_step,
@@ -33,11 +33,15 @@ from skroc._roc.curve import (
 )
 from skroc._roc.operating_point import Objective, OperatingPoint, check_objective
 from skroc._roc.tally import count_scores
-from skroc._validation.arrays import check_scores, count_rows, in_units
+from skroc._validation.arrays import apply_sign, check_scores, count_rows
 from skroc._validation.dask import computes_dask
 from skroc._validation.labels import positive_class, refuse_unknown_labels
 from skroc._validation.messages import listed
-from skroc._validation.options import check_flag, check_restatement, require_restatement
+from skroc._validation.options import (
+    check_flag,
+    check_target_prevalence,
+    require_target_prevalence,
+)
 from skroc._validation.scores import ScoreTable, check_multiclass, is_table, shaped
 
 
@@ -132,7 +136,7 @@ class CurveDisplay(Display):
         check_is_fitted(estimator)
         classes = model_classes(estimator, y)
         if len(classes) > 2:
-            scores = Reader(classes, None, response_method, PROBABILITIES_FIRST)(
+            scores = ScoreReader(classes, None, response_method, PROBABILITIES_FIRST)(
                 estimator, X
             )
             table = check_multiclass(y, scores, classes, sample_weight)
@@ -147,7 +151,9 @@ class CurveDisplay(Display):
                 )
             pos_label = own["pos_label"]
             if "prevalence" in accepted and cls._reads_prevalence(own | options):
-                require_restatement(options.get("prevalence"), own.get("prevalence"))
+                require_target_prevalence(
+                    options.get("prevalence"), own.get("prevalence")
+                )
             if not ("objective" in own and {*options} & {*DEFAULT_COSTS}):
                 options = {
                     name: own[name] for name in own if name in accepted
@@ -168,7 +174,7 @@ class CurveDisplay(Display):
             X, estimator = input_of_last_step(estimator, X), decider.estimator_
             response_method = decider.response_method_
         if "prevalence" in options:
-            options["prevalence"] = check_restatement(options["prevalence"], None)
+            options["prevalence"] = check_target_prevalence(options["prevalence"], None)
         method = choose_response(estimator, response_method, PROBABILITIES_FIRST)
         if method != "predict_proba" and cls._needs_probabilities:
             raise ValueError(
@@ -316,7 +322,7 @@ class ThresholdDisplay(ScaleDisplay):
         if self.threshold is None:
             return self._rising.best(objective=self.objective, **options, **limits)
         point = self.curve.at(self.threshold, **options)
-        rising = in_units(point.threshold, self._sign)
+        rising = apply_sign(point.threshold, self._sign)
         return replace(point, threshold=rising, greater_is_positive=True)
 
     def _mean_costs(self) -> Any:

@@ -23,7 +23,7 @@ from skroc._plot.canvas import (
     wrapped,
 )
 from skroc._validation.arrays import Array, refuse_empty
-from skroc._validation.messages import head_and_tail, in_a_row
+from skroc._validation.messages import head_and_tail, join_words
 from skroc._validation.options import check_flag
 
 _MARKERS = "osD^"
@@ -428,7 +428,7 @@ class ReportDisplay(Display):
             shares = ", ".join(f"{share:.0%}" for share in table[-1])
             mean = f"pooled (I\N{SUPERSCRIPT TWO} = {shares})"
             if left_out := dict.fromkeys(str(n) for _, own in found for n in own):
-                mean += f", without {in_a_row(left_out, 3)}"
+                mean += f", without {join_words(left_out, 3)}"
             new = ", ".join([*words, "prediction interval"])
             lines += [
                 Line(wrapped(", ".join([*words, mean]), _WIDEST), table[:3], "pooled"),

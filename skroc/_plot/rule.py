@@ -32,7 +32,7 @@ from skroc._plot.canvas import (
     short,
     wrapped,
 )
-from skroc._rules.definition import Kind
+from skroc._rules.definition import DecisionRule
 from skroc._validation.arrays import Array
 
 _N_BINS = 40
@@ -77,8 +77,8 @@ class Zones(NamedTuple):
             edges = np.geomspace(low, high, _N_BINS + 1)
         elif 1 < len(grades := np.unique(values)) <= _N_BINS:
             # A bar for each grade, which no cut passes through.
-            middles = grades[:-1] / 2 + grades[1:] / 2
-            edges = np.r_[2 * low - middles[0], middles, 2 * high - middles[-1]]
+            mid_rates = grades[:-1] / 2 + grades[1:] / 2
+            edges = np.r_[2 * low - mid_rates[0], mid_rates, 2 * high - mid_rates[-1]]
         elif high - low > _N_BINS and np.array_equal(grades, grades.round()):
             step = math.ceil((high - low) / _N_BINS)  # as many whole numbers in each
             edges = low - 0.5 + step * np.arange((high - low) // step + 2)
@@ -174,7 +174,7 @@ class Zones(NamedTuple):
 class Plane(NamedTuple):
     """A rule that gives an action to any point: a score and an amount, or 3 risks."""
 
-    kind: Kind
+    kind: DecisionRule
     table: CostTable  # each cost that varies holds its intercept and slope in y
     sign: int | None  # that of the score; None for the triangle of risks
 

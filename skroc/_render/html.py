@@ -33,16 +33,16 @@ from skroc._render.tables import (
     n_labels,
     number,
 )
-from skroc._results.calibration import CALIBRATION, Calibration
-from skroc._results.decisions import NetBenefits
-from skroc._results.rankings import TestSetRankings
+from skroc._results.calibration import CALIBRATION, CalibrationSection
+from skroc._results.decisions import NetBenefitSection
+from skroc._results.rankings import TestSetSection
 from skroc._results.results import Contents
 from skroc._roc.curve import ROCCurve, curve_from_tally
 from skroc._roc.tally import count_scores
 from skroc._stats.design import Units
 from skroc._stats.result_types import Interval
 from skroc._validation.arrays import Array
-from skroc._validation.messages import in_a_row
+from skroc._validation.messages import join_words
 
 # In inches. Narrow enough that its text can still be read on a phone.
 _WIDTH, _HEIGHT = 5.4, 3.9
@@ -74,7 +74,9 @@ def page_pictures(
         if are_times(contents) and is_run(contents, measures):
             figure = new_figure((_WIDTH, 0.7 + 1.4 * len(measures)))
             draw_run(contents, measures, figure.subplots(len(measures), sharex=True))
-            titles = in_a_row(contents.titles[measure].strip() for measure in measures)
+            titles = join_words(
+                contents.titles[measure].strip() for measure in measures
+            )
             text = f"{titles}, over time. The tables below hold the same figures."
             pictures["run"] = _saved(figure, text)
         text = "The main figures with their intervals, which the tables hold too."
@@ -126,10 +128,10 @@ def _of_rankings(contents: Contents) -> dict[str, Picture]:
         "negative ones flagged, as the cut moves. The nearer the top left, the better."
     )
     n_models = len(curves)
-    if isinstance(section, TestSetRankings) and section.rows.multi_class is None:
+    if isinstance(section, TestSetSection) and section.rows.multi_class is None:
         positive, units, columns, *_ = section.rows
         curves, n_models = _curves(contents, positive, columns, units), len(columns)
-    elif curves and not isinstance(contents.owners.get("auc"), TestSetRankings | None):
+    elif curves and not isinstance(contents.owners.get("auc"), TestSetSection | None):
         text += (
             " It pools the rows of all folds, so its area can differ a little from the "
             "tables' AUC, which is the mean over the folds."
@@ -143,7 +145,10 @@ def _of_rankings(contents: Contents) -> dict[str, Picture]:
 
 def _of_risks(contents: Contents) -> dict[str, Picture]:
     section = contents.owners.get("brier")
-    if not isinstance(section, Calibration) or np.ptp(1 * section.is_positive) == 0:
+    if (
+        not isinstance(section, CalibrationSection)
+        or np.ptp(1 * section.is_positive) == 0
+    ):
         return {}
     curves = _curves(contents, section.is_positive, section.risks, section.units)
     # Bands take the rows to be independent and counted, and several would be a blur.
@@ -161,7 +166,7 @@ def _of_risks(contents: Contents) -> dict[str, Picture]:
         given = [
             own.thresholds[-1]
             for own in contents.sections
-            if isinstance(own, NetBenefits)
+            if isinstance(own, NetBenefitSection)
         ]
         top = max([*given, np.quantile(section.risks[0], 0.95), 0.01])
         thresholds = np.linspace(0, min(1.2 * top, 0.99), 50)[1:]

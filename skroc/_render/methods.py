@@ -3,14 +3,14 @@
 import numpy as np
 
 from skroc._results.results import Contents
-from skroc._stats.method_notes import Note, taking_notes
-from skroc._validation.messages import in_a_row
+from skroc._stats.method_notes import MethodNote, taking_notes
+from skroc._validation.messages import join_words
 from skroc._version import __version__
 
 
 def describe_methods(contents: Contents) -> str:
     """Return the paragraph, and then a line for each reference."""
-    users: dict[Note, list[str]] = {}
+    users: dict[MethodNote, list[str]] = {}
     for measure in contents.owners:
         contents.table(measure)
         for note in sorted(
@@ -25,7 +25,7 @@ def describe_methods(contents: Contents) -> str:
     sentences += contents.setting
     sentences.append(f"Intervals are two-sided, at {100 * contents.level:g}%.")
     lines = [" ".join(sentences)]
-    lines += [f"{in_a_row(titles)}: {' '.join(own)}" for titles, own in steps.items()]
+    lines += [f"{join_words(titles)}: {' '.join(own)}" for titles, own in steps.items()]
     references = {reference for note in users for reference in note.references}
     references.update(contents.references)
     if len(contents.models) > 1 or len(contents.segments) > 1:
@@ -43,7 +43,7 @@ def describe_methods(contents: Contents) -> str:
     return "\n".join(lines)
 
 
-def _of_tests(contents: Contents, measure: str) -> set[Note]:
+def _of_tests(contents: Contents, measure: str) -> set[MethodNote]:
     """Run a comparison of each kind that the measure allows, to hear how it is made."""
     section, (n_models, n_places) = contents.owners[measure], contents.shape(measure)
     first, second = np.array([[0], [1]])

@@ -8,11 +8,11 @@ import numpy as np
 
 from skroc._plot.report import are_times
 from skroc._render.tables import limits_in_words, number
-from skroc._results.calibration import Calibration
-from skroc._results.decisions import DecisionFigures
+from skroc._results.calibration import CalibrationSection
+from skroc._results.decisions import DecisionSection
 from skroc._results.results import Contents
 from skroc._stats.intervals import critical_value
-from skroc._validation.messages import in_a_row
+from skroc._validation.messages import join_words
 
 Differences: TypeAlias = Mapping[str, Mapping[str, Any]]
 MOST_NAMED, _MOST_SCANNED = 6, 60
@@ -191,7 +191,7 @@ class RuleSummary(Summary):
     """Decisions of any kind. Those of flags, zones and actions refine it."""
 
     def __init__(
-        self, contents: Contents, tests: Differences, section: DecisionFigures
+        self, contents: Contents, tests: Differences, section: DecisionSection
     ) -> None:
         super().__init__(contents, tests)
         self.section, table = section, section.rows.table
@@ -209,7 +209,7 @@ class RuleSummary(Summary):
             contents.rule or "These figures describe the decisions that were made."
         )
         if contents.rule is None and len(names) > 1:
-            others = in_a_row(map(repr, names[1:]), MOST_NAMED)
+            others = join_words(map(repr, names[1:]), MOST_NAMED)
             opening = f"These figures describe {names[0]!r}, beside {others}."
         effect = self._effect()
         if self.has_costs:
@@ -342,7 +342,7 @@ class ActionSummary(RuleSummary):
         parts = [
             f"{self.stated(f'share[{a}]')} {verb}" for a, verb in self._verbs().items()
         ]
-        return f"Of all cases, {in_a_row(parts)}"
+        return f"Of all cases, {join_words(parts)}"
 
     def _mix(self) -> str:
         rates = {
@@ -356,7 +356,7 @@ class ActionSummary(RuleSummary):
             f"{self.stated(f'share[{self.label}|{a}]')} of those that {verbs[a]}"
             for a in dict.fromkeys(ends)
         ]
-        return f"; {in_a_row(parts)} {self.are} {self.kind}"
+        return f"; {join_words(parts)} {self.are} {self.kind}"
 
     def _rate(self, action: str) -> float:
         """Return the share of positives among an action's cases, if there are any."""
@@ -429,7 +429,7 @@ class AbstentionSummary(ActionSummary):
 
 
 def summary_of_rules(
-    contents: Contents, tests: Differences, section: DecisionFigures
+    contents: Contents, tests: Differences, section: DecisionSection
 ) -> Summary:
     """Return the summary that suits the decisions."""
     kind = (
@@ -544,7 +544,7 @@ class RiskSummary(RankingSummary):
         ]
         if faults:
             more = ", and the alerts name more faults" if faults[2:] else ""
-            return f"its risks are {in_a_row(faults[:2])}{more}"
+            return f"its risks are {join_words(faults[:2])}{more}"
         if any(alert.endswith("more figures.") for alert in contents.alerts):
             return "the alerts name only the first of many faults in the risks"
         text = "no clear fault shows in its risks"
@@ -578,7 +578,8 @@ class RiskSummary(RankingSummary):
                 )
             verdicts.setdefault(verdict, []).append(f"{100 * float(risk):g}%")
         return [
-            f"at a threshold of {in_a_row(own, MOST_NAMED)}, acting on it is {verdict}"
+            f"at a threshold of {join_words(own, MOST_NAMED)}, "
+            f"acting on it is {verdict}"
             for verdict, own in sorted(verdicts.items())
         ]
 
@@ -602,7 +603,7 @@ class RiskSummary(RankingSummary):
     def frequencies(self) -> list[str]:
         """Count the positives that were foretold, and what acting on them gains."""
         section = self.contents.owners["brier"]
-        assert isinstance(section, Calibration)
+        assert isinstance(section, CalibrationSection)
         observed, expected, *_ = np.ravel(section.rate(self.model, False, None, 0.95))
         base = base_for([observed, expected])
         lines = [

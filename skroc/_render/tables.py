@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from skroc._results.results import Contents
-from skroc._validation.messages import head_and_tail, in_a_row
+from skroc._validation.messages import head_and_tail, join_words
 
 Grid: TypeAlias = list[list[str]]  # a heading, and then the rows
 
@@ -143,7 +143,7 @@ def _about_undefined(contents: Contents, measures: list[str]) -> list[str]:
         reason = contents.owners[measure].why_undefined(measure)
         titles.setdefault(reason, []).append(contents.titles[measure].strip())
     return [
-        f"{in_a_row(own, 3)} {'are' if own[1:] else 'is'} undefined, and left out, "
+        f"{join_words(own, 3)} {'are' if own[1:] else 'is'} undefined, and left out, "
         f"where {reason}."
         if reason
         else "A share of no rows is undefined, and left out."

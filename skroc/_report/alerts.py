@@ -9,8 +9,8 @@ from scipy.special import betaincinv, logit
 
 from skroc._plot.report import are_times
 from skroc._render.tables import number
-from skroc._results.calibration import Calibration
-from skroc._results.drift import RiskCheck, ScoreShift
+from skroc._results.calibration import CalibrationSection
+from skroc._results.drift import RiskCheckSection, ScoreShiftSection
 from skroc._results.results import Contents
 from skroc._validation.arrays import Array
 
@@ -58,7 +58,9 @@ def broken_limits(
 
 
 @np.errstate(all="ignore")
-def shifted_scores(contents: Contents, shift: ScoreShift, caveat: str) -> list[str]:
+def shifted_scores(
+    contents: Contents, shift: ScoreShiftSection, caveat: str
+) -> list[str]:
     """Name each place where the scores have moved, both surely and far."""
     places = np.arange(len(shift.sizes))
     values = shift.figures("score_shift", places, contents.level)[0]
@@ -78,7 +80,9 @@ def shifted_scores(contents: Contents, shift: ScoreShift, caveat: str) -> list[s
 
 
 @np.errstate(all="ignore")
-def contradicted_risks(contents: Contents, check: RiskCheck, caveat: str) -> list[str]:
+def contradicted_risks(
+    contents: Contents, check: RiskCheckSection, caveat: str
+) -> list[str]:
     """Name each place where the outcomes are not those that the risks foretold."""
     alpha, found = 1 - contents.level, []
     n_places = 1 + len(contents.segments)
@@ -122,7 +126,7 @@ def miscalibration(
 ) -> list[str]:
     """Name the risks whose level or slope is surely off by more than a factor."""
     section = contents.owners["brier"]
-    assert isinstance(section, Calibration)
+    assert isinstance(section, CalibrationSection)
     splits = [False, True] if has_segments and contents.segments else [False]
     n_places = 1 + len(contents.segments) * (len(splits) - 1)
     # Bonferroni's correction, over the level, the slope and each grade's level.
@@ -155,7 +159,7 @@ def miscalibration(
 
 
 def _false_certainties(
-    contents: Contents, section: Calibration, level: float
+    contents: Contents, section: CalibrationSection, level: float
 ) -> list[str]:
     """Name the models whose risks of exactly 0 or 1 are wrong beyond any rounding."""
     alerts, units = [], section.units

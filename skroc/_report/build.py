@@ -9,22 +9,22 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from skroc._costs.cost_table import CostTable
-from skroc._costs.pricing import Decisions, restated_weights
+from skroc._costs.pricing import Decisions, reweight_to_prevalence
 from skroc._report.facts import describe_costs, describe_rows, describe_segments
 from skroc._report.predictions import Correction, Predictions
-from skroc._results.calibration import Calibration
+from skroc._results.calibration import CalibrationSection
 from skroc._results.decisions import (
-    DecisionFigures,
-    Grades,
-    NetBenefits,
+    DecisionSection,
+    GradeSection,
+    NetBenefitSection,
     grade_of,
     thresholds_reached,
 )
-from skroc._results.expected import ExpectedFigures
-from skroc._results.rankings import FoldRankings, TestSetRankings
+from skroc._results.expected import ExpectedSection
+from skroc._results.rankings import FoldSection, TestSetSection
 from skroc._results.results import Contents
 from skroc._results.section import Section
-from skroc._stats.count_tables import Outcomes
+from skroc._stats.count_tables import Cells
 from skroc._stats.design import Design, Segments, distinct_rows
 from skroc._stats.design_effect import time_blocks
 from skroc._stats.forecast import Forecast, Risked
@@ -99,10 +99,10 @@ def build_expected(
     decided = decision_figures(design, plain, {}, method)
     segments = kinds.split(design.segments and design.segments.count)
     classes = range(len(rows.classes))
-    counts = Outcomes.joined([kinds.of_class(k, segments) for k in classes]).pooled()
+    counts = Cells.joined([kinds.of_class(k, segments) for k in classes]).pooled()
     decided = replace(decided, counted=counts, has_shares=True)
     priced = single if rows.table.varying else kinds
-    expected = ExpectedFigures(decided, kinds, priced, risked.error)
+    expected = ExpectedSection(decided, kinds, priced, risked.error)
     shown = ["positive_rate"] if decided.is_flagging else []
     shown += ["cost", "total_cost"] if rows.table.varying else []
     shown = list(dict.fromkeys([*shown, *_shown(decided)]))
@@ -136,7 +136,7 @@ def decision_figures(
     rows: Decisions,
     corrections: Mapping[Any, Correction | None],
     method: str,
-) -> DecisionFigures:
+) -> DecisionSection:
     """Pool the rows, so that none is kept unless its amount or its group matters."""
     if method == "exact" and not design.is_counted:
         raise refuse_together(
@@ -147,7 +147,7 @@ def decision_figures(
     n_rows, counts = len(rows.codes), design.counts
     ones = np.ones(n_rows) if design.is_sampled else np.broadcast_to(1.0, n_rows)
     splits = Segments.single(n_rows), design.segments or Segments.single(n_rows)
-    outcomes = Outcomes(
+    outcomes = Cells(
         splits[1].codes,
         rows.codes.astype(np.intp, copy=False),
         np.array(list(rows.actions.values()), dtype=np.int32),
@@ -160,7 +160,7 @@ def decision_figures(
     counted = pooled = outcomes.pooled()
     if design.is_sampled:
         counted = outcomes._replace(counts=counts * design.weights, weights=ones)
-    return DecisionFigures(
+    return DecisionSection(
         rows.classes,
         rows.positive,
         pooled,
@@ -184,7 +184,7 @@ def decision_figures(
     )
 
 
-def _corrected(outcomes: Outcomes, correction: Correction | None) -> Outcomes | None:
+def _corrected(outcomes: Cells, correction: Correction | None) -> Cells | None:
     if correction is None:
         return None
     rows = outcomes.take(correction.rows)
@@ -199,7 +199,7 @@ def _corrected(outcomes: Outcomes, correction: Correction | None) -> Outcomes | 
     )
 
 
-def _shown(section: DecisionFigures) -> list[str]:
+def _shown(section: DecisionSection) -> list[str]:
     """Choose the few measures of decisions that most readers want."""
     if section.is_flagging:
         has_costs = not section.rows.table.counts_errors
@@ -225,7 +225,7 @@ def _rankings(
         segments = design.segments
         if segments is not None:
             segments = segments._replace(codes=segments.codes[order])
-        return FoldRankings(procedures, segments, folds, design.is_sampled)
+        return FoldSection(procedures, segments, folds, design.is_sampled)
     codes, positive, scores = (
         predictions.codes,
         predictions.positive,
@@ -240,7 +240,7 @@ def _rankings(
         procedure.check_rows(rows)
     if predictions.decisions is None:
         rows.require_spread()
-    return TestSetRankings(procedures, design.segments, rows, predictions.checksums)
+    return TestSetSection(procedures, design.segments, rows, predictions.checksums)
 
 
 def _has_risks(predictions: Predictions) -> bool:
@@ -254,8 +254,8 @@ def _has_risks(predictions: Predictions) -> bool:
 
 def _calibration(design: Design, predictions: Predictions) -> Section:
     is_positive, units = predictions.codes == predictions.positive, design.units
-    weights = restated_weights(units.weights, is_positive, 1, design.prevalence)
-    return Calibration(
+    weights = reweight_to_prevalence(units.weights, is_positive, 1, design.prevalence)
+    return CalibrationSection(
         is_positive,
         list(predictions.scores),
         units._replace(weights=weights),
@@ -284,10 +284,10 @@ def _bands(design: Design, predictions: Predictions) -> list[Section]:
     if thresholds := predictions.thresholds:
         bands = [f"band {k}" for k in range(len(thresholds) + 1)]
         parts = tabulated(bands, partial(thresholds_reached, thresholds=thresholds))
-        sections.append(NetBenefits(**parts, thresholds=thresholds))
+        sections.append(NetBenefitSection(**parts, thresholds=thresholds))
     if grades := predictions.grades:
         parts = tabulated(list(grades), partial(grade_of, grades=grades))
-        sections.append(Grades(**parts))
+        sections.append(GradeSection(**parts))
     return sections
 
 

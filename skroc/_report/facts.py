@@ -9,8 +9,8 @@ from skroc._render.tables import number
 from skroc._report.predictions import Predictions
 from skroc._rules.fitted import Decider, fitted_of
 from skroc._stats.design import Design
-from skroc._validation.arrays import tame_weights, weights_or_ones
-from skroc._validation.messages import counted, in_a_row
+from skroc._validation.arrays import rescale_weights, weights_or_ones
+from skroc._validation.messages import counted, join_words
 
 _MOST_LISTED = 12
 _MOST_COSTS = 16
@@ -84,7 +84,7 @@ def describe_costs(rows: Decisions, is_flagging: bool) -> list[str]:
             for name, cost in table.four(rows.positive)._asdict().items()
             if np.any(cost)
         ]
-        return [f"{in_a_row(named).capitalize()}."] if named else []
+        return [f"{join_words(named).capitalize()}."] if named else []
     sentences = []
     for code, label in enumerate(rows.classes):
         costs = [
@@ -95,14 +95,14 @@ def describe_costs(rows: Decisions, is_flagging: bool) -> list[str]:
             f"{action!r} costs {_amount(cost, rows, code)}"
             for action, cost in zip(table.actions, costs, strict=True)
         ]
-        sentences.append(f"If the truth is {label!r}, {in_a_row(named)}.")
+        sentences.append(f"If the truth is {label!r}, {join_words(named)}.")
     return sentences
 
 
 def _amount(cost: Any, rows: Decisions, code: int) -> str:
     """Write a cost. One that varies has its mean in the class that would pay it."""
     if np.ndim(cost):
-        weights = weights_or_ones(tame_weights(rows.weights), len(rows.codes))
+        weights = weights_or_ones(rescale_weights(rows.weights), len(rows.codes))
         if (own := rows.codes == code).any() and rows.codes.min() >= 0:
             weights = weights * own
         mean = np.average(cost, weights=weights)
@@ -130,18 +130,18 @@ def describe_segments(design: Design) -> list[str]:
 def rule_in_words(model: Decider) -> str:
     """Return one sentence, with no symbol and no option's name."""
     fitted = fitted_of(model)
-    policy, stated = fitted.policy, fitted.stated(model.estimator_)
+    policy, definition = fitted.policy, fitted.definition(model.estimator_)
     label = None if policy.positive is None else policy.classes[policy.positive]
     score = {
         f"P({label})": f"the model's probability of {label!r}",
         "predict_proba": "the model's probabilities",
-    }.get(stated.score, stated.score)
+    }.get(definition.score, definition.score)
     if score.removeprefix("-") in ("decision_function", "predict"):
         score = "the model's score"
     if policy.abstains and not isinstance(policy.table.actions[-1], str):
-        table = stated.table._replace(actions=[*policy.classes, "undecided"])
-        stated = stated._replace(table=table)
-    text = stated._replace(score=score, notes=[], is_spelt_out=True).sentence()
+        table = definition.table._replace(actions=[*policy.classes, "undecided"])
+        definition = definition._replace(table=table)
+    text = definition._replace(score=score, notes=[], is_spelt_out=True).sentence()
     aims = [
         f"at most {100 * cap:g}% of the cases get {policy.table.actions[action]!r}"
         for action, cap in policy.caps
@@ -155,5 +155,5 @@ def rule_in_words(model: Decider) -> str:
         for name, limit in policy.constraints.limits.items()
     ]
     if aims:
-        text += f"; the aim is that {in_a_row(aims)}"
+        text += f"; the aim is that {join_words(aims)}"
     return f"The rule: {text[0].lower()}{text[1:]}."

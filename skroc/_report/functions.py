@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skroc._costs.pricing import Pricing, check_decisions
+from skroc._costs.pricing import CostArguments, check_decisions
 from skroc._report.alerts import miscalibration
 from skroc._report.build import build
 from skroc._report.predictions import Predictions
@@ -122,7 +122,7 @@ def decision_report(
     rows = check_decisions(
         y_true,
         dict(zip(keys, named.values(), strict=True)),
-        Pricing(*costs, cost_matrix, labels, pos_label, abstain_label),
+        CostArguments(*costs, cost_matrix, labels, pos_label, abstain_label),
         sample_weight,
         prevalence,
         may_repeat=keys if isinstance(y_pred, Mapping) else (),

@@ -26,13 +26,13 @@ from skroc._report.facts import rule_in_words
 from skroc._report.plot_data import sketch_of
 from skroc._report.predictions import Correction, Predictions
 from skroc._report.report import Report
-from skroc._results.results import Contents, Threshold
+from skroc._results.results import Contents, ThresholdSection
 from skroc._roc.curve import curve_from_tally
 from skroc._roc.ranking_metrics import make_metrics
 from skroc._roc.tally import count_scores, first_of_run
 from skroc._rules.abstention import describe_floors, note_method
-from skroc._rules.evidence import widening_of_rates
-from skroc._rules.fitted import Decider, Fitted, fitted_of
+from skroc._rules.evidence import design_effect_of_rates
+from skroc._rules.fitted import Decider, FittedRule, fitted_of
 from skroc._rules.optimism import blocks_of, optimism_of
 from skroc._rules.threshold import threshold_interval
 from skroc._stats.bootstrap import Resampling
@@ -54,7 +54,11 @@ from skroc._validation.labels import (
     needs_pos_label,
 )
 from skroc._validation.messages import listed
-from skroc._validation.options import check_restatement, check_share, refuse_together
+from skroc._validation.options import (
+    check_share,
+    check_target_prevalence,
+    refuse_together,
+)
 
 DEFAULT_METRICS = ("auc", "auk", "h_measure")
 # Rows times draws that a report's bootstrap may cost. It makes 200 to 2,000 draws.
@@ -68,7 +72,7 @@ _ENSEMBLE = (
 )
 
 
-class Request(NamedTuple):
+class ReportOptions(NamedTuple):
     """As the user gave them. Some can be checked only against the rows."""
 
     baseline: Any
@@ -87,7 +91,7 @@ class Request(NamedTuple):
 
     def restatement(self, positive: int | None, default: float | None) -> float | None:
         """Return the prevalence to restate the rows at, if any."""
-        prevalence = check_restatement(self.prevalence, default)
+        prevalence = check_target_prevalence(self.prevalence, default)
         if prevalence is not None and positive is None:
             raise refuse_together(
                 "prevalence", "several classes", "no single one is positive"
@@ -133,7 +137,7 @@ def paired_records(models: Mapping[Any, Any]) -> list[HeldOut]:
 
 
 def shared_costs(
-    names: list[Any], fits: list[Fitted], records: list[HeldOut], prevalence: Any
+    names: list[Any], fits: list[FittedRule], records: list[HeldOut], prevalence: Any
 ) -> CostTable:
     """Return the held-out rows' costs, which must be the same for every model."""
     tables = [
@@ -161,7 +165,10 @@ def shared_costs(
 
 
 def held_out_design(
-    models: Mapping[Any, Any], held: HeldOut, request: Request, prevalence: float | None
+    models: Mapping[Any, Any],
+    held: HeldOut,
+    request: ReportOptions,
+    prevalence: float | None,
 ) -> Design:
     """Read the weights by the call's `weight_type`, or else by the models'."""
     if isinstance(request.by, str) or callable(request.by):
@@ -237,7 +244,7 @@ def _describe_fit(name: Any, model: Any, held: HeldOut | None) -> str:
 
 
 def report_on_held_out(
-    models: Mapping[Any, Any], title: str, request: Request
+    models: Mapping[Any, Any], title: str, request: ReportOptions
 ) -> Report:
     """Describe classifiers or aggregators that share their folds."""
     records, first = paired_records(models), next(iter(models.values()))
@@ -292,7 +299,7 @@ def report_on_held_out(
 def _validated(
     models: Mapping[Any, Any],
     records: list[HeldOut],
-    request: Request,
+    request: ReportOptions,
     prevalence: float | None,
 ) -> Predictions:
     """Decide the held-out rows by each classifier's own rule, and find its optimism."""
@@ -355,14 +362,14 @@ def constant_models(models: Mapping[Any, Any]) -> list[Any]:
     return [name for name, cut in thresholds.items() if math.isinf(cut or 0)]
 
 
-def _refuse_without_decisions(request: Request) -> None:
+def _refuse_without_decisions(request: ReportOptions) -> None:
     if request.baseline is not None or request.method != "auto":
         option = "method" if request.baseline is None else "baseline"
         raise refuse_together(option, "an aggregator", "that makes no decisions")
 
 
 def build_with_metrics(
-    title: str, design: Design, predictions: Predictions, request: Request
+    title: str, design: Design, predictions: Predictions, request: ReportOptions
 ) -> Contents:
     """Add the metrics asked for. Of the default ones, a rule prints the AUC."""
     decides = predictions.decisions is not None
@@ -427,7 +434,7 @@ def with_rule(
         value, low, high, std_error = _threshold_of(model, is_sampled, contents.level)
     low, high = (low, high) if sign > 0 else (-high, -low)
     interval = np.array([sign * value, low, high, std_error])
-    section = Threshold(interval, sorted(notes), contents.level)
+    section = ThresholdSection(interval, sorted(notes), contents.level)
     shown = [*contents.shown, "threshold"]
     return replace(contents, sections=[*contents.sections, section], shown=shown)
 
@@ -459,8 +466,8 @@ def _threshold_of(model: Decider, is_sampled: bool, level: float) -> Interval:
         rows = held_out_units(held._replace(groups=None), is_sampled)
         sizes = rows.size(~held.is_positive), rows.size(held.is_positive)
         if is_dependent:
-            widening = widening_of_rates(held, is_sampled, threshold)
+            design_effect = design_effect_of_rates(held, is_sampled, threshold)
             # Fewer than one row of a class could not be drawn.
-            sizes = tuple(np.maximum(sizes / widening.rows_per_trial(level), 1))
+            sizes = tuple(np.maximum(sizes / design_effect.rows_per_trial(level), 1))
         evidence = evidence._replace(sizes=sizes)
     return threshold_interval(fitted.policy, evidence, threshold, level)

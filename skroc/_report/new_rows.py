@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skroc._costs.pricing import Decisions, restated_weights
+from skroc._costs.pricing import Decisions, reweight_to_prevalence
 from skroc._cv.held_out import HeldOut, held_out_of
 from skroc._cv.routing import find_groups
 from skroc._report.alerts import (
@@ -23,7 +23,7 @@ from skroc._report.baselines import (
 )
 from skroc._report.build import build_expected, forecast_of
 from skroc._report.held_out import (
-    Request,
+    ReportOptions,
     add_fit,
     build_with_metrics,
     constant_models,
@@ -31,21 +31,21 @@ from skroc._report.held_out import (
 )
 from skroc._report.predictions import Predictions
 from skroc._report.reference import (
-    Reference,
+    HeldOutReference,
     refuse_informed_baselines,
     telling_amounts,
 )
 from skroc._report.report import Report
-from skroc._results.drift import RiskCheck, ScoreShift
+from skroc._results.drift import RiskCheckSection, ScoreShiftSection
 from skroc._results.results import Contents
 from skroc._rules.budgets import name_of_cap
-from skroc._rules.fitted import Decider, Fitted, fingerprint_of, fitted_of
+from skroc._rules.fitted import Decider, FittedRule, fingerprint_of, fitted_of
 from skroc._rules.policy import Policy
 from skroc._stats.design import Design
 from skroc._stats.forecast import Forecast, Risked
 from skroc._validation.arrays import Array
 from skroc._validation.frames import read_source
-from skroc._validation.options import refuse_together, require_restatement
+from skroc._validation.options import refuse_together, require_target_prevalence
 
 _FITTED_ROWS = (
     "These are the very rows that were passed to fit, so the figures are too good. "
@@ -75,7 +75,7 @@ def report_on_new_rows(
     sample_weight: ArrayLike | None,
     groups: Any,
     costs: dict[str, Any],
-    request: Request,
+    request: ReportOptions,
     expects_missing: bool,
 ) -> Report:
     """Describe a classifier's decisions on the rows of X."""
@@ -87,7 +87,7 @@ def report_on_new_rows(
     if prevalence is not None:
         policy.require_positive("prevalence")
     if rows.codes.min() >= 0:
-        require_restatement(request.prevalence, policy.prevalence)
+        require_target_prevalence(request.prevalence, policy.prevalence)
     rows = rows._replace(constants=constant_models({"model": model}))
     is_fitted_on = _is_fitted_on(fitted, held, X, rows.codes)
     baselines = named_baselines(request.baseline, rows.actions)
@@ -109,7 +109,7 @@ def report_on_new_rows(
         are_probabilities=fitted.response_method == "predict_proba",
         shows_shares=bool(policy.caps),
     )
-    reference = held and Reference.of(fitted, held, vars(model)["_evidence_"])
+    reference = held and HeldOutReference.of(fitted, held, vars(model)["_evidence_"])
     kinds = None
     if is_expected := rows.codes.min() < 0:
         refuse_informed_baselines(baselines, rows, scores, model)
@@ -142,7 +142,9 @@ def report_on_new_rows(
     return Report(with_rule(contents, model, rows, predictions.scores[0], is_sampled))
 
 
-def _is_fitted_on(fitted: Fitted, held: HeldOut | None, X: Any, codes: Array) -> bool:
+def _is_fitted_on(
+    fitted: FittedRule, held: HeldOut | None, X: Any, codes: Array
+) -> bool:
     """Know the rows of `fit` by any of their outcomes. Without any, they do no harm."""
     if codes.max() < 0:
         return False
@@ -170,17 +172,17 @@ def _column_of(source: Any, X: Any, name: str) -> Any:
 
 
 def _risked(
-    model: Decider, scores: Array, rows: Decisions, reference: Reference | None
+    model: Decider, scores: Array, rows: Decisions, reference: HeldOutReference | None
 ) -> Risked:
     fitted = fitted_of(model)
-    risks = fitted.least_cost().risks.restated(scores, fitted.policy.prevalence).T
+    risks = fitted.least_cost().risks.reweighted(scores, fitted.policy.prevalence).T
     if reference is None:
         return Risked(risks, rows.codes, np.zeros(len(scores), dtype=np.intp), None)
     return Risked(risks, rows.codes, reference.bins_of(scores, risks), reference.error)
 
 
 def _expected(
-    design: Design, predictions: Predictions, risked: Risked, request: Request
+    design: Design, predictions: Predictions, risked: Risked, request: ReportOptions
 ) -> tuple[Contents, Forecast]:
     """Describe rows of which some or all lack their outcomes."""
     other = "rows without outcomes"
@@ -206,7 +208,7 @@ def _watched(
     rows: Decisions,
     risked: Risked,
     kinds: Forecast | None,
-    reference: Reference,
+    reference: HeldOutReference,
 ) -> Contents:
     """Set the rows against the held-out ones. Missing outcomes bring `kinds`."""
     fitted, is_expected = fitted_of(model), kinds is not None
@@ -215,10 +217,12 @@ def _watched(
     if design.prevalence is not None:
         # The rows' own class balance means nothing, so they get that of the risks.
         balance = policy.prevalence or fitted.least_cost().risks.base_rate
-        weights = restated_weights(weights, rows.codes, rows.positive, balance)
+        weights = reweight_to_prevalence(weights, rows.codes, rows.positive, balance)
         caveat = ""
     deciles = reference.deciles[risked.bins]
-    shift = ScoreShift.of(design, weights, deciles, reference.shares, reference.size)
+    shift = ScoreShiftSection.of(
+        design, weights, deciles, reference.shares, reference.size
+    )
     spread = _ENSEMBLE if model.refit == "ensemble" else ""
     contents.alerts += shifted_scores(contents, shift, caveat + spread)
     sections, shown = [*contents.sections, shift], list(contents.shown)
@@ -230,7 +234,9 @@ def _watched(
             rows = rows._replace(positive=None)  # so that each class is checked
         with np.errstate(all="ignore"):
             # The model's own probabilities may have a figure of the usual name.
-            check = RiskCheck.of(design, kinds, risked.error, rows, contents.owners)
+            check = RiskCheckSection.of(
+                design, kinds, risked.error, rows, contents.owners
+            )
         contents.alerts += contradicted_risks(contents, check, caveat)
         sections.append(check)
         shown += list(check.titles) if is_expected else []

@@ -5,16 +5,16 @@ import math
 import numpy as np
 
 from skroc._costs.cost_table import CostTable
-from skroc._costs.pricing import Decisions, restated_weights
+from skroc._costs.pricing import Decisions, reweight_to_prevalence
 from skroc._cv.held_out import held_out_of
 from skroc._plot.canvas import of_class
 from skroc._plot.rule import Plane, Regions, Zones
 from skroc._rules.abstention import doubts_of
-from skroc._rules.calibration import Risks
+from skroc._rules.calibration import Calibrator
 from skroc._rules.definition import LeastCost, ScoreCuts
-from skroc._rules.fitted import Decider, Fitted, fitted_of
+from skroc._rules.fitted import Decider, FittedRule, fitted_of
 from skroc._rules.policy import Policy
-from skroc._validation.arrays import Array, tame_weights, weights_or_ones
+from skroc._validation.arrays import Array, rescale_weights, weights_or_ones
 
 # Of each class. Enough for a steady histogram, and for a page's marks.
 _MOST_BINNED, _MOST_STORED = 20_000, 400
@@ -39,9 +39,11 @@ def _shares(rows: Decisions) -> Array:
     """Return the share of the rows that the first rule gives each action."""
     weights = rows.weights
     if rows.prevalence is not None:
-        weights = restated_weights(weights, rows.codes, rows.positive, rows.prevalence)
+        weights = reweight_to_prevalence(
+            weights, rows.codes, rows.positive, rows.prevalence
+        )
     actions = next(iter(rows.actions.values()))
-    totals = np.bincount(actions, tame_weights(weights), len(rows.table.actions))
+    totals = np.bincount(actions, rescale_weights(weights), len(rows.table.actions))
     return totals / totals.sum()
 
 
@@ -57,7 +59,11 @@ def _sample(rows: Decisions, most: int) -> Array:
 def zones_of(model: Decider, rows: Decisions, scores: Array) -> Zones:
     """Lay out a rule of cuts on the score, or on the confidence among more classes."""
     fitted = fitted_of(model)
-    policy, kind, stated = fitted.policy, fitted.kind, fitted.stated(model.estimator_)
+    policy, kind, definition = (
+        fitted.policy,
+        fitted.kind,
+        fitted.definition(model.estimator_),
+    )
     sizes, kept = _shares(rows).tolist(), _sample(rows, _MOST_BINNED)
     rows, scores = rows.take(kept), scores[kept]
     weights = weights_or_ones(rows.weights, len(rows.codes))
@@ -70,7 +76,7 @@ def zones_of(model: Decider, rows: Decisions, scores: Array) -> Zones:
         parts = [("undecided", sizes[-1], 1), ("decided", 1 - sizes[-1], 0)]
     else:
         assert rows.positive is not None
-        score, sign = stated.score, stated.sign
+        score, sign = definition.score, definition.sign
         sides = [of_class(rows.classes[k]) for k in (1 - rows.positive, rows.positive)]
         values, is_up = sign * scores.astype(float), rows.codes == rows.positive
         cuts = [sign * threshold for threshold in kind.thresholds][::sign]
@@ -79,10 +85,10 @@ def zones_of(model: Decider, rows: Decisions, scores: Array) -> Zones:
     if rows.codes.min() < 0:  # with outcomes missing, the held-out rows are the foil
         sides, is_up = ["", "these rows"], np.ones(len(values), dtype=bool)
         if (held := held_out_of(model)) is not None and isinstance(kind, ScoreCuts):
-            before = restated_weights(
+            before = reweight_to_prevalence(
                 held.weights, held.codes, held.positive, policy.prevalence
             )
-            values = np.r_[values, stated.sign * held.scores.astype(float)]
+            values = np.r_[values, definition.sign * held.scores.astype(float)]
             weights, is_up = (
                 np.r_[weights, before],
                 np.arange(len(values)) < len(weights),
@@ -116,7 +122,7 @@ def _named_zones(policy: Policy, actions: list[int]) -> dict[int, tuple[str, int
 def regions_of(model: Decider, rows: Decisions, scores: Array, most: int) -> Regions:
     """Lay out up to `most` rows of each class, with the region of each action."""
     fitted, kept = fitted_of(model), _sample(rows, most)
-    some, stated = rows.take(kept), fitted.stated(model.estimator_)
+    some, definition = rows.take(kept), fitted.definition(model.estimator_)
     regions = Regions(
         some.codes.astype(np.intp),
         next(iter(some.actions.values())),
@@ -124,18 +130,18 @@ def regions_of(model: Decider, rows: Decisions, scores: Array, most: int) -> Reg
         rows.table.actions,
         _shares(rows),
         len(rows.codes),
-        stated.sign * scores[kept].astype(float),
-        stated.score,
+        definition.sign * scores[kept].astype(float),
+        definition.score,
     )
     if rows.positive is None:
         return _of_classes(regions, fitted, some.table)
     if not some.table.varying:
-        return regions._replace(plane=Plane(fitted.kind, some.table, stated.sign))
-    return _against_amount(regions, fitted, some.table, stated.sign)
+        return regions._replace(plane=Plane(fitted.kind, some.table, definition.sign))
+    return _against_amount(regions, fitted, some.table, definition.sign)
 
 
 def _against_amount(
-    regions: Regions, fitted: Fitted, table: CostTable, sign: int
+    regions: Regions, fitted: FittedRule, table: CostTable, sign: int
 ) -> Regions:
     """Set the score against the first cost that varies."""
     (cell, (name, amounts)), *_ = table.varying.items()
@@ -153,7 +159,7 @@ def _against_amount(
     )
 
 
-def _of_classes(regions: Regions, fitted: Fitted, table: CostTable) -> Regions:
+def _of_classes(regions: Regions, fitted: FittedRule, table: CostTable) -> Regions:
     """Place three classes' risks in a triangle, and more by that of the true class."""
     rule = fitted.kind
     assert isinstance(rule, LeastCost)
@@ -161,7 +167,7 @@ def _of_classes(regions: Regions, fitted: Fitted, table: CostTable) -> Regions:
     if len(regions.classes) > 3:
         own = risks[np.arange(len(risks)), regions.codes]
         return regions._replace(x=own, x_label="Risk of the row's own class")
-    on_risks = rule._replace(risks=Risks("as_given", None, None))
+    on_risks = rule._replace(risks=Calibrator("as_given", None, None))
     return regions._replace(
         x=risks[:, 1] + risks[:, 2] / 2,
         x_label="Risks of the three classes",

@@ -5,39 +5,41 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skroc._costs.pricing import Decisions, restated_weights
+from skroc._costs.pricing import Decisions, reweight_to_prevalence
 from skroc._cv.held_out import HeldOut, held_out_of
 from skroc._rules.definition import ScoreCuts
 from skroc._rules.evidence import Evidence
-from skroc._rules.fitted import Decider, Fitted
+from skroc._rules.fitted import Decider, FittedRule
 from skroc._stats.cross_validated import held_out_units
-from skroc._stats.forecast import RiskError
-from skroc._validation.arrays import Array, tame_weights, weights_or_ones
+from skroc._stats.forecast import CalibrationVariance
+from skroc._validation.arrays import Array, rescale_weights, weights_or_ones
 from skroc._validation.messages import listed
 
 _CLEARLY = 3  # standard errors
 
 
-class Reference(NamedTuple):
+class HeldOutReference(NamedTuple):
     """Bins of the held-out scores: deciles, cut again at the rule's thresholds."""
 
     edges: Array
     deciles: Array  # of each bin
     shares: Array  # of each decile, at the model's prevalence
     size: float  # the independent units
-    error: RiskError
+    error: CalibrationVariance
 
     @classmethod
-    def of(cls, fitted: Fitted, held: HeldOut, evidence: Evidence) -> "Reference":
+    def of(
+        cls, fitted: FittedRule, held: HeldOut, evidence: Evidence
+    ) -> "HeldOutReference":
         """Bin the held-out rows, and weigh what each bin tells of its risk."""
         risks = fitted.least_cost().risks(held.scores).T
         values, ranks = np.unique(keys_of(held.scores, risks), return_inverse=True)
-        weights = weights_or_ones(tame_weights(held.weights), len(held.codes))
+        weights = weights_or_ones(rescale_weights(held.weights), len(held.codes))
         prevalence = fitted.policy.prevalence
-        in_use = restated_weights(weights, held.codes, held.positive, prevalence)
+        in_use = reweight_to_prevalence(weights, held.codes, held.positive, prevalence)
         in_use = in_use / in_use.sum()
         # Each edge lies midway between two distinct scores, so that it splits no tie.
-        middles = values[:-1] / 2 + values[1:] / 2
+        mid_rates = values[:-1] / 2 + values[1:] / 2
         below = np.cumsum(np.bincount(ranks, in_use))[:-1]
         at_deciles = np.unique(
             [np.abs(below - k / 10).argmin() for k in range(1, 10) if len(below)]
@@ -46,13 +48,13 @@ class Reference(NamedTuple):
         if held.positive is None:
             cuts = list(range(1, len(risks)))  # between the likeliest classes
         gaps = np.union1d(at_deciles, values.searchsorted(cuts) - 1).astype(np.intp)
-        gaps = gaps[(gaps >= 0) & (gaps < len(middles))]
+        gaps = gaps[(gaps >= 0) & (gaps < len(mid_rates))]
         deciles = np.r_[0, np.cumsum(np.isin(gaps, at_deciles))]
         bins = gaps.searchsorted(ranks)
         counts = weights / weights.sum() * evidence.n_effective
         size = min(held_out_units(held, True).size(), evidence.n_effective)
         return cls(
-            np.maximum(middles[gaps], np.nextafter(values[gaps], np.inf)),
+            np.maximum(mid_rates[gaps], np.nextafter(values[gaps], np.inf)),
             deciles,
             np.bincount(deciles[bins], in_use),
             evidence.n_effective if held.groups is None else size,
@@ -71,7 +73,9 @@ def keys_of(scores: Array, risks: Array) -> Array:
     return risks.argmax(axis=0) + risks.max(axis=0).clip(None, 1 - 1e-9)
 
 
-def _risk_error(held: HeldOut, risks: Array, bins: Array, counts: Array) -> RiskError:
+def _risk_error(
+    held: HeldOut, risks: Array, bins: Array, counts: Array
+) -> CalibrationVariance:
     sizes = np.bincount(bins, counts)
     expected = np.array([np.bincount(bins, counts * own) for own in risks])
     variances = np.sum(risks * (1 - risks), axis=0)
@@ -92,7 +96,7 @@ def _risk_error(held: HeldOut, risks: Array, bins: Array, counts: Array) -> Risk
         effect = max(grouped / max(apart, 1e-300), 1)
         if alike > apart * (1 + 1e-9):
             correlation = float(np.clip((grouped - apart) / (alike - apart), 0, 1))
-    return RiskError(effect * dilution / expected.clip(1e-300), correlation)
+    return CalibrationVariance(effect * dilution / expected.clip(1e-300), correlation)
 
 
 def refuse_informed_baselines(
@@ -138,7 +142,9 @@ def _is_by_cuts(actions: Array, scores: Array) -> bool:
     return bool(np.all(ends[:-1, 1] < ends[1:, 0]))
 
 
-def telling_amounts(fitted: Fitted, held: HeldOut, reference: Reference) -> list[str]:
+def telling_amounts(
+    fitted: FittedRule, held: HeldOut, reference: HeldOutReference
+) -> list[str]:
     """Name the costs whose size foretold the held-out outcomes, beyond the score."""
     table = fitted.policy.table
     if not table.varying or not held.has_costs(table):

@@ -26,7 +26,7 @@ from skroc._results.comparisons import (
 )
 from skroc._results.results import Contents
 from skroc._results.sample_size import size_from_pilot, widened, with_groups
-from skroc._results.section import Side, Tests
+from skroc._results.section import PairedTests, Position
 from skroc._stats.many_estimates import holm
 from skroc._stats.result_types import Comparison, Interval, JointTest, Pooled
 from skroc._validation.arrays import Array, refuse_empty
@@ -197,7 +197,7 @@ class Report:
         )
 
     def _listed(
-        self, measure: str, over: str, a: Array, b: Array, shared: Side
+        self, measure: str, over: str, a: Array, b: Array, shared: Position
     ) -> dict[str, Any]:
         tests, names = (
             self._tests(measure, over, a, b, shared),
@@ -327,7 +327,7 @@ class Report:
             n_rows = widened(contents, measure, numbers, width, n_rows)
         if pilot is None:
             return n_rows
-        return with_groups(n_rows, contents.n_rows, pilot.widening, contents.level)
+        return with_groups(n_rows, contents.n_rows, pilot.design_effect, contents.level)
 
     def to_dict(self) -> dict[str, Any]:
         """Return every figure, as columns for pandas or polars.
@@ -451,12 +451,12 @@ class Report:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._contents = load_state("report", state)["contents"]
 
-    def _named(self, measure: str, model: Any, segment: Any) -> tuple[str, Side]:
+    def _named(self, measure: str, model: Any, segment: Any) -> tuple[str, Position]:
         contents = self._contents
         own = contents.measure(measure)
-        return own, Side(contents.model(model, own), contents.segment(segment, own))
+        return own, Position(contents.model(model, own), contents.segment(segment, own))
 
-    def _interval(self, measure: str, side: Side) -> Interval:
+    def _interval(self, measure: str, side: Position) -> Interval:
         return Interval(*self._contents.figure(measure, *side)[:4])
 
     def _names(self, measure: str, over: str) -> list[Any]:
@@ -481,7 +481,7 @@ class Report:
         segments: Sequence[Any] | None,
         model: Any,
         segment: Any,
-    ) -> tuple[list[Side], Tests]:
+    ) -> tuple[list[Position], PairedTests]:
         """Find the two that are named, and test their difference."""
         contents = self._contents
         if models is not None and segments is not None:
@@ -511,7 +511,7 @@ class Report:
         first, second = np.array(pair)[:, None]
         return sides, self._tests(measure, over, first, second, shared)
 
-    def _shared(self, measure: str, over: str, model: Any, segment: Any) -> Side:
+    def _shared(self, measure: str, over: str, model: Any, segment: Any) -> Position:
         """Return the segment that models are compared in, or the model of segments."""
         if (model if over == "models" else segment) is not None:
             raise refuse_together(
@@ -521,8 +521,8 @@ class Report:
 
     @np.errstate(all="ignore")
     def _tests(
-        self, measure: str, over: str, a: Array, b: Array, shared: Side
-    ) -> Tests:
+        self, measure: str, over: str, a: Array, b: Array, shared: Position
+    ) -> PairedTests:
         section = self._contents.owners[measure]
         if over == "segments":
             return section.compare_segments(measure, shared.model, a, b)
@@ -543,7 +543,7 @@ class Report:
             tests = {contents.titles[m]: self.pairwise(m) for m in measures}
         elif contents.decisions is not None and n_models <= _MOST_RULES:
             others = np.arange(1, n_models)  # each against the first rule alone
-            pairs = np.zeros_like(others), others, Side(0, None)
+            pairs = np.zeros_like(others), others, Position(0, None)
             tests = {
                 contents.titles[m]: self._listed(m, "models", *pairs) for m in measures
             }

@@ -10,7 +10,7 @@ from scipy.special import betaincinv, expit, logit, stdtrit
 
 from skroc._persistence.records import stored_as
 from skroc._results.decisions import grade_of
-from skroc._results.section import Errors, InfluenceSection, Pilot
+from skroc._results.section import Estimates, InfluenceSection, Pilot
 from skroc._stats.design import (
     Numbers,
     Segments,
@@ -19,7 +19,7 @@ from skroc._stats.design import (
     segment_correlations,
     segment_variances,
 )
-from skroc._stats.design_effect import Widening, widening_of
+from skroc._stats.design_effect import DesignEffect, design_effect_of
 from skroc._stats.intervals import critical_value, paired_test
 from skroc._stats.method_notes import ESTIMATE, LIMITS, note
 from skroc._stats.result_types import Comparison
@@ -37,7 +37,7 @@ _SUREST = 1e-12
 _MOST_STEPS = 60
 
 
-class Rate(NamedTuple):
+class ObservedRate(NamedTuple):
     """Some rows' outcomes against their risks, in each segment."""
 
     observed: Array
@@ -51,7 +51,7 @@ class _Variances(NamedTuple):
 
     sandwich: Array
     independent: Array  # were the rows so
-    widening: Widening
+    design_effect: DesignEffect
 
 
 class _Influence(NamedTuple):
@@ -63,7 +63,7 @@ class _Influence(NamedTuple):
 
 @stored_as("calibration section")
 @dataclass
-class Calibration(InfluenceSection):
+class CalibrationSection(InfluenceSection):
     """The positive class's probabilities, by one model or more."""
 
     is_positive: Array
@@ -154,17 +154,17 @@ class Calibration(InfluenceSection):
         fixed = self.is_positive if self.is_restated else None
         sandwich = segment_variances(units, influence, segments, fixed)
         if not units.are_dependent:
-            return _Variances(sandwich, sandwich, Widening.none(segments.count))
+            return _Variances(sandwich, sandwich, DesignEffect.none(segments.count))
         independent = segment_variances(units.apart(), influence, segments, fixed)
         rows = np.flatnonzero(np.broadcast_to(among, len(influence)))
         if not len(rows):
-            return _Variances(sandwich, independent, Widening.none(segments.count))
+            return _Variances(sandwich, independent, DesignEffect.none(segments.count))
         if fixed is not None:  # each class's total weight brings no error
             means = np.bincount(fixed, units.weights * np.nan_to_num(influence))
             influence = (
                 influence - (means / np.bincount(fixed, units.weights))[1 * fixed]
             )
-        widening = widening_of(
+        design_effect = design_effect_of(
             units.take(rows),
             influence[rows],
             self.is_positive[rows],
@@ -172,8 +172,8 @@ class Calibration(InfluenceSection):
             has_ceiling=True,
         )
         if units.is_ordered:  # of which the groups' sandwich knows nothing
-            sandwich = np.fmax(sandwich, widening.effect * independent)
-        return _Variances(sandwich, independent, widening)
+            sandwich = np.fmax(sandwich, design_effect.effect * independent)
+        return _Variances(sandwich, independent, design_effect)
 
     def _summary(self, measure: str, model: int, by_segment: bool) -> list[Array]:
         """Return the figure; its variance, that for tests and for limits; and more."""
@@ -198,17 +198,17 @@ class Calibration(InfluenceSection):
             self._influence(measure, own, False).of_rows for own in models
         )
         found = self._variances(first - sum(second), False)
-        return Pilot(float(np.sqrt(found.independent[0])), found.widening)
+        return Pilot(float(np.sqrt(found.independent[0])), found.design_effect)
 
-    def errors(self, measure: str, model: int, segments: Array | None) -> Errors:
+    def errors(self, measure: str, model: int, segments: Array | None) -> Estimates:
         """Return a model's figure in some segments, or on all rows."""
         _note_method(measure)
         found = self.errors_at(measure, model, segments is not None, self.level)
-        return found if segments is None else Errors(*np.array(found)[:, segments])
+        return found if segments is None else Estimates(*np.array(found)[:, segments])
 
     def errors_at(
         self, measure: str, model: int, by_segment: bool, level: float
-    ) -> Errors:
+    ) -> Estimates:
         """Return a model's figure, with the delta method's limits at any level."""
         key = measure, model, by_segment
         value, *variances, df, size = self._cached(key, partial(self._summary, *key))
@@ -228,11 +228,11 @@ class Calibration(InfluenceSection):
         elif measure in self._grades:
             low, high = np.clip([low, high], 0, 1)
         optimism = np.zeros(len(df))
-        return Errors(value, low, high, std_error, size, optimism, df, test_error)
+        return Estimates(value, low, high, std_error, size, optimism, df, test_error)
 
     def rate(
         self, model: int, by_segment: bool, grade: int | None, level: float
-    ) -> Rate:
+    ) -> ObservedRate:
         """Set the share of positives against the mean risk, in one grade or in all.
 
         The limits are Clopper and Pearson's, for as many trials as give the variance
@@ -240,12 +240,12 @@ class Calibration(InfluenceSection):
         """
         key = model, by_segment, grade
         observed, expected, variance, df = self._cached(key, partial(self._rate, *key))
-        widening = stdtrit(df, (1 + level) / 2) / critical_value(level)
-        trials = expected * (1 - expected) / variance / widening**2
+        design_effect = stdtrit(df, (1 + level) / 2) / critical_value(level)
+        trials = expected * (1 - expected) / variance / design_effect**2
         hits, misses = trials * observed, trials * (1 - observed)
         low = np.where(hits == 0, 0, betaincinv(hits, misses + 1, (1 - level) / 2))
         high = np.where(misses == 0, 1, betaincinv(hits + 1, misses, (1 + level) / 2))
-        return Rate(observed, expected, low, high)
+        return ObservedRate(observed, expected, low, high)
 
     def _rate(self, model: int, by_segment: bool, grade: int | None) -> list[Array]:
         (units, segments), is_in = self._parts(by_segment), self._is_in(model, grade)
@@ -321,7 +321,7 @@ def _note_method(measure: str) -> None:
         note(LIMITS, "They take the regression's own variance, where that is larger.")
 
 
-class Fit(NamedTuple):
+class RecalibrationFit(NamedTuple):
     """A coefficient by segment. A row's influence on it is leverage times residual."""
 
     value: Array
@@ -340,7 +340,7 @@ def logits_of(risks: Array) -> Array:
 
 def logistic_fit(
     y: Array, logits: Array, weights: Array, segments: Segments, has_slope: bool
-) -> Fit:
+) -> RecalibrationFit:
     """Fit each segment's slope, or its intercept at a slope of 1, by Newton."""
 
     def total(values: Numbers) -> Array:
@@ -376,4 +376,4 @@ def logistic_fit(
     # A fit that never settles has one class, or two that are separated.
     is_settled = ~is_moving & (total(y) > 0) & (total(~y) > 0) & np.isfinite(intercept)
     value = np.where(is_settled, slope if has_slope else intercept, np.nan)
-    return Fit(value, leverages, fitted)
+    return RecalibrationFit(value, leverages, fitted)

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import expit, logit, ndtri_exp
 from scipy.stats import t as student
 
-from skroc._results.calibration import Calibration
-from skroc._results.rankings import FoldRankings, TestSetRankings
+from skroc._results.calibration import CalibrationSection
+from skroc._results.rankings import FoldSection, TestSetSection
 from skroc._results.results import Contents
-from skroc._results.section import InfluenceSection, Section, Side, Tests
-from skroc._stats.intervals import critical_value, if_few
+from skroc._results.section import InfluenceSection, PairedTests, Position, Section
+from skroc._stats.intervals import critical_value, small_sample_df
 from skroc._stats.many_estimates import homogeneity_test, random_effects, wald_test
 from skroc._stats.result_types import Interval, JointTest, Pooled
 from skroc._validation.arrays import Array
@@ -29,9 +29,9 @@ _FEWEST_SEGMENTS = 3
 def ratio_of(
     section: Section,
     measure: str,
-    sides: list[Side],
+    sides: list[Position],
     figures: list[Interval],
-    tests: Tests,
+    tests: PairedTests,
 ) -> Interval:
     """Return one figure over another, given the test of their difference."""
     (top, *_, of_top), (bottom, *_, of_bottom) = np.array(figures)
@@ -98,7 +98,9 @@ def joint_test_of_segments(
         common = np.average(values, weights=1 / variances)
         scores, df = section.segment_scores(measure, model, kept, common)
         if correlations is None:  # normal scores, as far out as Student's
-            scores = ndtri_exp(student.logsf(np.abs(scores), if_few(df).clip(1e-9)))
+            scores = ndtri_exp(
+                student.logsf(np.abs(scores), small_sample_df(df).clip(1e-9))
+            )
         is_known = np.abs(scores) > 1e-4
         variances = np.where(is_known, ((values - common) / scores) ** 2, variances)
     if not variances.all():
@@ -154,10 +156,14 @@ def _logit_scale(least: float) -> Scale:
 def scale_of(contents: Contents, measure: str) -> Scale | None:
     """Return the scale on which a measure is pooled, if it can be."""
     section = contents.owners[measure]
-    if isinstance(section, TestSetRankings | FoldRankings):
+    if isinstance(section, TestSetSection | FoldSection):
         is_signed = section.procedures[measure].metric.range(0.5)[0] < 0
         return _logit_scale(-1.0 if is_signed else 0.0)
-    return _OF_CALIBRATION.get(measure) if isinstance(section, Calibration) else None
+    return (
+        _OF_CALIBRATION.get(measure)
+        if isinstance(section, CalibrationSection)
+        else None
+    )
 
 
 def pool(contents: Contents, measure: str, model: int) -> tuple[Pooled, list[Any]]:

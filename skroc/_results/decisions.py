@@ -8,9 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skroc._costs.pricing import restated_weights
+from skroc._costs.pricing import reweight_to_prevalence
 from skroc._persistence.records import stored_as
-from skroc._results.section import Pilot, Section, Side, Tests, difference_variances
+from skroc._results.section import (
+    PairedTests,
+    Pilot,
+    Position,
+    Section,
+    difference_variances,
+)
 from skroc._roc.measures import (
     CLASS_MEASURES,
     MEASURES,
@@ -19,13 +25,18 @@ from skroc._roc.measures import (
     net_benefit,
     share_of_cells,
 )
-from skroc._stats.count_tables import BINS_PER_DOUBLING, Figure, Kinds, Outcomes
+from skroc._stats.count_tables import (
+    BINS_PER_DOUBLING,
+    Cells,
+    SegmentTables,
+    TableStatistic,
+)
 from skroc._stats.intervals import clopper_pearson, mcnemar
 from skroc._stats.method_notes import ESTIMATE, note
 from skroc._stats.result_types import Interval
 from skroc._stats.score_tests import (
+    CorrectedValues,
     Tabulation,
-    Values,
     difference_test,
     limits,
     ratio_limits,
@@ -153,16 +164,16 @@ def _share(title: str, part: Any, whole: Any) -> Measure:
 
 @stored_as("decision section")
 @dataclass
-class DecisionFigures(Section):
+class DecisionSection(Section):
     """Several rules' actions on the same labelled rows."""
 
     classes: list[Any]
     positive: int | None
-    rows: Outcomes
-    counted: Outcomes  # the same with the user's weights as counts, as they are shown
+    rows: Cells
+    counted: Cells  # the same with the user's weights as counts, as they are shown
     constants: list[int | None]  # the action of each rule that has only one
     # For each rule that was chosen on these rows, signed counts that undo its optimism.
-    corrections: list[Outcomes | None]
+    corrections: list[Cells | None]
     has_apparent: list[bool]
     has_segments: bool
     prevalence: float | None
@@ -214,8 +225,8 @@ class DecisionFigures(Section):
         if self.rows.groups is None and self.rows.blocks is None:
             return None
         counted = self._tabulate(measure, models, False)
-        widening = counted.widening(np.zeros((1, 1), dtype=np.intp))
-        return Pilot(float(np.sqrt(counted.sandwich(None)[0])), widening)
+        design_effect = counted.design_effect(np.zeros((1, 1), dtype=np.intp))
+        return Pilot(float(np.sqrt(counted.sandwich(None)[0])), design_effect)
 
     def why_undefined(self, measure: str) -> str | None:
         """Say when a figure is NaN."""
@@ -233,7 +244,7 @@ class DecisionFigures(Section):
         at = np.zeros(1, dtype=np.intp) if segments is None else segments
         values = self._values(counted, [model]).take(0, at)
         exact = None
-        if self.is_exact and counted.figure.is_binomial:
+        if self.is_exact and counted.statistic.is_binomial:
             hits, misses = counted.totals[0][:, at]
             exact = clopper_pearson(hits, misses, self.level)
         low, high = limits(counted, at, values, self.level, exact)
@@ -243,31 +254,31 @@ class DecisionFigures(Section):
 
     def compare_models(
         self, measure: str, first: Array, second: Array, segment: int | None
-    ) -> Tests:
+    ) -> PairedTests:
         """Test pairs of rules on the same rows."""
         pairs = np.c_[first, second].tolist()
         found = [self._compare_rules(measure, pair, segment) for pair in pairs]
-        return Tests(*map(np.hstack, zip(*found, strict=True)))
+        return PairedTests(*map(np.hstack, zip(*found, strict=True)))
 
     def _compare_rules(
         self, measure: str, pair: list[int], segment: int | None
-    ) -> Tests:
+    ) -> PairedTests:
         counted = self._tabulate(measure, pair, segment is not None)
         at = np.array([segment or 0])
         values = self._values(counted, pair)
         a, b = values.take(0, at), values.take(1, at)
         table, df = difference_test(counted, at[None], a, b, self.level)
         is_plain = self.is_counted and a.optimism == b.optimism == 0
-        if is_plain and counted.figure.is_of_fixed_rows and np.isfinite(table[0]):
+        if is_plain and counted.statistic.is_of_fixed_rows and np.isfinite(table[0]):
             counts = counted.rows.counts * (counted.rows.segments == at)
             gaps = counted.tallies[0, 0] - counted.tallies[1, 0]
             table[3:, 0] = mcnemar(counts @ (gaps > 0), counts @ (gaps < 0))
         variances = np.where(np.isnan(table[0]), np.nan, counted.variances()[at])
-        return Tests(table, variances, np.minimum(df, counted.n_rows()[at] - 1))
+        return PairedTests(table, variances, np.minimum(df, counted.n_rows()[at] - 1))
 
     def compare_segments(
         self, measure: str, model: int, first: Array, second: Array
-    ) -> Tests:
+    ) -> PairedTests:
         """Test pairs of segments."""
         counted = self._tabulate(measure, [model], True)
         values = self._values(counted, [model])
@@ -276,10 +287,14 @@ class DecisionFigures(Section):
             counted, np.array([first, second]), a, b, self.level
         )
         errors = counted.variances(), counted.correlations()
-        return Tests(table, difference_variances(*errors, first, second), df)
+        return PairedTests(table, difference_variances(*errors, first, second), df)
 
     def ratio_limits(
-        self, measure: str, sides: list[Side], figures: list[Interval], tests: Tests
+        self,
+        measure: str,
+        sides: list[Position],
+        figures: list[Interval],
+        tests: PairedTests,
     ) -> tuple[float, float]:
         """Return the limits of one figure over another."""
         (model, segment), (other_model, other_segment) = sides
@@ -297,8 +312,10 @@ class DecisionFigures(Section):
         """Test segments against one value, each with the variance that it implies."""
         counted = self._tabulate(measure, [model], True)
         null = common + self._values(counted, [model]).take(0, segments).optimism
-        widening = counted.widening(segments[None])
-        return widening.test(statistics(counted, segments, null))[0], widening.df
+        design_effect = counted.design_effect(segments[None])
+        return design_effect.test(statistics(counted, segments, null))[
+            0
+        ], design_effect.df
 
     def correlations(self, measure: str, model: int) -> sparse.csr_array | None:
         """Return the correlations between the segments, if they share groups."""
@@ -312,12 +329,14 @@ class DecisionFigures(Section):
         np.add.at(counts, (rows.codes, rows.actions[model]), rows.counts)
         return counts
 
-    def figure(self, measure: str, by_segment: bool) -> Figure:
+    def statistic(self, measure: str, by_segment: bool) -> TableStatistic:
         """Return a measure as a function of totals."""
         restating = self.prevalence, self.positive
         if measure not in _COSTS:
-            return Figure.of_measure(self.measures[measure], self._layout, *restating)
-        figure = Figure.of_cost(self.rows.table, *restating)
+            return TableStatistic.of_measure(
+                self.measures[measure], self._layout, *restating
+            )
+        statistic = TableStatistic.of_cost(self.rows.table, *restating)
         if self.rows.table.varying:
             note(
                 ESTIMATE,
@@ -326,21 +345,21 @@ class DecisionFigures(Section):
                 "actions.",
             )
         if measure == "cost":
-            return figure
+            return statistic
         note(ESTIMATE, "The total is the mean times the rows' weight, taken as fixed.")
         rows = self.counted
-        sizes = restated_weights(
+        sizes = reweight_to_prevalence(
             rows.counts, rows.codes, self.positive, self.prevalence
         )
-        return figure._replace(sizes=np.bincount(rows.segments * by_segment, sizes))
+        return statistic._replace(sizes=np.bincount(rows.segments * by_segment, sizes))
 
     def _tabulate(self, measure: str, rules: list[int], by_segment: bool) -> Tabulation:
-        figure = self.figure(measure, by_segment)
-        if figure.prevalence is not None:
+        statistic = self.statistic(measure, by_segment)
+        if statistic.prevalence is not None:
             note(
                 ESTIMATE,
                 "The two classes are reweighted once, over all rows, to a prevalence "
-                f"of {figure.prevalence:g}.",
+                f"of {statistic.prevalence:g}.",
             )
         if self.n_sampled is not None:
             note(
@@ -357,10 +376,10 @@ class DecisionFigures(Section):
             ((rule == 0 and self.possible) or every) if own is None else [own]
             for rule, own in zip(rules, constants, strict=True)
         ]
-        cells = figure.possible_cells(self.rows.table, choices)
+        cells = statistic.possible_cells(self.rows.table, choices)
         has_amounts = measure in _COSTS and bool(self.rows.table.varying)
         kinds = self._kinds(tuple(rules), by_segment, has_amounts, cells)
-        return Tabulation(figure, kinds, self.n_sampled)
+        return Tabulation(statistic, kinds, self.n_sampled)
 
     def _lay_out(
         self,
@@ -368,16 +387,18 @@ class DecisionFigures(Section):
         by_segment: bool,
         has_amounts: bool,
         cells: Sequence[Sequence[int]],
-    ) -> Kinds:
+    ) -> SegmentTables:
         rows = self.rows if has_amounts else self.rows.without_amounts()
         rows = _within(rows._replace(actions=rows.actions[list(rules)]), by_segment)
         if by_segment and self.are_segments_groups:
             rows = rows._replace(groups=None)
-        return Kinds(rows.pooled(), np.array(cells), int(rows.segments.max()) + 1)
+        return SegmentTables(
+            rows.pooled(), np.array(cells), int(rows.segments.max()) + 1
+        )
 
-    def _values(self, counted: Tabulation, rules: list[int]) -> Values:
+    def _values(self, counted: Tabulation, rules: list[int]) -> CorrectedValues:
         """Return each rule's estimates and apparent figures, in every segment."""
-        figure, totals = counted.figure, counted.totals.copy()
+        statistic, totals = counted.statistic, counted.totals.copy()
         for place, rule in enumerate(rules):
             if (rows := self.corrections[rule]) is None:
                 continue
@@ -398,16 +419,16 @@ class DecisionFigures(Section):
             rows = _within(rows, counted.segments.count > 1)
             totals[place] += counted.totals_of(rows, counted.tallies_of(rows))[0]
         estimates, apparent = (
-            np.array([figure.estimate(own) for own in table])
+            np.array([statistic.estimate(own) for own in table])
             for table in (totals, counted.totals)
         )
         # No correction can give a figure to no rows, or take it from some.
         estimates = np.where(np.isnan(estimates + apparent), apparent, estimates)
-        ends = figure.ends(np.arange(counted.segments.count))
-        return Values(estimates.clip(*ends), apparent.clip(*ends))
+        ends = statistic.ends(np.arange(counted.segments.count))
+        return CorrectedValues(estimates.clip(*ends), apparent.clip(*ends))
 
 
-def _within(rows: Outcomes, by_segment: bool) -> Outcomes:
+def _within(rows: Cells, by_segment: bool) -> Cells:
     """Keep the segments or join them, and keep the blocks of time that go with that."""
     if rows.blocks is not None:
         rows = rows._replace(blocks=rows.blocks[[int(by_segment)]])
@@ -416,7 +437,7 @@ def _within(rows: Outcomes, by_segment: bool) -> Outcomes:
 
 @stored_as("net benefit section")
 @dataclass
-class NetBenefits(DecisionFigures):
+class NetBenefitSection(DecisionSection):
     """Each row's action is the number of thresholds that its risk reaches."""
 
     thresholds: list[float] = field(default_factory=list)
@@ -432,7 +453,7 @@ class NetBenefits(DecisionFigures):
                 found[f"{name}[{risk:.12g}]"] = measure._replace(layout=layout)
         return found, np.array([bands, bands + len(bands)])
 
-    def figure(self, measure: str, by_segment: bool) -> Figure:
+    def statistic(self, measure: str, by_segment: bool) -> TableStatistic:
         """Return a measure as a function of totals."""
         note(
             ESTIMATE,
@@ -441,12 +462,12 @@ class NetBenefits(DecisionFigures):
             "Vickers and Elkin (2006). Decision curve analysis. Medical Decision "
             "Making 26, 565-574.",
         )
-        return super().figure(measure, by_segment)
+        return super().statistic(measure, by_segment)
 
 
 @stored_as("grade section")
 @dataclass
-class Grades(DecisionFigures):
+class GradeSection(DecisionSection):
     """Each row's action is its grade."""
 
     def _measures(self) -> tuple[dict[str, Measure], Array]:

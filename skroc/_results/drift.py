@@ -8,9 +8,9 @@ from scipy.special import chdtrc, gammaincinv
 
 from skroc._costs.pricing import Decisions
 from skroc._persistence.records import stored_as
-from skroc._results.section import Errors, InfluenceSection
+from skroc._results.section import Estimates, InfluenceSection
 from skroc._stats.design import Design, Numbers, Segments, distinct_rows
-from skroc._stats.forecast import Forecast, RiskError
+from skroc._stats.forecast import CalibrationVariance, Forecast
 from skroc._stats.intervals import critical_value
 from skroc._stats.method_notes import ESTIMATE, LIMITS, note
 from skroc._validation.arrays import Array
@@ -29,12 +29,12 @@ class _OfOneModel(InfluenceSection):
         """Return the length of a measure's range."""
         return np.inf
 
-    def errors(self, measure: str, model: int, segments: Array | None) -> Errors:
+    def errors(self, measure: str, model: int, segments: Array | None) -> Estimates:
         """Return the figure in some segments, or on all rows."""
         places = np.zeros(1, dtype=np.intp) if segments is None else segments + 1
         optimism, df = np.zeros(len(places)), np.full(len(places), np.inf)
         figures = self.figures(measure, places, self.level)
-        return Errors(*[*figures, optimism, df, figures[3]])
+        return Estimates(*[*figures, optimism, df, figures[3]])
 
     def figures(self, measure: str, places: Array, level: float) -> list[Array]:
         """Return an `Interval`'s fields, and the rows behind it."""
@@ -43,7 +43,7 @@ class _OfOneModel(InfluenceSection):
 
 @stored_as("score shift section")
 @dataclass
-class ScoreShift(_OfOneModel):
+class ScoreShiftSection(_OfOneModel):
     """The population stability index, against the held-out rows."""
 
     shares: Array  # place by decile
@@ -64,7 +64,7 @@ class ScoreShift(_OfOneModel):
         deciles: Array,
         held_shares: Array,
         held_size: float,
-    ) -> "ScoreShift":
+    ) -> "ScoreShiftSection":
         """Count the new rows in each decile of the held-out scores."""
         n_bins, tables, sizes = len(held_shares), [], []
         for segments in filter(None, [Segments.single(len(weights)), design.segments]):
@@ -119,7 +119,7 @@ def _sizes(design: Design, weights: Array, segments: Segments) -> Array:
 
 @stored_as("risk check section")
 @dataclass
-class RiskCheck(_OfOneModel):
+class RiskCheckSection(_OfOneModel):
     """The outcomes that are known, against the calibrated risks."""
 
     titles: dict[str, str]
@@ -133,10 +133,10 @@ class RiskCheck(_OfOneModel):
         cls,
         design: Design,
         kinds: Forecast,
-        error: RiskError | None,
+        error: CalibrationVariance | None,
         decided: Decisions,
         taken: Collection[str],
-    ) -> "RiskCheck":
+    ) -> "RiskCheckSection":
         """Count the positives, overall and by action; or else each of more classes."""
         classes, positive = decided.classes, decided.positive
         name, title = "observed_over_expected", "Observed / calibrated risk"

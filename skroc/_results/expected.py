@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from skroc._persistence.records import stored_as
-from skroc._results.decisions import DecisionFigures
-from skroc._results.section import Errors, InfluenceSection, Tests
-from skroc._stats.count_tables import Figure
-from skroc._stats.forecast import Forecast, RiskError
+from skroc._results.decisions import DecisionSection
+from skroc._results.section import Estimates, InfluenceSection, PairedTests
+from skroc._stats.count_tables import TableStatistic
+from skroc._stats.forecast import CalibrationVariance, Forecast
 from skroc._stats.intervals import critical_value, paired_test
 from skroc._stats.method_notes import ESTIMATE, LIMITS, VARIANCE, note
 from skroc._stats.result_types import Comparison
@@ -20,13 +20,13 @@ from skroc._validation.arrays import Array
 
 @stored_as("expected section")
 @dataclass
-class ExpectedFigures(InfluenceSection):
+class ExpectedSection(InfluenceSection):
     """Those of a section's measures that depend on the outcomes."""
 
-    decisions: DecisionFigures  # of the same rows, with their expected counts
+    decisions: DecisionSection  # of the same rows, with their expected counts
     kinds: Forecast
     priced: Forecast  # the same, or single rows if their costs vary
-    error: RiskError | None
+    error: CalibrationVariance | None
 
     def __post_init__(self) -> None:
         decisions = self.decisions
@@ -35,21 +35,21 @@ class ExpectedFigures(InfluenceSection):
         self.titles = {
             name: _expected(title)
             for name, title in decisions.titles.items()
-            if decisions.figure(name, False).reads_outcomes
+            if decisions.statistic(name, False).reads_outcomes
         }
 
-    def _figure(self, measure: str, by_segment: bool) -> Figure:
-        figure = self.decisions.figure(measure, by_segment)
-        if figure.cells is None:  # the amounts are held here, and set the range
-            return figure._replace(
-                range=Figure.of_cost(self.priced.table, None, None).range
+    def _figure(self, measure: str, by_segment: bool) -> TableStatistic:
+        statistic = self.decisions.statistic(measure, by_segment)
+        if statistic.cells is None:  # the amounts are held here, and set the range
+            return statistic._replace(
+                range=TableStatistic.of_cost(self.priced.table, None, None).range
             )
-        return figure
+        return statistic
 
     def width(self, measure: str) -> float:
         """Return the length of a measure's range."""
-        figure = self._figure(measure, False)
-        return float(np.ptp(figure.ends(np.zeros(1, dtype=np.intp))))
+        statistic = self._figure(measure, False)
+        return float(np.ptp(statistic.ends(np.zeros(1, dtype=np.intp))))
 
     def why_undefined(self, measure: str) -> str | None:
         """Say when a figure is NaN."""
@@ -63,16 +63,18 @@ class ExpectedFigures(InfluenceSection):
             ESTIMATE,
             "A row without an outcome counts in each class by its calibrated risk.",
         )
-        figure = self._figure(measure, by_segment)
-        rows = self.priced if figure.cells is None else self.kinds
+        statistic = self._figure(measure, by_segment)
+        rows = self.priced if statistic.cells is None else self.kinds
         segments = rows.split(self._n_segments(by_segment))
         classes = range(len(rows.outcomes))
-        tallies = [figure.tallies(rows.of_class(k, segments), model) for k in classes]
+        tallies = [
+            statistic.tallies(rows.of_class(k, segments), model) for k in classes
+        ]
         weighted = sum(own * rows.outcomes[k] for k, own in enumerate(tallies))
         totals = np.array([segments.totals(own) for own in np.asarray(weighted)])
-        gradient = value_and_gradient(figure.formula, totals)[1][:, segments.codes]
+        gradient = value_and_gradient(statistic.formula, totals)[1][:, segments.codes]
         slopes = np.array([np.sum(gradient * own, axis=0) for own in tallies])
-        return rows, figure.estimate(totals), slopes
+        return rows, statistic.estimate(totals), slopes
 
     def _n_segments(self, by_segment: bool) -> int | None:
         return int(self.kinds.segments.max()) + 1 if by_segment else None
@@ -83,7 +85,7 @@ class ExpectedFigures(InfluenceSection):
         segments = rows.split(self._n_segments(by_segment))
         return rows.errors(slopes, segments, self.error, ~rows.is_known)
 
-    def _as_if_known(self, measure: str) -> DecisionFigures:
+    def _as_if_known(self, measure: str) -> DecisionSection:
         """Return the section that these rows would have, with the expected outcomes."""
         note(
             VARIANCE,
@@ -93,7 +95,7 @@ class ExpectedFigures(InfluenceSection):
         has_amounts = self._figure(measure, False).cells is None
         rows = self.priced if has_amounts else self.kinds
 
-        def section() -> DecisionFigures:
+        def section() -> DecisionSection:
             table = rows.expected_table()
             return replace(self.decisions, rows=table, is_counted=False, is_exact=False)
 
@@ -103,7 +105,7 @@ class ExpectedFigures(InfluenceSection):
     def _has_outcomes(self) -> bool:
         return bool(self.kinds.is_known.any())
 
-    def errors(self, measure: str, model: int, segments: Array | None) -> Errors:
+    def errors(self, measure: str, model: int, segments: Array | None) -> Estimates:
         """Return a rule's figure, with limits for what the outcomes will show."""
         note(LIMITS, "The limits are z standard errors either side, within the range.")
         by_segment = segments is not None
@@ -127,7 +129,7 @@ class ExpectedFigures(InfluenceSection):
         low, high = np.clip([value - margins[0], value + margins[1]], *ends)
         std_error = np.sqrt(variance)
         fields = value, low, high, std_error, size[at], 0, np.inf, std_error
-        return Errors(*np.broadcast_arrays(*fields))
+        return Estimates(*np.broadcast_arrays(*fields))
 
     def _known_parts(self, rows: Forecast, slopes: Array, by_segment: bool) -> Array:
         return rows.known_parts(slopes, rows.split(self._n_segments(by_segment)))
@@ -151,7 +153,7 @@ class ExpectedFigures(InfluenceSection):
 
     def compare_segments(
         self, measure: str, model: int, first: Array, second: Array
-    ) -> Tests:
+    ) -> PairedTests:
         """Test pairs of segments, which share the calibration's error."""
         rows, value, slopes = self._slopes(measure, model, True)
         chance, loadings = self._errors(rows, slopes, True)
@@ -167,13 +169,13 @@ class ExpectedFigures(InfluenceSection):
         share = np.divide(*(parts[:, first] + parts[:, second]))
         return self._with_known_rows(measure, tests, plain, share)
 
-    def _tests(self, measure: str, gaps: Array, variances: Array) -> Tests:
+    def _tests(self, measure: str, gaps: Array, variances: Array) -> PairedTests:
         tests = paired_test(gaps, np.sqrt(variances), self.level, self.width(measure))
-        return Tests(np.array(tests), variances, np.full(len(gaps), np.inf))
+        return PairedTests(np.array(tests), variances, np.full(len(gaps), np.inf))
 
     def _with_known_rows(
-        self, measure: str, tests: Tests, plain: Tests, share: Array
-    ) -> Tests:
+        self, measure: str, tests: PairedTests, plain: PairedTests, share: Array
+    ) -> PairedTests:
         """Add the known rows' part of the margins that the plain tests have."""
         z, gaps, width = critical_value(self.level), tests.table[0], self.width(measure)
         below, above = _with_known(z * np.sqrt(tests.variances), plain.table, share)
@@ -184,7 +186,7 @@ class ExpectedFigures(InfluenceSection):
         low, high = np.clip([gaps - below, gaps + above], -width, width)
         table = np.array([gaps, low, high, statistic, 2 * ndtr(-np.abs(statistic))])
         variances = tests.variances + np.where(share > 0, share * plain.variances, 0)
-        return Tests(table, variances, tests.df)
+        return PairedTests(table, variances, tests.df)
 
 
 def _with_known(margins: Array, plain: Array, share: Array) -> Array:

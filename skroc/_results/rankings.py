@@ -8,15 +8,15 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from skroc._costs.pricing import restated_weights
+from skroc._costs.pricing import reweight_to_prevalence
 from skroc._cv.held_out import HeldOut
 from skroc._persistence.records import stored_as
 from skroc._results.section import (
     NO_TEST,
-    Errors,
+    Estimates,
     InfluenceSection,
+    PairedTests,
     Pilot,
-    Tests,
     numbered,
 )
 from skroc._roc.metric import Metric
@@ -33,7 +33,7 @@ from skroc._stats.design import (
     note_delong,
     segment_correlations,
 )
-from skroc._stats.intervals import Spread
+from skroc._stats.intervals import SamplingError
 from skroc._stats.many_aucs import aucs_of_columns, aucs_of_segments, checksums_of
 from skroc._stats.ranked_sample import ScoredRows
 from skroc._stats.result_types import Comparison
@@ -51,7 +51,7 @@ _BOUNDS = {
 
 
 @dataclass
-class _Rankings(InfluenceSection):
+class RankingSection(InfluenceSection):
     procedures: dict[str, Procedure]
     segments: Segments | None
 
@@ -72,17 +72,17 @@ class _Rankings(InfluenceSection):
         """Return the length of a metric's range."""
         return self.procedures[measure].metric.width
 
-    def errors(self, measure: str, model: int, segments: Array | None) -> Errors:
+    def errors(self, measure: str, model: int, segments: Array | None) -> Estimates:
         """Evaluate the segments one by one."""
         each: list[int | None] = [None] if segments is None else segments.tolist()
         found = []
         for segment in progress(each, "Segments", self._verbose and len(each) > 1):
             key = measure, model, segment
             found.append(self._cached(key, partial(self._errors, *key)))
-        return Errors(*np.transpose(found))
+        return Estimates(*np.transpose(found))
 
     def _errors(self, measure: str, model: int, segment: int | None) -> Sequence[float]:
-        """Return the fields of `Errors`."""
+        """Return the fields of `Estimates`."""
         raise NotImplementedError
 
     def _rows_of(self, segment: int | None) -> Rows:
@@ -100,16 +100,16 @@ class _Rankings(InfluenceSection):
         procedure = procedure._replace(plan=procedure.plan._replace(verbose=False))
         if segment is None or not (prevalence := procedure.metric.own_prevalence):
             return procedure
-        restate = partial(restated_weights, weights, positive, 1, prevalence)
+        restate = partial(reweight_to_prevalence, weights, positive, 1, prevalence)
         rows = self._rows_of(segment)
-        restated = self._cached(("restated", prevalence), restate)[rows]
-        if not 0 < (share := restated @ positive[rows] / restated.sum()) < 1:
+        reweighted = self._cached(("restated", prevalence), restate)[rows]
+        if not 0 < (share := reweighted @ positive[rows] / reweighted.sum()) < 1:
             return procedure
         return procedure._replace(metric=procedure.metric.at_prevalence(share))
 
 
-def _pilot(spread: Spread) -> Pilot:
-    return Pilot(float(spread._replace(effect=1.0).std_error), spread.widening)
+def _pilot(spread: SamplingError) -> Pilot:
+    return Pilot(float(spread._replace(effect=1.0).std_error), spread.design_effect)
 
 
 def _title(metric: Metric) -> str:
@@ -124,7 +124,7 @@ def _title(metric: Metric) -> str:
 
 @stored_as("test set ranking section")
 @dataclass
-class TestSetRankings(_Rankings):
+class TestSetSection(RankingSection):
     """Many models' scores for one test set."""
 
     rows: ScoredRows
@@ -216,7 +216,7 @@ class TestSetRankings(_Rankings):
     ) -> Estimate:
         note_delong(self.rows.units)
         metric = self.procedures[measure].metric
-        spread = Spread(variances * metric.width**2, sizes[0], sizes[1], 0.5)
+        spread = SamplingError(variances * metric.width**2, sizes[0], sizes[1], 0.5)
         return Estimate(metric.of_auc(areas), spread, sizes.sum(axis=0))
 
     def estimates(self, measure: str, models: Array, segments: Array | None) -> Array:
@@ -234,7 +234,7 @@ class TestSetRankings(_Rankings):
         found = self._of_aucs(measure, areas[models], variances[models], sizes)
         return np.array(self.procedures[measure].interval(found))[:, :, None]
 
-    def errors(self, measure: str, model: int, segments: Array | None) -> Errors:
+    def errors(self, measure: str, model: int, segments: Array | None) -> Estimates:
         """Return a model's figure in some segments, or on all rows."""
         if segments is None or self.segments is None or not self._is_plain(measure):
             return super().errors(measure, model, segments)
@@ -247,7 +247,7 @@ class TestSetRankings(_Rankings):
         procedure = self.procedures[measure]
         interval, df = procedure.interval(found), procedure.df(found)
         fields = *interval, found.n_units, 0, df, interval.std_error
-        return Errors(*np.broadcast_arrays(*fields))
+        return Estimates(*np.broadcast_arrays(*fields))
 
     def _aucs_of_segments(self, model: int, segments: Segments) -> list[Array]:
         positive, _, (scores,), *_ = self._take([model], None)
@@ -259,7 +259,7 @@ class TestSetRankings(_Rankings):
 
     def compare_models(
         self, measure: str, first: Array, second: Array, segment: int | None
-    ) -> Tests:
+    ) -> PairedTests:
         """Test pairs of models, from one covariance of them all."""
         models, (a, b) = numbered(first, second)
         rows, procedure = self._take(models.tolist(), segment), self.procedures[measure]
@@ -275,15 +275,15 @@ class TestSetRankings(_Rankings):
         apart = covariance[a, a] + covariance[b, b]
         variances = apart - 2 * covariance[a, b]
         variances[variances < 1e-12 * apart] = 0  # duplicate columns, but for rounding
-        spread = Spread(variances, sizes[0], sizes[1], 0.5)
+        spread = SamplingError(variances, sizes[0], sizes[1], 0.5)
         found = Estimate(values[a] - values[b], spread, len(rows.codes))
         df = np.full(len(first), procedure.df(found))
-        return Tests(np.array(procedure.test(found)), variances, df)
+        return PairedTests(np.array(procedure.test(found)), variances, df)
 
 
 @stored_as("fold ranking section")
 @dataclass
-class FoldRankings(_Rankings):
+class FoldSection(RankingSection):
     """Several models' held-out scores, on the same folds."""
 
     held: list[HeldOut]

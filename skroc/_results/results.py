@@ -11,11 +11,11 @@ import numpy as np
 
 from skroc._persistence.records import stored_as
 from skroc._plot.rule import Regions, Zones
-from skroc._results.decisions import DecisionFigures
+from skroc._results.decisions import DecisionSection
 from skroc._results.section import Section
 from skroc._roc.curve import ROCCurve
 from skroc._roc.measures import ALIASES
-from skroc._stats.method_notes import Note, note, taking_notes
+from skroc._stats.method_notes import MethodNote, note, taking_notes
 from skroc._validation.arrays import Array
 from skroc._validation.messages import listed
 from skroc._validation.options import check_choice
@@ -30,11 +30,11 @@ _REFERENCES = {
 
 @stored_as("threshold section")
 @dataclass
-class Threshold(Section):
+class ThresholdSection(Section):
     """One model's threshold, in the units of its scores."""
 
     interval: Array  # the fields of an `Interval`
-    notes: list[Note]  # of the code that found them
+    notes: list[MethodNote]  # of the code that found them
     level: float
 
     def __post_init__(self) -> None:
@@ -61,7 +61,7 @@ class Column(NamedTuple):
 
     values: Array  # an `Interval`'s fields, and then the apparent figure
     is_known: Array
-    notes: list[Note]  # from the code that computed them
+    notes: list[MethodNote]  # from the code that computed them
 
 
 @stored_as("results")
@@ -112,7 +112,7 @@ class Contents:
         self.titles = {name: own.titles[name] for name, own in self.owners.items()}
         self.level = self.sections[0].level
         first = self.sections[0]
-        self.decisions = first if isinstance(first, DecisionFigures) else None
+        self.decisions = first if isinstance(first, DecisionSection) else None
 
     def measure(self, name: Any) -> str:
         """Return a measure's own name, given any of its names."""
@@ -198,7 +198,7 @@ class Contents:
     def is_share(self, measure: str) -> bool:
         """Tell whether a measure is a share of some rows, or of pairs of them."""
         section = self.decisions or self.owners[measure]
-        known = section.measures if isinstance(section, DecisionFigures) else {}
+        known = section.measures if isinstance(section, DecisionSection) else {}
         is_counted = measure in known and bool(known[measure].cells)
         return is_counted or measure == "auc" or measure.startswith("expected[")
 
@@ -209,7 +209,7 @@ class Contents:
     def is_ratio(self, measure: str) -> bool:
         """Tell whether a measure is a ratio, for which 1 means no difference."""
         section = self.decisions or self.owners[measure]
-        known = section.measures if isinstance(section, DecisionFigures) else {}
+        known = section.measures if isinstance(section, DecisionSection) else {}
         if measure in known:
             return known[measure].range == (0, math.inf)
         return measure.startswith("observed_over_")

@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri, owens_t
 
-from skroc._results.decisions import DecisionFigures
+from skroc._results.decisions import DecisionSection
 from skroc._results.results import Contents
 from skroc._roc.measures import ALIASES, MEASURES, Measure
 from skroc._roc.ranking_metrics import AUC
-from skroc._stats.design_effect import Widening
-from skroc._stats.intervals import Spread, critical_value, guarded_interval
+from skroc._stats.design_effect import DesignEffect
+from skroc._stats.intervals import SamplingError, critical_value, logit_interval
 from skroc._stats.score_solver import limits_of_counts
 from skroc._validation.arrays import Array
 from skroc._validation.options import (
@@ -126,8 +126,8 @@ def _auc_width(auc: float, prevalence: float, level: float, n_rows: int) -> floa
     both = auc - 2 * owens_t(ndtri(auc), 1 / math.sqrt(3))
     total = auc * (1 - auc) + (n_rows - 2) * (both - auc**2)
     variance = total / (n_positive * n_negative)
-    spread = Spread(variance, n_negative, n_positive, prevalence)
-    interval = guarded_interval(AUC(), auc, spread, level)
+    spread = SamplingError(variance, n_negative, n_positive, prevalence)
+    interval = logit_interval(AUC(), auc, spread, level)
     return interval.high - interval.low
 
 
@@ -202,7 +202,7 @@ def widened(
 ) -> int:
     """Add rows where a score interval is wider than its variance says, as near 1."""
     section = contents.owners[measure]
-    if not isinstance(section, DecisionFigures):
+    if not isinstance(section, DecisionSection):
         return n_rows
 
     def width_at(size: int) -> float:
@@ -212,7 +212,7 @@ def widened(
 
 
 def with_groups(
-    n_independent: int, n_pilot: float, widening: Widening, level: float
+    n_independent: int, n_pilot: float, design_effect: DesignEffect, level: float
 ) -> int:
     """Return the rows that are worth so many independent ones, in the pilot's groups.
 
@@ -220,10 +220,10 @@ def with_groups(
     """
 
     def shortfall(n_rows: int) -> float:
-        df = np.maximum((widening.df + 1) * n_rows / n_pilot - 1, 0)
+        df = np.maximum((design_effect.df + 1) * n_rows / n_pilot - 1, 0)
         return (
             n_independent
-            * widening._replace(df=df).rows_per_trial(level).item()
+            * design_effect._replace(df=df).rows_per_trial(level).item()
             / n_rows
         )
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from skroc._stats.design import Segments
-from skroc._stats.design_effect import Widening
-from skroc._stats.intervals import critical_value, if_few, paired_test
+from skroc._stats.design_effect import DesignEffect
+from skroc._stats.intervals import critical_value, paired_test, small_sample_df
 from skroc._stats.method_notes import TEST, note
 from skroc._stats.result_types import Comparison, Interval
 from skroc._validation.arrays import Array
@@ -19,14 +19,14 @@ _Result = TypeVar("_Result")
 NO_TEST = Comparison(*[math.nan] * 5), math.nan, math.nan
 
 
-class Side(NamedTuple):
+class Position(NamedTuple):
     """One of two figures that are compared."""
 
     model: int
     segment: int | None  # None for all rows
 
 
-class Tests(NamedTuple):
+class PairedTests(NamedTuple):
     """Differences between some pairs, with an entry for each along the last axis."""
 
     table: Array  # a row for each field of a `Comparison`
@@ -38,7 +38,7 @@ class Pilot(NamedTuple):
     """A figure's standard error were its rows independent, and what groups do to it."""
 
     std_error: float
-    widening: Widening
+    design_effect: DesignEffect
 
 
 class Section:
@@ -58,18 +58,22 @@ class Section:
 
     def compare_models(
         self, measure: str, first: Array, second: Array, segment: int | None
-    ) -> Tests:
+    ) -> PairedTests:
         """Test pairs of models on the same rows."""
         raise NotImplementedError
 
     def compare_segments(
         self, measure: str, model: int, first: Array, second: Array
-    ) -> Tests:
+    ) -> PairedTests:
         """Test pairs of segments."""
         raise NotImplementedError
 
     def ratio_limits(
-        self, measure: str, sides: list[Side], figures: list[Interval], tests: Tests
+        self,
+        measure: str,
+        sides: list[Position],
+        figures: list[Interval],
+        tests: PairedTests,
     ) -> tuple[float, float]:
         """Return the limits of one figure over another, given their difference's."""
         raise NotImplementedError
@@ -120,7 +124,7 @@ def difference_variances(
     return (a + b - 2 * rho.ravel() * (a * b) ** 0.5).clip(0)
 
 
-class Errors(NamedTuple):
+class Estimates(NamedTuple):
     """One model's figure on all rows, or in each of some segments."""
 
     value: Array
@@ -138,7 +142,7 @@ class InfluenceSection(Section):
 
     segments: Segments | None
 
-    def errors(self, measure: str, model: int, segments: Array | None) -> Errors:
+    def errors(self, measure: str, model: int, segments: Array | None) -> Estimates:
         """Return a model's figure in some segments, or on all rows."""
         raise NotImplementedError
 
@@ -159,15 +163,15 @@ class InfluenceSection(Section):
 
     def compare_models(
         self, measure: str, first: Array, second: Array, segment: int | None
-    ) -> Tests:
+    ) -> PairedTests:
         """Test pairs of models on the same rows."""
         pairs = np.c_[first, second].tolist()
         found = [self.pair(measure, a, b, segment) for a, b in pairs]
-        return Tests(*map(np.transpose, zip(*found, strict=True)))
+        return PairedTests(*map(np.transpose, zip(*found, strict=True)))
 
     def compare_segments(
         self, measure: str, model: int, first: Array, second: Array
-    ) -> Tests:
+    ) -> PairedTests:
         """Return Welch's test, as in pROC."""
         note(TEST, "Segments have Welch's test.")
         used, (a, b) = numbered(first, second)
@@ -175,7 +179,7 @@ class InfluenceSection(Section):
         # A perfect ranking shows no spread but proves none, so its limits stand in.
         stand_in = (found.high - found.low) / critical_value(self.level)
         own = np.where(found.test_error <= 1e-15, stand_in, found.test_error) ** 2
-        parts = own**2 / if_few(found.df, found.size - 1)
+        parts = own**2 / small_sample_df(found.df, found.size - 1)
         df = (own[a] + own[b]) ** 2 / (parts[a] + parts[b])
         if (correlations := self.correlations(measure, model)) is not None:
             correlations = correlations[used][:, used]
@@ -186,10 +190,14 @@ class InfluenceSection(Section):
         gap, optimism = (x[a] - x[b] for x in (found.value, found.optimism))
         width = self.width(measure)
         tests = paired_test(gap, np.sqrt(variances), self.level, width, optimism, df)
-        return Tests(np.array(tests), variances, df)
+        return PairedTests(np.array(tests), variances, df)
 
     def ratio_limits(
-        self, measure: str, sides: list[Side], figures: list[Interval], tests: Tests
+        self,
+        measure: str,
+        sides: list[Position],
+        figures: list[Interval],
+        tests: PairedTests,
     ) -> tuple[float, float]:
         """Return Fieller's limits, with the critical value of the difference's test."""
         difference, low, high = tests.table[:3, 0]

@@ -31,7 +31,7 @@ from skroc._roc.streaming import (
     thin,
 )
 from skroc._roc.tally import Tally, hull_starts, running_share, running_total
-from skroc._validation.arrays import Array, as_column, check_weight_type, in_units
+from skroc._validation.arrays import Array, apply_sign, as_column, check_weight_type
 from skroc._validation.labels import positive_class, positive_or_greater
 from skroc._validation.messages import counted
 from skroc._validation.options import (
@@ -181,7 +181,7 @@ class ROCCurve:
         Where low values are positive, they rise from minus infinity.
         """
         falling = np.concatenate([[np.inf], self._tally.scores])
-        return _read_only(in_units(falling, self._shard.sign))
+        return _read_only(apply_sign(falling, self._shard.sign))
 
     @cached_property
     def fp(self) -> Array:
@@ -460,7 +460,7 @@ class ROCCurve:
             raise ValueError(f"threshold must be a number; got {threshold!r}.")
         scores, ceilings, _, _ = self._tally
         # NumPy compares here as it does in the user's own `y_score >= threshold`.
-        cut = in_units(threshold, self._shard.sign)
+        cut = apply_sign(threshold, self._shard.sign)
         with np.errstate(over="ignore"):
             index = bisect(scores, False, key=lambda score: not score >= cut)
             if index < len(scores) and ceilings[index] >= cut:

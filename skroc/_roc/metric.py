@@ -7,7 +7,7 @@ import numpy as np
 
 from skroc._roc.sorting import auc_from_keys, sort_with_labels
 from skroc._roc.tally import RankedRows, count_scores, rank_rows, running_share
-from skroc._validation.arrays import Array, tame_weights
+from skroc._validation.arrays import Array, rescale_weights
 from skroc._validation.messages import warn_one_class
 
 METRICS: dict[str, type["Metric"]] = {}
@@ -107,7 +107,7 @@ class Metric:
                 return float(self.of_auc(auc_from_keys(packed.keys)))
             if packed is not None:
                 return self.of_curve(*packed.corners())
-        tally = count_scores(positive, scores, tame_weights(weights))
+        tally = count_scores(positive, scores, rescale_weights(weights))
         return self.of_curve(tally.negatives, tally.positives)
 
     def as_height(
@@ -148,7 +148,7 @@ class Metric:
         return float(rise / (2 * nudge))
 
 
-def middles(steps: Array) -> Array:
+def mid_rates(steps: Array) -> Array:
     """Return a class's rate at the middle of each step."""
     rates = running_share(steps)
     return (rates[1:] + rates[:-1]) / 2

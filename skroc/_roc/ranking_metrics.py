@@ -14,7 +14,7 @@ from scipy.special import betainc
 
 from skroc._persistence.records import stored_as
 from skroc._roc.measures import ALIASES
-from skroc._roc.metric import METRICS, Metric, middles
+from skroc._roc.metric import METRICS, Metric, mid_rates
 from skroc._roc.tally import hull_starts, running_share
 from skroc._validation.arrays import Array
 from skroc._validation.options import (
@@ -118,7 +118,7 @@ class AUC(Metric):
         return auc(negatives, positives)
 
     def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
-        return middles(positives), -middles(negatives)
+        return mid_rates(positives), -mid_rates(negatives)
 
 
 @stored_as("partial auc")
@@ -137,8 +137,8 @@ class PartialAUC(Metric):
         ceiling = np.interp(reach, running_share(negatives), running_share(positives))
         scale = 1 / (reach * (2 - reach))
         return (
-            scale * np.minimum(middles(positives), ceiling),
-            -scale * np.minimum(middles(negatives), reach),
+            scale * np.minimum(mid_rates(positives), ceiling),
+            -scale * np.minimum(mid_rates(negatives), reach),
         )
 
 
@@ -190,7 +190,7 @@ class Gini(Metric):
         return self.of_auc(auc(negatives, positives))
 
     def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
-        return 2 * middles(positives), -2 * middles(negatives)
+        return 2 * mid_rates(positives), -2 * mid_rates(negatives)
 
 
 @stored_as("tpr at fpr")
@@ -319,7 +319,7 @@ class AUK(Metric):
     def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
         # A row adds to its own rate on every later step, and a negative adds width too.
         q = 1 - (p := self.prevalence_of(negatives, positives))
-        above, below = kappa_terms(middles(negatives), middles(positives), p)
+        above, below = kappa_terms(mid_rates(negatives), mid_rates(positives), p)
         kappa, width = above / below, negatives / negatives.sum()
         by_tpr = p * (2 * q - kappa * (q - p)) / below * width
         by_fpr = -q * (2 * p + kappa * (q - p)) / below * width

@@ -8,7 +8,7 @@ from scipy.optimize import isotonic_regression
 from skroc._persistence.records import stored_as
 from skroc._roc.operating_point import Cuts
 from skroc._roc.sorting import sort_with_labels
-from skroc._validation.arrays import Array, is_whole, require_counts, tame_weights
+from skroc._validation.arrays import Array, is_whole, require_counts, rescale_weights
 from skroc._validation.messages import counted
 
 
@@ -28,7 +28,7 @@ class Tally(NamedTuple):
     @property
     def steps(self) -> Array:
         """The negatives and the positives of each step, at a scale safe to multiply."""
-        return tame_weights(np.stack([self.negatives, self.positives]))
+        return rescale_weights(np.stack([self.negatives, self.positives]))
 
     @property
     def total(self) -> float:

@@ -9,21 +9,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc
 
-from skroc._costs.pricing import restated_weights
+from skroc._costs.pricing import reweight_to_prevalence
 from skroc._cv.held_out import HeldOut
 from skroc._roc.constraints import Constraints
 from skroc._roc.operating_point import Cuts
 from skroc._roc.tally import Tally, count_scores, running_total
-from skroc._rules.calibration import Risks, calibrate, calibrate_classes
-from skroc._rules.definition import Kind, LeastCost, ScoreCuts
-from skroc._rules.evidence import REFIT_VARIANCE, Evidence, once_each
+from skroc._rules.calibration import Calibrator, calibrate, calibrate_classes
+from skroc._rules.definition import DecisionRule, LeastCost, ScoreCuts
+from skroc._rules.evidence import REFIT_VARIANCE, Evidence, count_each_row_once
 from skroc._rules.policy import RULING_IN, RULING_OUT, Policy
 from skroc._rules.threshold import between_scores
 from skroc._stats.method_notes import ESTIMATE, LIMITS, TEST, VARIANCE, note
 from skroc._validation.arrays import (
     Array,
     effective_size,
-    tame_weights,
+    rescale_weights,
     weights_or_ones,
 )
 from skroc._validation.messages import counted, warn
@@ -148,7 +148,7 @@ def _scaled(cuts: Cuts, factor: float) -> Cuts:
 
 def choose_zones(
     policy: Policy, evidence: Evidence, held: HeldOut
-) -> tuple[Kind, list[str]]:
+) -> tuple[DecisionRule, list[str]]:
     """Return the rule, and a clause for each side whose floors cannot be met."""
     assert evidence.risks is not None
     limits = policy.constraints.limits
@@ -162,7 +162,9 @@ def choose_zones(
         doubt = float(np.clip(-between_scores(tally.scores, index), -1, 1))
         notes = [] if index else [_unmet(policy, side)]
     elif evidence.response_method == "predict_proba" and policy.prevalence is None:
-        risks = Risks("as_given", None, policy.positive)  # the model's own decisions
+        risks = Calibrator(
+            "as_given", None, policy.positive
+        )  # the model's own decisions
     # Chow's rule: abstaining costs as much as the greatest chance of error allowed.
     prices = [0.0] * len(policy.classes) + [doubt]
     rule = LeastCost(risks, policy.prevalence, False, prices)
@@ -171,7 +173,7 @@ def choose_zones(
     return rule.as_cuts(policy.table, held.scores.dtype), notes
 
 
-def _two_zones(policy: Policy, evidence: Evidence) -> tuple[Kind, list[str]]:
+def _two_zones(policy: Policy, evidence: Evidence) -> tuple[DecisionRule, list[str]]:
     """Rule in above one cut and out below another. Cuts are numbered from the top."""
     assert evidence.tally is not None
     assert policy.positive is not None
@@ -186,7 +188,7 @@ def _two_zones(policy: Policy, evidence: Evidence) -> tuple[Kind, list[str]]:
     if len(common := np.flatnonzero(may_rule_out & may_rule_in)):
         # The zones meet. Of the cuts that serve both, take the one nearest even odds.
         assert evidence.risks is not None
-        risks = evidence.risks.restated(scores, policy.prevalence)[:, policy.positive]
+        risks = evidence.risks.reweighted(scores, policy.prevalence)[:, policy.positive]
         even = ranks[np.count_nonzero(risks > 0.5)]
         upper = lower = common[np.abs(ranks[common] - even).argmin()]
     else:
@@ -221,7 +223,7 @@ def _sides(policy: Policy, evidence: Evidence) -> list[ZoneSide]:
 
 def _by_confidence(
     policy: Policy, evidence: Evidence, held: HeldOut
-) -> tuple[Risks, Tally, ZoneSide]:
+) -> tuple[Calibrator, Tally, ZoneSide]:
     """Return the risks that rank the rows, and the curve of right against wrong."""
     risks, risk = evidence.risks, policy.constraints.risk
     assert risks is not None
@@ -232,7 +234,7 @@ def _by_confidence(
     tally = confidence_tally(policy, risks, held)
     if risk is not None and (evidence.is_sampled or policy.prevalence is not None):
         first = np.unique(held.rows, return_index=True)[1]
-        weights = tame_weights(_restated(policy, held)[first])
+        weights = rescale_weights(_restated(policy, held)[first])
         given = weights_or_ones(held.weights, len(held.codes))
         counts = 1.0 if evidence.is_sampled else given[first]
         n_rows = weights.sum() ** 2 / np.sum(weights**2 / counts)
@@ -241,25 +243,27 @@ def _by_confidence(
     return risks, tally, ZoneSide(tally.cuts(), policy.constraints.limits, risk)
 
 
-def doubts_of(policy: Policy, risks: Risks, scores: Array) -> tuple[Array, Array]:
+def doubts_of(policy: Policy, risks: Calibrator, scores: Array) -> tuple[Array, Array]:
     """Return each row's likeliest class, and the chance that it is wrong."""
     rule = LeastCost(risks, policy.prevalence, False)
     chances = rule.expected(scores, policy.table)[:, :-1]
     return chances.argmin(axis=1), chances.min(axis=1).round(_DECIMALS)
 
 
-def confidence_tally(policy: Policy, risks: Risks, held: HeldOut) -> Tally:
+def confidence_tally(policy: Policy, risks: Calibrator, held: HeldOut) -> Tally:
     """Count the rows whose likeliest class is right, from the least doubtful on."""
     likeliest, doubts = doubts_of(policy, risks, held.scores)
     is_plain = held.weights is None and policy.prevalence is None
     weights = None if is_plain else _restated(policy, held)
-    return once_each(held, count_scores(likeliest == held.codes, -doubts, weights))
+    return count_each_row_once(
+        held, count_scores(likeliest == held.codes, -doubts, weights)
+    )
 
 
 def _restated(policy: Policy, held: HeldOut) -> Array:
     has_both = held.codes.min() < held.codes.max()  # a part of the rows may not
     prevalence = policy.prevalence if has_both else None
-    return restated_weights(held.weights, held.codes, held.positive, prevalence)
+    return reweight_to_prevalence(held.weights, held.codes, held.positive, prevalence)
 
 
 def _split(held: HeldOut, evidence: Evidence) -> list[HeldOut]:
@@ -281,21 +285,21 @@ def _split(held: HeldOut, evidence: Evidence) -> list[HeldOut]:
     ]
 
 
-def _risks_of(rows: HeldOut, evidence: Evidence) -> Risks:
+def _risks_of(rows: HeldOut, evidence: Evidence) -> Calibrator:
     """Calibrate on some rows, which may lack a class."""
-    weights = weights_or_ones(tame_weights(rows.weights), len(rows.codes))
+    weights = weights_or_ones(rescale_weights(rows.weights), len(rows.codes))
     n_rows = effective_size(weights, len(weights))
     if rows.positive is None:
         are_probabilities = evidence.response_method == "predict_proba"
         mixture = calibrate_classes(
             rows.scores, are_probabilities, rows.codes, weights / weights.sum(), n_rows
         )
-        return Risks("softmax", mixture, None)
+        return Calibrator("softmax", mixture, None)
     tally, share = rows.tally(), float(np.average(rows.is_positive, weights=weights))
     if not tally.has_both_classes:
-        return Risks("curve", np.array([[0, 1], [share, share]]), rows.positive)
+        return Calibrator("curve", np.array([[0, 1], [share, share]]), rows.positive)
     curve = calibrate(tally.scaled(n_rows, tally.total))
-    return Risks("curve", curve, rows.positive, share)
+    return Calibrator("curve", curve, rows.positive, share)
 
 
 def describe_floors(policy: Policy, side: ZoneSide | None = None) -> str:

@@ -6,7 +6,7 @@ from skroc._cv.held_out import HeldOut
 from skroc._roc.constraints import Constraints
 from skroc._roc.tally import count_scores
 from skroc._rules.definition import LeastCost
-from skroc._rules.evidence import Evidence, once_each
+from skroc._rules.evidence import Evidence, count_each_row_once
 from skroc._rules.policy import Policy
 from skroc._validation.arrays import Array
 
@@ -43,7 +43,7 @@ def choose_prices(
         for action, cap in (pair for pair in policy.caps if 0 < pair[1] < 1):
             others = np.delete(expected + prices, action, axis=1).min(axis=1)
             # What each row saves by this action is its score in the queue.
-            tally = once_each(
+            tally = count_each_row_once(
                 held,
                 count_scores(is_positive, others - expected[:, action], held.weights),
             )

@@ -27,7 +27,7 @@ LEAST_RISK, GREATEST_RISK = 1e-300, 1 - 1e-16
 
 
 @stored_as("calibrator")
-class Risks(NamedTuple):
+class Calibrator(NamedTuple):
     """How scores become each class's probability."""
 
     kind: str  # "curve" for two classes, "softmax" for more, or "as_given"
@@ -51,14 +51,14 @@ class Risks(NamedTuple):
         risks = risks.clip(LEAST_RISK, GREATEST_RISK)
         return np.array([1 - risks, risks][:: 1 if self.positive else -1]).T
 
-    def restated(self, scores: Array, prevalence: float | None) -> Array:
+    def reweighted(self, scores: Array, prevalence: float | None) -> Array:
         """Return a column per class, at a prevalence if one is given."""
         if prevalence is None:
             return self(scores)
         odds = self(scores) * self.at_prevalence(np.ones((2, 1)), prevalence).T
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def thinned(self, most: int) -> "Risks":
+    def thinned(self, most: int) -> "Calibrator":
         """Keep only so many knots of a curve: each time, the one missed most."""
         if (
             self.kind != "curve"

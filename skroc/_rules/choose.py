@@ -7,8 +7,8 @@ import numpy as np
 from skroc._cv.held_out import HeldOut
 from skroc._rules.abstention import choose_zones
 from skroc._rules.budgets import choose_prices, name_of_cap
-from skroc._rules.calibration import Risks
-from skroc._rules.definition import Kind, LeastCost, ScoreCuts
+from skroc._rules.calibration import Calibrator
+from skroc._rules.definition import DecisionRule, LeastCost, ScoreCuts
 from skroc._rules.evidence import Evidence
 from skroc._rules.policy import Policy
 from skroc._rules.threshold import (
@@ -16,14 +16,14 @@ from skroc._rules.threshold import (
     error_costs,
     threshold_on_recent_rows,
 )
-from skroc._validation.arrays import Array, in_units, require_counts
+from skroc._validation.arrays import Array, apply_sign, require_counts
 from skroc._validation.messages import counted
 from skroc._validation.options import refuse_together
 
 
 def choose_rule(
     policy: Policy, evidence: Evidence, held: HeldOut | None
-) -> tuple[Kind, list[str]]:
+) -> tuple[DecisionRule, list[str]]:
     """Return the rule, and for each limit a clause that says whether it decided."""
     risks = choose_risks(policy, evidence)
     if policy.threshold is not None:
@@ -56,8 +56,8 @@ def _on_which_rows(evidence: Evidence) -> str:
 
 
 def _least_cost(
-    policy: Policy, evidence: Evidence, held: HeldOut | None, risks: Risks
-) -> tuple[Kind, list[str]]:
+    policy: Policy, evidence: Evidence, held: HeldOut | None, risks: Calibrator
+) -> tuple[DecisionRule, list[str]]:
     rule, notes = LeastCost(risks, policy.prevalence, policy.is_flagging), []
     if policy.caps:
         if (held := evidence.recent or held) is None:
@@ -100,16 +100,18 @@ def given_cut(policy: Policy, response_method: str, sign: int) -> ScoreCuts:
             "to 1. Write 30% as 0.3. To cut margins, set "
             "response_method='decision_function'."
         )
-    return single_cut(policy, in_units(policy.threshold, sign))
+    return single_cut(policy, apply_sign(policy.threshold, sign))
 
 
-def choose_risks(policy: Policy, evidence: Evidence) -> Risks:
+def choose_risks(policy: Policy, evidence: Evidence) -> Calibrator:
     """Return the calibration, or with method='bayes' the model's own probabilities."""
     if policy.method == "bayes":
         _require_probabilities(evidence.response_method)
         if evidence.extremes is not None:
             _refuse_improper(evidence.extremes)
-        return Risks("as_given", None, policy.positive, evidence.trained_prevalence)
+        return Calibrator(
+            "as_given", None, policy.positive, evidence.trained_prevalence
+        )
     if evidence.risks is None:
         raise ValueError(
             f"method={policy.method!r} needs held-out scores, which a fit with "

@@ -7,7 +7,7 @@ import numpy as np
 
 from skroc._costs.cost_table import CostTable
 from skroc._persistence.records import stored_as
-from skroc._rules.calibration import Risks
+from skroc._rules.calibration import Calibrator
 from skroc._validation.arrays import Array
 
 RISK_RANGE = -1e-6, 1 + 1e-6  # with room for float32's rounding
@@ -34,14 +34,14 @@ class ScoreCuts(NamedTuple):
 class LeastCost(NamedTuple):
     """The action with the least expected cost, under calibrated risks."""
 
-    risks: Risks
+    risks: Calibrator
     prevalence: float | None
     flags: bool  # whether the actions are two classes, which settles a tie
     prices: list[float] | None = None  # of a place in each action, under a budget
 
     def expected(self, scores: Array, table: CostTable) -> Array:
         """Return a column per action, given a table that has been read."""
-        risks, costs = self.risks.restated(scores, self.prevalence), table.dense()
+        risks, costs = self.risks.reweighted(scores, self.prevalence), table.dense()
         return (
             risks @ costs[0]
             if len(costs) == 1
@@ -90,17 +90,17 @@ class LeastCost(NamedTuple):
         return ScoreCuts(thresholds, actions)
 
 
-Kind: TypeAlias = ScoreCuts | LeastCost
+DecisionRule: TypeAlias = ScoreCuts | LeastCost
 
 
 @stored_as("rule definition")
-class Stated(NamedTuple):
+class RuleDefinition(NamedTuple):
     """A rule with its labels and its units."""
 
     classes: list[Any]
     positive: int | None
     table: CostTable  # only its actions, for cuts
-    kind: Kind
+    kind: DecisionRule
     score: str  # what the score is called
     sign: int  # -1 if low values of it are positive
     notes: list[str]

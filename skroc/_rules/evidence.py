@@ -10,15 +10,15 @@ from skroc._persistence.records import stored_as
 from skroc._roc.constraints import Constraints
 from skroc._roc.operating_point import Cuts
 from skroc._roc.tally import Tally
-from skroc._rules.calibration import Risks, calibrate, calibrate_classes
+from skroc._rules.calibration import Calibrator, calibrate, calibrate_classes
 from skroc._stats.cross_validated import held_out_units
 from skroc._stats.design import Segments, Units
-from skroc._stats.design_effect import Widening, widening_of, widest
+from skroc._stats.design_effect import DesignEffect, design_effect_of, widest
 from skroc._validation.arrays import (
     Array,
     effective_size,
     is_whole,
-    tame_weights,
+    rescale_weights,
     weights_or_ones,
 )
 from skroc._validation.messages import counted
@@ -50,12 +50,12 @@ class Dependence(NamedTuple):
         if held.groups is None and not held.is_ordered:
             return None
         units, none = held_out_units(held, False), np.zeros(len(held.rows))
-        of_all = widening_of(units, none, held.codes)
+        of_all = design_effect_of(units, none, held.codes)
         if held.positive is None:
             return cls(*np.repeat([*of_all, of_all.effect], 3, axis=1))
         by_class = Segments(1 * held.is_positive, 2)
         greatest = np.r_[
-            widening_of(units, none, held.codes, by_class).effect, of_all.effect
+            design_effect_of(units, none, held.codes, by_class).effect, of_all.effect
         ]
         of_rates = [_of_rate(held.take(by_class.codes == k)) for k in (0, 1)]
         df, effect = np.hstack([*of_rates, _greatest(held, _of_zones(held))])
@@ -64,7 +64,7 @@ class Dependence(NamedTuple):
     def rows_per_trial(self, limits: Iterable[str], risk: float) -> float:
         """Return how many rows count as one, where each limit may fail at this risk."""
         level = max(1 - 2 * risk, 0.5)  # a limit is one-sided
-        found = Widening(self.df, self.effect).rows_per_trial(level)
+        found = DesignEffect(self.df, self.effect).rows_per_trial(level)
         found = np.fmin(found, self.greatest)
         each = (found[_ROWS_OF.get(name, slice(None))].max() for name in limits)
         return float(max(each, default=1.0))
@@ -74,21 +74,23 @@ class Dependence(NamedTuple):
         return self._replace(effect=self.greatest)
 
 
-def _greatest(held: HeldOut, influences: Iterable[Array]) -> Widening:
+def _greatest(held: HeldOut, influences: Iterable[Array]) -> DesignEffect:
     """Return the widest of some figures' widenings, passing over flat ones."""
     units = held_out_units(held, False)
     varying = list(filter(np.any, influences)) or [np.zeros(len(held.rows))]
-    return widest(widening_of(units, own, held.codes) for own in varying)
+    return widest(design_effect_of(units, own, held.codes) for own in varying)
 
 
-def _of_rate(one_class: HeldOut) -> Widening:
+def _of_rate(one_class: HeldOut) -> DesignEffect:
     cuts = np.quantile(one_class.scores, _QUANTILES)
     flags = (one_class.scores >= cut for cut in cuts)
     weights = held_out_units(one_class, False).weights
     return _greatest(one_class, (f - np.average(f, weights=weights) for f in flags))
 
 
-def widening_of_rates(held: HeldOut, is_sampled: bool, threshold: float) -> Widening:
+def design_effect_of_rates(
+    held: HeldOut, is_sampled: bool, threshold: float
+) -> DesignEffect:
     """Return the widening of the FPR and of the TPR at a threshold."""
     units, by_class = (
         held_out_units(held, is_sampled),
@@ -96,7 +98,9 @@ def widening_of_rates(held: HeldOut, is_sampled: bool, threshold: float) -> Wide
     )
     is_flagged = held.scores >= threshold
     rates = by_class.totals(units.weights * is_flagged) / by_class.totals(units.weights)
-    return widening_of(units, is_flagged - rates[by_class.codes], held.codes, by_class)
+    return design_effect_of(
+        units, is_flagged - rates[by_class.codes], held.codes, by_class
+    )
 
 
 def _of_zones(held: HeldOut) -> Iterable[Array]:
@@ -117,7 +121,7 @@ class Evidence(NamedTuple):
     response_method: str
     seed: int
     trained_prevalence: float | None  # as the model saw it, or a frozen one is given it
-    risks: Risks | None = None  # None without held-out rows
+    risks: Calibrator | None = None  # None without held-out rows
     tally: Tally | None = None  # of two classes, with each row counted once
     n_effective: float = 0.0
     counts_rows: bool = True  # whether the weights are whole numbers
@@ -139,7 +143,7 @@ class Evidence(NamedTuple):
         _require_usable(held)
         first = np.unique(held.rows, return_index=True)[1]
         weights = None if held.weights is None else held.weights[first]
-        pooled = weights_or_ones(tame_weights(held.weights), len(held.codes))
+        pooled = weights_or_ones(rescale_weights(held.weights), len(held.codes))
         groups = [0] if held.groups is None else held.groups[first]
         units = Units.of(len(first), weights, None, is_sampled=self.is_sampled)
         found = self._replace(
@@ -158,13 +162,13 @@ class Evidence(NamedTuple):
                 pooled / pooled.sum(),
                 found.n_effective,
             )
-            return found._replace(risks=Risks("softmax", mixture, None))
+            return found._replace(risks=Calibrator("softmax", mixture, None))
         if self.is_sampled:
             is_positive = held.is_positive[first]
             found = found._replace(
                 sizes=(units.size(~is_positive), units.size(is_positive))
             )
-        return found._replace(tally=once_each(held, held.tally())).calibrated(
+        return found._replace(tally=count_each_row_once(held, held.tally())).calibrated(
             held.positive
         )
 
@@ -172,16 +176,16 @@ class Evidence(NamedTuple):
         """Add the risks that follow from the tally."""
         return self._replace(risks=self.calibration(positive))
 
-    def calibration(self, positive: int, *, is_monotone: bool = True) -> Risks:
+    def calibration(self, positive: int, *, is_monotone: bool = True) -> Calibrator:
         """Fit the risks to the tally."""
         assert self.tally is not None
         curve = calibrate(rows := self.as_rows(), is_monotone=is_monotone)
-        risks = Risks("curve", curve, positive, _share(rows))
+        risks = Calibrator("curve", curve, positive, _share(rows))
         if self.sizes is None:
             return risks
         knots, share = curve[0], _share(self.tally)
-        shifted = np.array([knots, risks.restated(knots, share)[:, positive]])
-        return Risks("curve", shifted, positive, share)
+        shifted = np.array([knots, risks.reweighted(knots, share)[:, positive]])
+        return Calibrator("curve", shifted, positive, share)
 
     def cuts_for_limits(
         self, tally: Tally, prevalence: float | None, limits: Constraints
@@ -225,12 +229,12 @@ class Evidence(NamedTuple):
         return self.tally.scaled(min(self.n_effective, _MOST_ROWS), self.tally.total)
 
 
-def once_each(held: HeldOut, tally: Tally) -> Tally:
+def count_each_row_once(held: HeldOut, tally: Tally) -> Tally:
     """Scale a tally to one pass, since a row that is tested again is not new data."""
     first = np.unique(held.rows, return_index=True)[1]
     if len(first) == len(held.rows):
         return tally
-    weights = weights_or_ones(tame_weights(held.weights), len(held.codes))
+    weights = weights_or_ones(rescale_weights(held.weights), len(held.codes))
     return tally.scaled(1, weights.sum() / weights[first].sum())
 
 

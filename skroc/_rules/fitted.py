@@ -21,22 +21,28 @@ from skroc._roc.curve import curve_from_tally
 from skroc._roc.operating_point import Cuts, OperatingPoint
 from skroc._roc.tally import Tally
 from skroc._rules.abstention import warn_of_floors
-from skroc._rules.calibration import Risks
+from skroc._rules.calibration import Calibrator
 from skroc._rules.choose import (
     choose_risks,
     choose_rule,
     refuse_other_base_rate,
     refuse_unkept_limits,
 )
-from skroc._rules.definition import Kind, LeastCost, ScoreCuts, Stated, for_doubles
+from skroc._rules.definition import (
+    DecisionRule,
+    LeastCost,
+    RuleDefinition,
+    ScoreCuts,
+    for_doubles,
+)
 from skroc._rules.evidence import Dependence, Evidence
 from skroc._rules.policy import Policy, balanced
 from skroc._rules.rule import Rule
 from skroc._validation.arrays import (
     Array,
+    apply_sign,
     check_weights,
     count_rows,
-    in_units,
     refuse_empty,
 )
 from skroc._validation.labels import Target, encode_outcomes, label_array
@@ -64,13 +70,13 @@ class Decider(Protocol):
 
 
 @stored_as("fitted rule")
-class Fitted(NamedTuple):
+class FittedRule(NamedTuple):
     """All that a classifier has learnt, but for its model and its held-out rows."""
 
     policy: Policy
-    kind: Kind
+    kind: DecisionRule
     notes: list[str]
-    risks: Risks | None  # None for a small model from release 1.0.0
+    risks: Calibrator | None  # None for a small model from release 1.0.0
     response_method: str
     is_float32: bool
     columns: list[Any] | None = None  # the names in X
@@ -197,7 +203,7 @@ class Fitted(NamedTuple):
         doubt = self.kind.prices[-1]
         return [undecided] if doubt < 0 else classes if doubt >= 1 else None
 
-    def stated(self, model: BaseEstimator) -> Stated:
+    def definition(self, model: BaseEstimator) -> RuleDefinition:
         """Return the rule in the user's labels and units."""
         classes, positive, _, table, *_ = self.policy
         (name, sign), kind = score_units(model), self.kind
@@ -210,7 +216,7 @@ class Fitted(NamedTuple):
             table = CostTable(table.actions, np.zeros_like(table.fixed), {})
             if self.is_float32:
                 kind = kind._replace(thresholds=list(map(for_doubles, kind.thresholds)))
-        return Stated(
+        return RuleDefinition(
             classes, positive, table, kind, name, sign, self.notes, self.policy.abstains
         )
 
@@ -252,7 +258,7 @@ def decide(
     }
     return (kept if store_curve else dict.fromkeys(kept)) | {
         "response_method_": evidence.response_method,
-        "_fitted_": Fitted(
+        "_fitted_": FittedRule(
             policy,
             kind,
             notes,
@@ -266,7 +272,7 @@ def decide(
 
 def _choose(
     policy: Policy, evidence: Evidence, held: HeldOut | None
-) -> tuple[Kind, list[str]]:
+) -> tuple[DecisionRule, list[str]]:
     """Choose the rule. If a guarantee fails on few rows, say why they are so few."""
     try:
         return choose_rule(policy, evidence, held)
@@ -281,18 +287,18 @@ def _choose(
         ) from None
 
 
-def held_out_point(fitted: Fitted, evidence: Evidence) -> OperatingPoint | None:
+def held_out_point(fitted: FittedRule, evidence: Evidence) -> OperatingPoint | None:
     """Describe a single threshold under fixed costs, on the held-out rows."""
     policy, threshold, tally = fitted.policy, fitted.threshold, evidence.tally
     if threshold is None or tally is None or policy.table.varying:
         return None
     index = int(np.count_nonzero(tally.scores >= threshold))
-    own = in_units(threshold, evidence.sign)
+    own = apply_sign(threshold, evidence.sign)
     return tally.cuts(policy.prevalence).point(index, own, policy.costs, evidence.sign)
 
 
 def recent_rows(
-    fitted: Fitted,
+    fitted: FittedRule,
     policy: Policy,
     model: BaseEstimator,
     X: Any,
@@ -328,7 +334,7 @@ def recent_rows(
     )
 
 
-def fitted_of(model: Decider) -> Fitted:
+def fitted_of(model: Decider) -> FittedRule:
     """Return what a classifier has learnt."""
     if "_fitted_" not in vars(model):
         check_is_fitted(model)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from skroc._costs.cost_table import CostTable, abstaining_table
-from skroc._rules.calibration import Risks
-from skroc._rules.definition import LeastCost, ScoreCuts, Stated
+from skroc._rules.calibration import Calibrator
+from skroc._rules.definition import LeastCost, RuleDefinition, ScoreCuts
 from skroc._validation.arrays import Array
 from skroc._validation.messages import listed
 from skroc._validation.options import is_number
@@ -17,12 +17,12 @@ _FORMAT, _VERSION = "skroc-rule", 1
 _INFINITIES = {"inf": math.inf, "-inf": -math.inf}
 
 
-def write_rule(rule: Stated) -> str:
+def write_rule(rule: RuleDefinition) -> str:
     """Return the JSON text."""
     return json.dumps(_document(rule), indent=2, allow_nan=False)
 
 
-def require_portable(rule: Stated, form: str, *, takes_arrays: bool) -> None:
+def require_portable(rule: RuleDefinition, form: str, *, takes_arrays: bool) -> None:
     """Refuse labels and costs that cannot leave Python."""
     for label in (*rule.classes, *rule.table.actions):
         if not isinstance(label, str | int | float):
@@ -39,7 +39,7 @@ def require_portable(rule: Stated, form: str, *, takes_arrays: bool) -> None:
             )
 
 
-def _document(rule: Stated) -> dict[str, Any]:
+def _document(rule: RuleDefinition) -> dict[str, Any]:
     require_portable(rule, "JSON", takes_arrays=True)
     document = {
         "format": _FORMAT,
@@ -76,7 +76,7 @@ def _document(rule: Stated) -> dict[str, Any]:
     }
 
 
-def read_rule(text: str | bytes) -> Stated:
+def read_rule(text: str | bytes) -> RuleDefinition:
     """Parse JSON text, refusing all that `write_rule` could not have written."""
     try:
         document = json.loads(
@@ -149,7 +149,7 @@ def _is_position(value: Any, among: list[Any]) -> bool:
     return type(value) is int and 0 <= value < len(among)
 
 
-def _parse(document: dict[str, Any]) -> Stated:
+def _parse(document: dict[str, Any]) -> RuleDefinition:
     classes, positive, actions, notes = (
         document[n] for n in ("classes", "positive", "actions", "notes")
     )
@@ -185,7 +185,7 @@ def _parse(document: dict[str, Any]) -> Stated:
             and all(_is_position(c, actions) for c in choices),
             "choices",
         )
-        return Stated(
+        return RuleDefinition(
             classes, positive, table, ScoreCuts(thresholds, choices), score, sign, notes
         )
     fixed = [list(row) for row in document["costs"]]
@@ -207,10 +207,10 @@ def _parse(document: dict[str, Any]) -> Stated:
     kind = LeastCost(
         risks, prevalence, positive is not None and actions == classes, prices
     )
-    return Stated(classes, positive, table, kind, score, sign, notes)
+    return RuleDefinition(classes, positive, table, kind, score, sign, notes)
 
 
-def _can_abstain(rule: Stated) -> bool:
+def _can_abstain(rule: RuleDefinition) -> bool:
     """Tell whether a rule is what the sentence of one that abstains would say."""
     if rule.table.actions[:-1] != rule.classes:
         return False
@@ -228,14 +228,14 @@ def _is_share(value: Any) -> bool:
 
 def _parse_risks(
     document: dict[str, Any], n_classes: int, positive: int | None
-) -> Risks:
+) -> Calibrator:
     kind, parameters, base_rate = (
         document[n] for n in ("kind", "parameters", "base_rate")
     )
     _require(kind in ("as_given", "softmax" if positive is None else "curve"), "risks")
     _require(base_rate is None or _is_share(base_rate), "base_rate")
     if kind == "as_given":
-        return Risks(kind, None, positive, base_rate)
+        return Calibrator(kind, None, positive, base_rate)
     if kind == "softmax":
         parameters = _numbers(parameters, "parameters", (None, 3 + n_classes))
         is_valid = (
@@ -247,4 +247,4 @@ def _parse_risks(
             1, 0
         ] <= parameters[1, -1] <= 1 + 1e-12
     _require(is_valid, "parameters")
-    return Risks(kind, parameters, positive, base_rate)
+    return Calibrator(kind, parameters, positive, base_rate)

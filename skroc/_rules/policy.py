@@ -18,7 +18,7 @@ from skroc._cv.held_out import HeldOut
 from skroc._persistence.records import stored_as
 from skroc._roc.constraints import CONSTRAINT_NAMES, Constraints
 from skroc._roc.operating_point import Objective, check_objective, require_limit
-from skroc._validation.arrays import tame_weights
+from skroc._validation.arrays import rescale_weights
 from skroc._validation.labels import (
     known_positive,
     needs_pos_label,
@@ -203,7 +203,7 @@ def balanced(policy: Policy, held: HeldOut | None) -> Policy:
             "did not keep. Use set_params and fit."
         )
     n_classes = len(policy.classes)
-    sizes = np.bincount(held.codes, tame_weights(held.weights), n_classes)
+    sizes = np.bincount(held.codes, rescale_weights(held.weights), n_classes)
     costs = sizes.mean() / np.where(sizes > 0, sizes, np.inf)
     fixed = costs[:, None] * (1 - np.eye(n_classes))
     return policy._replace(table=policy.table._replace(fixed=fixed))

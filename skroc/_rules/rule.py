@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skroc._persistence.records import dump_state, load_state
-from skroc._rules.definition import RISK_RANGE, ScoreCuts, Stated
+from skroc._rules.definition import RISK_RANGE, RuleDefinition, ScoreCuts
 from skroc._rules.json import read_rule, write_rule
 from skroc._validation.arrays import (
     Array,
@@ -42,29 +42,29 @@ class Rule:
     array([0, 1])
     """
 
-    _stated: Stated
+    _definition: RuleDefinition
 
-    def __init__(self, stated: Stated) -> None:
-        if not isinstance(stated, Stated):
+    def __init__(self, definition: RuleDefinition) -> None:
+        if not isinstance(definition, RuleDefinition):
             raise TypeError(
                 "Take a rule from a fitted classifier's rule_, or from JSON."
             )
-        self.__dict__["_stated"] = stated
+        self.__dict__["_definition"] = definition
 
     @property
     def actions(self) -> tuple[Any, ...]:
         """The labels that :meth:`decide` can return."""
-        return tuple(self._stated.table.actions)
+        return tuple(self._definition.table.actions)
 
     @property
     def classes(self) -> tuple[Any, ...]:
         """The true classes, in the order of the columns of scores."""
-        return tuple(self._stated.classes)
+        return tuple(self._definition.classes)
 
     @property
     def thresholds(self) -> tuple[float, ...] | None:
         """The cuts in the score's own units, or None for a rule without cuts."""
-        kind, sign = self._stated.kind, self._stated.sign
+        kind, sign = self._definition.kind, self._definition.sign
         return (
             tuple(sign * t for t in kind.thresholds)
             if isinstance(kind, ScoreCuts)
@@ -92,7 +92,7 @@ class Rule:
         -------
         ndarray of shape (n_samples,)
         """
-        classes, positive, table, kind, score, sign, *_ = self._stated
+        classes, positive, table, kind, score, sign, *_ = self._definition
         if positive is not None:
             values = sign * check_scores(scores, count_rows(scores), "scores")
         else:
@@ -104,7 +104,7 @@ class Rule:
                     f"{listed(classes)}."
                 )
         low, high = RISK_RANGE
-        if self._stated.reads_risks and np.any((values < low) | (values > high)):
+        if self._definition.reads_risks and np.any((values < low) | (values > high)):
             raise ValueError(
                 f"This rule is for {score}, from 0 to 1, but scores runs from "
                 f"{values.min():.4g} to {values.max():.4g}. Divide percentages by 100, "
@@ -119,7 +119,7 @@ class Rule:
 
     def to_json(self) -> str:
         """Return the rule as strict, versioned JSON, which any language can apply."""
-        return write_rule(self._stated)
+        return write_rule(self._definition)
 
     def to_sql(
         self,
@@ -156,7 +156,7 @@ class Rule:
         """
         from skroc._rules.sql import write_sql
 
-        classes, positive, *_ = self._stated
+        classes, positive, *_ = self._definition
         parts = _names("table", table, "a name, or up to three parts of one", (1, 2, 3))
         if isinstance(score, Mapping) and set(score) == set(classes):
             score = [score[label] for label in classes]
@@ -168,7 +168,7 @@ class Rule:
         else:
             columns = _names("score", score, "the name of one column", [1])
         _names("name", [name], "the name of one column", [1])
-        return write_sql(self._stated, parts, columns, dialect, name)
+        return write_sql(self._definition, parts, columns, dialect, name)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Rule:
@@ -176,7 +176,7 @@ class Rule:
         return cls(read_rule(text))
 
     def __str__(self) -> str:
-        return self._stated.sentence()
+        return self._definition.sentence()
 
     def __repr__(self) -> str:
         return f"<Rule: {self}>"
@@ -189,12 +189,12 @@ class Rule:
 
     def _key(self) -> tuple[Any, ...]:
         """Return the JSON, and apart from it the functions that it cannot hold."""
-        table = self._stated.table
+        table = self._definition.table
         functions = {cell: s for cell, (_, s) in table.varying.items() if callable(s)}
         rest = table._replace(
             varying={c: v for c, v in table.varying.items() if c not in functions}
         )
-        plain = self._stated._replace(
+        plain = self._definition._replace(
             classes=list(map(_spelt, self.classes)),
             table=rest._replace(actions=list(map(_spelt, self.actions))),
         )
@@ -207,10 +207,10 @@ class Rule:
         raise AttributeError(f"A Rule is immutable: {name} cannot be deleted.")
 
     def __getstate__(self) -> dict[str, Any]:
-        return dump_state("rule", {"rule": self._stated})
+        return dump_state("rule", {"rule": self._definition})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__["_stated"] = load_state("rule", state)["rule"]
+        self.__dict__["_definition"] = load_state("rule", state)["rule"]
 
 
 def _names(option: str, given: Any, wanted: str, counts: Sequence[int]) -> list[str]:

@@ -8,7 +8,7 @@ from functools import reduce
 from typing import TypeAlias
 
 from skroc._rules.calibration import GREATEST_RISK, LEAST_RISK
-from skroc._rules.definition import RISK_RANGE, LeastCost, ScoreCuts, Stated
+from skroc._rules.definition import RISK_RANGE, LeastCost, RuleDefinition, ScoreCuts
 from skroc._rules.json import require_portable
 from skroc._validation.arrays import Array
 from skroc._validation.labels import label_array
@@ -30,7 +30,11 @@ _ROWS, _STEPS = "skroc_rows", "skroc_steps"
 
 
 def write_sql(
-    rule: Stated, table: Sequence[str], scores: Sequence[str], dialect: str, name: str
+    rule: RuleDefinition,
+    table: Sequence[str],
+    scores: Sequence[str],
+    dialect: str,
+    name: str,
 ) -> str:
     """Return the query. `table` holds the parts of the table's name."""
     require_portable(rule, "SQL", takes_arrays=False)
@@ -60,7 +64,7 @@ def write_sql(
 class _Query:
     """The terms of one rule, and the steps that name those which are used twice."""
 
-    def __init__(self, rule: Stated, dialect: str) -> None:
+    def __init__(self, rule: RuleDefinition, dialect: str) -> None:
         self.rule, self.dialect = rule, dialect
         self.steps: list[dict[str, Term]] = []
 

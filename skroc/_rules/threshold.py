@@ -11,7 +11,7 @@ from skroc._cv.held_out import HeldOut
 from skroc._roc.constraints import Constraints
 from skroc._roc.operating_point import Cuts, best_cut, favoured_end, gains
 from skroc._roc.tally import Tally, running_total
-from skroc._rules.calibration import Risks
+from skroc._rules.calibration import Calibrator
 from skroc._rules.evidence import Evidence
 from skroc._rules.policy import Policy
 from skroc._stats.method_notes import LIMITS, note
@@ -117,9 +117,9 @@ def threshold_interval(
     )
     # Any threshold between a cut's two scores makes that cut.
     edges = np.r_[np.inf, scores, -np.inf].astype(float)
-    middles = (edges[drawn] / 2 + edges[drawn + 1] / 2).clip(edges[-2], edges[1])
+    mid_rates = (edges[drawn] / 2 + edges[drawn + 1] / 2).clip(edges[-2], edges[1])
     low, high = min(edges[last + 1], threshold), max(edges[first], threshold)
-    return Interval(threshold, float(low), float(high), float(middles.std()))
+    return Interval(threshold, float(low), float(high), float(mid_rates.std()))
 
 
 def between_scores(scores: Array, index: int) -> float:
@@ -152,7 +152,7 @@ def signed_margin(scores: Array, threshold: float) -> Array:
 
 
 def error_costs(
-    costs: Costs, risks: Risks, prevalence: float | None
+    costs: Costs, risks: Calibrator, prevalence: float | None
 ) -> tuple[float, float]:
     """Return what a false alarm and a miss add, at the balance of the risks."""
     sides = slice(None, None, 1 if risks.positive else -1)
@@ -269,7 +269,7 @@ class Smoother:
         # The user's own function need not prefer more hits and fewer false alarms.
         return _candidates(self.rows) | callable(self.policy.objective)
 
-    def _expected(self, risks: Risks) -> Cuts:
+    def _expected(self, risks: Calibrator) -> Cuts:
         """Return the counts that some risks lead one to expect."""
         risk = risks(self.tally.scores)[:, self.policy.positive]
         sizes = self.tally.steps.sum(axis=0)

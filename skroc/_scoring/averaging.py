@@ -11,7 +11,7 @@ from skroc._roc.curve import ROCCurve, classes_of, tally_of
 from skroc._roc.metric import Metric
 from skroc._roc.ranking_metrics import PartialAUC, PartialAUCAbove
 from skroc._roc.streaming import count_predictions
-from skroc._validation.arrays import Array, tame_weights
+from skroc._validation.arrays import Array, rescale_weights
 from skroc._validation.dask import computes_dask, is_dask
 from skroc._validation.labels import (
     check_binary,
@@ -66,7 +66,7 @@ def evaluate(
     else:
         _check_multiclass_options(metric, multi_class, average)
         table = check_multiclass(y_true, y_score, labels, sample_weight)
-    table = table._replace(weights=tame_weights(table.weights))
+    table = table._replace(weights=rescale_weights(table.weights))
     verbose = check_verbose(verbose)
     if multi_class == "ovo" and not is_table(y_true):
         return _average_pairs(metric, table, average, verbose)

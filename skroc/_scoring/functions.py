@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 
-from skroc._costs.pricing import Pricing, check_decisions, mean_costs
+from skroc._costs.pricing import CostArguments, check_decisions, mean_costs
 from skroc._roc.ranking_metrics import make_metric
 from skroc._scoring.averaging import evaluate
 from skroc._validation.dask import computes_dask
@@ -286,7 +286,7 @@ def cost_loss(
     >>> cost_loss([0, 1, 0, 1], [1, 0, 0, 1], fn_cost=[10, 20, 30, 40])
     5.25
     """
-    pricing = Pricing(
+    pricing = CostArguments(
         fp_cost, fn_cost, tp_cost, tn_cost, cost_matrix, labels, pos_label
     )
     decided = {"y_pred": y_pred}
@@ -345,7 +345,7 @@ def savings_score(
     0.5
     """
     decided = {"y_pred": y_pred} | ({} if baseline is None else {"baseline": baseline})
-    pricing = Pricing(
+    pricing = CostArguments(
         fp_cost, fn_cost, tp_cost, tn_cost, cost_matrix, labels, pos_label
     )
     paid, blind = mean_costs(

@@ -49,7 +49,7 @@ from skroc._validation.arrays import (
     as_column,
     check_weights,
     count_rows,
-    tame_weights,
+    rescale_weights,
 )
 from skroc._validation.dask import computes_dask
 from skroc._validation.labels import known_positive, needs_pos_label
@@ -228,7 +228,7 @@ class Scorer:
             return greater  # the full AUC is the same for either class
         # The AUK and H are meant for a rare positive class.
         is_lesser = as_column(labels, "y_true") == lesser
-        weights = tame_weights(check_weights(sample_weight, len(is_lesser)))
+        weights = rescale_weights(check_weights(sample_weight, len(is_lesser)))
         return lesser if np.average(is_lesser, weights=weights) < 0.5 else greater
 
     def _score_decisions(

@@ -16,8 +16,8 @@ from skroc._roc.metric import Metric
 from skroc._roc.ranking_metrics import AUC
 from skroc._roc.tally import interpolate, running_share
 from skroc._stats.design import require_two_of_each
-from skroc._stats.design_effect import widening_of
-from skroc._stats.intervals import Spread, critical_value
+from skroc._stats.design_effect import design_effect_of
+from skroc._stats.intervals import SamplingError, critical_value
 from skroc._stats.method_notes import ADJUSTMENT, note
 from skroc._stats.ranked_sample import Sample, Scored
 from skroc._stats.result_types import Band, Interval
@@ -84,7 +84,7 @@ def band(
     spread = sample._replace(units=units.apart()).spread(0.0)
     if units.are_dependent:
         influence = sample.influence(AUC(), 0)
-        spread = spread.widened(widening_of(units, influence, sample.positive))
+        spread = spread.widened(design_effect_of(units, influence, sample.positive))
     sizes = spread.trials(check_share("confidence_level", confidence_level))
     curve = running_share(ranked.negatives), running_share(ranked.positives)
     return band_around([curve], *sizes, confidence_level, simultaneous)
@@ -101,7 +101,7 @@ def with_order_statistics(
     interval: Interval,
     metric: Metric,
     steps: Sequence[Array],
-    spread: Spread,
+    spread: SamplingError,
     level: float,
 ) -> Interval:
     """Widen the interval of one rate at another, where few rows place the threshold.

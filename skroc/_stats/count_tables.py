@@ -11,7 +11,7 @@ from skroc._costs.cost_table import CostTable
 from skroc._persistence.records import stored_as
 from skroc._roc.measures import Measure
 from skroc._stats.design import distinct_rows
-from skroc._stats.score_solver import Formula, Tables
+from skroc._stats.score_solver import CountTables, Formula
 from skroc._validation.arrays import Array, Rows
 from skroc._validation.labels import rows_by_group
 
@@ -24,7 +24,7 @@ _STACK = 1 << 15
 
 
 @stored_as("cells")
-class Outcomes(NamedTuple):
+class Cells(NamedTuple):
     """Kinds of rows, along the last axis of each array."""
 
     segments: Array
@@ -38,7 +38,7 @@ class Outcomes(NamedTuple):
     blocks: Array | None = None
 
     @classmethod
-    def joined(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
+    def joined(cls, parts: Sequence["Cells"]) -> "Cells":
         """Put kinds side by side, without their groups."""
         arrays = zip(*(part[:5] for part in parts), strict=True)
         segments, codes, actions, counts, weights = map(_side_by_side, arrays)
@@ -50,9 +50,9 @@ class Outcomes(NamedTuple):
         table = table._replace(varying=varying)
         return cls(segments, codes, actions, counts, weights, None, table)
 
-    def take(self, rows: Rows) -> "Outcomes":
+    def take(self, rows: Rows) -> "Cells":
         """Keep some of the kinds."""
-        return Outcomes(
+        return Cells(
             self.segments[rows],
             self.codes[rows],
             self.actions[:, rows],
@@ -63,15 +63,15 @@ class Outcomes(NamedTuple):
             None if self.blocks is None else self.blocks[:, rows],
         )
 
-    def independent(self) -> "Outcomes":
+    def independent(self) -> "Cells":
         """Forget the groups and the order in time."""
         return self._replace(groups=None, blocks=None)
 
-    def without_amounts(self) -> "Outcomes":
+    def without_amounts(self) -> "Cells":
         """Forget the costs that vary by row."""
         return self._replace(table=self.table._replace(varying={}))
 
-    def pooled(self) -> "Outcomes":
+    def pooled(self) -> "Cells":
         """Join the kinds that are alike. Amounts keep each row a kind of its own."""
         if self.table.varying or not len(self.codes):
             return self
@@ -98,7 +98,7 @@ class Outcomes(NamedTuple):
             np.copyto(paid, amounts, where=(self.codes == code) & (actions == action))
         return paid
 
-    def with_unseen(self, cells: Array, n_segments: int) -> tuple["Outcomes", Array]:
+    def with_unseen(self, cells: Array, n_segments: int) -> tuple["Cells", Array]:
         """Give each segment an empty kind for each of `cells`: a class, then actions.
 
         A row that could have occurred has the size-biased weight of its class, and the
@@ -110,8 +110,8 @@ class Outcomes(NamedTuple):
         none = np.zeros(len(segments))
         varying = {cell: (name, none) for cell, (name, _) in self.table.varying.items()}
         table = self.table._replace(varying=varying)
-        unseen = Outcomes(segments, every[0], every[1:], none, none, None, table)
-        both = Outcomes.joined([self, unseen])
+        unseen = Cells(segments, every[0], every[1:], none, none, None, table)
+        both = Cells.joined([self, unseen])
 
         _, decided = distinct_rows([both.segments, *both.actions])
         _, of_class = distinct_rows([both.segments, both.codes])
@@ -137,7 +137,7 @@ def _fill_size_biased(values: Array, counts: Array, likenesses: list[Array]) -> 
     values[is_empty] = np.nan_to_num(found)
 
 
-class Figure(NamedTuple):
+class TableStatistic(NamedTuple):
     """What the score engine needs to know of a measure.
 
     Under a prevalence the totals are those of the two classes over all rows, and then
@@ -164,7 +164,7 @@ class Figure(NamedTuple):
         layout: Array,
         prevalence: float | None,
         positive: int | None,
-    ) -> "Figure":
+    ) -> "TableStatistic":
         """`layout` gives the measure's argument for each class and action."""
         if measure.cells is None:
             n_totals = 3 * len(layout) if measure.of_classes else 4
@@ -196,7 +196,7 @@ class Figure(NamedTuple):
     @classmethod
     def of_cost(
         cls, table: CostTable, prevalence: float | None, positive: int | None
-    ) -> "Figure":
+    ) -> "TableStatistic":
         """Return the mean cost. No amount is known to be the greatest."""
         least, most = table.fixed.min(), table.fixed.max()
         for _, amounts in table.varying.values():
@@ -227,7 +227,7 @@ class Figure(NamedTuple):
         sizes = np.ones(len(segments)) if self.sizes is None else self.sizes[segments]
         return np.outer(self.range, sizes)
 
-    def tallies(self, rows: Outcomes, rule: int, is_own: Array | bool = True) -> Array:
+    def tallies(self, rows: Cells, rule: int, is_own: Array | bool = True) -> Array:
         """Return what a row of each kind adds to each total."""
         weights = rows.weights * is_own
         if self.cells is None:
@@ -249,7 +249,7 @@ class Figure(NamedTuple):
         split = [tally * is_of for is_of in sides for tally in own]
         return np.array([rows.weights * is_of for is_of in sides] + split)
 
-    def restated(self, totals: Array) -> Array:
+    def reweighted(self, totals: Array) -> Array:
         """Return the figure's own totals, at the prevalence if there is one."""
         if self.prevalence is None:
             return totals
@@ -259,11 +259,11 @@ class Figure(NamedTuple):
 
     def formula(self, totals: Array) -> Array:
         """Evaluate the figure."""
-        return self.of_totals(self.restated(totals))
+        return self.of_totals(self.reweighted(totals))
 
     def estimate(self, totals: Array) -> Array:
         """Evaluate the figure on totals that may lack a class or fall below 0."""
-        totals = self.restated(totals)
+        totals = self.reweighted(totals)
         if self.cells is None:
             return self.of_totals(totals)
         values = self.of_totals(totals.clip(0))
@@ -323,10 +323,10 @@ def _mean(totals: Array) -> Array:
     return totals[0] / totals[1]
 
 
-class Kinds:
+class SegmentTables:
     """The rows of one rule or of a pair, with the kinds that could have occurred."""
 
-    def __init__(self, observed: Outcomes, cells: Array, n_segments: int) -> None:
+    def __init__(self, observed: Cells, cells: Array, n_segments: int) -> None:
         self.observed, self.n_segments = observed, n_segments
         alone = observed.independent().pooled()
         rows, is_missing = alone.with_unseen(cells, n_segments)
@@ -340,8 +340,8 @@ class Kinds:
 
     def solve(
         self,
-        engine: Callable[[Tables, Array], Array],
-        figure: Figure,
+        engine: Callable[[CountTables, Array], Array],
+        statistic: TableStatistic,
         segments: Array,
         argument: Array,
     ) -> Array:
@@ -350,13 +350,15 @@ class Kinds:
         Each distinct table is solved once. The results lie along the last axis.
         """
         if segments.shape[1] == 1:
-            return engine(self._tables(figure, segments), argument)
+            return engine(self._tables(statistic, segments), argument)
         _, arguments = np.unique(argument, return_inverse=True)
         first, same = distinct_rows([arguments, *self._alike[segments]])
         places, found = [], []
         for stack in _stacks(self._widths[segments[:, first]].sum(axis=0)):
             own = first[stack]
-            found.append(engine(self._tables(figure, segments[:, own]), argument[own]))
+            found.append(
+                engine(self._tables(statistic, segments[:, own]), argument[own])
+            )
             places.append(stack)
         order = np.argsort(np.concatenate(places))
         return np.concatenate(found, axis=-1)[..., order[same]]
@@ -373,32 +375,34 @@ class Kinds:
             alike[stack] = stack[first[same]]
         return alike
 
-    def _padded(self, segments: Array) -> Outcomes:
+    def _padded(self, segments: Array) -> Cells:
         """Return a row of kinds for each segment, filled up with empty copies."""
         widths = self._widths[segments, None]
         steps = np.arange(widths.max())
         rows = self.rows.take(self._starts[segments, None] + steps % widths)
         return rows._replace(counts=rows.counts * (steps < widths))
 
-    def _tables(self, figure: Figure, segments: Array) -> Tables:
+    def _tables(self, statistic: TableStatistic, segments: Array) -> CountTables:
         """Return tables whose totals are the first side's, and then the second's."""
         parts = [self._padded(own) for own in segments]
-        if figure.prevalence is not None and self.n_segments > 1:
+        if statistic.prevalence is not None and self.n_segments > 1:
             parts.append(self._rest(parts))
-        rows = Outcomes.joined(parts)
+        rows = Cells.joined(parts)
         owners = np.repeat(range(len(parts)), [p.codes.shape[1] for p in parts])
         sides = [
-            figure.tallies(rows, rule, owners == side)
+            statistic.tallies(rows, rule, owners == side)
             for side in range(len(segments))
             for rule in range(len(rows.actions))
         ]
         tallies = np.concatenate(sides)
         # Rows that count in no total have no say, and without them a share is linear.
-        return Tables((rows.counts * tallies.any(axis=0)).T, tallies.swapaxes(1, 2))
+        return CountTables(
+            (rows.counts * tallies.any(axis=0)).T, tallies.swapaxes(1, 2)
+        )
 
-    def _rest(self, parts: list[Outcomes]) -> Outcomes:
+    def _rest(self, parts: list[Cells]) -> Cells:
         """Pool the other segments by class, since they too set the classes' weights."""
-        own = Outcomes.joined(parts)
+        own = Cells.joined(parts)
         totals, squares = (self._moments - _class_moments(own)).transpose(1, 0, 2)
         is_there = totals > 1e-9 * self._moments[0]  # and not mere rounding
         weights = np.where(is_there, squares / totals, 0)
@@ -414,7 +418,7 @@ class Kinds:
         return _class_moments(self.rows)
 
 
-def _class_moments(rows: Outcomes) -> Array:
+def _class_moments(rows: Cells) -> Array:
     """Return the sum of weights and of their squares, in each of two classes."""
     of_class = rows.codes[..., None] == [0, 1]
     weighted = rows.counts * rows.weights

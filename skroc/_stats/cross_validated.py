@@ -14,19 +14,19 @@ from skroc._stats.bands import band_around, with_order_statistics
 from skroc._stats.design import Segments, Units, distinct_rows, require_two_of_each
 from skroc._stats.design_effect import (
     Clusters,
+    DesignEffect,
     Influences,
-    Widening,
     time_blocks,
     widest,
 )
 from skroc._stats.intervals import (
-    Spread,
-    guarded_interval,
-    if_few,
+    SamplingError,
+    logit_interval,
     paired_std_error,
     paired_test,
-    plain_interval,
     satterthwaite,
+    small_sample_df,
+    wald_interval,
 )
 from skroc._stats.method_notes import ADJUSTMENT, ESTIMATE, VARIANCE, note
 from skroc._stats.result_types import Band, Comparison, Interval
@@ -195,7 +195,7 @@ def _overlap(aucs: Sequence[float], size: float, half_noise: float) -> float:
     return float(np.mean(half_noise / (half_noise + t_squared)))
 
 
-def _spread(data: _Folds, found: _Evaluated, half_noise: float) -> Spread:
+def _spread(data: _Folds, found: _Evaluated, half_noise: float) -> SamplingError:
     """Take the larger of the variances within and between the folds."""
     note(
         VARIANCE,
@@ -215,7 +215,7 @@ def _spread(data: _Folds, found: _Evaluated, half_noise: float) -> Spread:
         @ found.slopes
         for fold in data.folds
     ]
-    spread = Spread(
+    spread = SamplingError(
         data.variance(found.influences),
         *_class_sizes(data.pool, data.is_sampled),
         data.shares.max(),
@@ -231,17 +231,19 @@ def _spread(data: _Folds, found: _Evaluated, half_noise: float) -> Spread:
     spread = spread._replace(variance=float(max(within, between)), df=df)
     if not data.are_dependent:
         return spread
-    widening, independent = _widening(data, found)
-    if math.isinf(widening.df.item()):
+    design_effect, independent = _widening(data, found)
+    if math.isinf(design_effect.df.item()):
         return spread
     # The variance between the folds may hold some of the groups' effect already.
-    needed = widening.effect * max(within + spread.prevalence_variance, independent)
+    needed = design_effect.effect * max(
+        within + spread.prevalence_variance, independent
+    )
     held = spread.variance + spread.prevalence_variance
-    effect = np.maximum(needed / held, 1) if held else widening.effect
-    return spread.widened(widening._replace(effect=effect))
+    effect = np.maximum(needed / held, 1) if held else design_effect.effect
+    return spread.widened(design_effect._replace(effect=effect))
 
 
-def _widening(data: _Folds, found: _Evaluated) -> tuple[Widening, float]:
+def _widening(data: _Folds, found: _Evaluated) -> tuple[DesignEffect, float]:
     """Return what groups do to the folds' mean, and its variance without them."""
     pool, n_folds = data.pool, len(data.folds)
     folds = np.repeat(range(n_folds), [len(fold.rows) for fold in data.folds])
@@ -265,8 +267,10 @@ def _widening(data: _Folds, found: _Evaluated) -> tuple[Widening, float]:
     groupings = [] if pool.groups is None else [pool.groups]
     if pool.is_ordered:
         groupings.append(time_blocks(rows.segments))
-    widening = widest(Clusters(shifted, groups).widening() for groups in groupings)
-    return widening, rows.variances().item()
+    design_effect = widest(
+        Clusters(shifted, groups).design_effect() for groups in groupings
+    )
+    return design_effect, rows.variances().item()
 
 
 def _pooled_value(metric: Metric, held: HeldOut) -> float:
@@ -321,7 +325,9 @@ def _pooled_influences(metric: Metric, data: _Folds) -> list[Array]:
     return np.split(influence, np.cumsum([len(fold.rows) for fold in data.folds])[:-1])
 
 
-def _corrected(metric: Metric, mean: float, bias: float, spread: Spread) -> float:
+def _corrected(
+    metric: Metric, mean: float, bias: float, spread: SamplingError
+) -> float:
     return max(mean - bias, min(float(metric.range(spread.prevalence)[0]), mean))
 
 
@@ -340,7 +346,7 @@ def _require_many_groups(data: _Folds) -> None:
 
 def spread_across_folds(
     metric: Metric, held: Sequence[HeldOut], is_sampled: bool
-) -> Spread:
+) -> SamplingError:
     """Return the error of one model's mean, or of the first's less the second's."""
     data = _Folds(held[0], is_sampled)
     found = _evaluate(metric, data)
@@ -374,7 +380,7 @@ def interval_across_folds(
     if method == "influence":
         _require_many_groups(data)
         variance = data.variance(found.influences, grouped=True)
-        return plain_interval(metric, mean, variance, level)
+        return wald_interval(metric, mean, variance, level)
     estimate, centres, rest = mean, [mean], 0.0
     if metric.bias_power:
         gap, rest = _bias(metric, data)
@@ -392,7 +398,7 @@ def interval_across_folds(
         ESTIMATE,
         f"The estimate is the folds' mean{'' if is_mean else ' less its bias'}.",
     )
-    around = [guarded_interval(metric, c, spread, level, doubt=rest) for c in centres]
+    around = [logit_interval(metric, c, spread, level, doubt=rest) for c in centres]
     low, high = min(own.low for own in around), max(own.high for own in around)
     interval = Interval(estimate, low, max(high, mean), around[0].std_error)
     if held.positive is None:
@@ -422,7 +428,9 @@ def compare_across_folds(
     bias = difference - (of_a - of_b) if metric.bias_power else 0.0
     std_error = paired_std_error(metric, spread)
     df = float(np.minimum(data.n_units - 1.0, spread.group_df))
-    test = paired_test(difference, std_error, level, metric.width, bias, if_few(df))
+    test = paired_test(
+        difference, std_error, level, metric.width, bias, small_sample_df(df)
+    )
     if corrects_bias:
         test = test._replace(difference=difference - bias)
     return test, spread.std_error**2, df
@@ -437,10 +445,12 @@ def band_across_folds(
 ) -> Band:
     """Return a band around the curves, as wide as the distinct rows call for."""
     held = _with_repeats_as_rows(held, is_sampled)
-    spread = Spread(0.0, *_class_sizes(held, is_sampled), 0.5)
+    spread = SamplingError(0.0, *_class_sizes(held, is_sampled), 0.5)
     if held.groups is not None or held.is_ordered:
         if not has_spread_across_folds(held):  # the folds are too small to show it
             held = held._replace(fold=np.zeros_like(held.fold))
-        spread = spread.widened(spread_across_folds(AUC(), [held], is_sampled).widening)
+        spread = spread.widened(
+            spread_across_folds(AUC(), [held], is_sampled).design_effect
+        )
     sizes = spread.trials(check_share("confidence_level", confidence_level))
     return band_around(curves, *sizes, confidence_level, simultaneous)

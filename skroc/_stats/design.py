@@ -12,7 +12,7 @@ from scipy import sparse
 
 from skroc._persistence.records import stored_as
 from skroc._stats.method_notes import VARIANCE, note
-from skroc._validation.arrays import Array, Rows, check_weight_type, tame_weights
+from skroc._validation.arrays import Array, Rows, check_weight_type, rescale_weights
 from skroc._validation.labels import check_groups, encode_segments, twin_spellings
 from skroc._validation.messages import counted, warn
 
@@ -72,7 +72,7 @@ class Units(NamedTuple):
         """Find the units. `rows` names each row's place, if some come again."""
         counts = np.ones(n_rows) if weights is None else weights
         if is_sampled:
-            counts = tame_weights(counts)
+            counts = rescale_weights(counts)
             counts = counts / counts.mean()
         if (ids := rows if groups is None else groups) is None:
             return cls(

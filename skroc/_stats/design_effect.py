@@ -21,14 +21,14 @@ N_BLOCKS = 10
 _USUAL_LEVEL = 0.95
 
 
-class Widening(NamedTuple):
+class DesignEffect(NamedTuple):
     """The degrees of freedom and the design effect of each of some figures."""
 
     df: Array
     effect: Array
 
     @classmethod
-    def none(cls, n_figures: int = 1) -> "Widening":
+    def none(cls, n_figures: int = 1) -> "DesignEffect":
         """Return those of independent rows."""
         return cls(np.full(n_figures, np.inf), np.ones(n_figures))
 
@@ -39,7 +39,7 @@ class Widening(NamedTuple):
 
     def rows_per_trial(self, level: float) -> Array:
         """Return how many rows are worth one independent row, at this level."""
-        return (self.z(level) / Widening.none().z(level)) ** 2
+        return (self.z(level) / DesignEffect.none().z(level)) ** 2
 
     def test(self, score: Array) -> tuple[Array, Array]:
         """Turn a score statistic into Student's. Return that and its p-value."""
@@ -47,22 +47,22 @@ class Widening(NamedTuple):
         pvalue = np.where(self.df > 0, 2 * stdtr(self.df, -np.abs(statistic)), 1)
         return statistic, pvalue
 
-    def wider(self, other: "Widening") -> "Widening":
+    def wider(self, other: "DesignEffect") -> "DesignEffect":
         """Take, for each figure, whichever of two gives the wider interval."""
         return _either(self.z(_USUAL_LEVEL) >= other.z(_USUAL_LEVEL), self, other)
 
-    def narrower(self, other: "Widening") -> "Widening":
+    def narrower(self, other: "DesignEffect") -> "DesignEffect":
         """Take, for each figure, whichever of two gives the narrower interval."""
         return _either(self.z(_USUAL_LEVEL) <= other.z(_USUAL_LEVEL), self, other)
 
 
-def _either(is_first: Array, first: Widening, second: Widening) -> Widening:
-    return Widening(*np.where(is_first, first, second))
+def _either(is_first: Array, first: DesignEffect, second: DesignEffect) -> DesignEffect:
+    return DesignEffect(*np.where(is_first, first, second))
 
 
-def widest(widenings: Iterable[Widening], n_figures: int = 1) -> Widening:
+def widest(widenings: Iterable[DesignEffect], n_figures: int = 1) -> DesignEffect:
     """Take the widest of those that several groupings give."""
-    return reduce(Widening.wider, widenings, Widening.none(n_figures))
+    return reduce(DesignEffect.wider, widenings, DesignEffect.none(n_figures))
 
 
 def time_blocks(segments: Segments) -> Array:
@@ -93,14 +93,14 @@ class Influences(NamedTuple):
         return self.segments.totals((self.weights * self.values) ** 2 / self.copies)
 
 
-def widening_of(
+def design_effect_of(
     units: Units,
     influence: Array,
     classes: Array,
     segments: Segments | None = None,
     *,
     has_ceiling: bool = False,
-) -> Widening:
+) -> DesignEffect:
     """Return what groups and the order in time do to a figure in each segment.
 
     A figure of the rows' outcomes `has_ceiling`: see `Clusters.ceiling`.
@@ -114,7 +114,9 @@ def widening_of(
     if units.is_ordered:
         found.append(Clusters(rows, time_blocks(segments)))
     each = (
-        own.widening().narrower(own.ceiling()) if has_ceiling else own.widening()
+        own.design_effect().narrower(own.ceiling())
+        if has_ceiling
+        else own.design_effect()
         for own in found
     )
     return widest(each, segments.count)
@@ -202,22 +204,24 @@ class Clusters:
         return self._owners.totals(self._totals**2) + self._most * self._unseen
 
     @np.errstate(all="ignore")
-    def widening(self) -> Widening:
+    def design_effect(self) -> DesignEffect:
         """Return the widening of each segment's figure."""
         effect = self._grouped / (self._independent + self._unseen)
         # Where nothing varies, that is NaN, and the rows of a group may be all alike.
-        return Widening(self._df, np.fmin(np.maximum(effect, 1), self._most))
+        return DesignEffect(self._df, np.fmin(np.maximum(effect, 1), self._most))
 
     @np.errstate(all="ignore")
-    def ceiling(self) -> Widening:
+    def ceiling(self) -> DesignEffect:
         """Return the widening of a binomial count, were each group's rows all alike.
 
         Such a figure needs no more, however few groups hold a rare class.
         """
-        return Widening(self._all.df, self._most)
+        return DesignEffect(self._all.df, self._most)
 
     @np.errstate(all="ignore")
-    def between(self, a: Array, b: Array, turned: Array) -> tuple[Widening, Widening]:
+    def between(
+        self, a: Array, b: Array, turned: Array
+    ) -> tuple[DesignEffect, DesignEffect]:
         """Return the widening and the ceiling of differences between segments.
 
         `turned` is the most that one row would add to each segment's variance by
@@ -235,9 +239,9 @@ class Clusters:
         independent = variances[a] + variances[b]
 
         # Without a group in common there are two means, and Welch's df.
-        own = self.widening()
+        own = self.design_effect()
         parts = np.array([variances[a], variances[b]]) / independent
-        apart = Widening(
+        apart = DesignEffect(
             1 / np.sum(parts**2 / own.df[[a, b]], axis=0),
             np.sum(parts * own.effect[[a, b]], axis=0),
         )
@@ -247,13 +251,13 @@ class Clusters:
         covariance = self._products(self._totals, a, b)
         effect = (self._grouped[a] + self._grouped[b] - 2 * covariance) / independent
         least = np.fmin(effect + (turned[a] + turned[b]) / independent, 1)
-        paired = Widening(
+        paired = DesignEffect(
             np.minimum.reduce([both.df, own.df[a], own.df[b]]),
             np.fmin(np.maximum(effect, least), most),
         )
         is_paired = (shared > 0) | np.isnan(apart.df + apart.effect)
         all_df = np.minimum.reduce([both.df, self._all.df[a], self._all.df[b]])
-        return _either(is_paired, paired, apart), Widening(all_df, most)
+        return _either(is_paired, paired, apart), DesignEffect(all_df, most)
 
     def _products(self, values: Array, a: Array, b: Array) -> Array:
         """Sum two segments' products over the groups, without a table for each pair."""

@@ -6,14 +6,14 @@ import numpy as np
 
 from skroc._costs.cost_table import CostTable
 from skroc._persistence.records import stored_as
-from skroc._stats.count_tables import Outcomes
+from skroc._stats.count_tables import Cells
 from skroc._stats.design import Design, Segments, distinct_rows
 from skroc._stats.method_notes import VARIANCE, note
 from skroc._validation.arrays import Array
 
 
 @stored_as("calibration error")
-class RiskError(NamedTuple):
+class CalibrationVariance(NamedTuple):
     """What the held-out rows show of the errors of the calibrated risks."""
 
     variances: Array  # class by bin of scores: that of an offset in the log risk
@@ -26,7 +26,7 @@ class Risked(NamedTuple):
     risks: Array  # class by row
     codes: Array  # each row's class, or -1 if it is missing
     bins: Array
-    error: RiskError | None  # None for a model without held-out rows
+    error: CalibrationVariance | None  # None for a model without held-out rows
 
 
 @stored_as("forecast")
@@ -99,20 +99,20 @@ class Forecast(NamedTuple):
             np.clip(within / np.maximum(weights * _gini(risks), 1e-300), 0, 1),
         )
 
-    def of_class(self, code: int, segments: Segments) -> Outcomes:
+    def of_class(self, code: int, segments: Segments) -> Cells:
         """Return the kinds, with their weight in one class as their count."""
         ones = np.ones(len(self.weights))
         codes = np.full(len(ones), code)
         counts = self.outcomes[code]
-        return Outcomes(
+        return Cells(
             segments.codes, codes, self.actions, counts, ones, None, self.table
         )
 
-    def expected_table(self) -> Outcomes:
+    def expected_table(self) -> Cells:
         """Return rows that have, between them, just the known and expected outcomes."""
         codes, kinds = np.nonzero(self.outcomes)
         weights = self.squares / self.weights  # 1, unless they are sampling weights
-        return Outcomes(
+        return Cells(
             self.segments[kinds],
             codes,
             self.actions[:, kinds],
@@ -136,7 +136,11 @@ class Forecast(NamedTuple):
         )
 
     def errors(
-        self, slopes: Array, segments: Segments, error: RiskError | None, risked: Array
+        self,
+        slopes: Array,
+        segments: Segments,
+        error: CalibrationVariance | None,
+        risked: Array,
     ) -> tuple[Array, Array]:
         """Return each segment's variance from chance, and its loadings on the risks.
 

@@ -9,7 +9,7 @@ from scipy.special import betainc, betaincinv, expit, logit, ndtr, ndtri, stdtr,
 
 from skroc._roc.metric import Metric
 from skroc._stats.design import Numbers
-from skroc._stats.design_effect import Widening
+from skroc._stats.design_effect import DesignEffect
 from skroc._stats.method_notes import LIMITS, TEST, note
 from skroc._stats.result_types import Comparison, Interval
 from skroc._validation.arrays import Array
@@ -28,7 +28,7 @@ _LEAST_MARGIN = 0.25
 GREATEST_Z = 1e3
 
 
-class Spread(NamedTuple):
+class SamplingError(NamedTuple):
     """What is known about the error of an estimate, or of an array of them."""
 
     variance: Numbers  # with the size of each class held fixed
@@ -42,18 +42,20 @@ class Spread(NamedTuple):
     effect: float = 1.0
     group_df: float = math.inf
 
-    def widened(self, widening: Widening) -> "Spread":
+    def widened(self, design_effect: DesignEffect) -> "SamplingError":
         """Add what groups do."""
-        return self._replace(effect=widening.effect.item(), group_df=widening.df.item())
+        return self._replace(
+            effect=design_effect.effect.item(), group_df=design_effect.df.item()
+        )
 
     @property
-    def widening(self) -> Widening:
+    def design_effect(self) -> DesignEffect:
         """What groups do."""
-        return Widening(np.array([self.group_df]), np.array([self.effect]))
+        return DesignEffect(np.array([self.group_df]), np.array([self.effect]))
 
     def trials(self, level: float) -> tuple[float, float]:
         """Return the independent negatives and positives that the rows are worth."""
-        worth = max(1 / self.widening.rows_per_trial(level).item(), 1e-9)
+        worth = max(1 / self.design_effect.rows_per_trial(level).item(), 1e-9)
         return worth * self.n_negative, worth * self.n_positive
 
     @property
@@ -82,7 +84,7 @@ def satterthwaite(sizes: ArrayLike, n_means: int = 1) -> Any:
     return np.sum(1 / sizes, axis=0) ** 2 / np.sum(squares, axis=0)
 
 
-def if_few(df: Numbers, otherwise: Numbers = math.inf) -> Array:
+def small_sample_df(df: Numbers, otherwise: Numbers = math.inf) -> Array:
     """Return few degrees of freedom as they are, and else those of the usual test."""
     note(TEST, f"Student's t is used below {_FEW_DEGREES} degrees of freedom.")
     return np.where(df < _FEW_DEGREES, df, otherwise)
@@ -102,7 +104,7 @@ def _plain(kind: Any, *values: Any) -> Any:
     return kind(*map(plain_number, values))
 
 
-def plain_interval(
+def wald_interval(
     metric: Metric, estimate: Numbers, variance: Numbers, confidence_level: float
 ) -> Interval:
     """Return the symmetric interval, cut off at the ends of the range."""
@@ -113,10 +115,10 @@ def plain_interval(
     return _plain(Interval, estimate, low, high, std_error)
 
 
-def guarded_interval(
+def logit_interval(
     metric: Metric,
     estimate: Numbers,
-    spread: Spread,
+    spread: SamplingError,
     confidence_level: float,
     optimism: float = 0.0,
     doubt: float = 0.0,
@@ -156,7 +158,7 @@ def guarded_interval(
     low, high = worst + (best - worst) * shares
     # The two sources of error are independent, so their margins add as squares.
     # That of a rare class's share is skewed, as Wilson's interval is.
-    z = min(spread.widening.z(confidence_level).item(), GREATEST_Z)
+    z = min(spread.design_effect.z(confidence_level).item(), GREATEST_Z)
     skew = (
         spread.prevalence_sign
         * (1 - 2 * spread.prevalence)
@@ -222,7 +224,7 @@ def paired_test(
     return _plain(Comparison, difference, low, high, statistic, pvalue)
 
 
-def paired_std_error(metric: Metric, spread: Spread) -> Any:
+def paired_std_error(metric: Metric, spread: SamplingError) -> Any:
     """Return the standard error of a difference.
 
     A sample without spread, such as two perfect rankings, proves no certainty. It

@@ -12,7 +12,7 @@ ESTIMATE, VARIANCE, LIMITS, ADJUSTMENT, TEST = range(5)
 
 
 @stored_as("method note")
-class Note(NamedTuple):
+class MethodNote(NamedTuple):
     """Whole sentences on one step of a method."""
 
     step: int
@@ -20,19 +20,19 @@ class Note(NamedTuple):
     references: tuple[str, ...]
 
 
-_TAKEN: ContextVar[set[Note] | None] = ContextVar("notes", default=None)
+_TAKEN: ContextVar[set[MethodNote] | None] = ContextVar("notes", default=None)
 
 
 def note(step: int, text: str, *references: str) -> None:
     """Record a step, from the code that takes it."""
     if (taken := _TAKEN.get()) is not None:
-        taken.add(Note(step, text, references))
+        taken.add(MethodNote(step, text, references))
 
 
 @contextmanager
-def taking_notes() -> Iterator[set[Note]]:
+def taking_notes() -> Iterator[set[MethodNote]]:
     """Collect the notes of all that is computed inside."""
-    taken: set[Note] = set()
+    taken: set[MethodNote] = set()
     token = _TAKEN.set(taken)
     try:
         yield taken

@@ -12,7 +12,7 @@ from skroc._persistence.records import stored_as
 from skroc._roc.metric import Metric
 from skroc._roc.tally import RankedRows
 from skroc._stats.design import Design, Units, require_two_of_each
-from skroc._stats.intervals import Spread
+from skroc._stats.intervals import SamplingError
 from skroc._validation.arrays import Array, Rows, check_scores
 from skroc._validation.labels import (
     check_binary,
@@ -59,11 +59,11 @@ class Sample(NamedTuple):
             prevalence_slope * (self.positive - self._share) / self.units.weights.sum()
         )
 
-    def spread(self, variance: float, prevalence_slope: float = 0.0) -> Spread:
+    def spread(self, variance: float, prevalence_slope: float = 0.0) -> SamplingError:
         """Add the sizes, and the error that the share of positives brings."""
         of_balance = self.units.variance(self.balance_influence(prevalence_slope))
         sign = math.copysign(1, prevalence_slope)
-        return Spread(variance, *self.sizes, self._share, of_balance, sign)
+        return SamplingError(variance, *self.sizes, self._share, of_balance, sign)
 
     @property
     def _share(self) -> float:
@@ -123,12 +123,14 @@ class ClassesSample(NamedTuple):
         strata = [self.codes == k for k in np.unique(self.codes)]
         return self.units.stratified_variance(influence, strata)
 
-    def spread(self, variance: float, prevalence_slope: float = 0.0) -> Spread:
+    def spread(self, variance: float, prevalence_slope: float = 0.0) -> SamplingError:
         """Add the sizes of the rarest class and of the rest."""
         rarest = min(
             (self.codes == k for k in np.unique(self.codes)), key=self.units.size
         )
-        return Spread(variance, self.units.size(~rarest), self.units.size(rarest), 0.5)
+        return SamplingError(
+            variance, self.units.size(~rarest), self.units.size(rarest), 0.5
+        )
 
 
 @stored_as("scored rows")

@@ -30,15 +30,15 @@ _TOLERANCE = 1e-7
 _TANGENT_ROUNDS, _MOST_ROUNDS = 20, 100
 
 
-class Tables(NamedTuple):
+class CountTables(NamedTuple):
     """Rows that are pooled into kinds, within which they are alike for one figure."""
 
     counts: Array  # kind by table; 0 for a kind that could occur and did not
     tallies: Array  # total by kind by table: what one such row adds to each total
 
-    def take(self, tables: Array) -> "Tables":
+    def take(self, tables: Array) -> "CountTables":
         """Keep some of the tables."""
-        return Tables(_take(self.counts, tables), _take(self.tallies, tables))
+        return CountTables(_take(self.counts, tables), _take(self.tallies, tables))
 
     def totals(self, counts: Array) -> Array:
         """Return the totals that some counts make, with a column for each table."""
@@ -88,7 +88,7 @@ class _Fit(NamedTuple):
 
 
 # One round, from a fit to the next. It also says which tables have yet to settle.
-_Round: TypeAlias = Callable[[Formula, Tables, Goal, _Fit], tuple[_Fit, Array]]
+_Round: TypeAlias = Callable[[Formula, CountTables, Goal, _Fit], tuple[_Fit, Array]]
 
 
 def value_and_gradient(formula: Formula, totals: Array) -> tuple[Array, Array]:
@@ -98,7 +98,7 @@ def value_and_gradient(formula: Formula, totals: Array) -> tuple[Array, Array]:
     return stepped[0].real, stepped.imag / _COMPLEX_STEP
 
 
-def likeliest(formula: Formula, tables: Tables, goal: Goal) -> Array:
+def constrained_mle(formula: Formula, tables: CountTables, goal: Goal) -> Array:
     """Return the fitted counts."""
     start = np.maximum(tables.counts, NUDGE)
     fitted, left = _repeat(_tangent, _TANGENT_ROUNDS, formula, tables, goal, start)
@@ -117,7 +117,7 @@ def _repeat(
     one_round: _Round,
     n_rounds: int,
     formula: Formula,
-    tables: Tables,
+    tables: CountTables,
     goal: Goal,
     start: Array,
 ) -> tuple[Array, Array]:
@@ -144,7 +144,7 @@ def _is_unsettled(counts: Array, move: Array, slopes: Array, value: Array) -> Ar
 
 
 def _tangent(
-    formula: Formula, tables: Tables, goal: Goal, fit: _Fit
+    formula: Formula, tables: CountTables, goal: Goal, fit: _Fit
 ) -> tuple[_Fit, Array]:
     """Move towards the solution for the figure's tangent at the current table."""
     counts = tables.counts
@@ -203,7 +203,7 @@ def _tilted(
 
 
 def _newton(
-    formula: Formula, tables: Tables, goal: Goal, fit: _Fit
+    formula: Formula, tables: CountTables, goal: Goal, fit: _Fit
 ) -> tuple[_Fit, Array]:
     """Take a step of Newton's method on Lagrange's conditions and on the goal."""
     counts, fitted = tables.counts, fit.counts
@@ -237,7 +237,7 @@ def _newton(
 
 
 def _second_order(
-    formula: Formula, tables: Tables, counts: Array
+    formula: Formula, tables: CountTables, counts: Array
 ) -> tuple[Array, Array, Array]:
     """Return the figure, its gradient and its Hessian in the totals."""
     totals = tables.totals(counts)
@@ -278,7 +278,7 @@ def _take(values: Array, tables: Array) -> Array:
     return values.swapaxes(-1, -2).take(tables, axis=-2).swapaxes(-1, -2)
 
 
-def score_limits(formula: Formula, tables: Tables, z: Array) -> Array:
+def score_limits(formula: Formula, tables: CountTables, z: Array) -> Array:
     """Return the lower and the upper limits, each table's at its own `z`."""
     note(
         LIMITS,
@@ -292,7 +292,7 @@ def score_limits(formula: Formula, tables: Tables, z: Array) -> Array:
     )
     both = tables.take(np.tile(np.arange(len(z)), 2))
     goal = Goal(np.repeat([-1.0, 1.0], len(z)), np.tile(z, 2), None)
-    return formula(both.totals(likeliest(formula, both, goal))).reshape(2, -1)
+    return formula(both.totals(constrained_mle(formula, both, goal))).reshape(2, -1)
 
 
 @np.errstate(all="ignore")
@@ -300,16 +300,16 @@ def limits_of_counts(
     formula: Callable[..., Array], counts: Array, level: float
 ) -> Array:
     """Return the two limits of a function that takes each count of one plain table."""
-    tables = Tables(counts[:, None], np.eye(len(counts))[:, :, None])
+    tables = CountTables(counts[:, None], np.eye(len(counts))[:, :, None])
     z = np.array([critical_value(level)])
     return score_limits(lambda totals: formula(*totals), tables, z)[:, 0]
 
 
-def score_statistic(formula: Formula, tables: Tables, null: Array) -> Array:
+def score_statistic(formula: Formula, tables: CountTables, null: Array) -> Array:
     """Return the signed z at which a limit reaches `null`."""
     tables = tables.take(np.arange(len(null)))
     signs = np.sign(formula(tables.totals(tables.counts)) - null)
-    fitted = likeliest(formula, tables, Goal(-signs, np.zeros(len(null)), null))
+    fitted = constrained_mle(formula, tables, Goal(-signs, np.zeros(len(null)), null))
     # A null that leaves no room for a row that occurred is false for certain.
     is_refuted = np.any((tables.counts > 0) & (fitted <= 10 * NUDGE), axis=0)
     return signs * np.where(is_refuted, np.inf, np.sqrt(tables.pearson(fitted)))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skroc._stats.count_tables import Figure, Kinds, Outcomes
+from skroc._stats.count_tables import Cells, SegmentTables, TableStatistic
 from skroc._stats.design import (
     Segments,
     Units,
@@ -16,7 +16,7 @@ from skroc._stats.design import (
     segment_correlations,
     segment_variances,
 )
-from skroc._stats.design_effect import Clusters, Influences, Widening
+from skroc._stats.design_effect import Clusters, DesignEffect, Influences
 from skroc._stats.intervals import GREATEST_Z
 from skroc._stats.score_solver import (
     Formula,
@@ -30,39 +30,41 @@ from skroc._validation.arrays import Array
 class Tabulation:
     """A rule's figure, or the first rule's less the second's."""
 
-    def __init__(self, figure: Figure, kinds: Kinds, n_sampled: float | None) -> None:
-        self.figure, self.kinds, self.n_sampled = figure, kinds, n_sampled
+    def __init__(
+        self, statistic: TableStatistic, kinds: SegmentTables, n_sampled: float | None
+    ) -> None:
+        self.statistic, self.kinds, self.n_sampled = statistic, kinds, n_sampled
         self.rows = kinds.observed
         self.segments = Segments(self.rows.segments, kinds.n_segments)
         self.tallies = self.tallies_of(self.rows)
         self.totals = self.totals_of(self.rows, self.tallies)
 
-    def tallies_of(self, rows: Outcomes) -> Array:
+    def tallies_of(self, rows: Cells) -> Array:
         """Return what each kind adds to the totals, by rule."""
         rules = range(len(rows.actions))
-        return np.array([self.figure.tallies(rows, rule) for rule in rules])
+        return np.array([self.statistic.tallies(rows, rule) for rule in rules])
 
-    def totals_of(self, rows: Outcomes, tallies: Array) -> Array:
+    def totals_of(self, rows: Cells, tallies: Array) -> Array:
         """Return the totals, by rule, with a column for each segment."""
         segments = self.segments._replace(codes=rows.segments)
         totals = np.array(
             [[segments.totals(rows.counts * own) for own in rule] for rule in tallies],
             dtype=float,
         )
-        if self.figure.prevalence is not None:
+        if self.statistic.prevalence is not None:
             totals[:, :2] = totals[:, :2].sum(axis=2, keepdims=True)
         return totals
 
     def _gradient(self, totals: Array) -> Array:
         """Return the slopes in the totals, in the same shape."""
-        slopes = [value_and_gradient(self.figure.formula, own)[1] for own in totals]
+        slopes = [value_and_gradient(self.statistic.formula, own)[1] for own in totals]
         return np.array([slopes[0], *(-other for other in slopes[1:])])
 
     @cached_property
     def _influence(self) -> Array:
         """How far a unit of each kind's weight moves its segment's figure."""
         gradient = self._gradient(self.totals)
-        if self.figure.prevalence is not None:
+        if self.statistic.prevalence is not None:
             gradient[:, :2] = 0  # the sandwich allows for fixed classes by itself
         return _slopes(gradient, self.rows, self.tallies) / self.rows.weights
 
@@ -87,8 +89,8 @@ class Tabulation:
 
     def sandwich(self, groups: Array | None) -> Array:
         """Return the variance in each segment, with these groups as independent."""
-        is_restated = self.figure.prevalence is not None
-        fixed = self.rows.codes == self.figure.positive if is_restated else None
+        is_restated = self.statistic.prevalence is not None
+        fixed = self.rows.codes == self.statistic.positive if is_restated else None
         units = self._units(groups)
         return segment_variances(units, self._influence, self.segments, fixed)
 
@@ -101,22 +103,24 @@ class Tabulation:
         """Count the rows of each segment that have a say in the figure."""
         return self.segments.totals(self.rows.counts * self.tallies.any(axis=(0, 1)))
 
-    def widening(self, segments: Array) -> Widening:
+    def design_effect(self, segments: Array) -> DesignEffect:
         """Return what groups do to each column of `segments`: one, or a pair."""
-        none = Widening.none(segments.shape[1])
+        none = DesignEffect.none(segments.shape[1])
         if not self._groupings:
             return none
         clusters, turned = self._clusters
         found = []
         for own in clusters:
             if len(segments) == 1:
-                each = own.widening().narrower(own.ceiling())
-                found.append(Widening(*np.array(each)[:, segments[0]]))
+                each = own.design_effect().narrower(own.ceiling())
+                found.append(DesignEffect(*np.array(each)[:, segments[0]]))
             else:
                 each, ceiling = own.between(segments[0], segments[1], turned)
                 found.append(each.narrower(ceiling))
         is_constant = turned[segments].sum(axis=0) == 0  # whatever the groups
-        return Widening(*np.where(is_constant, none, reduce(Widening.wider, found)))
+        return DesignEffect(
+            *np.where(is_constant, none, reduce(DesignEffect.wider, found))
+        )
 
     @cached_property
     def _clusters(self) -> tuple[list[Clusters], Array]:
@@ -168,20 +172,22 @@ def _spans(values: Array, ids: Array, is_counted: Array) -> Array:
     return (high - low).clip(0)
 
 
-def _slopes(gradient: Array, rows: Outcomes, tallies: Array) -> Array:
+def _slopes(gradient: Array, rows: Cells, tallies: Array) -> Array:
     """Return how far one more row of each kind moves its segment's figure."""
     return np.einsum("rtk,rtk->k", gradient.take(rows.segments, axis=2), tallies)
 
 
-class Values(NamedTuple):
+class CorrectedValues(NamedTuple):
     """Figures after and before their optimism is taken off."""
 
     estimate: Array
     apparent: Array
 
-    def take(self, rule: int, segments: Array) -> "Values":
+    def take(self, rule: int, segments: Array) -> "CorrectedValues":
         """Keep one rule's figures, in some segments."""
-        return Values(self.estimate[rule, segments], self.apparent[rule, segments])
+        return CorrectedValues(
+            self.estimate[rule, segments], self.apparent[rule, segments]
+        )
 
     @property
     def optimism(self) -> Array:
@@ -194,19 +200,19 @@ class Values(NamedTuple):
 def limits(
     counted: Tabulation,
     segments: Array,
-    values: Values,
+    values: CorrectedValues,
     level: float,
     exact: Array | None = None,
 ) -> Array:
     """Return the lower and upper limits of one rule's figure in some segments."""
-    figure, ends = counted.figure, counted.figure.ends(segments)
+    statistic, ends = counted.statistic, counted.statistic.ends(segments)
     found = exact
     if found is None:
-        z = counted.widening(segments[None]).z(level)
+        z = counted.design_effect(segments[None]).z(level)
         z[np.isnan(values.estimate)] = 0  # there is nothing to solve
-        found = _score_limits(counted, figure.formula, segments[None], z, ends)
+        found = _score_limits(counted, statistic.formula, segments[None], z, ends)
     shifted = found - values.optimism
-    if figure.cells is not None and math.isinf(figure.range[1]):
+    if statistic.cells is not None and math.isinf(statistic.range[1]):
         # A likelihood ratio may be infinite, so it is shifted on a bounded scale.
         rest = 1 / (1 + found) + 1 / (1 + values.estimate) - 1 / (1 + values.apparent)
         shifted = np.where(values.optimism == 0, found, 1 / rest.clip(0) - 1)
@@ -215,34 +221,38 @@ def limits(
 
 def statistics(counted: Tabulation, segments: Array, null: Array) -> Array:
     """Return the score statistics of some segments' figures against `null`."""
-    engine = partial(score_statistic, counted.figure.formula)
-    return counted.kinds.solve(engine, counted.figure, segments[None], null)
+    engine = partial(score_statistic, counted.statistic.formula)
+    return counted.kinds.solve(engine, counted.statistic, segments[None], null)
 
 
 def difference_test(
-    counted: Tabulation, segments: Array, a: Values, b: Values, level: float
+    counted: Tabulation,
+    segments: Array,
+    a: CorrectedValues,
+    b: CorrectedValues,
+    level: float,
 ) -> tuple[Array, Array]:
     """Return the fields of each `Comparison`, and the degrees of freedom.
 
     `segments` has one row if two rules are compared, and else two.
     """
-    figure, widening = counted.figure, counted.widening(segments)
-    formula = _of_two(figure.formula, np.subtract)
-    ends = figure.ends(segments[0]) - figure.ends(segments[-1])[::-1]
+    statistic, design_effect = counted.statistic, counted.design_effect(segments)
+    formula = _of_two(statistic.formula, np.subtract)
+    ends = statistic.ends(segments[0]) - statistic.ends(segments[-1])[::-1]
     optimism, apparent = a.optimism - b.optimism, a.apparent - b.apparent
     difference = np.where(
         np.isfinite(apparent + optimism), a.estimate - b.estimate, np.nan
     )
-    z = np.where(np.isnan(difference), 0, widening.z(level))
+    z = np.where(np.isnan(difference), 0, design_effect.z(level))
     found = _score_limits(counted, formula, segments, z, ends)
     low, high = _union(difference, [*found, *(found - optimism)], ends)
 
     # The union leaves out 0 if the apparent limits leave out 0 and the optimism.
     null = np.clip(apparent, np.minimum(optimism, 0), np.maximum(optimism, 0))
     engine = partial(score_statistic, formula)
-    score = counted.kinds.solve(engine, figure, segments, null)
+    score = counted.kinds.solve(engine, statistic, segments, null)
     score = np.where(found[0] == found[1], apparent * np.inf, score)  # of constants
-    statistic, pvalue = widening.test(np.where(apparent == null, 0, score))
+    t_statistic, pvalue = design_effect.test(np.where(apparent == null, 0, score))
     # The limits and the test are solved apart, and rounding must not part them.
     alpha = round(1 - level, 12)
     pvalue = np.where(
@@ -250,12 +260,16 @@ def difference_test(
         np.minimum(pvalue, np.nextafter(alpha, 0)),
         np.maximum(pvalue, alpha),
     )
-    table = np.array([difference, low, high, statistic, pvalue])
-    return np.where(np.isnan(difference), np.nan, table), widening.df
+    table = np.array([difference, low, high, t_statistic, pvalue])
+    return np.where(np.isnan(difference), np.nan, table), design_effect.df
 
 
 def ratio_limits(
-    counted: Tabulation, segments: Array, a: Values, b: Values, level: float
+    counted: Tabulation,
+    segments: Array,
+    a: CorrectedValues,
+    b: CorrectedValues,
+    level: float,
 ) -> tuple[float, float]:
     """Return the limits of one figure over another, from 0 to infinity."""
 
@@ -264,10 +278,13 @@ def ratio_limits(
         top, bottom = top - offsets[0], bottom - offsets[1]
         return (top - bottom) / np.sqrt(2 * (top**2 + bottom**2))
 
-    z, ends = counted.widening(segments).z(level), np.array([[-1], [1]]) / np.sqrt(2)
+    z, ends = (
+        counted.design_effect(segments).z(level),
+        np.array([[-1], [1]]) / np.sqrt(2),
+    )
     sines = []
     for offsets in {(0.0, 0.0), (a.optimism.item(), b.optimism.item())}:
-        formula = _of_two(counted.figure.formula, partial(sine, offsets))
+        formula = _of_two(counted.statistic.formula, partial(sine, offsets))
         sines += [*_score_limits(counted, formula, segments, z, ends).ravel()]
     angles = np.pi / 4 + np.arcsin([np.min(sines), np.max(sines)])
     # What is left at either end is the engine's nudge.
@@ -289,7 +306,7 @@ def _score_limits(
 ) -> Array:
     is_bounded = z < GREATEST_Z
     engine, z = partial(score_limits, formula), np.where(is_bounded, z, 0)
-    found = counted.kinds.solve(engine, counted.figure, segments, z)
+    found = counted.kinds.solve(engine, counted.statistic, segments, z)
     return np.where(is_bounded, found, ends)
 
 

@@ -15,16 +15,16 @@ from skroc._roc.ranking_metrics import make_metric, named_options
 from skroc._stats.bands import with_order_statistics
 from skroc._stats.bootstrap import Resampling, bootstrap
 from skroc._stats.design import Numbers
-from skroc._stats.design_effect import widening_of
+from skroc._stats.design_effect import design_effect_of
 from skroc._stats.intervals import (
-    Spread,
-    guarded_interval,
-    if_few,
+    SamplingError,
+    logit_interval,
     paired_std_error,
     paired_test,
-    plain_interval,
     plain_number,
     satterthwaite,
+    small_sample_df,
+    wald_interval,
 )
 from skroc._stats.method_notes import ADJUSTMENT, LIMITS, TEST, note
 from skroc._stats.ranked_sample import (
@@ -47,7 +47,7 @@ class Estimate(NamedTuple):
     """A metric, or the first model's less the second's, with its errors."""
 
     value: Any  # a float, or an array for many at once
-    spread: Spread
+    spread: SamplingError
     n_units: Numbers = math.inf
     optimism: float = 0.0
     draws: Array | None = None
@@ -114,7 +114,9 @@ class Procedure(NamedTuple):
         ratio = sample.variance(influence) / independent if independent else 1.0
         if isinstance(sample, Sample) and (slope := self._value(sample)[1]):
             influence = influence + sample.balance_influence(slope)
-        spread = found.spread.widened(widening_of(rows.units, influence, rows.codes))
+        spread = found.spread.widened(
+            design_effect_of(rows.units, influence, rows.codes)
+        )
         if rows.units.is_ordered:  # of which the groups' sandwich knows nothing
             ratio = max(ratio, spread.effect)
         return found._replace(spread=spread, sandwich_effect=ratio)
@@ -154,9 +156,9 @@ class Procedure(NamedTuple):
         """Return the interval of one model's estimate, or of an array of them."""
         value, spread, _, optimism, draws, steps, _ = found
         if self.method == "delong":
-            return plain_interval(self.metric, value, spread.variance, self.level)
+            return wald_interval(self.metric, value, spread.variance, self.level)
         if draws is None:
-            interval = guarded_interval(self.metric, value, spread, self.level)
+            interval = logit_interval(self.metric, value, spread, self.level)
             return interval._replace(std_error=plain_number(found.std_error))
         if self.method == "auto":
             # The bootstrap's variance lacks Bessel's correction, and rests on few rows.
@@ -169,7 +171,7 @@ class Procedure(NamedTuple):
             wider = spread._replace(variance=spread.variance * (1 + 1 / df), df=df)
             if self.metric.bias_power:
                 note(ADJUSTMENT, f"The lower limit takes {1 + _DOUBT} times the bias.")
-            interval = guarded_interval(
+            interval = logit_interval(
                 self.metric, value, wider, self.level, optimism, _DOUBT * optimism
             )
             interval = interval._replace(std_error=float(found.std_error))
@@ -209,7 +211,7 @@ class Procedure(NamedTuple):
         if self.method == "auto":
             std_error = paired_std_error(self.metric, found.spread)
         if found.draws is None:
-            df = if_few(df)
+            df = small_sample_df(df)
         width, optimism = self.metric.width, found.optimism
         return paired_test(found.value, std_error, self.level, width, optimism, df)
 

@@ -183,7 +183,7 @@ def check_scores(y_score: Any, n_rows: int, name: str = "y_score") -> Array:
     return check_numbers(column, name)
 
 
-def in_units(scores: Scores, sign: int) -> Scores:
+def apply_sign(scores: Scores, sign: int) -> Scores:
     """Convert between a column's own values and scores that rise with the risk."""
     return scores if sign > 0 else 0 - scores  # which, unlike -scores, gives no -0.0
 
@@ -214,7 +214,7 @@ def check_weights(
     return weights
 
 
-def tame_weights(weights: Weights) -> Weights:
+def rescale_weights(weights: Weights) -> Weights:
     """Rescale by a power of two, which is exact, where sums could leave the range."""
     if weights is None or 1e-100 < (largest := weights.max()) < 1e100:
         return weights

@@ -42,7 +42,7 @@ def listed(values: Iterable[Any], most: int = 8) -> str:
     return f"[{', '.join([*map(repr, values[:most]), *rest])}]"
 
 
-def in_a_row(words: Iterable[str], most: int = 20) -> str:
+def join_words(words: Iterable[str], most: int = 20) -> str:
     """Return 'a, b and c', with a count in place of those after the first few."""
     names = list(words)
     if len(names) > most:

@@ -51,7 +51,7 @@ def check_prevalence(value: Any) -> float | None:
     return None if value is None else check_share("prevalence", value)
 
 
-def check_restatement(prevalence: Any, default: float | None) -> float | None:
+def check_target_prevalence(prevalence: Any, default: float | None) -> float | None:
     """Return the prevalence to restate rows at, or None to leave them as they are."""
     if isinstance(prevalence, str):
         check_choice("A text prevalence", prevalence, ["observed"])
@@ -59,7 +59,7 @@ def check_restatement(prevalence: Any, default: float | None) -> float | None:
     return check_prevalence(prevalence) or default
 
 
-def require_restatement(prevalence: Any, models_own: float | None) -> None:
+def require_target_prevalence(prevalence: Any, models_own: float | None) -> None:
     """Refuse to guess whether rows with outcomes have the class balance of use."""
     if prevalence is None and models_own is not None:
         raise ValueError(

@@ -249,9 +249,9 @@ def test_a_new_metric_is_one_class(monkeypatch):
             return self.factor * known["auc"]().of_steps(negatives, positives)
 
         def step_effects(self, negatives, positives):
-            return self.factor * metric_base.middles(
+            return self.factor * metric_base.mid_rates(
                 positives
-            ), -self.factor * metric_base.middles(negatives)
+            ), -self.factor * metric_base.mid_rates(negatives)
 
     expected = exactly(3 * oracles.auc(Y, SCORES))
     assert (

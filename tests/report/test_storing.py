@@ -17,13 +17,13 @@ SIDE = np.where(np.arange(200) % 3, "x", "y")
 @pytest.fixture
 def solved(monkeypatch):
     """Count the tables that the score engine is given."""
-    counts, likeliest = [], score_solver.likeliest
+    counts, solve = [], score_solver.constrained_mle
 
     def counting(formula, tables, *rest):
         counts.append(tables.counts.shape[1])
-        return likeliest(formula, tables, *rest)
+        return solve(formula, tables, *rest)
 
-    monkeypatch.setattr(score_solver, "likeliest", counting)
+    monkeypatch.setattr(score_solver, "constrained_mle", counting)
     return counts
 
 
