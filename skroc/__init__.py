@@ -3,7 +3,6 @@
 from skroc._cv.ensemble import FoldEnsemble
 from skroc._cv.score_column import ScoreColumn
 from skroc._estimators.aggregator import ROCAggregator
-from skroc._estimators.base import cv_report
 from skroc._estimators.cost_sensitive import CostSensitiveThresholdClassifier
 from skroc._estimators.selective import SelectiveClassifier
 from skroc._persistence.old_paths import register_old_paths as _register_old_paths
@@ -20,7 +19,9 @@ from skroc._plot.threshold import (
     ThresholdCostDisplay,
 )
 from skroc._report.functions import decision_report, ranking_report, risk_report
+from skroc._report.held_out import cv_report
 from skroc._report.report import Report
+from skroc._results.results import Alert
 from skroc._results.sample_size import sample_size
 from skroc._roc.cost_curves import CostRange, cheapest_ranges, cost_curve
 from skroc._roc.curve import ROCCurve
@@ -51,6 +52,7 @@ from skroc._version import __version__ as __version__
 __all__ = [
     "AbstentionDisplay",
     "ActionDisplay",
+    "Alert",
     "AveragedROCDisplay",
     "Band",
     "Comparison",

@@ -94,7 +94,7 @@ class CostTable(NamedTuple):
                 continue  # `read` has checked these
             if set(classes) <= set(self.actions):
                 right = true, self.actions.index(classes[true])
-                is_gain = (costs < 0) & (costs < self._cell(right))
+                is_gain = (costs < 0) & (costs < self.cell(right))
                 if (true, action) != right and np.any(is_gain):
                     raise negative_costs(name, np.atleast_1d(is_gain))
             if _is_centred(costs):
@@ -104,7 +104,8 @@ class CostTable(NamedTuple):
                     "so that it sees the raw values."
                 )
 
-    def _cell(self, cell: Cell) -> Any:
+    def cell(self, cell: Cell) -> Any:
+        """Return one cost of a table that has been read: a number, or one per row."""
         return self.varying[cell][1] if cell in self.varying else self.fixed[cell]
 
     def take(self, rows: Any) -> "CostTable":
@@ -139,7 +140,7 @@ class CostTable(NamedTuple):
     def four(self, positive: int) -> Costs:
         """Name the cells of a table for two classes."""
         cells = _cells(positive)
-        return Costs(**{name: self._cell(cell) for name, cell in cells.items()})
+        return Costs(**{name: self.cell(cell) for name, cell in cells.items()})
 
 
 def _is_centred(costs: Array | float) -> bool:

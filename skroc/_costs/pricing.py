@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from skroc._costs.cost_matrix import matrix_labels, refuse_misread_matrix
 from skroc._costs.cost_table import CostTable, abstaining_table, check_abstain_label
 from skroc._costs.outcome_costs import Costs, given_costs, refuse_costs_beside_matrix
+from skroc._costs.predictions import Predictions
 from skroc._validation.arrays import (
     Array,
-    Rows,
     as_column,
     check_length,
     check_weights,
@@ -21,6 +21,7 @@ from skroc._validation.arrays import (
 )
 from skroc._validation.frames import column_names, read_source
 from skroc._validation.labels import (
+    Labels,
     check_class_order,
     encode_labels,
     find_classes,
@@ -32,34 +33,7 @@ from skroc._validation.labels import (
     sort_labels,
 )
 from skroc._validation.messages import listed, warn_one_class
-from skroc._validation.options import MAX_CLASSES, check_prevalence
-
-
-class Decisions(NamedTuple):
-    """Checked rows, with one column of actions for each rule."""
-
-    classes: list[Any]
-    positive: int | None
-    table: CostTable
-    codes: Array  # each row's position in `classes`
-    actions: dict[Any, Array]  # each row's position in the table's actions
-    weights: Array | None
-    prevalence: float | None
-    constants: Collection[Any] = ()  # the rules that were given as one label
-    abstention: int | None = None  # the action that leaves a row undecided
-    is_priced: bool = True  # False where the table only lists the actions
-    # The only actions that the first rule can take, where they are known.
-    possible: list[int] | None = None
-    is_positive_known: bool = True  # False where `positive` is only the greater label
-
-    def take(self, rows: Rows) -> "Decisions":
-        """Keep some of the rows."""
-        return self._replace(
-            table=self.table.take(rows),
-            codes=self.codes[rows],
-            actions={name: own[rows] for name, own in self.actions.items()},
-            weights=None if self.weights is None else self.weights[rows],
-        )
+from skroc._validation.options import MAX_CLASSES
 
 
 class CostArguments(NamedTuple):
@@ -83,7 +57,7 @@ def check_decisions(
     prevalence: float | None,
     may_repeat: Collection[str] = (),
     is_sided: bool = False,
-) -> Decisions:
+) -> Predictions:
     """Check each rule's decisions.
 
     For those that `may_repeat`, one label stands for all rows. `is_sided` says that
@@ -92,7 +66,6 @@ def check_decisions(
     matrix, labels, pos_label = pricing.cost_matrix, pricing.labels, pricing.pos_label
     costs = given_costs(*pricing[:4])
     refuse_costs_beside_matrix(costs, matrix)
-    prevalence = check_prevalence(prevalence)
     truth = as_column(y_true, "y_true")
     refuse_empty("y_true", len(truth))
     columns = {
@@ -151,21 +124,21 @@ def check_decisions(
     if not is_priced:
         table = abstaining_table(classes, check_abstain_label(undecided, classes))
     codes = encode_labels(truth, classes, "y_true")
-    actions = {
-        name: encode_labels(c, table.actions, name) for name, c in columns.items()
-    }
-    return Decisions(
-        classes,
-        positive,
-        table,
-        codes,
-        actions,
-        weights,
-        prevalence,
-        constants=[name for name in may_repeat if is_one_label(decided.get(name))],
-        abstention=_place_of_abstention(undecided, classes, table.actions),
-        is_priced=is_priced,
+    checked = Labels(
+        classes=classes,
+        codes=codes,
+        positive=positive,
         is_positive_known=is_positive_known,
+        weights=weights,
+    )
+    return Predictions(
+        labels=checked,
+        models=list(columns),
+        actions=[encode_labels(c, table.actions, name) for name, c in columns.items()],
+        is_constant=[n in may_repeat and is_one_label(decided[n]) for n in columns],
+        costs=table,
+        is_priced=is_priced,
+        abstention=_place_of_abstention(undecided, classes, table.actions),
     )
 
 
@@ -256,14 +229,23 @@ def reweight_to_prevalence(
     )
 
 
-def mean_costs(rows: Decisions) -> tuple[dict[Any, float], float]:
-    """Return each rule's mean cost, and that of the best rule that treats all alike."""
-    weights = reweight_to_prevalence(
-        rescale_weights(rows.weights), rows.codes, rows.positive, rows.prevalence
-    )
-    table, total = rows.table.of_classes(rows.codes), weights.sum()
-    paid = {
-        name: float(weights @ table[np.arange(len(table)), actions] / total)
-        for name, actions in rows.actions.items()
-    }
-    return paid, float((weights @ table).min() / total)
+def weights_in_use(labels: Labels, prevalence: float | None) -> Array:
+    """Return each row's weight, reweighted to a prevalence if one is given."""
+    weights = rescale_weights(labels.weights)
+    return reweight_to_prevalence(weights, labels.codes, labels.positive, prevalence)
+
+
+def mean_costs(
+    predictions: Predictions, prevalence: float | None
+) -> tuple[list[float], float]:
+    """Return each model's mean cost, and that of the best constant decision."""
+    labels = predictions.labels
+    weights = weights_in_use(labels, prevalence)
+    total_weight = weights.sum()
+    cost_of_action = predictions.costs.of_classes(labels.codes)
+    rows = np.arange(labels.n_rows)
+    of_models = [
+        float(weights @ cost_of_action[rows, actions] / total_weight)
+        for actions in predictions.actions
+    ]
+    return of_models, float((weights @ cost_of_action).min() / total_weight)

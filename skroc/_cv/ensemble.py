@@ -30,7 +30,7 @@ class FoldEnsemble(BaseEstimator):  # type: ignore[misc]
 
     estimators_: list[Any]
     _columns_: list[Array | None]
-    _n_rows_: int | None = None  # of the fit; None if an earlier release stored it
+    _n_rows_: int | None = None  # of the fit; None if a stored model lacks it
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Refuse: its members are fitted by the classifier that holds it."""

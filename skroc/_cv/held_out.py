@@ -12,7 +12,7 @@ from skroc._costs.cost_table import CostTable
 from skroc._persistence.records import stored_as
 from skroc._roc.tally import Tally, count_scores, first_of_run
 from skroc._validation.arrays import Array
-from skroc._validation.labels import Target
+from skroc._validation.labels import Labels
 
 
 @stored_as("held-out rows")
@@ -34,7 +34,7 @@ class HeldOut(NamedTuple):
 
     @classmethod
     def collect(
-        cls, target: Target, positive: int | None, folds: Iterable[tuple[Array, Array]]
+        cls, target: Labels, positive: int | None, folds: Iterable[tuple[Array, Array]]
     ) -> "HeldOut":
         """Gather each fold's test rows and their scores."""
         parts = []
@@ -49,9 +49,9 @@ class HeldOut(NamedTuple):
         rows, scores = map(np.concatenate, zip(*parts, strict=True))
         numbers = np.arange(len(parts), dtype=np.min_scalar_type(len(parts)))
         return cls(
-            target.classes.tolist(),
+            target.classes,
             positive,
-            len(target.codes),
+            target.n_rows,
             np.repeat(numbers, [len(part) for part, _ in parts]),
             rows,
             target.codes[rows].astype(np.min_scalar_type(len(target.classes))),
@@ -131,6 +131,16 @@ class HeldOut(NamedTuple):
         return [
             self._replace(positive=k, scores=s) for k, s in enumerate(self.scores.T)
         ]
+
+    @property
+    def labels(self) -> Labels:
+        """The tested rows' classes and weights."""
+        return Labels(
+            classes=self.classes,
+            codes=self.codes,
+            positive=self.positive,
+            weights=self.weights,
+        )
 
     @property
     def is_positive(self) -> Array:

@@ -19,7 +19,7 @@ from skroc._validation.arrays import (
     check_numbers,
     check_scores,
 )
-from skroc._validation.labels import Target, find_classes
+from skroc._validation.labels import Labels, find_classes
 from skroc._validation.messages import listed
 from skroc._validation.options import check_choice
 
@@ -178,15 +178,13 @@ def score_units(model: BaseEstimator) -> tuple[str | None, int]:
 
 
 def training_labels(
-    model: BaseEstimator, target: Target, positive: int | None
+    model: BaseEstimator, target: Labels, positive: int | None
 ) -> Array:
     """Return y as the model can learn from it."""
-    check_labels(model, classes := target.classes.tolist())
+    check_labels(model, classes := target.classes)
     if kind_of(model) != "regressor":
-        return target.labels
-    labels = (
-        target.codes == positive if follows_positive(model, classes) else target.labels
-    )
+        return target.y
+    labels = target.codes == positive if follows_positive(model, classes) else target.y
     return labels.astype(np.float64)
 
 

@@ -161,9 +161,9 @@ def make_router(owner: BaseEstimator) -> MetadataRouter:
     )
 
 
-def find_groups(owner: BaseEstimator, X: Any, groups: Any) -> Any:
-    """Return the groups that were passed to `fit`, or that the constructor names."""
-    if (source := owner.groups) is not None:
+def find_groups(source: object, X: Any, groups: Any) -> Any:
+    """Return the groups that were passed to `fit`, or those of the parameter."""
+    if source is not None:
         if not (isinstance(source, str) or callable(source)):
             raise ValueError(
                 "groups must be the name of a column of X, or a function of X, which "

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skroc._validation.arrays import Array, as_array, check_scores, count_rows
 from skroc._validation.frames import read_source
 from skroc._validation.labels import (
-    Target,
+    Labels,
     check_target,
     is_implied,
     refuse_many_classes,
@@ -103,10 +103,10 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_flag("greater_is_positive", self.greater_is_positive)
         target = check_target(X, y, sample_weight, None)
-        refuse_many_classes(target.classes.tolist(), "y")
+        refuse_many_classes(target.classes, "y")
         scores = self._scores(X)
         validate_data(self, X, skip_check_array=True)
-        self.classes_ = target.classes
+        self.classes_ = target.class_array
         self._favours_lesser_ = _is_opposed(scores, target)
         return self
 
@@ -157,7 +157,7 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def _is_opposed(scores: Array, target: Target) -> bool:
+def _is_opposed(scores: Array, target: Labels) -> bool:
     """Tell whether the lesser label clearly scores higher, by the rank-sum test."""
     counts = True if target.weights is None else target.weights > 0
     sides = (scores[counts & (target.codes == code)] for code in (0, 1))

@@ -19,7 +19,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from skroc._cv.response import kind_of
 from skroc._validation.arrays import Array, as_column
-from skroc._validation.labels import Target
+from skroc._validation.labels import Labels
 from skroc._validation.messages import warn
 from skroc._validation.options import (
     MAX_HELD_INDICES,
@@ -104,7 +104,7 @@ def make_splits(splitter: Any, X: Any, y: Array, params: dict[str, Any]) -> Spli
 
 
 def keeping_groups_whole(
-    splits: Splits, target: Target, groups: Any, name: str = "cv"
+    splits: Splits, target: Labels, groups: Any, name: str = "cv"
 ) -> Splits:
     """Return the same splits, but refuse one that tests on a group it trained on.
 
@@ -118,8 +118,8 @@ def keeping_groups_whole(
         for train, test in splits.pairs:
             if train.max() >= test.min():
                 is_trained = np.zeros(len(numbers), dtype=bool)
-                is_trained[numbers[target.counted(train)]] = True
-                tested = target.counted(test)
+                is_trained[numbers[target.with_weight(train)]] = True
+                tested = target.with_weight(test)
                 if len(parted := tested[is_trained[numbers[tested]]]):
                     (group,) = as_column(groups, "groups")[parted[:1]].tolist()
                     raise _parted(name, group)
@@ -180,7 +180,7 @@ class SplitFilter:
     """Leaves such splits out as they are made, and notes which they were."""
 
     def __init__(
-        self, model: BaseEstimator, target: Target, *, ranks_each_class: bool = False
+        self, model: BaseEstimator, target: Labels, *, ranks_each_class: bool = False
     ) -> None:
         self._target, self._ranks_each_class = target, ranks_each_class
         self._needs_labels = not (

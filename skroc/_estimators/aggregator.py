@@ -44,6 +44,7 @@ from skroc._roc.curve import (
 from skroc._roc.metric import Metric
 from skroc._roc.ranking_metrics import make_metric, named_options
 from skroc._roc.tally import Tally, running_share
+from skroc._rules.fitted import FitSetup
 from skroc._stats.cross_validated import (
     band_across_folds,
     compare_across_folds,
@@ -61,7 +62,7 @@ from skroc._validation.arrays import (
 )
 from skroc._validation.dask import computes_dask
 from skroc._validation.labels import (
-    Target,
+    Labels,
     check_target,
     encode_segments,
     is_reordered,
@@ -225,7 +226,7 @@ class ROCAggregator(CrossValidated):
         -------
         self
         """
-        groups = find_groups(self, X, groups)
+        groups = find_groups(self.groups, X, groups)
         target = check_target(X, y, sample_weight, groups)
         check_model(self.estimator, self.response_method)
         read = self._reader(target, self.estimator, y)
@@ -234,13 +235,18 @@ class ROCAggregator(CrossValidated):
         seed = check_seed(self.random_state)
         watch = SplitFilter(self.estimator, target, ranks_each_class=True)
         splits = split_rows(self, X, target, routed, seed)
-        splits, window = last_window(splits, len(target.codes))
+        splits, window = last_window(splits, target.n_rows)
         folds = run_folds(self, X, target, watch.watching(splits), routed, read)
         watch.report()
         fitted = self._aggregate(
-            target, folds, read.positive, watch.is_kept, is_ordered=window is not None
+            target,
+            folds,
+            read.positive,
+            watch.is_kept,
+            is_ordered=window is not None,
+            seed=seed,
         )
-        return self._adopt(fitted | {"_seed_": seed})
+        return self._adopt(fitted)
 
     @classmethod
     @computes_dask
@@ -293,8 +299,8 @@ class ROCAggregator(CrossValidated):
         check_direction(models[0], read)
         pairs = zip(indices["train"], indices["test"], strict=True)
         splits = make_splits(pairs, X, target.codes, {})
-        splits, window = last_window(splits, len(target.codes))
-        _refuse_unused_rows([*indices["train"], *indices["test"]], len(target.codes))
+        splits, window = last_window(splits, target.n_rows)
+        _refuse_unused_rows([*indices["train"], *indices["test"]], target.n_rows)
         watch = SplitFilter(models[0], target, ranks_each_class=True)
         kept = list(watch.watching(keeping_groups_whole(splits, target, groups)).pairs)
         watch.report()
@@ -352,10 +358,10 @@ class ROCAggregator(CrossValidated):
         labels = as_column(y_true, "y_true")
         target = check_target(labels, labels, sample_weight, groups, "y_true")
         if is_table(as_array(y_score, "y_score"), 3):
-            scores = check_multiclass(labels, y_score).scores
+            scores = check_multiclass(labels, y_score)[1]
         else:
             advice = ", or pass a column of scores per class"
-            refuse_many_classes(target.classes.tolist(), "y_true", advice)
+            refuse_many_classes(target.classes, "y_true", advice)
             scores = check_scores(y_score, len(labels))
         numbers, names = encode_segments(folds, len(labels), name="folds")
         scored = [Fold(rows, scores[rows], {}) for rows in rows_by_group(numbers)]
@@ -535,12 +541,12 @@ class ROCAggregator(CrossValidated):
             interval=interval,
         ).plot(ax)
 
-    def _reader(self, target: Target, model: Any, y: Any) -> ScoreReader:
+    def _reader(self, target: Labels, model: Any, y: Any) -> ScoreReader:
         check_choice("method", self.method, METHODS)
         check_weight_type(
             self.weight_type, target.weights if self.weight_type else None
         )
-        classes = target.classes.tolist()
+        classes = target.classes
         refuse_twin_spellings(classes, "y")
         is_shared = self.method in SHARED_THRESHOLD_METHODS or len(classes) > 2
         preferred = PROBABILITIES_FIRST if is_shared else MARGINS_FIRST
@@ -567,13 +573,14 @@ class ROCAggregator(CrossValidated):
 
     def _aggregate(
         self,
-        target: Target,
+        target: Labels,
         folds: Sequence[Fold],
         positive: int | None,
         is_scored: list[bool],
         names: list[Any] | None = None,
         *,
         is_ordered: bool = False,
+        seed: int = 0,
     ) -> dict[str, Any]:
         """Return the fitted attributes. `folds` are those splits that `is_scored`."""
         if self.method in SHARED_THRESHOLD_METHODS:
@@ -585,16 +592,21 @@ class ROCAggregator(CrossValidated):
         for name, has_scores in zip(names or count(), is_scored, strict=False):
             if not has_scores:
                 signs[name] = None
-            elif len(target.counted((fold := next(remaining)).rows)):
+            elif len(target.with_weight((fold := next(remaining)).rows)):
                 signs[name] = fold.units[1]
-        fitted = self._describe(held, target.classes, signs)
+        setup = FitSetup.of(self.estimator, self.cv, target.groups is not None, seed)
+        fitted = self._describe(held, target.class_array, signs, setup)
         n_lacking = int(np.isnan(fitted["fold_aucs_"]).sum()) - is_scored.count(False)
         if n_lacking:
             _warn_of_lacking_folds(n_lacking, len(signs), self.method)
         return fitted | folds[0].features
 
     def _describe(
-        self, held: HeldOut, classes: Array, signs: dict[Any, int | None]
+        self,
+        held: HeldOut,
+        classes: Array,
+        signs: dict[Any, int | None],
+        setup: FitSetup,
     ) -> dict[str, Any]:
         """Return what follows from the held-out rows.
 
@@ -605,7 +617,9 @@ class ROCAggregator(CrossValidated):
         per_class = None
         if held.positive is None:
             per_class = {
-                label: copy.copy(self)._adopt(self._describe(side, classes, signs))
+                label: copy.copy(self)._adopt(
+                    self._describe(side, classes, signs, setup)
+                )
                 for label, side in zip(held.classes, held.sides(), strict=True)
             }
             parts = per_class.values()
@@ -634,6 +648,7 @@ class ROCAggregator(CrossValidated):
             "per_class_": per_class,
             "classes_": classes,
             "_held_out_": held,
+            "_setup_": setup,
         }
 
     def _metric(self, name: str, arguments: Mapping[str, Any]) -> Metric:

@@ -11,28 +11,30 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, clone
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from skroc._costs.cost_matrix import refuse_misread_matrix
 from skroc._costs.outcome_costs import costs_among, given_costs
-from skroc._costs.pricing import Decisions
+from skroc._costs.predictions import Predictions
 from skroc._cv.ensemble import kernel_columns
 from skroc._cv.fold_loop import feature_attributes
-from skroc._cv.held_out import HeldOut
 from skroc._cv.response import PROBABILITIES_FIRST, ScoreReader, check_model
 from skroc._cv.routing import find_groups, route
 from skroc._cv.wrapped_models import check_direction, pos_label_of
 from skroc._estimators.base import CrossValidated
 from skroc._estimators.training import check_refit, gather_evidence, train
-from skroc._report.held_out import ReportOptions, report_on_held_out
+from skroc._report.held_out import report_on_held_out
+from skroc._report.inputs import ReportOptions
 from skroc._report.new_rows import report_on_new_rows
 from skroc._report.report import Report
 from skroc._roc.curve import ROCCurve
 from skroc._rules.evidence import Evidence
 from skroc._rules.fitted import (
+    FitSetup,
+    FittedClassifier,
     FittedRule,
-    decide,
     fingerprint_of,
-    fitted_of,
+    fit_rule,
     recent_rows,
 )
 from skroc._rules.policy import Policy
@@ -63,10 +65,27 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
     confidence_level: float | None
     store_curve: bool
     _evidence_: Evidence | None
-    _held_out_: HeldOut | None
 
     _stored_as = "classifier"
     _tunable: ClassVar[tuple[str, ...]]  # the parameters that need no training
+
+    @property
+    def _fitted_rule(self) -> FittedRule:
+        if "_fitted_" not in vars(self):  # the full check would slow one row's predict
+            check_is_fitted(self)
+        return vars(self)["_fitted_"]
+
+    def _snapshot(self) -> FittedClassifier:
+        """Return what reports and plots read. See `fitted_model_of`."""
+        return FittedClassifier(
+            rule=self._fitted_rule,
+            estimator=self.estimator_,
+            evidence=self._evidence_,
+            held_out=self._held_out_,
+            setup=self._setup_,
+            weight_type=self.weight_type,
+            groups=self.groups,
+        )
 
     def _policy(
         self, params: dict[str, Any], classes: list[Any], arrays: Collection[str]
@@ -89,13 +108,11 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         arrays: dict[str, Any],
         params: dict[str, Any],
     ) -> Self:
-        groups = find_groups(self, X, groups)
+        groups = find_groups(self.groups, X, groups)
         target = check_target(X, y, sample_weight, groups)
         _warn_if_column(y)
-        policy = self._check_policy(target.classes, arrays)
-        costs = policy.table.replaced(arrays, policy.positive).read(
-            X, len(target.codes)
-        )
+        policy = self._check_policy(target.class_array, arrays)
+        costs = policy.table.replaced(arrays, policy.positive).read(X, target.n_rows)
         costs.refuse_doubtful_cells(policy.classes)
         refuse_misread_matrix(vars(self).get("cost_matrix"), y, policy.classes)
         refuse_twin_spellings(policy.classes, "y")
@@ -117,17 +134,21 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         evidence = gather_evidence(trained, X, target, routed, read, seed, is_sampled)
         model, held, kernel, *_ = trained
         held = held and held.with_costs(policy.table, costs)
-        decided = decide(
+        decided = fit_rule(
             policy,
             evidence,
             held,
             self.store_curve,
             columns=list(column_names(X)),
             kernel=kernel,
-            n_rows=len(target.codes),
+            n_rows=target.n_rows,
             fingerprint=fingerprint_of(X, target.codes),
         )
-        fitted = {"estimator_": model, "classes_": target.classes}
+        fitted = {
+            "estimator_": model,
+            "classes_": target.class_array,
+            "_setup_": FitSetup.of(self.estimator, self.cv, groups is not None, seed),
+        }
         return self._adopt_rule(fitted | feature_attributes(model) | decided, evidence)
 
     def _retune(
@@ -136,7 +157,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         X: Any = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        fitted = fitted_of(self)
+        fitted = self._fitted_rule
         if others := set(params) - {*self._tunable, "store_curve"}:
             raise ValueError(
                 f"retune cannot change {listed(sorted(others))}, only "
@@ -176,7 +197,9 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         evidence = self._evidence_._replace(
             recent=recent and recent.keeping_costs(policy.table)
         )
-        decided = decide(policy, evidence, held, tuned.store_curve, **fitted.of_rows())
+        decided = fit_rule(
+            policy, evidence, held, tuned.store_curve, **fitted.of_rows()
+        )
         return tuned._adopt_rule(vars(tuned) | decided, evidence)
 
     def _adopt_rule(self, attributes: dict[str, Any], evidence: Evidence) -> Self:
@@ -200,7 +223,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         -------
         ndarray of shape (n_samples, n_classes)
         """
-        fitted = fitted_of(self)
+        fitted = self._fitted_rule
         scores = fitted.scores(self.estimator_, X)
         return fitted.least_cost().risks.reweighted(scores, fitted.policy.prevalence)
 
@@ -208,7 +231,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
     @computes_dask
     def predict_proba(self, X: Any) -> Array:
         """Return the wrapped model's probabilities for X, unchanged."""
-        fitted = fitted_of(self)
+        fitted = self._fitted_rule
         own = kernel_columns(X, fitted.kernel, fitted.n_rows)
         return self.estimator_.predict_proba(own)
 
@@ -292,23 +315,23 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
                 "set, X alone for rows without outcomes, or neither for the held-out "
                 "rows."
             )
-        if (policy := fitted_of(self).policy).has_sides:
+        if (policy := self._fitted_rule.policy).has_sides:
             policy.require_positive("A report")
         request = ReportOptions(
-            baseline,
-            metric,
-            options,
-            by,
-            prevalence,
-            weight_type,
-            method,
-            confidence_level,
+            baseline=baseline,
+            metric=metric,
+            metric_options=options,
+            by=by,
+            prevalence=prevalence,
+            weight_type=weight_type,
+            method=method,
+            confidence_level=confidence_level,
         )
         of_rows = {"sample_weight": sample_weight, "groups": groups} | arrays
         if X is not None:
             expects = y is None or missing == "expected"
             return report_on_new_rows(
-                self, X, y, sample_weight, groups, arrays, request, expects
+                self._snapshot(), X, y, sample_weight, groups, arrays, request, expects
             )
         if unused := [name for name, value in of_rows.items() if value is not None]:
             raise ValueError(
@@ -316,23 +339,23 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
                 "of fit."
             )
         title = "The rule, validated on held-out rows"
-        return report_on_held_out({"model": self}, title, request)
+        return report_on_held_out({"model": self._snapshot()}, title, request)
 
     @property
     def curve_(self) -> ROCCurve | None:
         """The pooled held-out curve."""
-        fitted_of(self).policy.require_positive("curve_", NoPositiveClassError)
+        self._fitted_rule.policy.require_positive("curve_", NoPositiveClassError)
         return vars(self)["curve_"]
 
     @property
     def rule_(self) -> Rule:
         """The rule, which decides without the model."""
-        return Rule(fitted_of(self).definition(self.estimator_))
+        return Rule(self._fitted_rule.definition(self.estimator_))
 
     @property
     def actions_(self) -> Array:
         """What `predict` returns."""
-        policy = fitted_of(self).policy
+        policy = self._fitted_rule.policy
         return (
             self.classes_
             if policy.table.actions == policy.classes
@@ -341,7 +364,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
 
     def __skroc_display__(self) -> dict[str, Any]:
         """Tell a display's `from_estimator` how this model decides."""
-        policy = fitted_of(self).policy
+        policy = self._fitted_rule.policy
         policy.require_positive("A display")
         return {"pos_label": policy.pos_label}
 
@@ -364,18 +387,12 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
             self.weight_type, weights, purpose=purpose
         )
 
-    def _decisions(
-        self,
-        X: Any,
-        y: Any,
-        weights: Any,
-        arrays: dict[str, Any],
-        prevalence: float | None,
-    ) -> Decisions:
-        fitted = fitted_of(self)
-        return fitted.decisions(
-            fitted.scores(self.estimator_, X), X, y, weights, arrays, prevalence
-        )
+    def _predictions(
+        self, X: Any, y: Any, weights: Any, arrays: dict[str, Any]
+    ) -> Predictions:
+        fitted = self._fitted_rule
+        scores = fitted.scores(self.estimator_, X)
+        return fitted.predictions_for(scores, X, y, weights, arrays)
 
 
 def _warn_if_column(y: Any) -> None:

@@ -21,17 +21,18 @@ from skroc._costs.outcome_costs import (
     given_costs,
     is_fixed,
 )
-from skroc._costs.pricing import Decisions, mean_costs
-from skroc._cv.held_out import held_out_of
+from skroc._costs.predictions import Predictions
+from skroc._costs.pricing import mean_costs, weights_in_use
 from skroc._cv.response import score_units
 from skroc._estimators.classifier import DecisionClassifier
 from skroc._plot.rule import ActionDisplay
 from skroc._plot.threshold import DecisionDisplay
-from skroc._report.plot_data import regions_of
-from skroc._roc.operating_point import Objective, OperatingPoint, gains
+from skroc._report.pictures import action_regions
+from skroc._roc.operating_point import Cuts, Objective, OperatingPoint, gains
+from skroc._roc.tally import Tally
 from skroc._rules.choose import given_cut
 from skroc._rules.evidence import Evidence
-from skroc._rules.fitted import FittedRule, cuts_of, fitted_of, held_out_point
+from skroc._rules.fitted import FittedRule, held_out_point
 from skroc._rules.policy import (
     LIMIT_PARAMETERS,
     POLICY_PARAMETERS,
@@ -39,7 +40,7 @@ from skroc._rules.policy import (
     check_policy,
 )
 from skroc._rules.threshold import signed_margin
-from skroc._validation.arrays import Array, apply_sign, rescale_weights, weights_or_ones
+from skroc._validation.arrays import Array, apply_sign
 from skroc._validation.dask import computes_dask
 from skroc._validation.labels import NoPositiveClassError
 from skroc._validation.messages import listed
@@ -57,7 +58,7 @@ _MOST_DOTS = 2000  # of each class
 def _has_one_threshold(self: Any) -> bool:
     """Answer alike before and after `fit`, since wrappers ask at both times."""
     if "_fitted_" in vars(self):
-        return fitted_of(self).cut is not None
+        return self._fitted_rule.cut is not None
     if not all(map(is_fixed, costs_among(vars(self)).values())):
         return False
     if matrix_labels(matrix := self.cost_matrix) is None:
@@ -333,7 +334,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
             return self._retune(params, X, sample_weight)
         is_alone = X is None and set(params) == {"threshold"}
         params = dict.fromkeys(LIMIT_PARAMETERS) | params
-        fitted = fitted_of(self)
+        fitted = self._fitted_rule
         if self._evidence_ is None and is_alone:
             return self._with_threshold(fitted, params)
         return self._retune(params, X, sample_weight)
@@ -374,7 +375,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         -------
         ndarray of shape (n_samples,)
         """
-        fitted = fitted_of(self)
+        fitted = self._fitted_rule
         table = fitted.costs_to_decide_by(
             X, given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         )
@@ -408,7 +409,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         -------
         ndarray of shape (n_samples, n_actions)
         """
-        fitted = fitted_of(self)
+        fitted = self._fitted_rule
         table = fitted.costs_to_decide_by(
             X, given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         )
@@ -422,7 +423,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         It exists where fixed costs decide between two classes. If the threshold is
         infinite, the values are finite stand-ins with the same order and sign.
         """
-        scores = (fitted := fitted_of(self)).scores(self.estimator_, X)
+        scores = (fitted := self._fitted_rule).scores(self.estimator_, X)
         assert fitted.cut is not None
         margin, is_second = signed_margin(scores, fitted.cut), scores >= fitted.cut
         if fitted.policy.positive == 0:
@@ -459,18 +460,18 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         float
         """
         arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        policy = fitted_of(self).policy
-        rows = self._decisions(X, y, sample_weight, arrays, policy.prevalence)
+        policy = self._fitted_rule.policy
+        rows = self._predictions(X, y, sample_weight, arrays)
         objective = policy.objective
         if objective == "cost":
-            return -mean_costs(rows)[0]["model"]
+            return -_mean_cost(rows, policy.prevalence)
         if arrays:
             raise refuse_together(
                 min(arrays), f"objective={objective!r}", "no cost enters it"
             )
-        if rows.positive is None:
+        if policy.positive is None:
             return _balanced_accuracy(rows)
-        return float(gains(objective, cuts_of(rows), Costs())[0])
+        return float(gains(objective, _confusion(rows, policy.prevalence), Costs())[0])
 
     @computes_dask
     def evaluate(
@@ -499,7 +500,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         -------
         OperatingPoint
         """
-        policy = fitted_of(self).policy
+        policy = self._fitted_rule.policy
         arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         if not policy.is_flagging:
             raise ValueError(
@@ -509,12 +510,12 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
             )
         policy.require_positive("evaluate")
         require_target_prevalence(prevalence, policy.prevalence)
-        restated_at = check_target_prevalence(prevalence, None)
-        rows = self._decisions(X, y, sample_weight, arrays, restated_at)
+        target_prevalence = check_target_prevalence(prevalence, None)
+        rows = self._predictions(X, y, sample_weight, arrays)
         threshold = np.nan if self.threshold_ is None else self.threshold_
         sign = score_units(self.estimator_)[1]
-        point = cuts_of(rows).point(0, threshold, Costs(), sign)
-        return replace(point, cost=mean_costs(rows)[0]["model"])
+        point = _confusion(rows, target_prevalence).point(0, threshold, Costs(), sign)
+        return replace(point, cost=_mean_cost(rows, target_prevalence))
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the rule on the held-out rows.
@@ -536,7 +537,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
     @property
     def threshold_(self) -> float | None:
         """The one threshold, in the scores' own units."""
-        fitted = fitted_of(self)
+        fitted = self._fitted_rule
         if fitted.threshold is None:
             return None
         fitted.policy.require_positive("threshold_", NoPositiveClassError)
@@ -551,14 +552,14 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
     @property
     def operating_point_(self) -> OperatingPoint | None:
         """Counts, rates and cost at the threshold, on the held-out rows."""
-        policy = fitted_of(self).policy
+        policy = self._fitted_rule.policy
         if (point := vars(self)["operating_point_"]) is not None:
             policy.require_positive("operating_point_", NoPositiveClassError)
         return point
 
     def __skroc_display__(self) -> dict[str, Any]:
         """Tell a display's `from_estimator` how this model decides."""
-        policy = fitted_of(self).policy
+        policy = self._fitted_rule.policy
         options = super().__skroc_display__()
         if self.threshold_ is None:
             return options
@@ -589,25 +590,42 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         return tags
 
 
-def _balanced_accuracy(rows: Decisions) -> float:
+def _mean_cost(predictions: Predictions, prevalence: float | None) -> float:
+    (cost,), _ = mean_costs(predictions, prevalence)
+    return cost
+
+
+def _confusion(predictions: Predictions, prevalence: float | None) -> Cuts:
+    """Return the one cut that the model's flags amount to."""
+    labels = predictions.labels
+    is_flagged = predictions.actions[0] == labels.positive
+    cells = 2 * labels.is_positive + is_flagged
+    tn, fp, fn, tp = np.bincount(cells, labels.weights, minlength=4).astype(float)
+    flags = np.array([1.0, 0.0])
+    tally = Tally(flags, flags, np.array([fp, tn]), np.array([tp, fn]))
+    return tally.cuts(prevalence).take([1])
+
+
+def _balanced_accuracy(predictions: Predictions) -> float:
     """Average the recalls of the classes that have rows, as scikit-learn does."""
-    weights = weights_or_ones(rescale_weights(rows.weights), len(rows.codes))
-    sizes = np.bincount(rows.codes, weights)
-    hits = np.bincount(rows.codes, weights * (rows.actions["model"] == rows.codes))
+    codes = predictions.labels.codes
+    weights = weights_in_use(predictions.labels, None)
+    sizes = np.bincount(codes, weights)
+    hits = np.bincount(codes, weights * (predictions.actions[0] == codes))
     return float(np.mean(hits[sizes > 0] / sizes[sizes > 0]))
 
 
 def draw_rule(model: Any, ax: Any) -> DecisionDisplay | ActionDisplay:
     """Draw a single threshold three ways, or else the region of each action."""
-    fitted, held = fitted_of(model), held_out_of(model)
+    fitted, held = model._fitted_rule, model._held_out_
     policy, name = fitted.policy, score_units(model.estimator_)[0]
     if policy.has_sides:
         policy.require_positive("plot")
     if (held if fitted.threshold is None else model.curve_) is None:
         raise ValueError(
             "plot shows the rule on held-out rows, so it needs store_curve=True and a "
-            "method other than 'bayes'. A model from skroc 1.0.0 kept them only for a "
-            "single threshold."
+            "method other than 'bayes'. If the model was stored without them, fit it "
+            "again."
         )
     if held is None or fitted.threshold is not None:
         options = model.__skroc_display__() | {
@@ -620,6 +638,8 @@ def draw_rule(model: Any, ax: Any) -> DecisionDisplay | ActionDisplay:
         scores.set_title(title, loc="left", fontsize="medium")
         return display
     table = held.priced(policy.table, "A plot")
-    rows = fitted.labelled(table, held.codes, held.weights, policy.prevalence)
-    rows = rows._replace(actions={"model": fitted.kind.decide(held.scores, table)})
-    return ActionDisplay(regions_of(model, rows, held.scores, _MOST_DOTS)).plot(ax)
+    predictions = fitted.predictions(held.scores, held.codes, held.weights, table)
+    regions = action_regions(
+        model._snapshot(), predictions, policy.prevalence, _MOST_DOTS
+    )
+    return ActionDisplay(regions).plot(ax)

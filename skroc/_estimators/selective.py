@@ -9,18 +9,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skroc._costs.pricing import reweight_to_prevalence
-from skroc._cv.held_out import held_out_of
+from skroc._costs.pricing import reweight_to_prevalence, weights_in_use
 from skroc._cv.response import score_units
 from skroc._estimators.classifier import DecisionClassifier
 from skroc._plot.rule import AbstentionDisplay, TradeOff
-from skroc._report.plot_data import zones_of
+from skroc._report.pictures import score_zones
 from skroc._rules.abstention import confidence_tally
 from skroc._rules.definition import LeastCost, ScoreCuts
 from skroc._rules.evidence import Evidence
-from skroc._rules.fitted import FittedRule, fitted_of
+from skroc._rules.fitted import FittedRule
 from skroc._rules.policy import SELECTIVE_PARAMETERS, Policy, check_floors
-from skroc._validation.arrays import Array, rescale_weights
+from skroc._validation.arrays import Array
 from skroc._validation.dask import computes_dask
 from skroc._validation.labels import NoPositiveClassError
 
@@ -187,7 +186,7 @@ class SelectiveClassifier(DecisionClassifier):
     @computes_dask
     def predict(self, X: Any) -> Array:
         """Return each row's class, or `abstain_label_` where the rule is unsure."""
-        fitted = fitted_of(self)
+        fitted = self._fitted_rule
         scores = fitted.scores(self.estimator_, X)
         return self.actions_[fitted.kind.decide(scores, fitted.policy.table)]
 
@@ -200,12 +199,11 @@ class SelectiveClassifier(DecisionClassifier):
         An undecided row earns nothing, so under the same floors a search prefers the
         model that decides more. The floors themselves are not checked.
         """
-        prevalence = fitted_of(self).policy.prevalence
-        rows = self._decisions(X, y, sample_weight, {}, prevalence)
-        weights = reweight_to_prevalence(
-            rescale_weights(rows.weights), rows.codes, rows.positive, rows.prevalence
-        )
-        return float(np.average(rows.actions["model"] == rows.codes, weights=weights))
+        predictions = self._predictions(X, y, sample_weight, {})
+        labels = predictions.labels
+        weights = weights_in_use(labels, self._fitted_rule.policy.prevalence)
+        is_right = predictions.actions[0] == labels.codes
+        return float(np.average(is_right, weights=weights))
 
     def plot(self, *, ax: Any = None) -> AbstentionDisplay:
         """Draw the zones on the held-out scores, and accuracy against share decided.
@@ -224,7 +222,7 @@ class SelectiveClassifier(DecisionClassifier):
     @property
     def thresholds_(self) -> tuple[float, float] | None:
         """Where ruling out ends, and where ruling in starts."""
-        policy, kind, *_ = fitted_of(self)
+        policy, kind, *_ = self._fitted_rule
         if not isinstance(kind, ScoreCuts) or policy.positive is None:
             return None
         policy.require_positive("thresholds_", NoPositiveClassError)
@@ -246,14 +244,14 @@ class SelectiveClassifier(DecisionClassifier):
 
 def draw_abstentions(model: Any, ax: Any) -> AbstentionDisplay:
     """Draw a selective classifier's zones, and what leaving rows undecided gains."""
-    fitted, held = fitted_of(model), held_out_of(model)
+    fitted, held = model._fitted_rule, model._held_out_
     if held is None:
         raise ValueError("plot shows the held-out rows, so it needs store_curve=True.")
     policy, kind = fitted.policy, fitted.kind
     policy.require_positive("plot")
-    actions = kind.decide(held.scores, policy.table)
-    rows = fitted.labelled(policy.table, held.codes, held.weights, policy.prevalence)
-    zones = zones_of(model, rows._replace(actions={"model": actions}), held.scores)
+    rows = fitted.predictions(held.scores, held.codes, held.weights, policy.table)
+    (actions,) = rows.actions
+    zones = score_zones(model._snapshot(), rows, policy.prevalence)
     risks = kind.risks if isinstance(kind, LeastCost) else fitted.least_cost().risks
     cuts = confidence_tally(policy, risks, held).cuts().take(slice(1, None))
     weights = reweight_to_prevalence(

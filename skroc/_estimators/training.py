@@ -33,7 +33,7 @@ from skroc._estimators.base import CrossValidated, run_folds, split_rows
 from skroc._rules.evidence import Evidence
 from skroc._scoring.scorers import Scorer
 from skroc._validation.arrays import Array, effective_size, rescale_weights
-from skroc._validation.labels import Target
+from skroc._validation.labels import Labels
 from skroc._validation.messages import warn
 from skroc._validation.options import refuse_together
 
@@ -72,7 +72,7 @@ def check_refit(owner: CrossValidated, method: str) -> None:
 def train(
     owner: CrossValidated,
     X: Any,
-    target: Target,
+    target: Labels,
     routed: RoutedParams,
     read: ScoreReader,
     needs_folds: bool,
@@ -154,13 +154,13 @@ def _as_the_last_fold(folds: list[Fold], weights: Array | None) -> list[Fold]:
     return [fold._replace(in_sample=last.in_sample) for fold in matched]
 
 
-def _keep(folds: list[Fold], target: Target, as_ensemble: bool) -> Trained:
+def _keep(folds: list[Fold], target: Labels, as_ensemble: bool) -> Trained:
     columns = [fold.train if is_pairwise(fold.model) else None for fold in folds]
     if not as_ensemble:
         return Trained(folds[0].model, None, columns[0])
     require_one_response(folds, "refit='ensemble'")
     models = [fold.model for fold in folds]
-    ensemble = make_ensemble(models, columns, target.classes, len(target.codes))
+    ensemble = make_ensemble(models, columns, target.class_array, target.n_rows)
     if columns[0] is None:
         ensemble.__dict__.update(folds[0].features)
     is_another = len(folds) > 1 and score_units(ensemble)[0] is None
@@ -179,7 +179,7 @@ def _keep(folds: list[Fold], target: Target, as_ensemble: bool) -> Trained:
 def gather_evidence(
     trained: Trained,
     X: Any,
-    target: Target,
+    target: Labels,
     routed: RoutedParams,
     read: ScoreReader,
     seed: int,
@@ -204,7 +204,7 @@ def gather_evidence(
         rows, scores = trained.held.rows, trained.held.scores
         evidence = evidence.of(trained.held)
     else:
-        rows = reference_rows(len(target.codes), 1, None, seed)
+        rows = reference_rows(target.n_rows, 1, None, seed)
         scores = read(model, take_rows(model, indexable(X)[0], rows))
     weights = None if routed.model_weights is None else routed.model_weights[rows]
     is_risk = read.positive is not None and evidence.response_method == "predict_proba"

@@ -6,6 +6,7 @@ import numpy as np
 
 from skroc._persistence.records import Migrations, Record, State, stored_as
 from skroc._results.decisions import DecisionSection
+from skroc._results.measure_key import MeasureKey
 from skroc._results.section import Section
 from skroc._roc.measures import CLASS_MEASURES, MEASURES
 from skroc._stats.method_notes import LIMITS
@@ -58,13 +59,15 @@ def _report(state: State) -> State:
 
 
 @stored_as("measures of format 2")
-def _measures_of_that_release(sections: list[Section]) -> list[str]:
+def _measures_of_that_release(sections: list[Section]) -> list[MeasureKey]:
     """List the sections' measures, without those that came later."""
     first = sections[0]
     newer = MEASURES.keys() - _MEASURES_OF_THAT_RELEASE
     if isinstance(first, DecisionSection) and not first.is_flagging:
-        newer = {*CLASS_MEASURES, *(m for m in first.titles if m.startswith("lr["))}
-    return [name for part in sections for name in part.titles if name not in newer]
+        newer = {*CLASS_MEASURES, "lr"}
+    # Where a metric had the name of a rule's rate, it took its place.
+    by_name = {key.name: key for section in sections for key in section.titles}
+    return [key for key in by_name.values() if key.family not in newer]
 
 
 def _observed_rows(section: Record) -> Array:

@@ -12,11 +12,14 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from skroc._costs.outcome_costs import DEFAULT_COSTS, is_fixed
 from skroc._cv.response import score_units
+from skroc._cv.splits import make_splitter
 from skroc._cv.wrapped_models import pos_label_of
+from skroc._persistence.format_3_reports import report_from_3
 from skroc._persistence.records import Migrations, Record, State
 from skroc._roc.curve import ROCCurve, with_sign
 from skroc._roc.operating_point import OperatingPoint
@@ -32,7 +35,6 @@ _RECORD_NAMES = {
     "Calibration": "calibration section",
     "Column": "estimates of a measure",
     "Constraints": "constraints",
-    "Contents": "results",
     "CostTable": "cost table",
     "DecisionFigures": "decision section",
     "Dependence": "dependence",
@@ -61,7 +63,6 @@ _RECORD_NAMES = {
     "Risks": "calibrator",
     "ScoreCuts": "score cuts",
     "ScoreShift": "score shift section",
-    "ScoredRows": "scored rows",
     "Segments": "segments",
     "SpecificityAtTPR": "specificity at tpr",
     "Stated": "rule definition",
@@ -114,7 +115,10 @@ def _aggregator(state: State) -> State:
         groups = state["groups"] if held_out is None else held_out["groups"]
         splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
         state["cv"] = splitter(state["cv"])  # a number of folds was not shuffled
-    if held_out is None or held_out["positive"] is None:
+    if held_out is None:
+        return state
+    state["_setup_"] = _setup(state, seed=0)
+    if held_out["positive"] is None:
         return state
 
     classes = held_out["classes"]
@@ -147,12 +151,28 @@ def _classifier(state: State) -> State:
     _undo_negated_thresholds(state, sign)
     if state["_evidence_"] is not None:
         _complete_evidence(state["_evidence_"], sign)
+    seed = 0 if state["_evidence_"] is None else state["_evidence_"]["seed"]
+    state["_setup_"] = _setup(state, seed)
     threshold = state.pop("threshold_", None)
     if threshold is not None and [threshold] != state["_fitted_"]["kind"].get(
         "thresholds"
     ):
         _adopt_assigned_threshold(state, float(threshold), sign)
     return state
+
+
+def _setup(state: State, seed: int) -> Record:
+    """Take the parameters as those of the fit, which was not noted then."""
+    held_out, model = state["_held_out_"], state["estimator"]
+    has_groups = held_out is not None and held_out["groups"] is not None
+    splitter = make_splitter(state["cv"], grouped=has_groups, seed=seed)
+    return Record(
+        "fit setup",
+        estimator=None if model is None else repr(model),
+        splitter=repr(splitter) if hasattr(splitter, "split") else None,
+        seed=seed,
+        is_frozen=isinstance(model, FrozenEstimator),
+    )
 
 
 def _implies_positive_class(model: object, classes: list[Any]) -> bool:
@@ -287,7 +307,7 @@ _STATE_CHANGES: Migrations = {
     "classifier": _classifier,
     "curve": _curve,
     "point": _point,
-    "report": dict,
+    "report": report_from_3,
     "rule": dict,
     "scorer": _scorer,
 }

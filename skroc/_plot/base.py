@@ -33,16 +33,16 @@ from skroc._roc.curve import (
 )
 from skroc._roc.operating_point import Objective, OperatingPoint, check_objective
 from skroc._roc.tally import count_scores
-from skroc._validation.arrays import apply_sign, check_scores, count_rows
+from skroc._validation.arrays import Array, apply_sign, check_scores, count_rows
 from skroc._validation.dask import computes_dask
-from skroc._validation.labels import positive_class, refuse_unknown_labels
+from skroc._validation.labels import Labels, positive_class, refuse_unknown_labels
 from skroc._validation.messages import listed
 from skroc._validation.options import (
     check_flag,
     check_target_prevalence,
     require_target_prevalence,
 )
-from skroc._validation.scores import ScoreTable, check_multiclass, is_table, shaped
+from skroc._validation.scores import check_multiclass, is_table, shaped
 
 
 class Display:
@@ -103,8 +103,8 @@ class CurveDisplay(Display):
             y_score = 1 - scores if cls._needs_probabilities else -scores
         sign = 1 if greater_is_positive or cls._needs_probabilities else -1
         if is_table(y_score := shaped(y_score, "y_score"), 3):
-            table = check_multiclass(y_true, y_score, None, sample_weight)
-            return cls._from_table(table, pos_label, ax, options, sign)
+            labels, table = check_multiclass(y_true, y_score, None, sample_weight)
+            return cls._from_table(labels, table, pos_label, ax, options, sign)
         curve = ROCCurve.from_predictions(
             y_true, y_score, pos_label=pos_label, sample_weight=sample_weight
         )
@@ -139,8 +139,8 @@ class CurveDisplay(Display):
             scores = ScoreReader(classes, None, response_method, PROBABILITIES_FIRST)(
                 estimator, X
             )
-            table = check_multiclass(y, scores, classes, sample_weight)
-            return cls._from_table(table, pos_label, ax, options)
+            labels, table = check_multiclass(y, scores, classes, sample_weight)
+            return cls._from_table(labels, table, pos_label, ax, options)
         accepted = inspect.signature(cls).parameters
         if hasattr(decider := last_step(estimator), "__skroc_display__"):
             own = decider.__skroc_display__()
@@ -216,41 +216,40 @@ class CurveDisplay(Display):
     @classmethod
     def _from_table(
         cls,
-        table: ScoreTable,
+        labels: Labels,
+        scores: Array,
         pos_label: Any,
         ax: Any,
         options: dict[str, Any],
         sign: int = 1,
     ) -> Self:
         """Draw each of several classes against the rest, or `pos_label` alone."""
-        labels = table.classes
+        drawn = labels.classes
         if pos_label is not None:
-            labels = [positive_class(table.classes, pos_label)]
+            drawn = [positive_class(labels.classes, pos_label)]
         elif "name" not in inspect.signature(cls).parameters:
             raise ValueError(
                 f"{cls.__name__} shows one class against the rest, but there are "
-                f"{len(labels)}: {listed(labels)}. Choose one with pos_label."
+                f"{len(drawn)}: {listed(drawn)}. Choose one with pos_label."
             )
         displays = {}
-        for label in labels:
-            column = table.classes.index(label)
+        for label in drawn:
+            column = labels.classes.index(label)
             curve = curve_against_rest(
-                count_scores(
-                    table.members[:, column], table.scores[:, column], table.weights
-                ),
+                count_scores(labels.codes == column, scores[:, column], labels.weights),
                 label,
-                counts_rows=table.weights is None,
+                counts_rows=labels.weights is None,
             )
             name = " ".join(
                 str(p) for p in (options.get("name"), label) if p is not None
             )
             own = options | ({"name": name} if pos_label is None else {})
-            y = np.where(table.members[:, column], *classes_of(curve))
+            y = np.where(labels.codes == column, *classes_of(curve))
             display = cls._from_rows(
                 with_sign(curve, sign),
                 y,
-                table.scores[:, column],
-                table.weights,
+                scores[:, column],
+                labels.weights,
                 ax,
                 own,
             )

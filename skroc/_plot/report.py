@@ -1,12 +1,9 @@
 """A report's estimates as a forest plot, or as a run chart over time."""
 
-import datetime
 import math
-import re
 import textwrap
-from collections.abc import Iterable, Sequence
-from numbers import Real
-from typing import Any, NamedTuple, Protocol, Self
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,7 +19,11 @@ from skroc._plot.canvas import (
     plain,
     wrapped,
 )
-from skroc._validation.arrays import Array, refuse_empty
+from skroc._results.comparisons import pool_segments, pooling_scale
+from skroc._results.measure_key import THRESHOLD, TOTAL_COST, MeasureKey
+from skroc._results.results import Results
+from skroc._results.table import EstimateTable
+from skroc._validation.arrays import Array
 from skroc._validation.messages import head_and_tail, join_words
 from skroc._validation.options import check_flag
 
@@ -30,43 +31,9 @@ _MARKERS = "osD^"
 _RATIO_TICKS = (1, 2, 5)
 
 _MOST_PANELS, _MOST_MODELS, _MOST_TICKS = 12, 4, 12
-# Text that sorts as time does, such as "2026-03" or "2026Q1".
-_PERIOD = re.compile(r"\d{4}[-/_ ]?(Q\d|[WM]?\d\d([-/]\d\d)?)")
 
 _MOST_LINES, _MOST_OF_ONE = 60, 40
 _LONGEST_NAME, _WIDEST = 40, 48
-
-
-class Drawn(Protocol):
-    """What a report hands to its display."""
-
-    models: list[Any]
-    segments: list[Any]
-    shown: list[str]
-    titles: dict[str, str]
-    level: float
-    limits: dict[str, float]
-    is_expected: bool
-
-    def measure(self, name: str) -> str:
-        """Return a measure's own name."""
-
-    def shape(self, measure: str) -> tuple[int, int]:
-        """Count its models, and its places: all rows, and then each segment."""
-
-    def table(
-        self, measure: str, models: Iterable[int], places: Iterable[int]
-    ) -> Array:
-        """Return the estimates and limits by model and place, at least those named."""
-
-    def is_share(self, measure: str) -> bool:
-        """Tell whether it belongs in the panel of shares."""
-
-    def is_ratio(self, measure: str) -> bool:
-        """Tell whether it belongs on a log axis."""
-
-    def reference(self, measure: str) -> float | None:
-        """Return its value for guessing, or for risks that are right."""
 
 
 class Line(NamedTuple):
@@ -204,58 +171,45 @@ def _in_words(kind: str, figures: Array, number: str) -> str:
     return f"{value} ({low} to {high})" if has_limits else value
 
 
-def are_times(contents: Drawn) -> bool:
-    """Tell whether the segments follow one another in time."""
-
-    def is_time(name: Any) -> bool:
-        if isinstance(name, Real) and not isinstance(name, bool):
-            return contents.is_expected
-        is_period = type(name).__name__ == "Period" or _PERIOD.fullmatch(str(name))
-        return isinstance(name, datetime.date) or bool(is_period)
-
-    return len(contents.segments) > 1 and all(map(is_time, contents.segments))
-
-
-def is_run(contents: Drawn, measures: list[str]) -> bool:
+def is_run(table: EstimateTable, measures: list[MeasureKey]) -> bool:
     """Tell whether the segments are times, and the figures few enough to follow."""
     return (
-        are_times(contents)
-        and all(contents.shape(measure)[1] > 1 for measure in measures)
+        table.is_over_time
+        and all(table.shape(measure)[1] > 1 for measure in measures)
         and len(measures) <= _MOST_PANELS
-        and len(contents.models) <= _MOST_MODELS
+        and len(table.models) <= _MOST_MODELS
     )
 
 
-def draw_run(contents: Drawn, measures: list[str], ax: Any) -> Array:
+def draw_run(results: Results, measures: list[MeasureKey], ax: Any) -> Array:
     """Draw each measure in a panel of its own, and return the axes."""
+    table = results.table
     if ax is None:
         figure = new_figure((6.2, 0.9 + 1.5 * len(measures)))
         ax = figure.subplots(len(measures), sharex=True)
-    axes, times = np.ravel(ax), np.arange(len(contents.segments))
+    axes, times = np.ravel(ax), np.arange(len(table.segments))
     for own, measure in zip(axes, measures, strict=True):
-        models = range(contents.shape(measure)[0])
-        table = contents.table(measure, models, times + 1)[:3, :, 1:]
+        models = range(table.shape(measure)[0])
+        values = table.values(measure, models, times + 1)[:3, :, 1:]
         for model in models:
-            value, low, high = np.where(np.isfinite(table), table, np.nan)[:, model]
-            name = plain(contents.models[model]) if len(models) > 1 else None
+            value, low, high = np.where(np.isfinite(values), values, np.nan)[:, model]
+            name = plain(table.models[model]) if len(models) > 1 else None
             style = {"color": PALETTE[model], "marker": "osD^"[model], "markersize": 4}
             own.plot(times, value, label=name, **style)
             own.fill_between(times, low, high, color=PALETTE[model], alpha=0.18, lw=0)
-        if (limit := contents.limits.get(measure)) is not None:
+        if (limit := results.limits.get(measure.name)) is not None:
             own.axhline(limit, color=INK, ls="--", lw=1, label=f"limit {limit:g}")
-        if measure.startswith("observed_over_expected"):
+        if measure.family == "observed_over_expected":
             own.axhline(1, color=INK, ls=":", lw=1)
         if limit is not None or (len(models) > 1 and own is axes[0]):
             draw_legend(own, "best", ncols=3)
-        title = (
-            f"{contents.titles[measure].strip()}, with {100 * contents.level:g}% band"
-        )
+        title = f"{table.title(measure)}, with {100 * table.level:g}% band"
         own.set_title(wrapped(title), loc="left", fontsize="medium", parse_math=False)
         own.grid(color="0.92")
         own.set_axisbelow(True)
         label_axes(own, "", "")
         shown = times[:: -(-len(times) // _MOST_TICKS)]
-        labels = [str(contents.segments[k]).removesuffix(" 00:00:00") for k in shown]
+        labels = [str(table.segments[k]).removesuffix(" 00:00:00") for k in shown]
         tilt = {"rotation": 45, "ha": "right"} if len(labels[-1]) > 4 else {}
         own.set_xticks(shown, labels, fontsize="small", **tilt)
     return axes
@@ -302,39 +256,45 @@ class ReportDisplay(Display):
     ) -> None:
         check_flag("pooled", pooled)
         self.report, self.pooled = report, pooled
-        contents: Drawn = report.__skroc_display__()
-        self._contents = contents
+        self._results: Results = report._results
+        self._table = self._results.table
         if measures is None:
-            measures = [
-                m
-                for m in contents.shown
-                if m not in ("total_cost", "threshold") and "|" not in m
-            ]
-            if pooled:
-                measures = list(filter(report._can_pool, measures)) or measures
-        self.measures = [
-            contents.measure(m)
-            for m in ([measures] if isinstance(measures, str) else measures)
+            self._measures = self._default_measures()
+        else:
+            self._measures = self._table.find_measures(measures)
+        self.measures = [measure.name for measure in self._measures]
+
+    def _default_measures(self) -> list[MeasureKey]:
+        measures = [
+            measure
+            for measure in self._results.printed
+            if measure not in (TOTAL_COST, THRESHOLD) and len(measure.arguments) < 2
         ]
-        refuse_empty("measures", len(self.measures))
+        if not self.pooled:
+            return measures
+        return [m for m in measures if pooling_scale(self._table, m)] or measures
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on one axes, or one for each panel, and set `ax_` and `figure_`."""
-        contents = self._contents
-        fits_a_run = ax is None or np.size(ax) == len(self.measures)
-        is_a_run = fits_a_run and not self.pooled and is_run(contents, self.measures)
-        axes = draw_run(contents, self.measures, ax) if is_a_run else self._forest(ax)
+        table = self._table
+        fits_a_run = ax is None or np.size(ax) == len(self._measures)
+        is_a_run = fits_a_run and not self.pooled and is_run(table, self._measures)
+        axes = (
+            draw_run(self._results, self._measures, ax)
+            if is_a_run
+            else self._forest(ax)
+        )
         self.ax_, self.figure_ = axes[0] if len(axes) == 1 else axes, axes[0].figure
         return self
 
     def _forest(self, ax: Any) -> Array:
-        contents, measures = self._contents, self.measures[:_MOST_LINES]
-        kinds: dict[str, list[str]] = {}
+        table, measures = self._table, self._measures[:_MOST_LINES]
+        kinds: dict[str, list[MeasureKey]] = {}
         for measure in (
-            measures if self.pooled else sorted(measures, key=contents.is_share)
+            measures if self.pooled else sorted(measures, key=table.is_share)
         ):
-            is_share = contents.is_share(measure) and not self.pooled
-            kind = "share" if is_share else measure.partition("[")[0]
+            is_share = table.is_share(measure) and not self.pooled
+            kind = "share" if is_share else measure.family
             kinds.setdefault(kind, []).append(measure)
         panels = list(kinds.values())
         if ax is not None and np.size(ax) == 1:
@@ -352,16 +312,16 @@ class ReportDisplay(Display):
                 f"{len(axes)}."
             )
         for own, named, drawn in zip(axes, panels, lines, strict=True):
-            self._panel(named, drawn).draw(own, contents.models)
-        counts = [self._n_lines(measure) for measure in self.measures]
+            self._panel(named, drawn).draw(own, table.models)
+        counts = [self._n_lines(measure) for measure in self._measures]
         shown = sum(len(_kept(count, most)) for count in counts[: len(measures)])
         if shown < sum(counts):
             note = f"{sum(counts) - shown:,} lines are left out. Name fewer measures."
-            if len(self.measures) == 1:
+            if len(self._measures) == 1:
                 note = f"{sum(counts) - shown:,} lines are left out."
             axes[-1].set_xlabel(f"{axes[-1].get_xlabel()}\n{note}")
         if self._overlays_models:
-            n_columns = 4 if sum(len(str(name)) for name in contents.models) < 50 else 1
+            n_columns = 4 if sum(len(str(name)) for name in table.models) < 50 else 1
             place = {"bbox_to_anchor": (1, 1), "ncols": n_columns, "frameon": False}
             draw_legend(axes[0], "lower right", **place)
         return axes
@@ -369,38 +329,38 @@ class ReportDisplay(Display):
     @property
     def _overlays_models(self) -> bool:
         """Whether a few models share each line, told apart by colour and marker."""
-        contents = self._contents
-        return 1 < len(contents.models) <= 4 and bool(
-            contents.segments or len(self.measures) > 1
+        table = self._table
+        return 1 < len(table.models) <= 4 and bool(
+            table.segments or len(self._measures) > 1
         )
 
-    def _n_lines(self, measure: str) -> int:
-        n_models, n_places = self._contents.shape(measure)
+    def _n_lines(self, measure: MeasureKey) -> int:
+        n_models, n_places = self._table.shape(measure)
         return n_places if self._overlays_models else n_models * n_places
 
-    def _lines(self, measures: list[str], most: int) -> list[Line]:
+    def _lines(self, measures: list[MeasureKey], most: int) -> list[Line]:
         """Return the lines of some measures, up to so many of each."""
-        contents, lines = self._contents, []
+        table, lines = self._table, []
         for measure in measures:
-            n_models, n_places = contents.shape(measure)
+            n_models, n_places = table.shape(measure)
             positions = _kept(n_lines := self._n_lines(measure), most)
             cells = [divmod(k, n_places) for k in positions]
             models, places = map(set, zip(*cells, strict=True))
             overlaid = range(n_models) if self._overlays_models else None
-            table = contents.table(measure, overlaid or models, places)[:3]
-            of_model = _short_names({k: contents.models[k] for k in models})
-            of_place = _short_names({k: contents.segments[k - 1] for k in places if k})
+            values = table.values(measure, overlaid or models, places)[:3]
+            of_model = _short_names({k: table.models[k] for k in models})
+            of_place = _short_names({k: table.segments[k - 1] for k in places if k})
             own = []
             for model, place in cells:
-                words = [contents.titles[measure].strip()] if len(measures) > 1 else []
-                if len(contents.models) > 1 and overlaid is None:
+                words = [table.title(measure)] if len(measures) > 1 else []
+                if len(table.models) > 1 and overlaid is None:
                     words.append(of_model[model])
-                if contents.segments:
+                if table.segments:
                     words.append(of_place.get(place, "all"))
                 own.append(
                     Line(
                         wrapped(", ".join(words), _WIDEST),
-                        table[:, overlaid or [model], place],
+                        values[:, overlaid or [model], place],
                     )
                 )
             if 3 < len(positions) < n_lines:
@@ -411,40 +371,40 @@ class ReportDisplay(Display):
                 if line.label == "..." or not np.isnan(line.values[0]).all()
             ]
             if self.pooled:
-                title = [contents.titles[measure].strip()] if len(measures) > 1 else []
+                title = [table.title(measure)] if len(measures) > 1 else []
                 lines += self._pooled_lines(measure, title)
         return lines
 
-    def _pooled_lines(self, measure: str, title: list[str]) -> list[Line]:
+    def _pooled_lines(self, measure: MeasureKey, title: list[str]) -> list[Line]:
         """Return the mean and the prediction interval of each model."""
-        contents, lines = self._contents, []
-        every = list(range(contents.shape(measure)[0]))
-        names = _short_names(dict(enumerate(contents.models)))
-        is_named = len(contents.models) > 1 and not self._overlays_models
+        table, lines = self._table, []
+        every = list(range(table.shape(measure)[0]))
+        names = _short_names(dict(enumerate(table.models)))
+        is_named = len(table.models) > 1 and not self._overlays_models
         for models in [every] if self._overlays_models else [[k] for k in every]:
-            found = [self.report._pool(measure, model) for model in models]
-            table = np.transpose([pooled for pooled, _ in found])
+            found = [pool_segments(table, measure, model) for model in models]
+            values = np.transpose([pooled for pooled, _ in found])
             words = [*title, names[models[0]]] if is_named else title
-            shares = ", ".join(f"{share:.0%}" for share in table[-1])
+            shares = ", ".join(f"{share:.0%}" for share in values[-1])
             mean = f"pooled (I\N{SUPERSCRIPT TWO} = {shares})"
             if left_out := dict.fromkeys(str(n) for _, own in found for n in own):
                 mean += f", without {join_words(left_out, 3)}"
             new = ", ".join([*words, "prediction interval"])
             lines += [
-                Line(wrapped(", ".join([*words, mean]), _WIDEST), table[:3], "pooled"),
-                Line(wrapped(new, _WIDEST), table[[0, 3, 4]], "prediction"),
+                Line(wrapped(", ".join([*words, mean]), _WIDEST), values[:3], "pooled"),
+                Line(wrapped(new, _WIDEST), values[[0, 3, 4]], "prediction"),
             ]
         return lines
 
-    def _panel(self, measures: list[str], lines: list[Line]) -> Panel:
-        contents = self._contents
-        references = {contents.reference(measure) for measure in measures}
+    def _panel(self, measures: list[MeasureKey], lines: list[Line]) -> Panel:
+        table = self._table
+        references = {table.reference(measure) for measure in measures}
         return Panel(
             lines,
-            contents.titles[measures[0]].strip() if len(measures) == 1 else "Estimate",
-            contents.level,
+            table.title(measures[0]) if len(measures) == 1 else "Estimate",
+            table.level,
             references.pop() if len(references) == 1 else None,
-            all(map(contents.is_ratio, measures)),
+            all(map(table.is_ratio, measures)),
         )
 
 

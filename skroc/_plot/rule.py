@@ -1,6 +1,5 @@
 """A fitted rule's zones along the score, or its regions in a plane."""
 
-import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
@@ -8,8 +7,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from skroc._costs.cost_table import CostTable
-from skroc._persistence.records import stored_as
 from skroc._plot.base import Display
 from skroc._plot.canvas import (
     BLUE,
@@ -32,12 +29,9 @@ from skroc._plot.canvas import (
     short,
     wrapped,
 )
-from skroc._rules.definition import DecisionRule
+from skroc._results.plot_data import Plane, Regions, Zones
 from skroc._validation.arrays import Array
 
-_N_BINS = 40
-# A marker whose top is this many times its median is drawn on a log scale.
-_SKEWED = 20
 # Left alone, in between, acted on, and any other.
 _ZONE_LOOKS = (("#FFFFFF", ""), ("#E4E4E4", "///"), ("#FBEFD9", ""), ("#E3F1EA", ""))
 
@@ -49,257 +43,189 @@ _COLORS = (SKY, ORANGE, PURPLE, GREEN, BLUE, VERMILION, GREY)
 _LEAST_SHARE = 0.02
 
 
-@stored_as("score zones")
-class Zones(NamedTuple):
-    """All that the picture needs, which holds no single row."""
+def describe_zones(zones: Zones) -> str:
+    """Say in words what the picture shows."""
+    spans = zip(_zone_spans(zones), zones.sizes, strict=True)
+    return (
+        f"The spread of {zones.score}. Above the line: {zones.sides[1]}. "
+        f"Below it: {zones.sides[0] or 'nothing'}. Each is scaled to its own "
+        "total. From left to right: "
+        f"{'; '.join(f'{name}, {size:.0%} of the rows' for name, size in spans)}."
+    )
 
-    score: str
-    sides: list[str]  # the rows drawn downward, and those drawn upward
-    edges: Array  # of the bins, in the score's own units
-    shares: Array  # side by bin: the share of that side's rows
-    is_log: bool
-    cuts: list[float]  # rising
-    names: list[str]  # of the zones that they part
-    sizes: list[float]  # each zone's share of all rows
-    looks: list[int]  # each one's place among the shadings
 
-    @classmethod
-    def of(
-        cls, score: str, sides: list[str], values: Array, is_up: Array, weights: Array
-    ) -> "Zones":
-        """Bin some scores, as yet without zones."""
-        low, high = float(values.min()), float(values.max())
-        is_log = bool(low > 0 and high > max(1, _SKEWED * np.median(values)))
-        edges = np.linspace(low, high, _N_BINS + 1)
-        if high - low <= 1e-12 * abs(high):  # too close together for an axis
-            edges = low + np.array([-0.1, 0.1]) * (abs(low) or 1)
-        elif is_log:
-            edges = np.geomspace(low, high, _N_BINS + 1)
-        elif 1 < len(grades := np.unique(values)) <= _N_BINS:
-            # A bar for each grade, which no cut passes through.
-            mid_rates = grades[:-1] / 2 + grades[1:] / 2
-            edges = np.r_[2 * low - mid_rates[0], mid_rates, 2 * high - mid_rates[-1]]
-        elif high - low > _N_BINS and np.array_equal(grades, grades.round()):
-            step = math.ceil((high - low) / _N_BINS)  # as many whole numbers in each
-            edges = low - 0.5 + step * np.arange((high - low) // step + 2)
-        counts = np.array(
-            [
-                np.histogram(values, edges, weights=weights * own)[0]
-                for own in (~is_up, is_up)
-            ]
+def _zone_spans(zones: Zones) -> list[str]:
+    """Name each zone with its ends, so that no reader needs its colour."""
+    if not (cuts := [short(cut, 6) for cut in zones.cuts]):
+        return zones.names
+    between = (f"{low} to {high}" for low, high in pairwise(cuts))
+    spans = f"under {cuts[0]}", *between, f"over {cuts[-1]}"
+    return [f"{span}: {name}" for span, name in zip(spans, zones.names, strict=True)]
+
+
+def draw_zones(zones: Zones, ax: Axes) -> None:
+    """Draw one side up and the other down, with each zone shaded behind."""
+    if zones.is_log:
+        ax.set_xscale("log")
+    left, right = (
+        min([zones.edges[0], *zones.cuts]),
+        max([zones.edges[-1], *zones.cuts]),
+    )
+    ends = [left, *zones.cuts, right]
+    for k, (name, size) in enumerate(zip(_zone_spans(zones), zones.sizes, strict=True)):
+        color, hatch = _ZONE_LOOKS[zones.looks[k] % len(_ZONE_LOOKS)]
+        look = {"facecolor": color, "hatch": hatch, "edgecolor": "0.75", "lw": 0.6}
+        ax.axvspan(*ends[k : k + 2], label=named(name, f"{size:.0%}"), **look)
+    top, bottom = (max(own.max(), 0.05) for own in zones.shares[::-1])
+    for shares, name, sign, color, height in zip(
+        zones.shares,
+        zones.sides,
+        (-1, 1),
+        (BLUE, VERMILION),
+        (bottom, top),
+        strict=True,
+    ):
+        ax.stairs(sign * shares, zones.edges, fill=True, color=color, alpha=0.85)
+        ax.text(
+            0.01,
+            sign * height * 1.04,
+            wrapped(name),
+            transform=ax.get_yaxis_transform(),
+            va="bottom" if sign > 0 else "top",
+            color=color,
+            weight="bold",
+            parse_math=False,
+            bbox={"facecolor": "white", "linewidth": 0, "pad": 1},
         )
-        shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
-        return cls(score, sides, edges, shares, is_log, [], [], [], [])
-
-    def description(self) -> str:
-        """Say in words what the picture shows."""
-        zones = zip(self._spans(), self.sizes, strict=True)
-        return (
-            f"The spread of {self.score}. Above the line: {self.sides[1]}. "
-            f"Below it: {self.sides[0] or 'nothing'}. Each is scaled to its own "
-            "total. From left to right: "
-            f"{'; '.join(f'{name}, {size:.0%} of the rows' for name, size in zones)}."
+    room = 0.12 * (top + bottom)
+    for k, cut in enumerate(zones.cuts):
+        ax.axvline(cut, color=INK, linestyle="--", linewidth=1.2)
+        ax.annotate(
+            short(cut, 6),
+            (cut, -bottom - room * (1.2 + 0.7 * (k % 2))),
+            ha="center",
+            va="top",
+            fontsize="small",
+            bbox={
+                "facecolor": "white",
+                "edgecolor": INK,
+                "linewidth": 0.6,
+                "pad": 2,
+            },
         )
+    ax.axhline(0, color=INK, linewidth=0.8)
+    ax.set_xlim(left, right)
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * abs(share):.3g}%")
+    if zones.is_log:
+        ax.xaxis.set_major_formatter(lambda value, _: short(value))
+    label_axes(ax, plain(zones.score), "Share of each kind of row")
+    depth = 2.0 + 0.7 * (len(zones.cuts) > 1)
+    is_wide = ax.bbox.width > 5.5 * ax.figure.dpi
+    legend_on_top(ax, -bottom - depth * room, top + room, 3 if is_wide else 1)
 
-    def _spans(self) -> list[str]:
-        """Name each zone with its ends, so that no reader needs its colour."""
-        if not (cuts := [short(cut, 6) for cut in self.cuts]):
-            return self.names
-        between = (f"{low} to {high}" for low, high in pairwise(cuts))
-        spans = f"under {cuts[0]}", *between, f"over {cuts[-1]}"
-        return [f"{span}: {name}" for span, name in zip(spans, self.names, strict=True)]
 
-    def draw(self, ax: Axes) -> None:
-        """Draw one side up and the other down, with each zone shaded behind."""
-        if self.is_log:
-            ax.set_xscale("log")
-        left, right = (
-            min([self.edges[0], *self.cuts]),
-            max([self.edges[-1], *self.cuts]),
+def describe_regions(regions: Regions) -> str:
+    """Say in words what the picture shows."""
+    parts = zip(regions.labels, regions.shares, strict=True)
+    axes = " and ".join(filter(None, [regions.x_label, regions.y_label]))
+    return (
+        f"Each mark is a case, placed by {axes}{describe_sample(regions)}. "
+        "Of all cases: "
+        f"{'; '.join(f'{label}, {share:.0%}' for label, share in parts)}."
+    )
+
+
+def describe_sample(regions: Regions) -> str:
+    """The words that say that not every row is drawn, if that is so."""
+    if len(regions.x) == regions.n_rows:
+        return ""
+    how = ", with more of any rare class" if np.ptp(regions.codes) else ""
+    return f" (a sample of {len(regions.x):,} of {regions.n_rows:,}{how})"
+
+
+def draw_regions(regions: Regions, ax: Axes) -> None:
+    """Draw the rows, and behind them the regions."""
+    colors = [_COLORS[k % len(_COLORS)] for k in range(len(regions.labels))]
+    y = regions.y
+    if y is None:
+        y = regions.codes + np.random.default_rng(0).uniform(
+            -0.33, 0.33, len(regions.x)
         )
-        ends = [left, *self.cuts, right]
-        for k, (name, size) in enumerate(zip(self._spans(), self.sizes, strict=True)):
-            color, hatch = _ZONE_LOOKS[self.looks[k] % len(_ZONE_LOOKS)]
-            look = {"facecolor": color, "hatch": hatch, "edgecolor": "0.75", "lw": 0.6}
-            ax.axvspan(*ends[k : k + 2], label=named(name, f"{size:.0%}"), **look)
-        top, bottom = (max(own.max(), 0.05) for own in self.shares[::-1])
-        for shares, name, sign, color, height in zip(
-            self.shares,
-            self.sides,
-            (-1, 1),
-            (BLUE, VERMILION),
-            (bottom, top),
-            strict=True,
-        ):
-            ax.stairs(sign * shares, self.edges, fill=True, color=color, alpha=0.85)
-            ax.text(
-                0.01,
-                sign * height * 1.04,
-                wrapped(name),
-                transform=ax.get_yaxis_transform(),
-                va="bottom" if sign > 0 else "top",
-                color=color,
-                weight="bold",
-                parse_math=False,
-                bbox={"facecolor": "white", "linewidth": 0, "pad": 1},
-            )
-        room = 0.12 * (top + bottom)
-        for k, cut in enumerate(self.cuts):
-            ax.axvline(cut, color=INK, linestyle="--", linewidth=1.2)
-            ax.annotate(
-                short(cut, 6),
-                (cut, -bottom - room * (1.2 + 0.7 * (k % 2))),
-                ha="center",
-                va="top",
-                fontsize="small",
-                bbox={
-                    "facecolor": "white",
-                    "edgecolor": INK,
-                    "linewidth": 0.6,
-                    "pad": 2,
-                },
-            )
-        ax.axhline(0, color=INK, linewidth=0.8)
-        ax.set_xlim(left, right)
-        ax.yaxis.set_major_formatter(lambda share, _: f"{100 * abs(share):.3g}%")
-        if self.is_log:
-            ax.xaxis.set_major_formatter(lambda value, _: short(value))
-        label_axes(ax, plain(self.score), "Share of each kind of row")
-        depth = 2.0 + 0.7 * (len(self.cuts) > 1)
-        is_wide = ax.bbox.width > 5.5 * ax.figure.dpi
-        legend_on_top(ax, -bottom - depth * room, top + room, 3 if is_wide else 1)
-
-
-@stored_as("decision plane")
-class Plane(NamedTuple):
-    """A rule that gives an action to any point: a score and an amount, or 3 risks."""
-
-    kind: DecisionRule
-    table: CostTable  # each cost that varies holds its intercept and slope in y
-    sign: int | None  # that of the score; None for the triangle of risks
-
-    def decide(self, x: Array, y: Array) -> Array:
-        """Return each point's action, or -1 outside the triangle."""
-        if self.sign is None:
-            risks = np.column_stack([1 - x - y / 2, x - y / 2, y])
-            return np.where(
-                risks.min(axis=1) >= 0, self.kind.decide(risks, self.table), -1
-            )
-        varying = {
-            cell: (name, line[0] + line[1] * y)
-            for cell, (name, line) in self.table.varying.items()
-        }
-        return self.kind.decide(self.sign * x, self.table._replace(varying=varying))
-
-
-@stored_as("action regions")
-class Regions(NamedTuple):
-    """Some rows as points, with their classes and actions."""
-
-    codes: Array  # -1 where there is no outcome
-    actions: Array
-    classes: list[Any]
-    labels: list[Any]  # of the actions
-    shares: Array  # of each action, among all the rows
-    n_rows: int  # from which these were drawn
-    x: Array
-    x_label: str
-    y: Array | None = None  # None for a strip for each class
-    y_label: str = "True class"  # empty for the triangle of three classes' risks
-    plane: Plane | None = None  # None if the two numbers do not settle the action
-
-    def description(self) -> str:
-        """Say in words what the picture shows."""
-        parts = zip(self.labels, self.shares, strict=True)
-        axes = " and ".join(filter(None, [self.x_label, self.y_label]))
-        return (
-            f"Each mark is a case, placed by {axes}{self.sample}. Of all cases: "
-            f"{'; '.join(f'{label}, {share:.0%}' for label, share in parts)}."
-        )
-
-    @property
-    def sample(self) -> str:
-        """The words that say that not every row is drawn, if that is so."""
-        if len(self.x) == self.n_rows:
-            return ""
-        how = ", with more of any rare class" if np.ptp(self.codes) else ""
-        return f" (a sample of {len(self.x):,} of {self.n_rows:,}{how})"
-
-    def draw(self, ax: Axes) -> None:
-        """Draw the rows, and behind them the regions."""
-        colors = [_COLORS[k % len(_COLORS)] for k in range(len(self.labels))]
-        y = self.y
-        if y is None:
-            y = self.codes + np.random.default_rng(0).uniform(-0.33, 0.33, len(self.x))
-            names = [wrapped(str(label), 20) for label in self.classes]
-            ax.set_yticks(range(len(names)), names, parse_math=False)
-        size = float(np.clip(3000 / len(self.x), 5, 25))
-        for k, (label, share) in enumerate(zip(self.labels, self.shares, strict=True)):
-            name = named(label, f"{share:.0%}")
-            if self.plane is None:  # each row shows its own action
-                own = self.actions == k
-                _dots(ax, self.x[own], y[own], size, colors[k], k, name)
-            else:
-                ax.fill([], [], color=colors[k], alpha=0.35, linewidth=0, label=name)
-        if self.plane is not None:
-            self._draw_classes(ax, y, size)
-        if not self.y_label:
-            _frame_triangle(ax, self.classes, self.x_label)
+        names = [wrapped(str(label), 20) for label in regions.classes]
+        ax.set_yticks(range(len(names)), names, parse_math=False)
+    size = float(np.clip(3000 / len(regions.x), 5, 25))
+    for k, (label, share) in enumerate(
+        zip(regions.labels, regions.shares, strict=True)
+    ):
+        name = named(label, f"{share:.0%}")
+        if regions.plane is None:  # each row shows its own action
+            own = regions.actions == k
+            _dots(ax, regions.x[own], y[own], size, colors[k], k, name)
         else:
-            label_axes(ax, plain(self.x_label), plain(self.y_label))
-        if self.plane is not None:
-            self._fill(ax, self.plane, colors, min(y.min(), 0))
-        bottom, top = ax.get_ylim()
-        legend_on_top(ax, bottom, top, n_columns=3)
+            ax.fill([], [], color=colors[k], alpha=0.35, linewidth=0, label=name)
+    if regions.plane is not None:
+        _draw_classes(regions, ax, y, size)
+    if not regions.y_label:
+        _frame_triangle(ax, regions.classes, regions.x_label)
+    else:
+        label_axes(ax, plain(regions.x_label), plain(regions.y_label))
+    if regions.plane is not None:
+        _fill_regions(regions, ax, regions.plane, colors, min(y.min(), 0))
+    bottom, top = ax.get_ylim()
+    legend_on_top(ax, bottom, top, n_columns=3)
 
-    def _draw_classes(self, ax: Axes, y: Array, size: float) -> None:
-        # Each class was sampled apart, and the rarest is drawn last and boldest.
-        for rank, code in enumerate(dict.fromkeys(self.codes.tolist())):
-            own = self.codes == code
-            color = "0.55" if rank == 0 else (INK, VERMILION)[(rank - 1) % 2]
-            name = "no outcome yet" if code < 0 else plain(of_class(self.classes[code]))
-            label = None if self.y is None else name
-            _dots(
-                ax, self.x[own], y[own], size * (1.5 if rank else 1), color, rank, label
-            )
 
-    def _fill(self, ax: Axes, plane: Plane, colors: list[str], least: float) -> None:
-        from matplotlib.colors import ListedColormap
-
-        left, right, bottom, top = limits = *ax.get_xlim(), *ax.get_ylim()
-        x, y = np.meshgrid(
-            np.linspace(left, right, 2 * _GRID), np.linspace(bottom, top, _GRID)
+def _draw_classes(regions: Regions, ax: Axes, y: Array, size: float) -> None:
+    # Each class was sampled apart, and the rarest is drawn last and boldest.
+    for rank, code in enumerate(dict.fromkeys(regions.codes.tolist())):
+        own = regions.codes == code
+        color = "0.55" if rank == 0 else (INK, VERMILION)[(rank - 1) % 2]
+        name = "no outcome yet" if code < 0 else plain(of_class(regions.classes[code]))
+        label = None if regions.y is None else name
+        _dots(
+            ax, regions.x[own], y[own], size * (1.5 if rank else 1), color, rank, label
         )
-        # The figure's margin holds no negative costs.
-        heights = y.ravel() if plane.sign is None else y.ravel().clip(least)
-        actions = plane.decide(x.ravel(), heights).reshape(x.shape)
-        ax.imshow(
-            np.ma.masked_less(actions, 0),
-            extent=limits,
-            origin="lower",
-            aspect="auto",
-            interpolation="nearest",
-            zorder=0,
-            cmap=ListedColormap(colors),
-            vmin=-0.5,
-            vmax=len(colors) - 0.5,
-            alpha=0.35,
+
+
+def _fill_regions(
+    regions: Regions, ax: Axes, plane: Plane, colors: list[str], least: float
+) -> None:
+    from matplotlib.colors import ListedColormap
+
+    left, right, bottom, top = limits = *ax.get_xlim(), *ax.get_ylim()
+    x, y = np.meshgrid(
+        np.linspace(left, right, 2 * _GRID), np.linspace(bottom, top, _GRID)
+    )
+    # The figure's margin holds no negative costs.
+    heights = y.ravel() if plane.sign is None else y.ravel().clip(least)
+    actions = plane.decide(x.ravel(), heights).reshape(x.shape)
+    ax.imshow(
+        np.ma.masked_less(actions, 0),
+        extent=limits,
+        origin="lower",
+        aspect="auto",
+        interpolation="nearest",
+        zorder=0,
+        cmap=ListedColormap(colors),
+        vmin=-0.5,
+        vmax=len(colors) - 0.5,
+        alpha=0.35,
+    )
+    # Each region is named where it is widest, so that no reader needs its colour.
+    for action in np.unique(actions[actions >= 0]):
+        depth = distance_transform_edt(np.pad(actions == action, 1))[1:-1, 1:-1]
+        at = np.unravel_index(depth.argmax(), depth.shape)
+        ax.text(
+            x[at],
+            y[at],
+            wrapped(str(regions.labels[action]), 20),
+            ha="center",
+            va="center",
+            fontsize="small",
+            weight="bold",
+            parse_math=False,
+            bbox={"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.5},
         )
-        # Each region is named where it is widest, so that no reader needs its colour.
-        for action in np.unique(actions[actions >= 0]):
-            depth = distance_transform_edt(np.pad(actions == action, 1))[1:-1, 1:-1]
-            at = np.unravel_index(depth.argmax(), depth.shape)
-            ax.text(
-                x[at],
-                y[at],
-                wrapped(str(self.labels[action]), 20),
-                ha="center",
-                va="center",
-                fontsize="small",
-                weight="bold",
-                parse_math=False,
-                bbox={"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.5},
-            )
 
 
 def _dots(
@@ -349,9 +275,9 @@ class ActionDisplay(Display):
         self._regions = regions
 
     def _draw(self, ax: Axes) -> None:
-        title = f"Held-out rows{self._regions.sample}"
+        title = f"Held-out rows{describe_sample(self._regions)}"
         ax.set_title(wrapped(title), loc="left", fontsize="medium")
-        self._regions.draw(ax)
+        draw_regions(self._regions, ax)
 
 
 class TradeOff(NamedTuple):
@@ -387,7 +313,7 @@ class AbstentionDisplay(Display):
             ax = new_axes(2, (11.5, 4.4), width_ratios=[1.3, 1])
         if len(axes := np.ravel(ax)) != 2:
             raise ValueError(f"ax must hold two axes, one per panel; got {len(axes)}.")
-        self._zones.draw(axes[0])
+        draw_zones(self._zones, axes[0])
         axes[0].set_title("Held-out rows", loc="left", fontsize="medium")
         self._draw(axes[1])
         self.ax_, self.figure_ = axes, axes[0].figure

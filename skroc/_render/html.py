@@ -11,9 +11,11 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from skroc._plot.canvas import new_axes, new_figure, off_screen
-from skroc._plot.report import ReportDisplay, are_times, draw_run, is_run
+from skroc._plot.report import ReportDisplay, draw_run, is_run
 from skroc._plot.risk import NetBenefitDisplay, ReliabilityDisplay
 from skroc._plot.roc import ROCDisplay
+from skroc._plot.rule import describe_regions, describe_zones, draw_regions, draw_zones
+from skroc._render.methods import Methods
 from skroc._render.summary import (
     Differences,
     RankingSummary,
@@ -33,10 +35,14 @@ from skroc._render.tables import (
     n_labels,
     number,
 )
-from skroc._results.calibration import CALIBRATION, CalibrationSection
+from skroc._results.calibration import CALIBRATION_TITLES, CalibrationSection
 from skroc._results.decisions import NetBenefitSection
-from skroc._results.rankings import TestSetSection
-from skroc._results.results import Contents
+from skroc._results.drift import RiskCheckSection
+from skroc._results.measure_key import BRIER, SCORE_SHIFT, MeasureKey, decision_key
+from skroc._results.plot_data import Zones
+from skroc._results.rankings import FoldSection, TestSetSection
+from skroc._results.results import Results
+from skroc._results.table import EstimateTable
 from skroc._roc.curve import ROCCurve, curve_from_tally
 from skroc._roc.tally import count_scores
 from skroc._stats.design import Units
@@ -61,27 +67,28 @@ class Picture(NamedTuple):
 
 
 def page_pictures(
-    report: Any, contents: Contents, measures: list[str]
+    report: Any, results: Results, measures: list[MeasureKey]
 ) -> dict[str, Picture]:
     """Draw those that the report allows, by their place on the page.
 
     `measures` are those that are followed over time.
     """
+    table, rule = results.table, results.rule_picture
     pictures = {}
-    if contents.picture is not None:
-        pictures["rule"] = _drawn(contents.picture.draw, contents.picture.description())
+    if isinstance(rule, Zones):
+        pictures["rule"] = _drawn(partial(draw_zones, rule), describe_zones(rule))
+    elif rule is not None:
+        pictures["rule"] = _drawn(partial(draw_regions, rule), describe_regions(rule))
     with off_screen():
-        if are_times(contents) and is_run(contents, measures):
+        if is_run(table, measures):
             figure = new_figure((_WIDTH, 0.7 + 1.4 * len(measures)))
-            draw_run(contents, measures, figure.subplots(len(measures), sharex=True))
-            titles = join_words(
-                contents.titles[measure].strip() for measure in measures
-            )
+            draw_run(results, measures, figure.subplots(len(measures), sharex=True))
+            titles = join_words(table.title(measure) for measure in measures)
             text = f"{titles}, over time. The tables below hold the same figures."
             pictures["run"] = _saved(figure, text)
         text = "The main figures with their intervals, which the tables hold too."
         pictures["forest"] = _saved(ReportDisplay(report).plot().figure_, text)
-    return pictures | _of_rankings(contents) | _of_risks(contents)
+    return pictures | _of_rankings(results) | _of_risks(table)
 
 
 def _drawn(draw: Callable[[Any], object], description: str) -> Picture:
@@ -96,10 +103,10 @@ def _saved(figure: Any, description: str) -> Picture:
 
 
 def _curves(
-    contents: Contents, positive: Array, columns: Any, units: Units
+    table: EstimateTable, positive: Array, columns: Any, units: Units
 ) -> dict[Any, ROCCurve]:
     """Return the first few models' curves. A lone one needs no name."""
-    names = contents.models[:_MOST_CURVES] if len(columns) > 1 else [None]
+    names = table.models[:_MOST_CURVES] if len(columns) > 1 else [None]
     return {
         name: curve_from_tally(count_scores(positive, column, units.weights), (0, 1), 1)
         for name, column in zip(names, columns, strict=False)
@@ -121,39 +128,49 @@ def _overlaid(
     return _drawn(draw, text)
 
 
-def _of_rankings(contents: Contents) -> dict[str, Picture]:
-    section, curves = contents.sections[0], contents.curves
+def _of_rankings(results: Results) -> dict[str, Picture]:
+    table, roc = results.table, results.roc_picture
+    section = table.sections[0]
     text = (
         "The ROC curve: the share of positive cases caught, against the share of "
         "negative ones flagged, as the cut moves. The nearer the top left, the better."
     )
-    n_models = len(curves)
-    if isinstance(section, TestSetSection) and section.rows.multi_class is None:
-        positive, units, columns, *_ = section.rows
-        curves, n_models = _curves(contents, positive, columns, units), len(columns)
-    elif curves and not isinstance(contents.owners.get("auc"), TestSetSection | None):
+    if isinstance(section, TestSetSection) and section.labels.positive is not None:
+        is_positive = section.labels.is_positive
+        curves = _curves(table, is_positive, section.scores, section.units)
+        return {"roc": _overlaid(ROCDisplay, curves, section.n_models, text)}
+    if roc is None:
+        return {}
+    auc = MeasureKey("ranking", "auc")
+    if auc in table and isinstance(table.section(auc), FoldSection):
         text += (
             " It pools the rows of all folds, so its area can differ a little from the "
             "tables' AUC, which is the mean over the folds."
         )
-    if not curves:
-        return {}
-    return {
-        "roc": _overlaid(ROCDisplay, curves, n_models, text, **contents.curve_options)
-    }
+    picture = _overlaid(
+        ROCDisplay,
+        {roc.name: roc.curve},
+        1,
+        text,
+        threshold=roc.threshold,
+        greater_is_positive=roc.greater_is_positive,
+    )
+    return {"roc": picture}
 
 
-def _of_risks(contents: Contents) -> dict[str, Picture]:
-    section = contents.owners.get("brier")
+def _of_risks(table: EstimateTable) -> dict[str, Picture]:
+    section = table.section(BRIER) if BRIER in table else None
     if (
         not isinstance(section, CalibrationSection)
         or np.ptp(1 * section.is_positive) == 0
     ):
         return {}
-    curves = _curves(contents, section.is_positive, section.risks, section.units)
+    curves = _curves(table, section.is_positive, section.risks, section.units)
     # Bands take the rows to be independent and counted, and several would be a blur.
-    has_band = section.units.is_counted and not section.is_restated and len(curves) == 1
-    level = contents.level if has_band else None
+    has_band = (
+        section.units.is_counted and not section.is_reweighted and len(curves) == 1
+    )
+    level = table.level if has_band else None
     overlaid = partial(
         _overlaid, curves=curves, n_models=section.n_models, confidence_level=level
     )
@@ -162,10 +179,10 @@ def _of_risks(contents: Contents) -> dict[str, Picture]:
         "diagonal; under it they are too high, and over it too low."
     )
     pictures = {"reliability": overlaid(ReliabilityDisplay, text=text)}
-    if contents.decisions is None:
+    if table.decisions is None:
         given = [
             own.thresholds[-1]
-            for own in contents.sections
+            for own in table.sections
             if isinstance(own, NetBenefitSection)
         ]
         top = max([*given, np.quantile(section.risks[0], 0.95), 0.01])
@@ -181,10 +198,7 @@ def _of_risks(contents: Contents) -> dict[str, Picture]:
 
 
 class Reported(Protocol):
-    """What the page asks of a report, beyond its contents."""
-
-    def methods(self) -> str:
-        """Return the paragraph and its references."""
+    """What the page asks of a report, beyond its table."""
 
     def ratio(self, measure: str, *, segments: Sequence[Any], model: Any) -> Interval:
         """Return one segment's figure over another's."""
@@ -215,123 +229,128 @@ def _templates() -> Environment:
     )
 
 
-def html_tables(contents: Contents, tests: Differences) -> str:
+def html_tables(results: Results, tests: Differences) -> str:
     """Return what a notebook shows."""
-    tables = _main_tables(contents, tests, _NOTEBOOK_LINES)
+    tables = _main_tables(results, tests, _NOTEBOOK_LINES)
     template = _templates().get_template("notebook.html")
-    return template.render(contents=contents, tables=tables)
+    return template.render(results=results, tables=tables)
 
 
-def html_page(report: Reported, contents: Contents, tests: Differences) -> str:
+def html_page(
+    report: Reported, results: Results, tests: Differences, methods: Methods
+) -> str:
     """Return a whole page."""
-    methods, _, references = report.methods().partition("\n\nReferences\n")
-    summary = _summary(contents, tests)
+    table = results.table
+    summary = _summary(results, tests)
     can_draw = find_spec("matplotlib") is not None
-    followed = summary.by_segment() + [
-        m for m in ["score_shift"] if m in contents.owners
-    ]
+    followed = summary.by_segment() + ([SCORE_SHIFT] if SCORE_SHIFT in table else [])
     calibration = [
-        m for m in contents.owners if m in CALIBRATION or "observed_over" in m
+        measure
+        for measure in table.measures
+        if measure in CALIBRATION_TITLES
+        or isinstance(table.section(measure), RiskCheckSection)
     ]
-    rest = [name for name in contents.owners if name not in contents.shown]
-    tables = _main_tables(contents, tests, _PAGE_LINES) + _count_tables(contents)
+    rest = [measure for measure in table.measures if measure not in results.printed]
+    tables = _main_tables(results, tests, _PAGE_LINES) + _count_tables(table)
     if rest:
-        tables.append(Table("Other measures", *figures(contents, rest, _PAGE_LINES)))
+        tables.append(Table("Other measures", *figures(table, rest, _PAGE_LINES)))
     with np.errstate(all="ignore"):
         return (
             _templates()
             .get_template("page.html")
             .render(
-                contents=contents,
+                results=results,
+                has_brier=BRIER in table,
                 summary=summary,
                 can_draw=can_draw,
-                pictures=page_pictures(report, contents, followed) if can_draw else {},
+                pictures=page_pictures(report, results, followed) if can_draw else {},
                 segments=_segment_tables(report, summary),
-                is_run=are_times(contents),
-                calibration=_overall(contents, calibration),
+                is_run=table.is_over_time,
+                calibration=_overall(table, calibration),
                 grades=_grade_table(summary),
                 tables=tables,
-                methods=methods.splitlines(),
-                references=references.splitlines(),
+                methods=methods.lines,
+                references=methods.references,
             )
         )
 
 
-def _summary(contents: Contents, tests: Differences) -> Summary:
-    if contents.decisions is not None:
-        return summary_of_rules(contents, tests, contents.decisions)
-    has_risks = "brier" in contents.shown
-    return (RiskSummary if has_risks else RankingSummary)(contents, tests)
+def _summary(results: Results, tests: Differences) -> Summary:
+    if results.table.decisions is not None:
+        return summary_of_rules(results, tests, results.table.decisions)
+    has_risks = BRIER in results.printed
+    return (RiskSummary if has_risks else RankingSummary)(results, tests)
 
 
-def _main_tables(contents: Contents, tests: Differences, most: int) -> list[Table]:
-    tables = [Table("Main measures", *figures(contents, contents.shown, most))]
-    if len(grid := differences(contents, tests)) > 1:
+def _main_tables(results: Results, tests: Differences, most: int) -> list[Table]:
+    table = results.table
+    tables = [Table("Main measures", *figures(table, results.printed, most))]
+    if len(grid := differences(table, tests)) > 1:
         tables.append(Table("Differences", grid, [UNADJUSTED]))
     return tables
 
 
-def _count_tables(contents: Contents) -> list[Table]:
-    if (section := contents.decisions) is None:
+def _count_tables(table: EstimateTable) -> list[Table]:
+    if (section := table.decisions) is None:
         return []
-    if len(section.rows.table.actions) > _MOST_LABELS:
+    if len(section.actions) > _MOST_LABELS:
         return [Table("Counts", [], ["They are left out, since there are so many."])]
-    notes = about_counts(contents)
-    if (n_more := len(contents.models) - _MOST_COUNTED) > 0:
+    notes = about_counts(table)
+    if (n_more := len(table.models) - _MOST_COUNTED) > 0:
         notes.append(f"Those of {n_more:,} more rules are left out.")
-    *others, last = (
-        counts(contents, k) for k in range(len(contents.models))[:_MOST_COUNTED]
-    )
+    *others, last = (counts(table, k) for k in range(len(table.models))[:_MOST_COUNTED])
     return [*(Table("Counts", grid) for grid in others), Table("Counts", last, notes)]
 
 
-def _overall(contents: Contents, measures: list[str]) -> Table | None:
+def _overall(table: EstimateTable, measures: list[MeasureKey]) -> Table | None:
     """Return some measures on all rows."""
     if not measures:
         return None
-    return Table("On all cases", *figures(contents, measures, _NOTEBOOK_LINES, False))
+    return Table("On all cases", *figures(table, measures, _NOTEBOOK_LINES, False))
 
 
 def _grade_table(summary: Summary) -> Table | None:
-    names = [m for m in summary.contents.owners if m.startswith("expected[")]
+    mean_risks = [key for key in summary.table.measures if key.family == "expected"]
+    if not mean_risks:
+        return None
     grid = [["Grade", "Share of cases", "Mean risk", "Observed rate"]]
-    for grade in (name.removeprefix("expected[")[:-1] for name in names):
-        share, risk = (
-            summary.card(f"{m}[{grade}]").value for m in ("share", "expected")
-        )
-        if risk:
-            grid.append([grade, share, risk, summary.stated(f"observed[{grade}]")])
-    return Table("Each grade's risk, and what happened", grid) if names else None
+    for mean_risk in mean_risks:
+        (grade,) = mean_risk.arguments
+        if risk := summary.card(mean_risk).value:
+            share = summary.card(decision_key("share", grade)).value
+            observed = summary.stated(decision_key("observed", grade))
+            grid.append([grade, share, risk, observed])
+    return Table("Each grade's risk, and what happened", grid)
 
 
 def _segment_tables(report: Reported, summary: Summary) -> list[Table]:
     """Set the largest segments against the very largest; or else show the latest."""
-    contents, sizes = summary.contents, summary.contents.sizes
+    table, sizes = summary.table, summary.table.segment_sizes
     if sizes is None:
         return []
-    names, by_size = contents.segments, np.argsort(-sizes, kind="stable").tolist()
+    names, by_size = table.segments, np.argsort(-sizes, kind="stable").tolist()
     shown, largest, which = (
         sorted(by_size[:_MOST_SEGMENTS]),
         by_size[0],
         "more segments, none larger,",
     )
     heading = ["Segment", "Cases", "Figure", "Ratio"]
-    if is_run := are_times(contents):
+    if is_run := table.is_over_time:
         shown, which = list(range(len(names)))[-2 * _MOST_SEGMENTS :], "earlier periods"
     notes = []
     if n_hidden := len(names) - len(shown):
         notes = [f"{n_hidden:,} {which} are left out."]
 
-    def ratio(measure: str, segment: int) -> str:
+    def ratio(measure: MeasureKey, segment: int) -> str:
         pair = [
-            contents.figure(measure, summary.model, k)[0] for k in (segment, largest)
+            table.interval(measure, summary.model, k)[0] for k in (segment, largest)
         ]
         if segment == largest or not (pair[0] >= 0 and pair[1] > 0):
             return "1 (the largest)" if segment == largest else ""
         value, low, high, _ = report.ratio(
-            measure,
+            measure.name,
             segments=(names[segment], names[largest]),
-            model=contents.models[summary.model],
+            model=table.models[summary.model],
         )
         limits = limits_in_words(low, high, "{:.2f}".format if high < 10 else number)
         return f"{value:.2f} ({limits})" if limits else f"{value:.2f}"

@@ -5,11 +5,14 @@ import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from itertools import compress, product, zip_longest
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from skroc._results.results import Contents
+from skroc._results.comparisons import PairTable
+from skroc._results.measure_key import MeasureKey
+from skroc._results.results import Results
+from skroc._results.table import EstimateTable
 from skroc._validation.messages import head_and_tail, join_words
 
 Grid: TypeAlias = list[list[str]]  # a heading, and then the rows
@@ -33,7 +36,7 @@ _GAP, _NARROWEST = 2, 5
 
 class _Line(NamedTuple):
     place: int
-    measure: str
+    measure: MeasureKey
     model: int
 
 
@@ -60,10 +63,10 @@ def limits_in_words(
 
 
 def _lines(
-    contents: Contents, measures: Sequence[str], most: int, n_segments: int
+    table: EstimateTable, measures: Sequence[MeasureKey], most: int, n_segments: int
 ) -> tuple[list[_Line | None], int]:
     """Choose the lines, with None for a gap. Also count those that the gap hides."""
-    shapes = np.array([contents.shape(measure) for measure in measures])
+    shapes = np.array([table.shape(measure) for measure in measures])
     # Where each measure's lines start: on all rows, and within a segment.
     overall = np.cumsum(np.r_[0, shapes[:, 0]])
     within = np.cumsum(np.r_[0, shapes[:, 0] * (shapes[:, 1] > 1)])
@@ -84,21 +87,21 @@ def _lines(
 
 
 def figures(
-    contents: Contents,
-    measures: Sequence[str],
+    table: EstimateTable,
+    measures: Sequence[MeasureKey],
     most_lines: int,
     by_segment: bool = True,
 ) -> tuple[Grid, list[str]]:
     """Return the estimates by segment, measure and model, and any footnote."""
-    n_segments = len(contents.segments) if by_segment else 0
-    lines, n_hidden = _lines(contents, measures, most_lines, n_segments)
+    n_segments = len(table.segments) if by_segment else 0
+    lines, n_hidden = _lines(table, measures, most_lines, n_segments)
     tables = {}
     for measure in {line.measure for line in lines if line}:
         own = [line for line in lines if line and line.measure == measure]
         models, places = [line.model for line in own], [line.place for line in own]
-        tables[measure] = contents.table(measure, models, places)
+        tables[measure] = table.values(measure, models, places)
 
-    interval = f"{100 * contents.level:g}% interval"
+    interval = f"{100 * table.level:g}% interval"
     grid = [["Segment", "Measure", "Model", "Estimate", interval, "Apparent"]]
     footnotes, undefined = [], []
     for empty in filter(None, list(lines)):
@@ -111,37 +114,37 @@ def figures(
             continue
         place, measure, model = line
         value, low, high, _, apparent = tables[measure][:, model, place]
-        segment = str(contents.segments[place - 1]) if place else "all"
+        segment = str(table.segments[place - 1]) if place else "all"
         limits = limits_in_words(low, high)
-        if high < contents.chance(measure):
+        if high < table.chance(measure):
             limits, footnotes = f"{limits} *", [_REVERSED]
         grid.append(
             [
                 "" if previous and previous.place == place else segment,
                 ""
                 if previous and previous[:2] == line[:2]
-                else contents.titles[measure],
-                str(contents.models[model]),
+                else table.indented_title(measure),
+                str(table.models[model]),
                 number(value),
                 limits,
-                number(apparent) if contents.has_apparent(measure, model) else "",
+                number(apparent) if table.has_apparent(measure, model) else "",
             ]
         )
     has_apparent = any(row[-1] for row in grid[1:])
-    has_models = any(contents.shape(measure)[0] > 1 for measure in measures)
+    has_models = any(table.shape(measure)[0] > 1 for measure in measures)
     kept = [bool(n_segments), True, has_models, True, True, has_apparent]
     return [list(compress(row, kept)) for row in grid], [
         *footnotes,
-        *_about_undefined(contents, undefined),
+        *_about_undefined(table, undefined),
     ]
 
 
-def _about_undefined(contents: Contents, measures: list[str]) -> list[str]:
+def _about_undefined(table: EstimateTable, measures: list[MeasureKey]) -> list[str]:
     """Say which figures were left out for having no estimate, and why."""
     titles: dict[str | None, list[str]] = {}
     for measure in dict.fromkeys(measures):
-        reason = contents.owners[measure].why_undefined(measure)
-        titles.setdefault(reason, []).append(contents.titles[measure].strip())
+        reason = table.section(measure).why_undefined(measure)
+        titles.setdefault(reason, []).append(table.title(measure))
     return [
         f"{join_words(own, 3)} {'are' if own[1:] else 'is'} undefined, and left out, "
         f"where {reason}."
@@ -152,34 +155,34 @@ def _about_undefined(contents: Contents, measures: list[str]) -> list[str]:
 
 
 def paper_table(
-    contents: Contents, measures: Sequence[str], digits: int
+    table: EstimateTable, measures: Sequence[MeasureKey], digits: int
 ) -> dict[str, list[str]]:
     """Return columns of text, with a row for each measure and segment."""
 
-    def cell(measure: str, place: int, model: int) -> str:
-        if model >= (table := tables[measure]).shape[1]:
+    def cell(measure: MeasureKey, place: int, model: int) -> str:
+        if model >= (values := tables[measure]).shape[1]:
             return ""
-        value, low, high = (f"{x:z,.{digits}f}" for x in table[:3, model, place])
+        value, low, high = (f"{x:z,.{digits}f}" for x in values[:3, model, place])
         if "nan" in (value, low, high):
             return "" if value == "nan" else value
         return f"{value} ({low} to {high})"
 
-    tables = {measure: contents.table(measure) for measure in measures}
+    tables = {measure: table.values(measure) for measure in measures}
     rows = [row for m in measures for row in product([m], range(tables[m].shape[2]))]
-    columns = {"measure": [contents.titles[measure].strip() for measure, _ in rows]}
-    if contents.segments:
-        names = ["all", *map(str, contents.segments)]
+    columns = {"measure": [table.title(measure) for measure, _ in rows]}
+    if table.segments:
+        names = ["all", *map(str, table.segments)]
         columns["segment"] = [names[place] for _, place in rows]
-    for model, name in enumerate(contents.models):
-        while (name := str(name)) in columns:  # a model may be called "measure"
+    for model, name in enumerate(map(str, table.models)):
+        while name in columns:  # a model may be called "measure"
             name += " (model)"
         columns[name] = [cell(measure, place, model) for measure, place in rows]
     return columns
 
 
-def differences(contents: Contents, tests: Mapping[str, Mapping[str, Any]]) -> Grid:
+def differences(table: EstimateTable, tests: Mapping[str, PairTable]) -> Grid:
     """Return the paired differences."""
-    interval = f"{100 * contents.level:g}% interval"
+    interval = f"{100 * table.level:g}% interval"
     grid = [["Measure", "Models", "Difference", interval, "p"]]
     for title, columns in tests.items():
         pairs = [
@@ -192,23 +195,23 @@ def differences(contents: Contents, tests: Mapping[str, Mapping[str, Any]]) -> G
     return grid
 
 
-def counts(contents: Contents, model: int) -> Grid:
+def counts(table: EstimateTable, model: int) -> Grid:
     """Return one model's confusion counts."""
-    table, title = contents.confusion(model, None), "true \\ decided"
-    title = "expected \\ decided" if contents.is_expected else title
-    if len(contents.models) > 1:
-        title = f"{contents.models[model]}: {title}"
-    grid = [[title, *map(str, next(iter(table.values())))]]
-    for label, row in table.items():
+    confusion, title = table.confusion(model, None), "true \\ decided"
+    title = "expected \\ decided" if table.is_expected else title
+    if len(table.models) > 1:
+        title = f"{table.models[model]}: {title}"
+    grid = [[title, *map(str, next(iter(confusion.values())))]]
+    for label, row in confusion.items():
         grid.append([str(label), *map(_count, row.values())])
     return grid
 
 
-def about_counts(contents: Contents) -> list[str]:
+def about_counts(table: EstimateTable) -> list[str]:
     """Say why the counts do not give the estimates above them, if they do not."""
-    if (section := contents.decisions) is None:
+    if (section := table.decisions) is None:
         return []
-    if contents.is_expected:
+    if table.is_expected:
         return ["The counts of each class are expected, where outcomes are missing."]
     causes = []
     if section.corrections[0] is not None:
@@ -230,18 +233,20 @@ def n_labels(grid: Grid) -> int:
     )
 
 
-def as_text(contents: Contents, tests: Mapping[str, Mapping[str, Any]]) -> str:
+def as_text(results: Results, tests: Mapping[str, PairTable]) -> str:
     """Return the facts, the few measures that most people want, and the differences."""
-    grid, footnotes = figures(contents, contents.shown, _MOST_LINES)
+    table = results.table
+    facts = [fact.text for fact in results.facts]
+    grid, footnotes = figures(table, results.printed, _MOST_LINES)
     blocks = [
-        _wrapped([contents.title, *contents.alerts, *contents.facts]),
+        _wrapped([results.title, *results.alerts, *facts]),
         _aligned(grid) + _wrapped(footnotes),
     ]
     if tests:
-        blocks.append(_aligned(differences(contents, tests)) + _wrapped([UNADJUSTED]))
-    decisions = contents.decisions
-    if decisions is not None and len(decisions.rows.table.actions) <= _MOST_ACTIONS:
-        blocks.append(_aligned(counts(contents, 0)) + _wrapped(about_counts(contents)))
+        blocks.append(_aligned(differences(table, tests)) + _wrapped([UNADJUSTED]))
+    decisions = table.decisions
+    if decisions is not None and len(decisions.actions) <= _MOST_ACTIONS:
+        blocks.append(_aligned(counts(table, 0)) + _wrapped(about_counts(table)))
     return "\n\n".join("\n".join(lines) for lines in blocks)
 
 

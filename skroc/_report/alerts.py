@@ -1,208 +1,257 @@
-"""What needs attention: a broken limit, shifted scores, or risks that are wrong."""
+"""What needs attention in a report. To add an alert, write a check and list it.
+
+Alerts on a model's own probabilities are worded in `calibration_alerts`.
+"""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, logit
 
-from skroc._plot.report import are_times
 from skroc._render.tables import number
-from skroc._results.calibration import CalibrationSection
+from skroc._report.calibration_alerts import miscalibration_alerts
+from skroc._report.inputs import ReportInput
+from skroc._report.reference import informative_amounts
 from skroc._results.drift import RiskCheckSection, ScoreShiftSection
-from skroc._results.results import Contents
+from skroc._results.measure_key import MEAN_COST, SCORE_SHIFT, MeasureKey, decision_key
+from skroc._results.results import Alert
+from skroc._results.table import EstimateTable
+from skroc._roc.constraints import BOUNDED_RATES
+from skroc._rules.budgets import name_of_cap
 from skroc._validation.arrays import Array
 
 _WORTH_A_LOOK = 0.1  # the customary bound on the population stability index
 _MOST_NAMED = 12
-
-# With enough rows any risks are surely off. Less than this factor, in the odds or in
-# the slope, is not worth an alert.
-_WORTH_SAYING = np.log(1.05)
-_ROUNDED_AWAY = 0.005  # the greatest risk that two decimals write as 0
 
 
 class Limit(NamedTuple):
     """A cap or a floor that a rule was chosen to keep."""
 
     option: str  # as the user would type it
-    measure: str
+    measure: MeasureKey
     value: float
     is_floor: bool
     advice: str
 
 
-@np.errstate(all="ignore")
-def broken_limits(
-    contents: Contents, limits: Iterable[Limit], caveat: str
-) -> list[str]:
+@np.errstate(all="ignore")  # an estimate that is NaN brings no alert
+def find_alerts(inputs: ReportInput, table: EstimateTable) -> list[Alert]:
+    """Run every check, in the order in which its alerts are printed."""
+    checks = [
+        _training_rows,
+        _broken_limits,
+        _shifted_scores,
+        _contradicted_risks,
+        _unmet_floors,
+        _void_guarantee,
+        miscalibration_alerts,
+    ]
+    return [alert for check in checks for alert in check(inputs, table)]
+
+
+def biased_costs(inputs: ReportInput) -> list[Alert]:
+    """Warn of expected costs that rest on an amount which itself predicts the outcome.
+
+    This check comes before the table, since those costs are then withheld from it.
+    """
+    if not inputs.is_expected or inputs.classifier is None or inputs.reference is None:
+        return []
+    ratios = informative_amounts(inputs.classifier, inputs.reference)
+    return [
+        Alert(
+            f"The expected costs would be biased, and are left out. {name} foretells "
+            "the outcome beyond the score: on the held-out rows, those amounts came to "
+            f"{ratio:.2f} times what the risks gave. Make it a feature of the model, "
+            "and fit again.",
+            "biased_costs",
+            MEAN_COST.name,
+        )
+        for name, ratio in ratios.items()
+    ]
+
+
+def monitored_limits(inputs: ReportInput) -> list[Limit]:
+    """Return the caps and floors that a classifier is held to on the user's rows."""
+    if inputs.classifier is None or inputs.rows == "held out":
+        return []
+    policy = inputs.classifier.policy
+    chance = ""
+    if policy.constraints.confidence_level is None:
+        chance = " Chance in the fit can do this too, unless confidence_level is set."
+    reprice = f"Price it again on recent rows, with retune(X=rows).{chance}"
+    refit = f"Choose the rule again, with a fit on recent outcomes.{chance}"
+
+    limits = []
+    for action, cap in policy.caps:
+        share = decision_key("share", policy.table.actions[action])
+        limits.append(Limit(name_of_cap(policy, action), share, cap, False, reprice))
+    if limits:
+        return limits
+    for option, value in policy.constraints.limits.items():
+        rate, is_floor = BOUNDED_RATES[option]
+        advice = reprice if option == "max_positive_rate" else refit
+        limits.append(Limit(option, decision_key(rate), value, is_floor, advice))
+    return limits
+
+
+def _training_rows(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
+    if inputs.rows == "training":
+        yield Alert(
+            "These are the very rows that were passed to fit, so the figures are too "
+            "good. Call report() without rows, or pass rows that the model has not "
+            "seen.",
+            "training_rows",
+        )
+
+
+def _broken_limits(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
     """Name each limit that some interval lies wholly beyond."""
-    alerts, n_segments = [], len(contents.segments)
-    for option, measure, value, is_floor, advice in limits:
-        tables = [contents.table(measure, [0], [0])[:3, 0, :1]]
-        if n_segments:
-            strict = copy.copy(contents.owners[measure])
-            strict.level = 1 - (1 - contents.level) / n_segments  # Bonferroni's
-            segments = np.arange(n_segments)
-            tables.append(strict.estimates(measure, np.zeros(1, int), segments)[:3, 0])
-        estimates, low, high = np.hstack(tables)
-        beyond = value - high if is_floor else low - value
-        if where := _where(contents, estimates, beyond):
-            title = contents.titles[measure].strip()
-            alerts.append(
-                f"The limit {option}={value:g} is not kept. {title}: {where}. "
-                f"{advice}{caveat}"
+    if inputs.rows != "new":
+        return
+    for limit in monitored_limits(inputs):
+        estimates, low, high = _simultaneous_intervals(table, limit.measure)
+        excess = limit.value - high if limit.is_floor else low - limit.value
+        if where := _name_places(table, estimates, excess):
+            yield Alert(
+                f"The limit {limit.option}={limit.value:g} is not kept. "
+                f"{table.title(limit.measure)}: {where}. "
+                f"{limit.advice}{_about_class_balance(inputs)}",
+                "broken_limit",
+                limit.measure.name,
+                _only_segment(table, excess > 0),
             )
-    return alerts
 
 
-@np.errstate(all="ignore")
-def shifted_scores(
-    contents: Contents, shift: ScoreShiftSection, caveat: str
-) -> list[str]:
+def _simultaneous_intervals(table: EstimateTable, measure: MeasureKey) -> Array:
+    """Return the first model's intervals by place, with Bonferroni's in segments."""
+    on_all_rows = table.values(measure, [0], [0])[:3, 0, :1]
+    n_segments = len(table.segments)
+    if not n_segments:
+        return on_all_rows
+    section = copy.copy(table.section(measure))
+    section.level = 1 - (1 - table.level) / n_segments
+    by_segment = section.estimates(measure, np.array([0]), np.arange(n_segments))
+    return np.hstack([on_all_rows, by_segment[:3, 0]])
+
+
+def _shifted_scores(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
     """Name each place where the scores have moved, both surely and far."""
-    places = np.arange(len(shift.sizes))
-    values = shift.figures("score_shift", places, contents.level)[0]
+    if SCORE_SHIFT not in table or inputs.classifier is None:
+        return
+    section = table.section(SCORE_SHIFT)
+    assert isinstance(section, ScoreShiftSection)
+    places = np.arange(len(section.sizes))
+    shifts = section.figures(SCORE_SHIFT, places, table.level)[0]
     # Half the level, since the alert on risks takes the whole of it.
-    is_sure = shift.pvalues() < (1 - contents.level) / 2 / len(places)
-    if not (where := _where(contents, values, is_sure * (values - _WORTH_A_LOOK))):
-        return []
-    if contents.is_expected:
-        caveat = f" Check the risks once outcomes arrive.{caveat}"
-    if contents.segments and not are_times(contents):
-        caveat += " A segment that has always differed from the whole shows here too."
-    return [
-        f"The scores have shifted from those of the held-out rows. Score shift (PSI): "
+    is_sure = section.pvalues() < (1 - table.level) / 2 / len(places)
+    excess = is_sure * (shifts - _WORTH_A_LOOK)
+    where = _name_places(table, shifts, excess)
+    if not where:
+        return
+
+    text = (
+        "The scores have shifted from those of the held-out rows. Score shift (PSI): "
         f"{where}; {_WORTH_A_LOOK} is worth a look. Find out whether the rows or the "
-        f"inputs have changed.{caveat}"
-    ]
+        "inputs have changed."
+    )
+    if table.is_expected:
+        text += " Check the risks once outcomes arrive."
+    if inputs.design.prevalence is None:
+        text += _about_class_balance(inputs)
+    if inputs.classifier.is_ensemble:
+        text += (
+            " An ensemble also spreads its scores less than its held-out members did."
+        )
+    if table.segments and not table.is_over_time:
+        text += " A segment that has always differed from the whole shows here too."
+    yield Alert(text, "score_shift", SCORE_SHIFT.name, _only_segment(table, excess > 0))
 
 
-@np.errstate(all="ignore")
-def contradicted_risks(
-    contents: Contents, check: RiskCheckSection, caveat: str
-) -> list[str]:
-    """Name each place where the outcomes are not those that the risks foretold."""
-    alpha, found = 1 - contents.level, []
-    n_places = 1 + len(contents.segments)
-    n_tests = len(check.titles) * n_places
-    for measure, title in check.titles.items():
+def _contradicted_risks(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
+    """Name each place where the outcomes are not those that the risks predicted."""
+    section = next((s for s in table.sections if isinstance(s, RiskCheckSection)), None)
+    if section is None:
+        return
+    alpha = 1 - table.level
+    places = np.arange(1 + len(table.segments))
+    n_tests = len(section.titles) * len(places)
+    findings = {}
+    is_named = np.zeros(len(places), dtype=bool)
+    for measure, title in section.titles.items():
         # Bonferroni's correction, with half the level for the count over all rows.
-        places = np.arange(n_places)
-        levels = np.full(n_places, 1 - alpha / 2 / n_tests)
-        if "[" not in measure:
+        levels = np.full(len(places), 1 - alpha / 2 / n_tests)
+        if not measure.arguments:
             levels[0] = 1 - alpha / 2
-        values, low, high, *_ = check.figures(measure, places, levels)
-        if where := _where(contents, values, np.maximum(low - 1, 1 - high)):
-            found.append(f"{title}: {where}.")
-    if not found:
-        return []
-    return [
+        ratios, low, high, *_ = section.figures(measure, places, levels)
+        excess = np.maximum(low - 1, 1 - high)
+        is_named |= excess > 0
+        if where := _name_places(table, ratios, excess):
+            findings[measure.name] = f"{title}: {where}."
+    if not findings:
+        return
+
+    caveat = _about_class_balance(inputs) if inputs.design.prevalence is None else ""
+    yield Alert(
         "The outcomes contradict the calibrated risks. "
-        f"{' '.join(found[:_MOST_NAMED])} "
+        f"{' '.join(list(findings.values())[:_MOST_NAMED])} "
         "The rule, and any expected figure, rest on those risks: fit again on recent "
-        f"outcomes, with any feature that sets these rows apart.{caveat}"
-    ]
+        f"outcomes, with any feature that sets these rows apart.{caveat}",
+        "contradicted_risks",
+        next(iter(findings)) if len(findings) == 1 else None,
+        _only_segment(table, is_named),
+    )
 
 
-def _where(contents: Contents, values: Array, excess: Array) -> str:
-    """List the worst of the places whose excess is above 0, with their figures."""
-    (places,) = np.nonzero(excess > 0)
+def _unmet_floors(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
+    if inputs.classifier is not None and inputs.classifier.policy.abstains:
+        for clause in inputs.classifier.rule.notes:
+            yield Alert(
+                f"The limit {clause}, so that side decides no row.", "unmet_floor"
+            )
+
+
+def _void_guarantee(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
+    if caveat := about_void_guarantee(inputs):
+        yield Alert(caveat, "no_guarantee")
+
+
+def about_void_guarantee(inputs: ReportInput) -> str | None:
+    """Say why a stored model's `confidence_level` guarantees nothing, if that is so."""
+    if inputs.classifier is None or not inputs.classifier.rule.no_guarantee:
+        return None
+    return (
+        "The stated confidence is no guarantee here, since "
+        f"{inputs.classifier.rule.no_guarantee}: the limits may fail more often."
+    )
+
+
+def _about_class_balance(inputs: ReportInput) -> str:
+    """Say so where an alert may come from the rows' class balance alone."""
+    assert inputs.classifier is not None
+    of_rows, of_model = inputs.design.prevalence, inputs.classifier.policy.prevalence
+    if of_rows not in (None, of_model):
+        return f" This is at prevalence={of_rows:g}, which retune takes too."
+    if of_rows is not None or of_model is None:
+        return ""
+    remedy = "sample_weight" if inputs.is_expected else f"prevalence={of_model:g}"
+    return f" If these rows were sampled by class, pass {remedy} instead."
+
+
+def _name_places(table: EstimateTable, estimates: Array, excess: Array) -> str:
+    """List the worst of the places whose excess is above 0, with their estimates."""
+    places = np.flatnonzero(excess > 0)
     worst = np.sort(places[np.argsort(-excess[places])[:_MOST_NAMED]])
-    named = [
-        f"{number(values[place])} "
-        + (f"in segment {contents.segments[place - 1]}" if place else "on all rows")
-        for place in worst
-    ]
+    named = []
+    for place in worst:
+        where = f"in segment {table.segments[place - 1]}" if place else "on all rows"
+        named.append(f"{number(estimates[place])} {where}")
     if n_more := len(places) - len(worst):
         named.append(f"and likewise in {n_more:,} more")
     return ", ".join(named)
 
 
-@np.errstate(all="ignore")
-def miscalibration(
-    contents: Contents, *, has_segments: bool = True, beyond: float = 1.0
-) -> list[str]:
-    """Name the risks whose level or slope is surely off by more than a factor."""
-    section = contents.owners["brier"]
-    assert isinstance(section, CalibrationSection)
-    splits = [False, True] if has_segments and contents.segments else [False]
-    n_places = 1 + len(contents.segments) * (len(splits) - 1)
-    # Bonferroni's correction, over the level, the slope and each grade's level.
-    n_tests = section.n_models * n_places * (2 + len(section.grades))
-    level, found = 1 - (1 - contents.level) / n_tests, []
-    for model in range(section.n_models):
-        slopes = [
-            section.errors_at("calibration_slope", model, own, level) for own in splits
-        ]
-        checks = {"calibration_slope": np.log(np.hstack(slopes)[:3].clip(0))}
-        for k, grade in [(None, None), *enumerate(section.grades)]:
-            rates = np.hstack([section.rate(model, own, k, level) for own in splits])
-            measure = "observed_over_expected" if k is None else f"observed[{grade}]"
-            checks[measure] = logit(rates[[0, 2, 3]]) - logit(rates[1])
-        for measure, (gap, low, high) in checks.items():
-            is_sure = np.maximum(low, -high) > np.log(beyond)
-            places = np.flatnonzero(is_sure & (np.abs(gap) > _WORTH_SAYING)).tolist()
-            found += [(place, model, measure, gap[place] > 0) for place in places]
-    contents.setting.append(
-        f"An alert on calibration has Bonferroni's correction for {n_tests:,} figures: "
-        "the slope by its interval, and each observed rate by a binomial test at the "
-        "variance that the risks imply."
-    )
-    found.sort(key=lambda own: own[:2])  # those on all rows first
-    alerts = _false_certainties(contents, section, level)
-    alerts += [_sentence(contents, *own) for own in found[:_MOST_NAMED]]
-    if n_more := len(found[_MOST_NAMED:]):
-        alerts.append(f"Calibration is clearly off in {n_more:,} more figures.")
-    return alerts
-
-
-def _false_certainties(
-    contents: Contents, section: CalibrationSection, level: float
-) -> list[str]:
-    """Name the models whose risks of exactly 0 or 1 are wrong beyond any rounding."""
-    alerts, units = [], section.units
-    for model, risks in enumerate(section.risks[:_MOST_NAMED]):
-        if not (is_wrong := risks == ~section.is_positive).any():
-            continue
-        is_sure = (risks == 0) | (risks == 1)
-        share = np.average(is_wrong[is_sure], weights=units.weights[is_sure])
-        n_units = units.size(is_sure)
-        least = betaincinv(n_units * share, n_units * (1 - share) + 1, (1 - level) / 2)
-        if least > _ROUNDED_AWAY:
-            alerts.append(
-                f"{_opening(contents, model)} too sure: {share:.1%} of those that are "
-                "exactly 0 or 1 are wrong. Are they decisions, and not probabilities?"
-            )
-    return alerts
-
-
-def _opening(contents: Contents, model: int) -> str:
-    if contents.owners["brier"].n_models == 1:
-        return "The risks are"
-    return f"For {contents.models[model]!r}, the risks are"
-
-
-def _sentence(
-    contents: Contents, place: int, model: int, measure: str, is_above: bool
-) -> str:
-    def figure(name: str) -> Array:
-        return contents.table(name, [model], [place])[:3, model, place]
-
-    value, low, high = figure(measure)
-    numbers = number(value)
-    if np.isfinite(low + high):
-        numbers += f", {number(low)} to {number(high)}"
-    grade, fault = "", "too low" if is_above else "too high"
-    if measure == "calibration_slope":
-        fault, numbers = "too modest" if is_above else "too extreme", f"slope {numbers}"
-        fault = "reversed" if high < 0 else fault
-    elif measure == "observed_over_expected":
-        numbers = f"observed / expected {numbers}"
-    else:
-        grade = f" in grade {measure.removeprefix('observed[')[:-1]}"
-        expected = figure(measure.replace("observed", "expected", 1))[0]
-        numbers = f"observed rate {numbers}, for a mean risk of {number(expected)}"
-    where = f" in segment {contents.segments[place - 1]}" if place else ""
-    return f"{_opening(contents, model)} {fault}{grade}{where}: {numbers}."
+def _only_segment(table: EstimateTable, is_named: Array) -> Hashable:
+    """Return the segment that an alert names, if it names no other place."""
+    places = np.flatnonzero(is_named)
+    return table.segments[places[0] - 1] if len(places) == 1 and places[0] else None

@@ -1,21 +1,26 @@
 """The other policies that a report sets beside a model's."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skroc._costs.cost_table import refuse_unpriced_abstention
-from skroc._costs.pricing import Decisions, decision_column, is_one_label, read_baseline
+from skroc._costs.predictions import Predictions
+from skroc._costs.pricing import decision_column, is_one_label, read_baseline
 from skroc._cv.response import last_step
-from skroc._rules.fitted import fitted_of
+from skroc._rules.fitted import FittedClassifier, fitted_model_of
 from skroc._rules.rule import Rule
-from skroc._validation.arrays import Rows
+from skroc._validation.arrays import Array, Rows
 from skroc._validation.labels import encode_labels
+from skroc._validation.messages import listed
 from skroc._validation.options import refuse_together
 
 
-def named_baselines(baseline: Any, taken: Mapping[Any, Any]) -> dict[Any, Any]:
+def named_baselines(
+    baseline: object, taken: Collection[Hashable]
+) -> dict[Hashable, Any]:
     """Return the baselines by name, none of which may be `taken` by a model."""
     if baseline is None:
         return {}
@@ -28,29 +33,34 @@ def named_baselines(baseline: Any, taken: Mapping[Any, Any]) -> dict[Any, Any]:
     return named
 
 
-def is_model(baseline: Any) -> bool:
+def is_model(baseline: object) -> bool:
     """Tell a fitted model from decisions."""
     return hasattr(baseline, "fit") and hasattr(baseline, "predict")
 
 
 def decisions_on(
-    baseline: Any, actions: list[Any], X: Any, costs: dict[str, Any]
-) -> Any:
+    baseline: Any, actions: list[Any], X: object, costs: Mapping[str, ArrayLike]
+) -> object:
     """Return a baseline's label or decisions for the rows of X."""
     if not is_model(baseline):
         return read_baseline(baseline, actions, X)
-    refuse_unpriced_abstention(last_step(baseline), actions)
-    wanted = []
-    if hasattr(step := last_step(baseline), "rule_"):
-        wanted = [name for name, _ in fitted_of(step).policy.table.varying.values()]
+    decider = last_step(baseline)
+    refuse_unpriced_abstention(decider, actions)
+    passed = {}
+    if isinstance(fitted := fitted_model_of(decider), FittedClassifier):
+        wanted = [name for name, _ in fitted.policy.table.varying.values()]
+        passed = {name: costs[name] for name in wanted if name in costs}
     model = getattr(baseline, "best_estimator_", baseline)
-    return model.predict(X, **{name: costs[name] for name in wanted if name in costs})
+    return model.predict(X, **passed)
 
 
 def with_baseline(
-    rows: Decisions, name: Any, baseline: Any, n_rows: int, places: Rows
-) -> Decisions:
-    """Add a label, or a decision for each of the user's `n_rows`, as one more rule."""
+    predictions: Predictions, name: Hashable, baseline: object, n_rows: int, rows: Rows
+) -> Predictions:
+    """Add a label, or a decision for each of the user's `n_rows`, as one more model.
+
+    `rows` are the positions of the predictions' rows among the user's.
+    """
     option = "baseline" if name == "baseline" else f"baseline[{name!r}]"
     if isinstance(baseline, Rule):
         raise ValueError(
@@ -62,17 +72,55 @@ def with_baseline(
             f"{option} is a function, but there is no X here. Pass its decisions."
         )
     column = decision_column(baseline, option, n_rows, may_repeat=True)
-    if is_one_label(baseline):
-        code = encode_labels(column[:1], rows.table.actions, option)
-        codes = np.repeat(code, len(rows.codes))
-        rows = rows._replace(constants=[*rows.constants, name])
-    else:
-        codes = encode_labels(column, rows.table.actions, option)[places]
-    return rows._replace(actions=rows.actions | {name: codes})
+    known_actions = predictions.costs.actions
+    if not is_one_label(baseline):
+        actions = encode_labels(column, known_actions, option)
+        return predictions.with_decisions(name, actions[rows])
+    action = encode_labels(column[:1], known_actions, option)
+    actions = np.repeat(action, predictions.labels.n_rows)
+    return predictions.with_decisions(name, actions, is_constant=True)
 
 
-def describe_pricing(baselines: Mapping[Any, Any], model: Any) -> list[str]:
-    """Say whose costs count, where a baseline may have its own."""
-    if len(baselines) < 2 and not any(map(is_model, baselines.values())):
-        return []
-    return [f"All are priced at the costs of {model!r}, whatever their own."]
+def refuse_informed_baselines(
+    baselines: Mapping[Hashable, object],
+    predictions: Predictions,
+    classifier: FittedClassifier,
+) -> None:
+    """Without outcomes, refuse baselines that decide on more than the model's scores.
+
+    The model's risks cannot credit them with what they know, so it would always win.
+    """
+    actions = dict(zip(predictions.models, predictions.actions, strict=True))
+    informed = [
+        name
+        for name, baseline in baselines.items()
+        if not _has_same_scores(baseline, classifier)
+        and not _is_by_cuts(actions[name], predictions.scores[0])
+    ]
+    if informed:
+        raise ValueError(
+            f"The baselines {listed(informed)} cannot be compared without outcomes. "
+            "Such rows are judged by the model's own risks, which miss whatever else "
+            "those baselines know, and so favour the model. Wait for the outcomes, or "
+            "use a baseline on the same scores, such as a copy from retune."
+        )
+
+
+def _has_same_scores(baseline: object, classifier: FittedClassifier) -> bool:
+    """Recognise a retuned copy, or another fit of the same model on the same rows."""
+    other = fitted_model_of(baseline)
+    if not isinstance(other, FittedClassifier):
+        return False
+    if classifier.held_out is None or other.held_out is None:
+        return other.estimator is classifier.estimator
+    return np.array_equal(classifier.held_out.scores, other.held_out.scores)
+
+
+def _is_by_cuts(actions: Array, scores: Array) -> bool:
+    """Tell whether each action has a range of the scores to itself."""
+    used = np.flatnonzero(np.bincount(actions))
+    if len(used) == 1 or scores.ndim > 1:
+        return len(used) == 1
+    by_action = [scores[actions == action] for action in used]
+    ranges = np.array(sorted((part.min(), part.max()) for part in by_action))
+    return bool(np.all(ranges[:-1, 1] < ranges[1:, 0]))

@@ -1,304 +1,158 @@
-"""The one way from a design and predictions to a report's contents."""
+"""The one builder: from a report's input to its finished results."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import fields, replace
-from functools import partial
-from typing import Any
-
-import numpy as np
-from sklearn.exceptions import UndefinedMetricWarning
-
-from skroc._costs.cost_table import CostTable
-from skroc._costs.pricing import Decisions, reweight_to_prevalence
-from skroc._report.facts import describe_costs, describe_rows, describe_segments
-from skroc._report.predictions import Correction, Predictions
-from skroc._results.calibration import CalibrationSection
-from skroc._results.decisions import (
-    DecisionSection,
-    GradeSection,
-    NetBenefitSection,
-    grade_of,
-    thresholds_reached,
+from skroc._report.alerts import biased_costs, find_alerts, monitored_limits
+from skroc._report.facts import describe_background, list_facts, rule_in_words
+from skroc._report.inputs import ReportInput, RiskCuts
+from skroc._report.pictures import roc_picture, rule_picture
+from skroc._report.sections import make_sections
+from skroc._results.calibration import CALIBRATION_TITLES
+from skroc._results.decisions import DecisionSection
+from skroc._results.measure_key import (
+    BRIER,
+    CALIBRATION_SLOPE,
+    MEAN_COST,
+    OBSERVED_OVER_EXPECTED,
+    THRESHOLD,
+    TOTAL_COST,
+    MeasureKey,
+    calibration_key,
+    decision_key,
 )
-from skroc._results.expected import ExpectedSection
-from skroc._results.rankings import FoldSection, TestSetSection
-from skroc._results.results import Contents
-from skroc._results.section import Section
-from skroc._stats.count_tables import Cells
-from skroc._stats.design import Design, Segments, distinct_rows
-from skroc._stats.design_effect import time_blocks
-from skroc._stats.forecast import Forecast, Risked
-from skroc._stats.ranked_sample import ScoredRows
-from skroc._stats.test_set import Procedure
-from skroc._validation.arrays import Array
+from skroc._results.results import Alert, Results
+from skroc._results.table import EstimateTable
 from skroc._validation.labels import needs_pos_label
-from skroc._validation.messages import warn
-from skroc._validation.options import check_choice, refuse_together
 
-_FLAGGING = ["tpr", "specificity", "precision", "npv", "positive_rate"]
-_SIDED = ["auk", "h_measure", "calibration_intercept", "observed_over_expected"]
-
-
-def build(
-    title: str,
-    design: Design,
-    predictions: Predictions,
-    procedures: Mapping[str, Procedure],
-    method: str = "auto",
-) -> Contents:
-    """Gather the sections that the predictions allow. `method` is for decisions."""
-    check_choice("method", method, ("auto", "exact"))
-    if design.prevalence is not None and np.ptp(1 * predictions.codes) == 0:
-        raise ValueError("prevalence needs both classes, but the rows hold only one.")
-    sections: list[Section] = []
-    shown, facts = list(procedures), [describe_rows(design, predictions)]
-    if (rows := predictions.decisions) is not None:
-        decided = decision_figures(design, rows, predictions.corrections, method)
-        if predictions.shows_shares:
-            decided = replace(decided, has_shares=True)
-        shown = _shown(decided) + shown
-        sections.append(decided)
-        facts += describe_costs(rows, decided.is_flagging)
-    else:
-        _warn_of_lacking_segments(predictions.codes, design.segments)
-    if procedures:
-        sections.append(_rankings(design, predictions, dict(procedures)))
-    if _has_risks(predictions):
-        sections.append(_calibration(design, predictions))
-    sections += _bands(design, predictions)
-    facts += describe_segments(design)
-    contents = Contents(title, predictions.models, design.names, sections, shown, facts)
-    contents = replace(contents, withheld=_sided_measures(predictions))
-    return _with_sizes(contents, design)
+_RATES_OF_FLAGS = ("tpr", "specificity", "precision", "npv", "positive_rate")
+_COSTS = [MEAN_COST, TOTAL_COST]
+_NEED_A_POSITIVE_CLASS = (
+    "auk",
+    "h_measure",
+    "calibration_intercept",
+    "observed_over_expected",
+)
+_MOST_THRESHOLDS_COMPARED = 5
 
 
-def _sided_measures(predictions: Predictions) -> dict[str, str]:
-    """Name the measures that need a positive class, where actions are given without."""
-    if (rows := predictions.decisions) is None or rows.is_positive_known:
-        return {}
-    names = [*_SIDED, *(f"lr[{action}]" for action in rows.table.actions)]
-    return {name: needs_pos_label(name, rows.classes) for name in names}
-
-
-def _with_sizes(contents: Contents, design: Design) -> Contents:
-    sizes = None if design.segments is None else design.segments.totals(design.counts)
-    return replace(contents, n_rows=float(design.counts.sum()), sizes=sizes)
-
-
-def build_expected(
-    title: str, design: Design, predictions: Predictions, risked: Risked, method: str
-) -> tuple[Contents, Forecast]:
-    """Gather the counted and the expected figures of rows that lack some outcomes."""
-    check_choice("method", method, ("auto", "exact"))
-    rows = predictions.decisions
-    assert rows is not None
-    single = forecast_of(design, rows, risked, design.weights)
-    kinds, n_rows = single.pooled(), len(rows.codes)
-    # What is counted does not depend on the classes, so any one will do for all rows.
-    plain = rows._replace(codes=np.zeros(n_rows, dtype=np.intp), table=kinds.table)
-    decided = decision_figures(design, plain, {}, method)
-    segments = kinds.split(design.segments and design.segments.count)
-    classes = range(len(rows.classes))
-    counts = Cells.joined([kinds.of_class(k, segments) for k in classes]).pooled()
-    decided = replace(decided, counted=counts, has_shares=True)
-    priced = single if rows.table.varying else kinds
-    expected = ExpectedSection(decided, kinds, priced, risked.error)
-    shown = ["positive_rate"] if decided.is_flagging else []
-    shown += ["cost", "total_cost"] if rows.table.varying else []
-    shown = list(dict.fromkeys([*shown, *_shown(decided)]))
-    facts = [describe_rows(design, predictions)]
-    facts += describe_costs(rows, decided.is_flagging) + describe_segments(design)
-    sections: list[Section] = [decided, expected]
-    contents = Contents(title, predictions.models, design.names, sections, shown, facts)
-    contents = replace(contents, withheld=_sided_measures(predictions))
-    return replace(_with_sizes(contents, design), is_expected=True), kinds
-
-
-def forecast_of(
-    design: Design, rows: Decisions, risked: Risked, weights: Array
-) -> Forecast:
-    """Return each row with its risks, under the design's weights or restated ones."""
-    actions = np.array(list(rows.actions.values()), dtype=np.int32)
-    return Forecast.of(design, weights, risked, actions, _own_amounts(rows))
-
-
-def _own_amounts(rows: Decisions) -> CostTable:
-    """Copy the costs that vary, so that a later change to X cannot reach a report."""
-    amounts = {
-        cell: (name, np.array(np.broadcast_to(own, len(rows.codes)), dtype=float))
-        for cell, (name, own) in rows.table.varying.items()
-    }
-    return rows.table._replace(varying=amounts)
-
-
-def decision_figures(
-    design: Design,
-    rows: Decisions,
-    corrections: Mapping[Any, Correction | None],
-    method: str,
-) -> DecisionSection:
-    """Pool the rows, so that none is kept unless its amount or its group matters."""
-    if method == "exact" and not design.is_counted:
-        raise refuse_together(
-            "method='exact'",
-            "groups, repeated or ordered splits, or sampling weights",
-            "it is for counts of independent rows",
-        )
-    n_rows, counts = len(rows.codes), design.counts
-    ones = np.ones(n_rows) if design.is_sampled else np.broadcast_to(1.0, n_rows)
-    splits = Segments.single(n_rows), design.segments or Segments.single(n_rows)
-    outcomes = Cells(
-        splits[1].codes,
-        rows.codes.astype(np.intp, copy=False),
-        np.array(list(rows.actions.values()), dtype=np.int32),
-        counts,
-        design.weights / design.weights.max() if design.is_sampled else ones,
-        design.groups,
-        _own_amounts(rows),
-        np.array(list(map(time_blocks, splits))) if design.is_ordered else None,
+def build_report(inputs: ReportInput) -> Results:
+    """Gather the estimates that the rows allow, the alerts, and what to print."""
+    design, classifier = inputs.design, inputs.classifier
+    cost_alerts = biased_costs(inputs)
+    table = EstimateTable(
+        models=inputs.predictions.models,
+        segments=design.names,
+        sections=make_sections(inputs),
+        n_rows=float(design.counts.sum()),
+        segment_sizes=design.segments and design.segments.totals(design.counts),
+        withheld=_withheld_measures(inputs, cost_alerts),
     )
-    counted = pooled = outcomes.pooled()
-    if design.is_sampled:
-        counted = outcomes._replace(counts=counts * design.weights, weights=ones)
-    return DecisionSection(
-        rows.classes,
-        rows.positive,
-        pooled,
-        counted.without_amounts().independent().pooled(),
-        [
-            int(own[0]) if n in rows.constants else None
-            for n, own in rows.actions.items()
-        ],
-        [_corrected(outcomes, corrections.get(name)) for name in rows.actions],
-        has_apparent=[name in corrections for name in rows.actions],
-        has_segments=design.segments is not None,
-        prevalence=design.prevalence,
-        level=design.level,
-        is_counted=design.is_counted,
-        is_exact=method == "exact",
-        n_sampled=float(counts.sum()) if design.is_sampled else None,
-        are_segments_groups=design.segments is not None and design.segments.are_groups,
-        abstention=rows.abstention,
-        is_priced=rows.is_priced,
-        possible=rows.possible,
+    alerts = cost_alerts + find_alerts(inputs, table)
+    printed = _printed_measures(inputs, table, alerts)
+    if inputs.checksums is not None:  # before the user can change the scores
+        table.values(printed[0], places=[0])
+    background, references = describe_background(inputs, table)
+    return Results(
+        title=inputs.title,
+        table=table,
+        printed=printed,
+        compared=_compared_measures(inputs, printed),
+        facts=list_facts(inputs),
+        alerts=alerts,
+        background=background,
+        references=references,
+        limits={limit.measure.name: limit.value for limit in monitored_limits(inputs)},
+        positive_name=inputs.positive_name,
+        rule_in_words=rule_in_words(classifier) if classifier else None,
+        rule_picture=rule_picture(classifier, inputs) if classifier else None,
+        roc_picture=roc_picture(classifier, inputs.predictions) if classifier else None,
     )
 
 
-def _corrected(outcomes: Cells, correction: Correction | None) -> Cells | None:
-    if correction is None:
-        return None
-    rows = outcomes.take(correction.rows)
-    return (
-        rows._replace(
-            actions=correction.actions[None].astype(np.intp),
-            counts=rows.counts * rows.weights * correction.shares,
-            weights=np.ones(len(rows.codes)),
-        )
-        .independent()
-        .pooled()
-    )
+def _withheld_measures(inputs: ReportInput, cost_alerts: list[Alert]) -> dict[str, str]:
+    """Name the measures that would mislead, each with the reason."""
+    withheld = {}
+    labels = inputs.predictions.labels
+    if not labels.is_positive_known:
+        ratios = [decision_key("lr", a).name for a in inputs.predictions.costs.actions]
+        for name in (*_NEED_A_POSITIVE_CLASS, *ratios):
+            withheld[name] = needs_pos_label(name, labels.classes)
+    if cost_alerts:
+        withheld |= {cost.name: cost_alerts[0].text for cost in _COSTS}
+    return withheld
 
 
-def _shown(section: DecisionSection) -> list[str]:
-    """Choose the few measures of decisions that most readers want."""
+def _printed_measures(
+    inputs: ReportInput, table: EstimateTable, alerts: list[Alert]
+) -> list[MeasureKey]:
+    """Choose the few measures that most readers want, in the order of printing."""
+    printed = []
+    if table.decisions is not None:
+        printed += _of_decisions(inputs, table.decisions)
+    printed += [
+        measure
+        for measure in table.measures
+        if measure.source == "ranking"
+        and measure.family not in inputs.unprinted_metrics
+    ]
+    if inputs.risk_cuts is not None:
+        printed += _of_risks(table, inputs.risk_cuts)
+    if inputs.is_expected:
+        printed += [key for key in table.measures if key.source == "monitoring"]
+
+    if inputs.classifier is not None:
+        objective = inputs.classifier.policy.objective
+        is_measure = isinstance(objective, str) and objective != "cost"
+        if is_measure and decision_key(str(objective)) not in printed:
+            printed.insert(0, decision_key(str(objective)))
+        if any(alert.kind == "miscalibration" for alert in alerts):
+            printed += [OBSERVED_OVER_EXPECTED, CALIBRATION_SLOPE]
+        printed.append(THRESHOLD)
+    return [measure for measure in dict.fromkeys(printed) if measure in table]
+
+
+def _of_decisions(inputs: ReportInput, section: DecisionSection) -> list[MeasureKey]:
+    first = []
+    if inputs.is_expected:
+        # What is counted comes before what is expected.
+        first += [decision_key("positive_rate")] if section.is_flagging else []
+        first += _COSTS if inputs.predictions.costs.varying else []
     if section.is_flagging:
-        has_costs = not section.rows.table.counts_errors
-        return ["cost", "total_cost", *_FLAGGING] if has_costs else [*_FLAGGING]
-    hidden: tuple[str, ...] = ("mcc", "kappa")
-    if section.positive is not None:
-        # The negatives' share is 1 less the positives', as specificity is of the FPR.
-        hidden = f"share[{section.classes[1 - section.positive]}|", "specificity"
-        hidden += ("lr[",) if section.abstention is None else ("abstain_rate",)
-    costs = ["cost", "total_cost"] if section.is_priced else []
-    return [*costs, *(m for m in section.measures if not m.startswith(hidden))]
+        costs = [] if section.rows.table.counts_errors else _COSTS
+        return [*first, *costs, *map(decision_key, _RATES_OF_FLAGS)]
+    return [*first, *_COSTS, *(m for m in section.measures if _is_wanted(m, section))]
 
 
-def _rankings(
-    design: Design, predictions: Predictions, procedures: dict[str, Procedure]
-) -> Section:
-    if predictions.folds:
-        order = np.argsort(predictions.folds[0].fold, kind="stable")
-        folds = [
-            held._replace(costs=None, sources=()).take(order)
-            for held in predictions.folds
-        ]
-        segments = design.segments
-        if segments is not None:
-            segments = segments._replace(codes=segments.codes[order])
-        return FoldSection(procedures, segments, folds, design.is_sampled)
-    codes, positive, scores = (
-        predictions.codes,
-        predictions.positive,
-        predictions.scores,
-    )
-    rows = ScoredRows(
-        codes, design.units, scores, predictions.multi_class, predictions.average
-    )
-    if positive is not None:
-        rows = ScoredRows(codes == positive, design.units, scores)
-    for procedure in procedures.values():
-        procedure.check_rows(rows)
-    if predictions.decisions is None:
-        rows.require_spread()
-    return TestSetSection(procedures, design.segments, rows, predictions.checksums)
-
-
-def _has_risks(predictions: Predictions) -> bool:
-    """Tell whether the scores are said to be one class's probabilities, and can be."""
-    if predictions.positive is None or not predictions.are_probabilities:
+def _is_wanted(measure: MeasureKey, section: DecisionSection) -> bool:
+    """Tell whether a measure of several classes or actions adds to the others."""
+    if section.positive is None:
+        return measure.family not in ("mcc", "kappa")
+    # The negatives' share is 1 - the positives', as the specificity is 1 - FPR.
+    negative = str(section.classes[1 - section.positive])
+    is_class_mix = measure.family == "share" and len(measure.arguments) == 2
+    if is_class_mix and measure.arguments[0] == negative:
         return False
-    if predictions.lacks_positive_class:
-        return False
-    return bool(np.min(predictions.scores) >= 0 and np.max(predictions.scores) <= 1)
+    repeated = "lr" if section.abstention is None else "abstain_rate"
+    return measure.family not in ("specificity", repeated)
 
 
-def _calibration(design: Design, predictions: Predictions) -> Section:
-    is_positive, units = predictions.codes == predictions.positive, design.units
-    weights = reweight_to_prevalence(units.weights, is_positive, 1, design.prevalence)
-    return CalibrationSection(
-        is_positive,
-        list(predictions.scores),
-        units._replace(weights=weights),
-        design.prevalence is not None,
-        design.segments,
-        design.level,
-        predictions.grades,
-    )
+def _of_risks(table: EstimateTable, cuts: RiskCuts) -> list[MeasureKey]:
+    printed = list(CALIBRATION_TITLES)
+    printed += [
+        measure
+        for measure in table.measures
+        if measure.family in ("net_benefit", "net_benefit_over_all")
+    ]
+    for grade in cuts.grades:
+        printed.append(decision_key("share", grade))
+        printed.append(calibration_key("expected", grade))
+        printed.append(decision_key("observed", grade))
+    return printed
 
 
-def _bands(design: Design, predictions: Predictions) -> list[Section]:
-    """Cut each model's risks at the thresholds, and into the grades."""
-
-    def tabulated(
-        bands: list[Any], band_of: Callable[[Array], Array]
-    ) -> dict[str, Any]:
-        decided = dict(enumerate(map(band_of, predictions.scores)))
-        table = CostTable(bands, np.zeros((2, len(bands))), {})
-        rows = Decisions(
-            [False, True], 1, table, predictions.codes, decided, None, None
-        )
-        plain = decision_figures(design, rows._replace(is_priced=False), {}, "auto")
-        return {own.name: getattr(plain, own.name) for own in fields(plain)}
-
-    sections: list[Section] = []
-    if thresholds := predictions.thresholds:
-        bands = [f"band {k}" for k in range(len(thresholds) + 1)]
-        parts = tabulated(bands, partial(thresholds_reached, thresholds=thresholds))
-        sections.append(NetBenefitSection(**parts, thresholds=thresholds))
-    if grades := predictions.grades:
-        parts = tabulated(list(grades), partial(grade_of, grades=grades))
-        sections.append(GradeSection(**parts))
-    return sections
-
-
-def _warn_of_lacking_segments(codes: Array, segments: Segments | None) -> None:
-    """Warn once of all the segments that have no curve."""
-    if segments is None:
-        return
-    first, _ = distinct_rows([segments.codes, codes])
-    if n_lacking := int(np.sum(np.bincount(segments.codes[first]) < 2)):
-        warn(
-            f"{n_lacking:,} of {segments.count:,} segments hold only one class, so "
-            "their metrics are NaN.",
-            UndefinedMetricWarning,
-        )
+def _compared_measures(
+    inputs: ReportInput, printed: list[MeasureKey]
+) -> list[MeasureKey]:
+    """Compare risks on their ranking, their accuracy and their net benefit."""
+    if inputs.risk_cuts is None:
+        return []
+    benefits = [measure for measure in printed if measure.family == "net_benefit"]
+    return [printed[0], BRIER, *benefits[:_MOST_THRESHOLDS_COMPARED]]

@@ -1,27 +1,38 @@
-"""The sentences above a report's table: which rule, rows, costs and segments."""
+"""What a report says in words of its rule, its rows, its costs and its models."""
 
-from typing import Any
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
-from skroc._costs.pricing import Decisions
+from skroc._costs.predictions import Predictions
+from skroc._costs.pricing import weights_in_use
+from skroc._cv.held_out import HeldOut
+from skroc._cv.response import score_units
 from skroc._render.tables import number
-from skroc._report.predictions import Predictions
-from skroc._rules.fitted import Decider, fitted_of
+from skroc._report.alerts import about_void_guarantee
+from skroc._report.baselines import is_model
+from skroc._report.calibration_alerts import describe_calibration_tests
+from skroc._report.inputs import ReportInput
+from skroc._results.results import Fact
+from skroc._results.table import EstimateTable
+from skroc._rules.abstention import describe_floors, note_method
+from skroc._rules.fitted import FittedClassifier, FittedModel
+from skroc._rules.policy import Policy
 from skroc._stats.design import Design
-from skroc._validation.arrays import rescale_weights, weights_or_ones
+from skroc._stats.method_notes import taking_notes
+from skroc._validation.arrays import Array, kish_size
+from skroc._validation.labels import Labels, is_implied
 from skroc._validation.messages import counted, join_words
 
-_MOST_LISTED = 12
-_MOST_COSTS = 16
+_MOST_LISTED_SEGMENTS = 12
+_MOST_LISTED_COSTS = 16
 _OUTCOMES = {
     "fp_cost": "a false alarm",
     "fn_cost": "a miss",
     "tp_cost": "a right flag",
     "tn_cost": "a right pass",
 }
-
-_LIMITS = {
+_AIMS = {
     "min_tpr": "at most {rest} of the {label} cases are missed",
     "max_fpr": "at most {share} of the cases that are not {label} are {flagged}",
     "min_precision": "at least {share} of the cases {flagged} are {label}",
@@ -31,122 +42,284 @@ _LIMITS = {
 }
 
 
-def describe_rows(design: Design, predictions: Predictions) -> str:
+def list_facts(inputs: ReportInput) -> list[Fact]:
+    """Return the sentences above the table."""
+    about_rows = [
+        _describe_rows(inputs),
+        *_describe_assumptions(inputs),
+        *_describe_costs(inputs.predictions),
+    ]
+    facts = [Fact(text, "rule") for text in _describe_rule(inputs.classifier)]
+    facts += map(Fact, about_rows)
+    facts += _describe_segments(inputs.design)
+    facts += map(Fact, _describe_classifiers(inputs))
+    return facts
+
+
+def _describe_rule(classifier: FittedClassifier | None) -> Iterator[str]:
+    if classifier is None:
+        return
+    yield f"Rule: {classifier.definition.sentence()}."
+    if classifier.policy.abstains and classifier.policy.constraints.limits:
+        yield f"Floors: {describe_floors(classifier.policy)}."
+
+
+def _describe_rows(inputs: ReportInput) -> str:
     """Count the observed rows. What sampling weights make of them is said apart."""
-    counts, rows = design.counts, predictions.decisions
-    text = counted(round(counts.sum()))
+    design, labels = inputs.design, inputs.predictions.labels
+    text = counted(round(design.counts.sum()))
     if design.groups is not None:
         text += f" in {counted(design.units.number(), 'independent group')}"
-    if not (is_known := predictions.codes >= 0).all():
-        n_known = f"{counts @ is_known:,.0f}" if is_known.any() else "none"
-        text += f"; {n_known} with an outcome."
-        if rows is not None and rows.positive is not None and rows.is_positive_known:
-            text += f" The positive class is {rows.classes[rows.positive]!r}."
-    elif predictions.positive is not None:
-        n_positive = np.bincount(predictions.codes, counts, 2)[predictions.positive]
-        text += f"; {n_positive:,.0f} of "
-        if rows is None:
-            text += "them positive."
-        elif not rows.is_positive_known:
-            text += f"the class {rows.classes[predictions.positive]!r}."
-        else:
-            text += f"the positive class, {rows.classes[predictions.positive]!r}."
-    elif rows is None:
-        text += (
-            f"; {len(np.unique(predictions.codes))} classes, "
-            f"{predictions.multi_class} with a {predictions.average} average."
-        )
-    else:
-        text += f"; {len(rows.classes)} classes."
+    text += f"; {_describe_outcomes(inputs)}"
     if design.is_sampled:
-        weights = counts * design.weights
+        total_weight = design.counts @ design.weights
         relative = design.weights / design.weights.max()
-        worth = (counts @ relative) ** 2 / (counts @ relative**2)
+        worth = kish_size(design.counts @ relative, design.counts @ relative**2)
         text += (
             " All figures and counts use their sampling weights, which total "
-            f"{weights.sum():,.6g} and are worth {worth:,.0f} unweighted rows."
+            f"{total_weight:,.6g} and are worth {worth:,.0f} unweighted rows."
         )
     if design.prevalence is not None:
         text += f" Restated at a prevalence of {design.prevalence:g}."
-    return text
+    if inputs.rows != "held out":
+        return text
+
+    held_out = next(iter(inputs.models.values())).held_out
+    assert held_out is not None
+    is_unnamed = not (inputs.predictions.has_decisions or is_implied(labels.classes))
+    if labels.positive is not None and is_unnamed:
+        text += f" The positive class is {labels.classes[labels.positive]!r}."
+    return f"{_describe_folds(held_out)}: {text}"
 
 
-def describe_costs(rows: Decisions, is_flagging: bool) -> list[str]:
+def _describe_outcomes(inputs: ReportInput) -> str:
+    """Count the rows that have an outcome, or the positives, or the classes."""
+    predictions, counts = inputs.predictions, inputs.design.counts
+    labels = predictions.labels
+    if inputs.is_expected:
+        has_outcome = labels.codes >= 0
+        n_known = f"{counts @ has_outcome:,.0f}" if has_outcome.any() else "none"
+        text = f"{n_known} with an outcome."
+        if labels.positive is not None and labels.is_positive_known:
+            text += f" The positive class is {labels.classes[labels.positive]!r}."
+        return text
+
+    if labels.positive is None and predictions.has_decisions:
+        return f"{len(labels.classes)} classes."
+    if labels.positive is None:
+        procedure = next(iter(inputs.procedures.values()))
+        return (
+            f"{len(np.unique(labels.codes))} classes, {procedure.multi_class} with a "
+            f"{procedure.average} average."
+        )
+    n_positive = f"{counts @ labels.is_positive:,.0f}"
+    if not predictions.has_decisions:
+        return f"{n_positive} of them positive."
+    which = "the positive class," if labels.is_positive_known else "the class"
+    return f"{n_positive} of {which} {labels.classes[labels.positive]!r}."
+
+
+def _describe_folds(held_out: HeldOut) -> str:
+    n_folds = int(held_out.fold[-1]) + 1
+    n_repeats = int(np.bincount(held_out.rows).max())
+    if n_folds == 1:
+        return "Held out after the training rows" if held_out.is_ordered else "Held out"
+    if held_out.is_ordered:
+        return f"Held out in {n_folds} ordered splits, each tested after the last"
+    if n_repeats > 1:
+        return f"Held out in {n_folds} folds, which test a row up to {n_repeats} times"
+    return f"Held out in {n_folds} folds"
+
+
+def _describe_assumptions(inputs: ReportInput) -> Iterator[str]:
+    """Say what expected estimates rest on."""
+    if not inputs.is_expected:
+        return
+    yield (
+        "Expected figures are not observed. They count each row without an outcome by "
+        "its calibrated risk, and assume that the risk at each score is still what it "
+        "was on the held-out rows, in every segment and at every amount."
+    )
+    if inputs.predictions.labels.codes.max() >= 0:
+        yield (
+            "Only the known outcomes test that. Rows that never get one, such as "
+            "declined loans, cannot be checked, and outcomes that arrive early may not "
+            "be typical."
+        )
+    if inputs.reference is None:
+        yield (
+            "The model kept no held-out rows, so the expected figures have no limits, "
+            "and no shift of the scores can be seen. For those, fit with "
+            "store_curve=True and a method other than 'bayes'."
+        )
+
+
+def _describe_costs(predictions: Predictions) -> Iterator[str]:
     """State the costs, unless they only count errors or are too many."""
-    table = rows.table
-    if not rows.is_priced or table.counts_errors or table.fixed.size > _MOST_COSTS:
-        return []
-    if is_flagging and rows.positive is not None:
-        sides = dict.fromkeys(["fp_cost", "tn_cost"], 1 - rows.positive)
-        sides |= dict.fromkeys(["fn_cost", "tp_cost"], rows.positive)
-        named = [
-            f"{_OUTCOMES[name]} costs {_amount(cost, rows, sides[name])}"
-            for name, cost in table.four(rows.positive)._asdict().items()
-            if np.any(cost)
+    table, labels = predictions.costs, predictions.labels
+    if not (predictions.has_decisions and predictions.is_priced):
+        return
+    if table.counts_errors or table.fixed.size > _MOST_LISTED_COSTS:
+        return
+
+    if labels.positive is not None and table.actions == labels.classes:
+        clauses = []
+        for name, cost in table.four(labels.positive)._asdict().items():
+            is_of_positives = name in ("fn_cost", "tp_cost")
+            payer = labels.positive if is_of_positives else 1 - labels.positive
+            if np.any(cost):
+                clauses.append(
+                    f"{_OUTCOMES[name]} costs {_amount(cost, labels, payer)}"
+                )
+        if clauses:
+            yield f"{join_words(clauses).capitalize()}."
+        return
+
+    for code, label in enumerate(labels.classes):
+        clauses = [
+            f"{name!r} costs {_amount(table.cell((code, action)), labels, code)}"
+            for action, name in enumerate(table.actions)
         ]
-        return [f"{join_words(named).capitalize()}."] if named else []
-    sentences = []
-    for code, label in enumerate(rows.classes):
-        costs = [
-            table.varying[code, k][1] if (code, k) in table.varying else fixed
-            for k, fixed in enumerate(table.fixed[code])
-        ]
-        named = [
-            f"{action!r} costs {_amount(cost, rows, code)}"
-            for action, cost in zip(table.actions, costs, strict=True)
-        ]
-        sentences.append(f"If the truth is {label!r}, {join_words(named)}.")
-    return sentences
+        yield f"If the truth is {label!r}, {join_words(clauses)}."
 
 
-def _amount(cost: Any, rows: Decisions, code: int) -> str:
+def _amount(cost: float | Array, labels: Labels, payer: int) -> str:
     """Write a cost. One that varies has its mean in the class that would pay it."""
-    if np.ndim(cost):
-        weights = weights_or_ones(rescale_weights(rows.weights), len(rows.codes))
-        if (own := rows.codes == code).any() and rows.codes.min() >= 0:
-            weights = weights * own
-        mean = np.average(cost, weights=weights)
-        return f"an amount that varies ({number(mean)} on average)"
-    return f"{cost:,.10g}"
+    if not np.ndim(cost):
+        return f"{cost:,.10g}"
+    weights = weights_in_use(labels, None)
+    is_payer = labels.codes == payer
+    if is_payer.any() and labels.codes.min() >= 0:
+        weights = weights * is_payer
+    mean = float(np.average(cost, weights=weights))
+    return f"an amount that varies ({number(mean)} on average)"
 
 
-def describe_segments(design: Design) -> list[str]:
+def _describe_segments(design: Design) -> Iterator[Fact]:
     """List the segments with their rows, if they are few."""
     if design.segments is None:
-        return []
-    sentences = []
-    if len(design.names) <= _MOST_LISTED:
+        return
+    if len(design.names) <= _MOST_LISTED_SEGMENTS:
         sizes = zip(design.names, design.segments.totals(design.counts), strict=True)
         named = ", ".join(f"{name} ({size:,.0f})" for name, size in sizes)
-        sentences.append(f"Segments: {named}.")
+        yield Fact(f"Segments: {named}.", "segments")
     if design.segments.are_groups:
-        sentences.append(
+        yield Fact(
             "Each segment lies within one group, so its limits are for that group "
             "alone, and take its rows as independent."
         )
-    return sentences
 
 
-def rule_in_words(model: Decider) -> str:
-    """Return one sentence, with no symbol and no option's name."""
-    fitted = fitted_of(model)
-    policy, definition = fitted.policy, fitted.definition(model.estimator_)
+def _describe_classifiers(inputs: ReportInput) -> Iterator[str]:
+    """Say whose costs count, and what the held-out rows can show of each rule."""
+    if not (inputs.models and inputs.predictions.has_decisions):
+        return
+    baselines = inputs.baselines.values()
+    may_have_own_costs = len(baselines) > 1 or any(map(is_model, baselines))
+    if inputs.predictions.is_priced and may_have_own_costs:
+        first = next(iter(inputs.models))
+        yield f"All are priced at the costs of {first!r}, whatever their own."
+    if inputs.rows != "held out":
+        return
+
+    classifiers = {
+        name: model
+        for name, model in inputs.models.items()
+        if isinstance(model, FittedClassifier)
+    }
+    if any(model.is_ensemble for model in classifiers.values()):
+        yield (
+            "These figures are those of single fold models, so they tend to understate "
+            "an ensemble."
+        )
+    for name, model in classifiers.items():
+        if model.policy.threshold is not None:
+            yield (
+                f"The threshold of {name!r} was given, so no optimism is taken off. "
+                "That is right only if these rows did not guide it."
+            )
+    if len(classifiers) > 1:
+        for name, model in classifiers.items():
+            yield f"{name}: {model.definition.sentence()}."
+
+
+def describe_background(
+    inputs: ReportInput, table: EstimateTable
+) -> tuple[list[str], list[str]]:
+    """Return the sentences that only the methods state, and the sources they cite."""
+    sentences = []
+    references: list[str] = []
+    for name, model in inputs.models.items():
+        sentences.append(_describe_fit(name, model))
+        if isinstance(model, FittedClassifier) and model.policy.abstains:
+            with taking_notes() as notes:
+                note_method(model.policy)
+            for step in sorted(notes):
+                sentences.append(step.text)
+                references += step.references
+    if inputs.design.shares is not None:
+        sentences.append("A row that was tested k times counts 1/k each time.")
+    if caveat := about_void_guarantee(inputs):
+        sentences.append(caveat)
+    return sentences + describe_calibration_tests(inputs, table), references
+
+
+def _describe_fit(name: Hashable, model: FittedModel) -> str:
+    """Name the wrapped model, the splitter and the seed, as they would be typed."""
+    setup = model.setup
+    if setup.estimator is None:
+        return f"The scores and folds of {name!r} were given."
+    text = f"The scores of {name!r} are from {setup.estimator}"
+    if model.held_out is not None and not setup.is_frozen:
+        is_named = setup.splitter is not None
+        text += (
+            f", split by {setup.splitter}"
+            if is_named
+            else ", on splits that were given"
+        )
+
+    if isinstance(model, FittedClassifier) and model.evidence is not None:
+        policy = model.policy
+        how = "chosen" if policy.abstains else f"by method={policy.method!r}"
+        if policy.threshold is not None:
+            text += ", and its threshold was given"
+        else:
+            text += f", and its rule is {how} with the seed {setup.seed}"
+    return " ".join(f"{text}.".split())  # a long repr comes in several lines
+
+
+def rule_in_words(classifier: FittedClassifier) -> str:
+    """Return the rule as a memo would put it, with no symbol and no option's name."""
+    policy, definition = classifier.policy, classifier.definition
     label = None if policy.positive is None else policy.classes[policy.positive]
-    score = {
-        f"P({label})": f"the model's probability of {label!r}",
-        "predict_proba": "the model's probabilities",
-    }.get(definition.score, definition.score)
-    if score.removeprefix("-") in ("decision_function", "predict"):
+    score, _ = score_units(classifier.estimator)
+    if score is None and classifier.rule.response_method != "predict_proba":
         score = "the model's score"
-    if policy.abstains and not isinstance(policy.table.actions[-1], str):
-        table = definition.table._replace(actions=[*policy.classes, "undecided"])
-        definition = definition._replace(table=table)
-    text = definition._replace(score=score, notes=[], is_spelt_out=True).sentence()
-    aims = [
-        f"at most {100 * cap:g}% of the cases get {policy.table.actions[action]!r}"
-        for action, cap in policy.caps
-    ] or [
-        _LIMITS[name].format(
+    elif score is None and label is None:
+        score = "the model's probabilities"
+    elif score is None:
+        score = f"the model's probability of {label!r}"
+
+    table = definition.table
+    if policy.abstains and not isinstance(table.actions[-1], str):
+        table = table._replace(actions=[*policy.classes, "undecided"])
+    spelt_out = definition._replace(
+        table=table, score=score, notes=[], is_spelt_out=True
+    )
+    text = spelt_out.sentence()
+    if aims := _aims(policy, label):
+        text += f"; the aim is that {join_words(aims)}"
+    return f"The rule: {text[0].lower()}{text[1:]}."
+
+
+def _aims(policy: Policy, label: Hashable) -> list[str]:
+    if policy.caps:
+        return [
+            f"at most {100 * cap:g}% of the cases get {policy.table.actions[action]!r}"
+            for action, cap in policy.caps
+        ]
+    return [
+        _AIMS[name].format(
             share=f"{100 * limit:g}%",
             rest=f"{100 - 100 * limit:g}%",
             label=repr(label),
@@ -154,6 +327,3 @@ def rule_in_words(model: Decider) -> str:
         )
         for name, limit in policy.constraints.limits.items()
     ]
-    if aims:
-        text += f"; the aim is that {join_words(aims)}"
-    return f"The rule: {text[0].lower()}{text[1:]}."

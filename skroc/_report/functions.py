@@ -1,24 +1,24 @@
-"""The reports on rows that the user brings."""
+"""The reports on rows that the user brings: decisions, rankings and risks."""
 
 from __future__ import annotations  # keeps ArrayLike short in help()
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skroc._costs.predictions import Predictions
 from skroc._costs.pricing import CostArguments, check_decisions
-from skroc._report.alerts import miscalibration
-from skroc._report.build import build
-from skroc._report.predictions import Predictions
+from skroc._report.build import build_report
+from skroc._report.inputs import ReportInput, RiskCuts
 from skroc._report.report import Report
-from skroc._results.calibration import CALIBRATION
 from skroc._roc.ranking_metrics import make_metrics
 from skroc._stats.bootstrap import Resampling
 from skroc._stats.design import Design
 from skroc._stats.many_aucs import checksums_of
-from skroc._stats.ranked_sample import Reduction, Scored
 from skroc._stats.test_set import Procedure
 from skroc._validation.arrays import Array, check_scores
 from skroc._validation.dask import computes_dask
@@ -28,12 +28,11 @@ from skroc._validation.options import check_prevalence, check_share
 from skroc._validation.scores import (
     check_grades,
     check_risks,
+    check_scores_of_models,
     check_thresholds,
     is_table,
     shaped,
 )
-
-_MOST_COMPARED = 5  # thresholds at which the differences are printed
 
 # Up to this many columns are copied, so that a report cannot change with its input.
 _MOST_COPIED = 16
@@ -116,24 +115,29 @@ def decision_report(
     >>> round(report.compare("total_cost").difference)
     -14
     """
-    named = named_columns(y_pred, "y_pred")
-    keys = ["y_pred"] if list(named) == ["model"] else [f"y_pred[{n!r}]" for n in named]
+    named = _named_columns(y_pred, "y_pred")
+    columns = dict(zip(_argument_names("y_pred", named), named.values(), strict=True))
     costs = fp_cost, fn_cost, tp_cost, tn_cost
-    rows = check_decisions(
+    prevalence = check_prevalence(prevalence)
+    predictions = check_decisions(
         y_true,
-        dict(zip(keys, named.values(), strict=True)),
+        columns,
         CostArguments(*costs, cost_matrix, labels, pos_label, abstain_label),
         sample_weight,
         prevalence,
-        may_repeat=keys if isinstance(y_pred, Mapping) else (),
+        may_repeat=columns if isinstance(y_pred, Mapping) else (),
         is_sided=True,
     )
     level = check_share("confidence_level", confidence_level)
-    design = Design.checked(len(rows.codes), rows.weights, weight_type, groups)
-    design = design.for_report(len(rows.codes), by, rows.prevalence, level)
-    rows = rows.take(design.rows)
-    predictions = Predictions(list(named), rows.codes, rows.positive, rows)
-    return Report(build("Decisions", design, predictions, {}, method))
+    design = Design.checked(predictions.labels, weight_type, groups)
+    design = design.for_report(predictions.labels.n_rows, by, prevalence, level)
+    inputs = ReportInput(
+        title="Decisions",
+        predictions=replace(predictions, models=list(named)).take(design.rows),
+        design=design,
+        method=method,
+    )
+    return Report(build_report(inputs))
 
 
 @computes_dask
@@ -204,36 +208,32 @@ def ranking_report(
     >>> report.interval("auc", "a").estimate, round(report.compare("auc").difference, 2)
     (0.92, 0.12)
     """
-    plan = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
+    resampling = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
     procedures = {
-        name: Procedure.checked(own, method, confidence_level, plan)
-        for name, own in make_metrics(metric, options).items()
+        name: Procedure.checked(
+            chosen, method, confidence_level, resampling, multi_class, average
+        )
+        for name, chosen in make_metrics(metric, options).items()
     }
-    reduction = Reduction(multi_class, average, labels)
-    names, scored, checksums = check_score_columns(
-        y_true, y_score, pos_label, sample_weight, reduction
+    predictions, checksums = _check_score_columns(
+        y_true, y_score, pos_label, sample_weight, labels
     )
-    n_rows, level = len(scored.codes), check_share("confidence_level", confidence_level)
-    design = Design.checked(n_rows, scored.weights, weight_type, groups)
-    design = design.for_report(n_rows, by, options.get("prevalence"), level)
-    scores = scored.columns
+    level = check_share("confidence_level", confidence_level)
+    prevalence = options.get("prevalence")
+    design = Design.checked(predictions.labels, weight_type, groups)
+    design = design.for_report(predictions.labels.n_rows, by, prevalence, level)
     if checksums is None or not isinstance(design.rows, slice):
-        scores, checksums = [column[design.rows].copy() for column in scores], None
-    predictions = Predictions(
-        names,
-        scored.codes[design.rows],
-        positive=None if scored.multi_class else 1,
-        scores=scores,
-        multi_class=multi_class,
-        average=average,
+        predictions = predictions.take(design.rows)
+        checksums = None  # the scores are copies now
+    inputs = ReportInput(
+        title="Rankings",
+        predictions=predictions,
+        design=design,
+        procedures=procedures,
+        positive_name=_positive_name(pos_label),
         checksums=checksums,
     )
-    contents = build("Rankings", design, predictions, procedures)
-    if isinstance(pos_label, str):
-        contents.positive = repr(str(pos_label))
-    if checksums is not None:  # before the user can change the scores
-        contents.table(contents.shown[0], places=[0])
-    return Report(contents)
+    return Report(build_report(inputs))
 
 
 @computes_dask
@@ -304,111 +304,128 @@ def risk_report(
     """
     level = check_share("confidence_level", confidence_level)
     prevalence = check_prevalence(prevalence)
-    plan = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
+    resampling = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
     procedures = {
-        name: Procedure.checked(own.at_prevalence(prevalence), method, level, plan)
-        for name, own in make_metrics(metric, options).items()
+        name: Procedure.checked(
+            chosen.at_prevalence(prevalence), method, level, resampling
+        )
+        for name, chosen in make_metrics(metric, options).items()
     }
-    named = named_columns(y_prob, "y_prob")
-    keys = ["y_prob"] if list(named) == ["model"] else [f"y_prob[{n!r}]" for n in named]
-    columns = dict(zip(keys, named.values(), strict=True))
-    scored = Scored.checked(y_true, columns, pos_label, sample_weight, None)
-    risks, n_rows = list(map(check_risks, scored.columns, keys)), len(scored.codes)
-    design = Design.checked(n_rows, scored.weights, weight_type, groups)
-    design = design.for_report(n_rows, by, prevalence, level)
-    risks = [own[design.rows].copy() for own in risks]
-    cuts = [] if thresholds is None else check_thresholds(thresholds)
+    named = _named_columns(y_prob, "y_prob")
+    columns = dict(zip(_argument_names("y_prob", named), named.values(), strict=True))
+    labels, scores = check_scores_of_models(y_true, columns, pos_label, sample_weight)
+    risks = list(map(check_risks, scores, columns))
+    design = Design.checked(labels, weight_type, groups)
+    design = design.for_report(labels.n_rows, by, prevalence, level)
     predictions = Predictions(
-        list(named),
-        scored.codes[design.rows],
-        positive=1,
-        scores=risks,
-        are_probabilities=True,
-        thresholds=sorted({float(f"{cut:.12g}") for cut in cuts}),
-        grades={} if grades is None else check_grades(grades, risks),
+        labels=labels, models=list(named), scores=risks, are_probabilities=True
+    ).take(design.rows)
+
+    given = [] if thresholds is None else check_thresholds(thresholds)
+    cuts = RiskCuts(
+        # To the digits of the measures' names, so that no two share one.
+        thresholds=sorted({float(f"{threshold:.12g}") for threshold in given}),
+        grades={} if grades is None else check_grades(grades, list(predictions.scores)),
     )
-    contents = build("Risks", design, predictions, procedures)
-    if isinstance(pos_label, str):
-        contents.positive = repr(str(pos_label))
-    benefits = [name for name in contents.owners if name.startswith("net_benefit")]
-    contents.compared = [contents.shown[0], "brier", *benefits[::2][:_MOST_COMPARED]]
-    contents.shown += [*CALIBRATION, *benefits]
-    contents.shown += [
-        f"{name}[{grade}]"
-        for grade in predictions.grades
-        for name in ("share", "expected", "observed")
-    ]
-    contents.alerts += miscalibration(contents)
-    return Report(contents)
+    inputs = ReportInput(
+        title="Risks",
+        predictions=predictions,
+        design=design,
+        procedures=procedures,
+        risk_cuts=cuts,
+        positive_name=_positive_name(pos_label),
+    )
+    return Report(build_report(inputs))
 
 
-def named_columns(values: Any, name: str) -> dict[Any, Any]:
+def _positive_name(pos_label: object) -> str:
+    return repr(str(pos_label)) if isinstance(pos_label, str) else "positive"
+
+
+def _named_columns(values: Any, argument: str) -> dict[Hashable, Any]:
     """Return each model's column, from a vector, a mapping or a frame."""
     if isinstance(values, Mapping) or len(column_names(values)):
-        names = _checked_names(values, name)
-        return {own: values[own] for own in names}
-    if is_table(values := shaped(values, name)):
+        return {name: values[name] for name in _model_names(values, argument)}
+    values = shaped(values, argument)
+    if is_table(values):
         raise ValueError(
-            f"{name} has shape {values.shape}, which could be a column for each model "
-            "or for each class. Name the models, in a mapping or a data frame. For two "
-            "classes, pass the positive one's column."
+            f"{argument} has shape {values.shape}, which could be a column for each "
+            "model or for each class. Name the models, in a mapping or a data frame. "
+            "For two classes, pass the positive one's column."
         )
     return {"model": values}
 
 
-def _checked_names(values: Any, name: str) -> list[Any]:
+def _model_names(values: object, argument: str) -> list[Hashable]:
     names = list(column_names(values))
     if not names or len(set(names)) < len(names) or None in names:
         raise ValueError(
-            f"{name} must give each model a name of its own; got {listed(names)}."
+            f"{argument} must give each model a name of its own; got {listed(names)}."
         )
     return names
 
 
-def check_score_columns(
+def _argument_names(argument: str, models: Collection[Hashable]) -> list[str]:
+    """Return what an error calls each model's column."""
+    if list(models) == ["model"]:
+        return [argument]
+    return [f"{argument}[{name!r}]" for name in models]
+
+
+def _check_score_columns(
     y_true: ArrayLike,
     y_score: Any,
-    pos_label: Any,
+    pos_label: object,
     sample_weight: ArrayLike | None,
-    reduction: Reduction,
-) -> tuple[list[Any], Scored, Array | None]:
-    """Return the names and their rows, with checksums if they are too many to copy."""
-    dtypes = set(getattr(y_score, "dtypes", ())) if hasattr(y_score, "columns") else ()
-    dtype = next(iter(dtypes), None)
-    is_block = len(dtypes) == 1 and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-    if is_block and y_score.shape[1] > _MOST_COPIED:
+    classes: ArrayLike | None,
+) -> tuple[Predictions, Array | None]:
+    """Return the checked rows, with checksums if the columns are too many to copy."""
+    if _is_wide_block(y_score):
         # Taking thousands of columns out of pandas one by one would cost most.
-        names, columns = _checked_names(y_score, "y_score"), y_score.to_numpy().T
+        models = _model_names(y_score, "y_score")
+        columns = y_score.to_numpy().T
     else:
-        named = named_columns(y_score, "y_score")
-        names, columns = list(named), list(named.values())
-    labels = (
-        [f"y_score[{name!r}]" for name in names] if names != ["model"] else ["y_score"]
+        named = _named_columns(y_score, "y_score")
+        models, columns = list(named), list(named.values())
+    names = _argument_names("y_score", models)
+    check = partial(
+        check_scores_of_models,
+        y_true,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        labels=classes,
+        allows_multiclass=True,
     )
-    if len(names) <= _MOST_COPIED or is_table(shaped(columns[0], labels[0])):
-        scores = dict(zip(labels, columns, strict=True))
-        return (
-            names,
-            Scored.checked(y_true, scores, pos_label, sample_weight, reduction),
-            None,
-        )
-    first = {labels[0]: columns[0]}
-    scored = Scored.checked(y_true, first, pos_label, sample_weight, reduction)
-    n_rows = len(columns[0])
+    if len(models) <= _MOST_COPIED or is_table(shaped(columns[0], names[0])):
+        labels, scores = check(dict(zip(names, columns, strict=True)))
+        return Predictions(labels=labels, models=models, scores=scores), None
+
+    labels, _ = check({names[0]: columns[0]})
+    n_rows = labels.n_rows
     if isinstance(columns, list):
         columns = [
-            c if _is_plain(c, n_rows) else check_scores(c, n_rows, label)
-            for c, label in zip(columns, labels, strict=True)
+            column
+            if _is_numeric_vector(column, n_rows)
+            else check_scores(column, n_rows, name)
+            for column, name in zip(columns, names, strict=True)
         ]
     checksums = checksums_of(columns)
+    # A missing or infinite score shows in its column's sum.
     for model in np.flatnonzero(~np.isfinite(checksums.astype(float))):
-        check_scores(columns[model], n_rows, labels[model])
-    return names, scored._replace(columns=columns), checksums
+        check_scores(columns[model], n_rows, names[model])
+    return Predictions(labels=labels, models=models, scores=columns), checksums
 
 
-def _is_plain(column: Any, n_rows: int) -> bool:
-    return (
-        type(column) is np.ndarray
-        and column.shape == (n_rows,)
-        and column.dtype.kind in "biuf"
-    )
+def _is_wide_block(frame: Any) -> bool:
+    """Recognise a frame with many columns, all of one of NumPy's numeric types."""
+    if not hasattr(frame, "columns") or not hasattr(frame, "dtypes"):
+        return False
+    dtypes = set(frame.dtypes)
+    is_numeric = all(isinstance(d, np.dtype) and d.kind in "biuf" for d in dtypes)
+    return len(dtypes) == 1 and is_numeric and frame.shape[1] > _MOST_COPIED
+
+
+def _is_numeric_vector(column: object, n_rows: int) -> bool:
+    if type(column) is not np.ndarray:
+        return False
+    return column.shape == (n_rows,) and column.dtype.kind in "biuf"

@@ -1,19 +1,16 @@
 """The held-out rows, as the yardstick for new ones."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from skroc._costs.pricing import Decisions, reweight_to_prevalence
-from skroc._cv.held_out import HeldOut, held_out_of
+from skroc._costs.pricing import reweight_to_prevalence
+from skroc._cv.held_out import HeldOut
 from skroc._rules.definition import ScoreCuts
-from skroc._rules.evidence import Evidence
-from skroc._rules.fitted import Decider, FittedRule
+from skroc._rules.fitted import FittedClassifier
 from skroc._stats.cross_validated import held_out_units
 from skroc._stats.forecast import CalibrationVariance
 from skroc._validation.arrays import Array, rescale_weights, weights_or_ones
-from skroc._validation.messages import listed
 
 _CLEARLY = 3  # standard errors
 
@@ -28,10 +25,15 @@ class HeldOutReference(NamedTuple):
     error: CalibrationVariance
 
     @classmethod
-    def of(
-        cls, fitted: FittedRule, held: HeldOut, evidence: Evidence
-    ) -> "HeldOutReference":
+    def of(cls, classifier: FittedClassifier) -> "HeldOutReference | None":
         """Bin the held-out rows, and weigh what each bin tells of its risk."""
+        fitted, held, evidence = (
+            classifier.rule,
+            classifier.held_out,
+            classifier.evidence,
+        )
+        if held is None or evidence is None:
+            return None
         risks = fitted.least_cost().risks(held.scores).T
         values, ranks = np.unique(keys_of(held.scores, risks), return_inverse=True)
         weights = weights_or_ones(rescale_weights(held.weights), len(held.codes))
@@ -99,56 +101,18 @@ def _risk_error(
     return CalibrationVariance(effect * dilution / expected.clip(1e-300), correlation)
 
 
-def refuse_informed_baselines(
-    baselines: Mapping[Any, Any], rows: Decisions, scores: Array, model: Decider
-) -> None:
-    """Refuse baselines that decide on more than the model's scores.
+def informative_amounts(
+    classifier: FittedClassifier, reference: HeldOutReference
+) -> dict[str, float]:
+    """Find the costs whose size predicted the held-out outcomes, beyond the score.
 
-    The model's risks cannot credit them with what they know, so it wins by default.
+    Return for each the ratio of the amounts that were incurred to those expected.
     """
-    informed = [
-        name
-        for name, baseline in baselines.items()
-        if not (
-            _has_same_scores(baseline, model) or _is_by_cuts(rows.actions[name], scores)
-        )
-    ]
-    if informed:
-        raise ValueError(
-            f"The baselines {listed(informed)} cannot be compared without outcomes. "
-            "Such rows are judged by the model's own risks, which miss whatever else "
-            "those baselines know, and so favour the model. Wait for the outcomes, or "
-            "use a baseline on the same scores, such as a copy from retune."
-        )
-
-
-def _has_same_scores(baseline: Any, model: Decider) -> bool:
-    """Recognise a retuned copy, or another fit of the same model on the same rows."""
-    if not hasattr(baseline, "rule_"):
-        return False
-    own, other = held_out_of(model), held_out_of(baseline)
-    if own is None or other is None:
-        return baseline.estimator_ is model.estimator_
-    return np.array_equal(own.scores, other.scores)
-
-
-def _is_by_cuts(actions: Array, scores: Array) -> bool:
-    """Tell whether each action has a range of the scores to itself."""
-    used = np.flatnonzero(np.bincount(actions))
-    if len(used) == 1 or scores.ndim > 1:
-        return len(used) == 1
-    parts = [scores[actions == action] for action in used]
-    ends = np.array(sorted((part.min(), part.max()) for part in parts))
-    return bool(np.all(ends[:-1, 1] < ends[1:, 0]))
-
-
-def telling_amounts(
-    fitted: FittedRule, held: HeldOut, reference: HeldOutReference
-) -> list[str]:
-    """Name the costs whose size foretold the held-out outcomes, beyond the score."""
+    fitted, held = classifier.rule, classifier.held_out
+    assert held is not None
     table = fitted.policy.table
     if not table.varying or not held.has_costs(table):
-        return []
+        return {}
     risks = fitted.least_cost().risks(held.scores).T
     bins, units = reference.bins_of(held.scores, risks), held_out_units(held, True)
     found = {}
@@ -165,10 +129,4 @@ def telling_amounts(
             found[repr(source) if isinstance(source, str) else name] = (
                 weighed @ outcomes / (weighed @ own)
             )
-    return [
-        f"The expected costs would be biased, and are left out. {name} foretells the "
-        "outcome beyond the score: on the held-out rows, those amounts came to "
-        f"{ratio:.2f} times what the risks gave. Make it a feature of the model, and "
-        "fit again."
-        for name, ratio in found.items()
-    ]
+    return found

@@ -3,39 +3,41 @@
 from __future__ import annotations  # keeps types short in help()
 
 import os
-from collections.abc import Collection, Sequence
-from dataclasses import replace
-from itertools import product
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from skroc._persistence.records import dump_state, load_state
+from skroc._persistence.records import State, dump_state, load_state
 from skroc._plot.report import ReportDisplay
 from skroc._render.html import html_page, html_tables
-from skroc._render.methods import describe_methods
+from skroc._render.methods import Methods, describe_methods
 from skroc._render.tables import as_text, paper_table
 from skroc._results.comparisons import (
+    PairTable,
     joint_test_of_models,
     joint_test_of_segments,
-    pool,
+    paired_tests,
+    pool_segments,
+    printed_differences,
     ratio_of,
     refuse_many_pairs,
-    scale_of,
+    table_of_pairs,
 )
-from skroc._results.results import Contents
-from skroc._results.sample_size import size_from_pilot, widened, with_groups
+from skroc._results.measure_key import MeasureKey
+from skroc._results.results import Alert, Results
+from skroc._results.sample_size import (
+    allowing_for_groups,
+    allowing_for_skew,
+    size_from_pilot,
+)
 from skroc._results.section import PairedTests, Position
-from skroc._stats.many_estimates import holm
+from skroc._results.table import EstimateTable
 from skroc._stats.result_types import Comparison, Interval, JointTest, Pooled
-from skroc._validation.arrays import Array, refuse_empty
+from skroc._validation.arrays import Array
 from skroc._validation.messages import listed
 from skroc._validation.options import check_choice, check_count, refuse_together
-
-# The most models whose pairs are all printed, rules that are set against the first,
-# and segments in which that is done.
-_MOST_COMPARED, _MOST_RULES, _MOST_SEGMENTS = 5, 12, 12
 
 
 class Report:
@@ -56,65 +58,71 @@ class Report:
     Interval(estimate=0.75, low=0.3006, high=0.9544, std_error=0.2165)
     """
 
-    def __init__(self, contents: Contents) -> None:
-        if not isinstance(contents, Contents):
+    def __init__(self, results: Results) -> None:
+        if not isinstance(results, Results):
             raise TypeError("Make a report with decision_report or ranking_report.")
-        self._contents = contents
+        self._results = results
+        # These two are made when first needed, and are stored with the results.
+        self._methods: Methods | None = None
+        self._printed_differences: dict[str, PairTable] | None = None
 
     @property
     def models(self) -> list[Any]:
         """The names of the models, rules or score columns."""
-        return list(self._contents.models)
+        return list(self._table.models)
 
     @property
     def segments(self) -> list[Any]:
         """The values of `by`."""
-        return list(self._contents.segments)
+        return list(self._table.segments)
 
     @property
     def measures(self) -> list[str]:
         """The names of all the figures."""
-        return list(self._contents.owners)
+        return [measure.name for measure in self._table.measures]
 
     @property
-    def alerts(self) -> list[str]:
+    def alerts(self) -> list[Alert]:
         """Sentences on what needs attention, which are printed first."""
-        return list(self._contents.alerts)
+        return list(self._results.alerts)
 
     def interval(
-        self, measure: str, model: Any = None, segment: Any = None
+        self, measure: str, model: Hashable = None, segment: Hashable = None
     ) -> Interval:
         """Return one figure with its confidence interval."""
-        return self._interval(*self._named(measure, model, segment))
+        key, position = self._locate(measure, model, segment)
+        return self._table.interval(key, *position)
 
-    def apparent(self, measure: str, model: Any = None, segment: Any = None) -> float:
+    def apparent(
+        self, measure: str, model: Hashable = None, segment: Hashable = None
+    ) -> float:
         """Return a figure of the final rule on the very rows that chose it.
 
         It is optimistic. Only a report on held-out rows has it.
         """
-        measure, side = self._named(measure, model, segment)
-        if not self._contents.has_apparent(measure, side.model):
+        key, position = self._locate(measure, model, segment)
+        if not self._table.has_apparent(key, position.model):
             raise ValueError(
-                f"There is no apparent {measure} here. It is for the decisions of a "
+                f"There is no apparent {key.name} here. It is for the decisions of a "
                 "rule that was chosen on the report's own rows."
             )
-        return self._contents.figure(measure, *side)[4]
+        return self._table.apparent(key, *position)
 
     def confusion(
-        self, model: Any = None, segment: Any = None
+        self, model: Hashable = None, segment: Hashable = None
     ) -> dict[Any, dict[Any, float]]:
         """Return the counts as ``{true class: {action: rows}}``, never restated."""
-        contents = self._contents
-        return contents.confusion(contents.model(model), contents.segment(segment))
+        table = self._table
+        return table.confusion(table.find_model(model), table.find_segment(segment))
 
     def compare(
         self,
         measure: str,
         *,
-        models: Sequence[Any] | None = None,
-        segments: Sequence[Any] | None = None,
-        model: Any = None,
-        segment: Any = None,
+        models: Sequence[Hashable] | None = None,
+        segments: Sequence[Hashable] | None = None,
+        model: Hashable = None,
+        segment: Hashable = None,
     ) -> Comparison:
         """Test the difference between two models, or between two segments.
 
@@ -135,18 +143,18 @@ class Report:
         Comparison
             For the first less the second, without adjustment for other tests.
         """
-        measure = self._contents.measure(measure)
-        _, tests = self._pair(measure, models, segments, model, segment)
+        key = self._table.find_measure(measure)
+        _, tests = self._test_pair(key, models, segments, model, segment)
         return Comparison(*tests.table[:, 0].tolist())
 
     def ratio(
         self,
         measure: str,
         *,
-        models: Sequence[Any] | None = None,
-        segments: Sequence[Any] | None = None,
-        model: Any = None,
-        segment: Any = None,
+        models: Sequence[Hashable] | None = None,
+        segments: Sequence[Hashable] | None = None,
+        model: Hashable = None,
+        segment: Hashable = None,
     ) -> Interval:
         """Return the first one's figure over the second's, as for adverse impact.
 
@@ -160,18 +168,18 @@ class Report:
         Interval
             It leaves out 1 just when the difference's interval leaves out 0.
         """
-        measure = self._contents.measure(measure)
-        sides, tests = self._pair(measure, models, segments, model, segment)
-        figures = [self._interval(measure, side) for side in sides]
-        return ratio_of(self._contents.owners[measure], measure, sides, figures, tests)
+        key = self._table.find_measure(measure)
+        pair, tests = self._test_pair(key, models, segments, model, segment)
+        intervals = [self._table.interval(key, *position) for position in pair]
+        return ratio_of(self._table.section(key), key, pair, intervals, tests)
 
     def pairwise(
         self,
         measure: str,
         *,
         over: str = "models",
-        model: Any = None,
-        segment: Any = None,
+        model: Hashable = None,
+        segment: Hashable = None,
     ) -> dict[str, Any]:
         """Test every pair, with Holm's correction.
 
@@ -188,40 +196,20 @@ class Report:
             The columns ``a``, ``b``, ``difference``, ``low``, ``high``, ``pvalue`` and
             ``adjusted_pvalue``. The limits are not adjusted.
         """
-        measure = self._contents.measure(measure)
-        names = self._names(measure, over)
-        refuse_many_pairs(len(names), over)
-        a, b = np.triu_indices(len(names), 1)
-        return self._listed(
-            measure, over, a, b, self._shared(measure, over, model, segment)
-        )
-
-    def _listed(
-        self, measure: str, over: str, a: Array, b: Array, shared: Position
-    ) -> dict[str, Any]:
-        tests, names = (
-            self._tests(measure, over, a, b, shared),
-            self._names(measure, over),
-        )
-        difference, low, high, _, pvalue = tests.table
-        labels = np.fromiter(names, object)
-        return {
-            "a": labels[a].tolist(),
-            "b": labels[b].tolist(),
-            "difference": difference,
-            "low": low,
-            "high": high,
-            "pvalue": pvalue,
-            "adjusted_pvalue": holm(pvalue),
-        }
+        key = self._table.find_measure(measure)
+        count = len(self._comparable(key, over))
+        refuse_many_pairs(count, over)
+        first, second = np.triu_indices(count, 1)
+        shared = self._shared_position(key, over, model, segment)
+        return table_of_pairs(self._table, key, over, (first, second), shared)
 
     def joint_test(
         self,
         measure: str,
         *,
         over: str = "models",
-        model: Any = None,
-        segment: Any = None,
+        model: Hashable = None,
+        segment: Hashable = None,
     ) -> JointTest:
         """Test whether any of the models, or of the segments, differ.
 
@@ -236,16 +224,17 @@ class Report:
         -------
         JointTest
         """
-        measure = self._contents.measure(measure)
-        section, names = self._contents.owners[measure], self._names(measure, over)
-        shared = self._shared(measure, over, model, segment)
+        key = self._table.find_measure(measure)
+        section = self._table.section(key)
+        count = len(self._comparable(key, over))
+        shared = self._shared_position(key, over, model, segment)
         if over == "models":
-            refuse_many_pairs(len(names), over)
-            return joint_test_of_models(section, measure, shared.segment)
-        table = self._contents.table(measure, [shared.model])[:, shared.model, 1:]
-        return joint_test_of_segments(section, measure, shared.model, table)
+            refuse_many_pairs(count, over)
+            return joint_test_of_models(section, key, shared.segment)
+        intervals = self._table.values(key, [shared.model])[:, shared.model, 1:]
+        return joint_test_of_segments(section, key, shared.model, intervals)
 
-    def pooled(self, measure: str, model: Any = None) -> Pooled:
+    def pooled(self, measure: str, model: Hashable = None) -> Pooled:
         """Pool a figure over the segments, such as centres, by random effects.
 
         It needs three segments or more, which share no group. One that has no figure,
@@ -271,8 +260,9 @@ class Report:
 
         Riley, Higgins and Deeks (2011). Interpretation of random effects meta-analyses.
         """
-        measure, side = self._named(measure, model, None)
-        return self._pool(measure, side.model)[0]
+        key, position = self._locate(measure, model, None)
+        pooled, _ = pool_segments(self._table, key, position.model)
+        return pooled
 
     def sample_size(
         self,
@@ -281,7 +271,7 @@ class Report:
         width: float | None = None,
         difference: float | None = None,
         power: float = 0.8,
-        models: Sequence[Any] | None = None,
+        models: Sequence[Hashable] | None = None,
     ) -> int:
         """Return the rows that a study needs, with this report as its pilot.
 
@@ -307,27 +297,32 @@ class Report:
         -------
         int
         """
-        contents = self._contents
-        measure = contents.measure(measure)
+        table = self._table
+        key = table.find_measure(measure)
         names = [models] if isinstance(models, str) else models
         if difference is None and (names is None or len(names) == 1):
-            model = None if names is None else next(iter(names))
-            sides = [self._named(measure, model, None)[1]]
-            std_error = self._interval(measure, sides[0]).std_error
+            indices = [
+                table.find_model(None if names is None else next(iter(names)), key)
+            ]
+            std_error = table.interval(key, indices[0]).std_error
         else:
-            pair = self._names(measure, "models") if names is None else names
-            sides, tests = self._pair(measure, pair, None, None, None)
+            names = self._comparable(key, "models") if names is None else names
+            pair, tests = self._test_pair(key, names, None, None, None)
+            indices = [position.model for position in pair]
             std_error = float(np.sqrt(tests.variances[0]))
-        numbers = [side.model for side in sides]
+
         with np.errstate(all="ignore"):
-            pilot = contents.owners[measure].of_independent_rows(measure, numbers)
-        std_error = std_error if pilot is None else pilot.std_error
-        n_rows = size_from_pilot(contents, measure, std_error, width, difference, power)
+            pilot = table.section(key).of_independent_rows(key, indices)
+        if pilot is not None:
+            std_error = pilot.std_error
+        n_rows = size_from_pilot(table, key, std_error, width, difference, power)
         if width is not None:
-            n_rows = widened(contents, measure, numbers, width, n_rows)
+            n_rows = allowing_for_skew(table, key, indices, width, n_rows)
         if pilot is None:
             return n_rows
-        return with_groups(n_rows, contents.n_rows, pilot.design_effect, contents.level)
+        return allowing_for_groups(
+            n_rows, table.n_rows, pilot.design_effect, table.level
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Return every figure, as columns for pandas or polars.
@@ -338,22 +333,27 @@ class Report:
             ``model``, ``segment``, ``measure``, ``estimate``, ``low`` and ``high``.
             The segment is None for all rows.
         """
-        contents = self._contents
-        tables = [contents.table(measure)[:3] for measure in contents.owners]
-        # The model, the place and the measure of each figure.
-        cells = [np.indices((*table.shape[1:], 1)).reshape(3, -1) for table in tables]
-        places = np.hstack([own + np.c_[[0, 0, k]] for k, own in enumerate(cells)])
-        order = np.lexsort(places[::-1])
-        names = {
-            "model": contents.models,
-            "segment": [None, *contents.segments],
-            "measure": contents.owners,
-        }
-        numbers = np.concatenate([table.reshape(3, -1) for table in tables], axis=1)
+        table = self._table
+        # A report may hold millions of estimates, so nothing here loops over them.
+        blocks = [table.values(key)[:3] for key in table.measures]
+        numbers = np.concatenate([block.reshape(3, -1) for block in blocks], axis=1)
+        cells = [np.indices(block.shape[1:]).reshape(2, -1) for block in blocks]
+        models, places = np.hstack(cells)
+        measures = np.repeat(range(len(blocks)), [block[0].size for block in blocks])
+        order = np.lexsort([measures, places, models])
+
+        def in_order(names: Iterable[Hashable], indices: Array) -> list[Hashable]:
+            return np.fromiter(names, object)[indices[order]].tolist()
+
+        estimate, low, high = numbers[:, order]
         return {
-            column: np.fromiter(own, object)[place[order]].tolist()
-            for (column, own), place in zip(names.items(), places, strict=True)
-        } | dict(zip(("estimate", "low", "high"), numbers[:, order], strict=True))
+            "model": in_order(table.models, models),
+            "segment": in_order([None, *table.segments], places),
+            "measure": in_order(self.measures, measures),
+            "estimate": estimate,
+            "low": low,
+            "high": high,
+        }
 
     def table(
         self, measures: str | Sequence[str] | None = None, digits: int = 3
@@ -373,11 +373,11 @@ class Report:
             ``measure``, ``segment`` if there are any, and a column for each model, with
             cells such as ``"0.514 (0.421 to 0.606)"``. One without a figure is empty.
         """
-        contents, decimals = self._contents, check_count("digits", digits, 0, 15)
-        named = contents.shown if measures is None else measures
-        own = list(map(contents.measure, [named] if isinstance(named, str) else named))
-        refuse_empty("measures", len(own))
-        return paper_table(contents, own, decimals)
+        decimals = check_count("digits", digits, 0, 15)
+        keys = self._results.printed
+        if measures is not None:
+            keys = self._table.find_measures(measures)
+        return paper_table(self._table, keys, decimals)
 
     def methods(self) -> str:
         """Return a paragraph from which every figure can be redone, and its references.
@@ -385,9 +385,7 @@ class Report:
         It gives the release, the rows, their design, any folds and seeds, and each
         measure's method in the words of the code that computed it.
         """
-        if self._contents.methods is None:
-            self._contents.methods = describe_methods(self._contents)
-        return self._contents.methods
+        return self._described_methods().as_text()
 
     def plot(
         self,
@@ -421,148 +419,123 @@ class Report:
         the full tables and the methods. It has no script, and its pictures need
         matplotlib. Of long tables and many segments it says what was left out.
         """
-        page = html_page(self, self._contents, self._differences())
+        page = html_page(
+            self, self._results, self._differences(), self._described_methods()
+        )
         if path is not None:
             Path(path).write_text(page, encoding="utf-8")
         return page
 
     def __repr__(self) -> str:
-        return as_text(self._contents, self._differences())
+        return as_text(self._results, self._differences())
 
     def _repr_html_(self) -> str:
-        return html_tables(self._contents, self._differences())
+        return html_tables(self._results, self._differences())
 
-    def __skroc_display__(self) -> Contents:
-        """Hand the figures to the display."""
-        return self._contents
+    def __getstate__(self) -> State:
+        methods = self._described_methods()  # which fills the table
+        state = {
+            "results": self._results,
+            "methods": methods,
+            "differences": self._differences(),
+        }
+        return dump_state("report", state)
 
-    def _pool(self, measure: str, model: int) -> tuple[Pooled, list[Any]]:
-        return pool(self._contents, measure, model)
+    def __setstate__(self, stored: State) -> None:
+        state = load_state("report", stored)
+        self._results = state["results"]
+        self._methods = state["methods"]
+        self._printed_differences = state["differences"]
 
-    def _can_pool(self, measure: str) -> bool:
-        return scale_of(self._contents, measure) is not None
+    @property
+    def _table(self) -> EstimateTable:
+        return self._results.table
 
-    def __getstate__(self) -> dict[str, Any]:
-        self.methods()  # which fills the table
-        self._differences()
-        contents = replace(self._contents, measures=self.measures)
-        return dump_state("report", {"contents": contents})
+    def _described_methods(self) -> Methods:
+        if self._methods is None:
+            self._methods = describe_methods(self._results)
+        return self._methods
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._contents = load_state("report", state)["contents"]
+    def _differences(self) -> dict[str, PairTable]:
+        if self._printed_differences is None:
+            self._printed_differences = printed_differences(self._results)
+        return self._printed_differences
 
-    def _named(self, measure: str, model: Any, segment: Any) -> tuple[str, Position]:
-        contents = self._contents
-        own = contents.measure(measure)
-        return own, Position(contents.model(model, own), contents.segment(segment, own))
+    def _locate(
+        self, measure: str, model: Hashable, segment: Hashable
+    ) -> tuple[MeasureKey, Position]:
+        """Find the estimate that the user names."""
+        table = self._table
+        key = table.find_measure(measure)
+        return key, Position(
+            table.find_model(model, key), table.find_segment(segment, key)
+        )
 
-    def _interval(self, measure: str, side: Position) -> Interval:
-        return Interval(*self._contents.figure(measure, *side)[:4])
-
-    def _names(self, measure: str, over: str) -> list[Any]:
+    def _comparable(self, key: MeasureKey, over: str) -> list[Hashable]:
+        """Return the models or the segments that have a measure: two at the least."""
         check_choice("over", over, ("models", "segments"))
-        contents = self._contents
-        names = contents.models[: contents.owners[measure].n_models]
+        table = self._table
+        names = table.models[: table.section(key).n_models]
         if over == "segments":
-            contents.require_segments(measure)
-            names = contents.segments
+            table.require_segments(key)
+            names = table.segments
         if len(names) < 2:
-            hint = " Did you mean over='segments'?" if contents.segments[1:] else ""
+            hint = " Did you mean over='segments'?" if table.segments[1:] else ""
             raise ValueError(
-                f"It takes two {over} with {measure} to compare; got "
+                f"It takes two {over} with {key.name} to compare; got "
                 f"{listed(names)}.{hint}"
             )
         return names
 
-    def _pair(
+    def _shared_position(
+        self, key: MeasureKey, over: str, model: Hashable, segment: Hashable
+    ) -> Position:
+        """Find the segment that models are compared in, or the model of segments."""
+        option, value = ("model", model) if over == "models" else ("segment", segment)
+        if value is not None:
+            raise refuse_together(
+                option, f"a comparison of {over}", "it names both itself"
+            )
+        table = self._table
+        return Position(table.find_model(model, key), table.find_segment(segment, key))
+
+    def _test_pair(
         self,
-        measure: str,
-        models: Sequence[Any] | None,
-        segments: Sequence[Any] | None,
-        model: Any,
-        segment: Any,
+        key: MeasureKey,
+        models: Sequence[Hashable] | None,
+        segments: Sequence[Hashable] | None,
+        model: Hashable,
+        segment: Hashable,
     ) -> tuple[list[Position], PairedTests]:
         """Find the two that are named, and test their difference."""
-        contents = self._contents
+        table = self._table
         if models is not None and segments is not None:
             raise refuse_together(
                 "models", "segments", "name what the two share as model or segment"
             )
-        if models is None and segments is None:
-            if contents.owners[measure].n_models == 1:
-                segments = contents.segments
-            else:
-                models = contents.models
-        over, names = ("segments", segments) if models is None else ("models", models)
-        if (
-            isinstance(names, str)
-            or not isinstance(names, Collection)
-            or len(names) != 2
-            or any(name is None for name in names)
-        ):
-            raise ValueError(
-                "Name two to compare, as models=(a, b) or segments=(a, b); got "
-                f"{names!r:.80}."
-            )
-        find = contents.model if over == "models" else contents.segment
-        pair = [find(name, measure) or 0 for name in names]
-        shared = self._shared(measure, over, model, segment)
-        sides = [shared._replace(**{over[:-1]: number}) for number in pair]
-        first, second = np.array(pair)[:, None]
-        return sides, self._tests(measure, over, first, second, shared)
-
-    def _shared(self, measure: str, over: str, model: Any, segment: Any) -> Position:
-        """Return the segment that models are compared in, or the model of segments."""
-        if (model if over == "models" else segment) is not None:
-            raise refuse_together(
-                over[:-1], f"a comparison of {over}", "it names both itself"
-            )
-        return self._named(measure, model, segment)[1]
-
-    @np.errstate(all="ignore")
-    def _tests(
-        self, measure: str, over: str, a: Array, b: Array, shared: Position
-    ) -> PairedTests:
-        section = self._contents.owners[measure]
-        if over == "segments":
-            return section.compare_segments(measure, shared.model, a, b)
-        if section.n_models == 1:
-            self._names(measure, over)  # which refuses
-        return section.compare_models(measure, a, b, shared.segment)
-
-    def _differences(self) -> dict[str, dict[str, Any]]:
-        """Return the paired tests that are printed: a few models, on a few measures."""
-        contents = self._contents
-        if contents.differences is not None:
-            return contents.differences
-        measures = contents.compared or _first_measures(contents)
-        tests, n_models = {}, contents.shape(measures[0])[0] if measures else 0
-        if n_models < 2:
-            measures = []
-        elif n_models <= _MOST_COMPARED:
-            tests = {contents.titles[m]: self.pairwise(m) for m in measures}
-        elif contents.decisions is not None and n_models <= _MOST_RULES:
-            others = np.arange(1, n_models)  # each against the first rule alone
-            pairs = np.zeros_like(others), others, Position(0, None)
-            tests = {
-                contents.titles[m]: self._listed(m, "models", *pairs) for m in measures
-            }
-        if len(contents.models) == 2 and len(contents.segments) <= _MOST_SEGMENTS:
-            for measure, segment in product(measures[-1:], contents.segments):
-                title = f"{contents.titles[measure]}, {segment}"
-                tests[title] = self.pairwise(measure, segment=segment)
-        contents.differences = tests
-        return tests
+        has_one_model = table.section(key).n_models == 1
+        if models is None and (segments is not None or has_one_model):
+            over = "segments"
+            names = _check_pair(table.segments if segments is None else segments)
+            indices = [table.find_segment(name, key) or 0 for name in names]
+            shared = self._shared_position(key, over, model, segment)
+            pair = [Position(shared.model, index) for index in indices]
+        else:
+            over = "models"
+            names = _check_pair(table.models if models is None else models)
+            indices = [table.find_model(name, key) for name in names]
+            shared = self._shared_position(key, over, model, segment)
+            pair = [Position(index, shared.segment) for index in indices]
+            self._comparable(key, over)  # which refuses a lone model, named twice
+        first, second = np.array(indices)[:, None]
+        return pair, paired_tests(table, key, over, (first, second), shared)
 
 
-def _first_measures(contents: Contents) -> list[str]:
-    """Name the measures that say best which of two models is better."""
-    if (section := contents.decisions) is None:
-        return contents.shown[:1]
-    if "cost" in contents.shown:
-        return ["cost", "total_cost"]
-    if section.abstention is not None:
-        return ["abstain_rate", "accuracy"]
-    if section.is_flagging:
-        return ["tpr", "specificity"]
-    return [m for m in ("balanced_accuracy", "accuracy") if m in contents.owners]
+def _check_pair(names: Sequence[Hashable]) -> Sequence[Hashable]:
+    is_collection = isinstance(names, Collection) and not isinstance(names, str)
+    if not is_collection or len(names) != 2 or any(name is None for name in names):
+        raise ValueError(
+            "Name two to compare, as models=(a, b) or segments=(a, b); got "
+            f"{names!r:.80}."
+        )
+    return names

@@ -6,13 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import betaincinv, expit, logit, stdtrit
+from scipy.special import expit, logit, stdtrit
 
 from skroc._persistence.records import stored_as
 from skroc._results.decisions import grade_of
+from skroc._results.measure_key import (
+    BRIER,
+    CALIBRATION_INTERCEPT,
+    CALIBRATION_SLOPE,
+    OBSERVED_OVER_EXPECTED,
+    MeasureKey,
+    calibration_key,
+)
 from skroc._results.section import Estimates, InfluenceSection, Pilot
+from skroc._roc.binomial import binomial_lower_limit, binomial_upper_limit
 from skroc._stats.design import (
-    Numbers,
     Segments,
     Units,
     distinct_rows,
@@ -23,13 +31,13 @@ from skroc._stats.design_effect import DesignEffect, design_effect_of
 from skroc._stats.intervals import critical_value, paired_test
 from skroc._stats.method_notes import ESTIMATE, LIMITS, note
 from skroc._stats.result_types import Comparison
-from skroc._validation.arrays import Array
+from skroc._validation.arrays import Array, Numbers
 
-CALIBRATION = {
-    "brier": "Brier score",
-    "observed_over_expected": "Observed / expected",
-    "calibration_intercept": "Calibration intercept",
-    "calibration_slope": "Calibration slope",
+CALIBRATION_TITLES = {
+    BRIER: "Brier score",
+    OBSERVED_OVER_EXPECTED: "Observed / expected",
+    CALIBRATION_INTERCEPT: "Calibration intercept",
+    CALIBRATION_SLOPE: "Calibration slope",
 }
 # So that a risk of 0 or 1 still has a variance, and one outcome can refute it.
 _SUREST = 1e-12
@@ -69,29 +77,39 @@ class CalibrationSection(InfluenceSection):
     is_positive: Array
     risks: list[Array]
     units: Units
-    is_restated: bool
+    is_reweighted: bool
     segments: Segments | None
     level: float
     grades: dict[Any, float] = field(default_factory=dict)  # with each one's top risk
 
     def __post_init__(self) -> None:
-        self._grades = {f"expected[{name}]": k for k, name in enumerate(self.grades)}
-        self.titles = CALIBRATION | {
+        self._grades = {
+            calibration_key("expected", name): k for k, name in enumerate(self.grades)
+        }
+        self.titles = CALIBRATION_TITLES | {
             measure: f"  mean risk in grade {name}"
             for measure, name in zip(self._grades, self.grades, strict=True)
         }
         self.n_models, self.has_segments = len(self.risks), self.segments is not None
 
-    def width(self, measure: str) -> float:
+    def width(self, measure: MeasureKey) -> float:
         """Return the length of a measure's range."""
-        return 1.0 if measure == "brier" or measure in self._grades else np.inf
+        return 1.0 if measure == BRIER or measure in self._grades else np.inf
 
-    def why_undefined(self, measure: str) -> str | None:
+    def is_share(self, measure: MeasureKey) -> bool:
+        """Tell whether a measure is a grade's mean risk, which reads as a share."""
+        return measure in self._grades
+
+    def is_ratio(self, measure: MeasureKey) -> bool:
+        """Tell whether a measure is a ratio, for which 1 means no difference."""
+        return measure == OBSERVED_OVER_EXPECTED
+
+    def why_undefined(self, measure: MeasureKey) -> str | None:
         """Say when a figure is NaN."""
         return {
-            "observed_over_expected": "the risks are all 0",
-            "calibration_intercept": "the risks are all 0 or 1, or a class has no rows",
-            "calibration_slope": "the risks are all alike, or all 0 or 1, or separate "
+            OBSERVED_OVER_EXPECTED: "the risks are all 0",
+            CALIBRATION_INTERCEPT: "the risks are all 0 or 1, or a class has no rows",
+            CALIBRATION_SLOPE: "the risks are all alike, or all 0 or 1, or separate "
             "the classes, or a class has no rows",
         }.get(measure)
 
@@ -107,18 +125,20 @@ class CalibrationSection(InfluenceSection):
         units = self.units.apart() if self.segments.are_groups else self.units
         return units, self.segments
 
-    def _influence(self, measure: str, model: int, by_segment: bool) -> _Influence:
+    def _influence(
+        self, measure: MeasureKey, model: int, by_segment: bool
+    ) -> _Influence:
         y, risk = self.is_positive, self.risks[model].astype(float)
         weights, (_, segments) = self.units.weights, self._parts(by_segment)
-        if measure.startswith("calibration"):
-            has_slope = measure.endswith("slope")
+        if measure in (CALIBRATION_INTERCEPT, CALIBRATION_SLOPE):
+            has_slope = measure == CALIBRATION_SLOPE
             fit = logistic_fit(y, logits_of(risk), weights, segments, has_slope)
             implied = self._implied(fit.leverages, fit.fitted, segments)
             return _Influence(fit.value, fit.leverages * (y - fit.fitted), implied)
         if measure in self._grades:
             is_in = self._is_in(model, self._grades[measure])
             return self._ratio(risk * is_in, is_in, segments)
-        if measure == "brier":
+        if measure == BRIER:
             return self._ratio((y - risk) ** 2, 1.0, segments)
         return self._ratio(y, risk, segments)
 
@@ -151,7 +171,7 @@ class CalibrationSection(InfluenceSection):
     ) -> _Variances:
         """Return the variances of a figure of all rows, or `among` some of them."""
         units, segments = self._parts(by_segment)
-        fixed = self.is_positive if self.is_restated else None
+        fixed = self.is_positive if self.is_reweighted else None
         sandwich = segment_variances(units, influence, segments, fixed)
         if not units.are_dependent:
             return _Variances(sandwich, sandwich, DesignEffect.none(segments.count))
@@ -175,7 +195,9 @@ class CalibrationSection(InfluenceSection):
             sandwich = np.fmax(sandwich, design_effect.effect * independent)
         return _Variances(sandwich, independent, design_effect)
 
-    def _summary(self, measure: str, model: int, by_segment: bool) -> list[Array]:
+    def _summary(
+        self, measure: MeasureKey, model: int, by_segment: bool
+    ) -> list[Array]:
         """Return the figure; its variance, that for tests and for limits; and more."""
         value, influence, implied = self._influence(measure, model, by_segment)
         is_in = self._is_in(model, self._grades.get(measure))
@@ -183,14 +205,16 @@ class CalibrationSection(InfluenceSection):
         units, segments = self._parts(by_segment)
         n_rows = segments.totals(units.apart().copies * is_in)
         # A prevalence fixes the classes' totals, which the regression does not know.
-        wider = variance if self.is_restated else np.fmax(variance, implied)
+        wider = variance if self.is_reweighted else np.fmax(variance, implied)
         if measure in self._grades:  # a mean of what may be very few rows
             of_rows = np.fmax(n_rows - 1, 1)
             wider, df = variance * (1 + 1 / of_rows), np.minimum(of_rows, df)
         size = segments.totals(units.apart().copies) / effect
         return [value, sandwich, effect * variance, effect * wider, df, size]
 
-    def of_independent_rows(self, measure: str, models: list[int]) -> Pilot | None:
+    def of_independent_rows(
+        self, measure: MeasureKey, models: list[int]
+    ) -> Pilot | None:
         """Return the error without the groups, and what they do to it."""
         if not self.units.are_dependent:
             return None
@@ -200,14 +224,16 @@ class CalibrationSection(InfluenceSection):
         found = self._variances(first - sum(second), False)
         return Pilot(float(np.sqrt(found.independent[0])), found.design_effect)
 
-    def errors(self, measure: str, model: int, segments: Array | None) -> Estimates:
+    def errors(
+        self, measure: MeasureKey, model: int, segments: Array | None
+    ) -> Estimates:
         """Return a model's figure in some segments, or on all rows."""
         _note_method(measure)
         found = self.errors_at(measure, model, segments is not None, self.level)
         return found if segments is None else Estimates(*np.array(found)[:, segments])
 
     def errors_at(
-        self, measure: str, model: int, by_segment: bool, level: float
+        self, measure: MeasureKey, model: int, by_segment: bool, level: float
     ) -> Estimates:
         """Return a model's figure, with the delta method's limits at any level."""
         key = measure, model, by_segment
@@ -217,9 +243,9 @@ class CalibrationSection(InfluenceSection):
         std_error, test_error, margin = np.sqrt(np.where(is_known, variances, np.nan))
         reach = np.outer([-1, 1], stdtrit(df, (1 + level) / 2) * margin)
         low, high = value + reach
-        if measure == "brier":
+        if measure == BRIER:
             low, high = expit(logit(value) + reach / (value * (1 - value)))
-        elif measure == "observed_over_expected":
+        elif measure == OBSERVED_OVER_EXPECTED:
             # Where the outcomes are all alike, only the risks can give a margin.
             rate = self.rate(model, by_segment, None, level)
             exact = np.array([rate.low, rate.high]) / rate.expected
@@ -242,9 +268,9 @@ class CalibrationSection(InfluenceSection):
         observed, expected, variance, df = self._cached(key, partial(self._rate, *key))
         design_effect = stdtrit(df, (1 + level) / 2) / critical_value(level)
         trials = expected * (1 - expected) / variance / design_effect**2
-        hits, misses = trials * observed, trials * (1 - observed)
-        low = np.where(hits == 0, 0, betaincinv(hits, misses + 1, (1 - level) / 2))
-        high = np.where(misses == 0, 1, betaincinv(hits + 1, misses, (1 + level) / 2))
+        hits, tail = trials * observed, (1 - level) / 2
+        low = binomial_lower_limit(hits, trials, tail)
+        high = binomial_upper_limit(hits, trials, tail)
         return ObservedRate(observed, expected, low, high)
 
     def _rate(self, model: int, by_segment: bool, grade: int | None) -> list[Array]:
@@ -273,7 +299,7 @@ class CalibrationSection(InfluenceSection):
         return [hits / sizes, expected / sizes, variance, df]
 
     def pair(
-        self, measure: str, first: int, second: int, segment: int | None
+        self, measure: MeasureKey, first: int, second: int, segment: int | None
     ) -> tuple[Comparison, float, float]:
         """Test two models on the same rows."""
         by_segment, at = segment is not None, segment or 0
@@ -286,27 +312,27 @@ class CalibrationSection(InfluenceSection):
         test = paired_test(gap, std_error, self.level, width, 0.0, df[at])
         return test, sandwich[at], df[at]
 
-    def correlations(self, measure: str, model: int) -> sparse.csr_array | None:
+    def correlations(self, measure: MeasureKey, model: int) -> sparse.csr_array | None:
         """Return the correlations between the segments, if they share groups."""
         units, segments = self._parts(True)
         influence = self._influence(measure, model, True).of_rows
         return segment_correlations(units, influence, segments)
 
 
-def _note_method(measure: str) -> None:
+def _note_method(measure: MeasureKey) -> None:
     note(
         LIMITS,
         "The limits are from the sandwich variance.",
     )
-    if measure == "brier":
+    if measure == BRIER:
         note(LIMITS, "They are made on the logit scale.")
-    elif measure == "observed_over_expected":
+    elif measure == OBSERVED_OVER_EXPECTED:
         note(
             LIMITS,
             "They are made on the log scale or, where all outcomes are alike, from "
             "Clopper and Pearson's.",
         )
-    elif measure.startswith("expected"):
+    elif measure.family == "expected":
         note(LIMITS, "They take Student's t on the grade's rows.")
     else:
         note(

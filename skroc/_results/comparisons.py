@@ -1,18 +1,32 @@
 """Questions that span several estimates: ratios, joint tests and pooling."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import expit, logit, ndtri_exp
 from scipy.stats import t as student
 
-from skroc._results.calibration import CalibrationSection
-from skroc._results.rankings import FoldSection, TestSetSection
-from skroc._results.results import Contents
+from skroc._results.measure_key import (
+    CALIBRATION_INTERCEPT,
+    CALIBRATION_SLOPE,
+    MEAN_COST,
+    OBSERVED_OVER_EXPECTED,
+    TOTAL_COST,
+    MeasureKey,
+    decision_key,
+)
+from skroc._results.rankings import RankingSection
+from skroc._results.results import Results
 from skroc._results.section import InfluenceSection, PairedTests, Position, Section
+from skroc._results.table import EstimateTable
 from skroc._stats.intervals import critical_value, small_sample_df
-from skroc._stats.many_estimates import homogeneity_test, random_effects, wald_test
+from skroc._stats.many_estimates import (
+    holm,
+    homogeneity_test,
+    random_effects,
+    wald_test,
+)
 from skroc._stats.result_types import Interval, JointTest, Pooled
 from skroc._validation.arrays import Array
 from skroc._validation.messages import listed, warn
@@ -23,12 +37,18 @@ _UNKNOWN, _ALL_ALIKE = JointTest(np.nan, np.nan), JointTest(0.0, 1.0)
 _ROUNDS = 4
 
 _FEWEST_SEGMENTS = 3
+# How many differences a report prints unasked.
+_MOST_MODELS_IN_ALL_PAIRS = 5
+_MOST_RULES_AGAINST_FIRST = 12
+_MOST_SEGMENTS_COMPARED = 12
+
+PairTable: TypeAlias = dict[str, Any]  # see `Report.pairwise`
 
 
 @np.errstate(all="ignore")
 def ratio_of(
     section: Section,
-    measure: str,
+    measure: MeasureKey,
     sides: list[Position],
     figures: list[Interval],
     tests: PairedTests,
@@ -53,7 +73,7 @@ def ratio_of(
 
 @np.errstate(all="ignore")
 def joint_test_of_models(
-    section: Section, measure: str, segment: int | None
+    section: Section, measure: MeasureKey, segment: int | None
 ) -> JointTest:
     """Test that all models are alike, from the variances of their differences."""
     first, second = np.triu_indices(count := section.n_models, 1)
@@ -79,7 +99,7 @@ def joint_test_of_models(
 
 @np.errstate(all="ignore")
 def joint_test_of_segments(
-    section: Section, measure: str, model: int, intervals: Array
+    section: Section, measure: MeasureKey, model: int, intervals: Array
 ) -> JointTest:
     """Test that all the segments that have a standard error are alike."""
     (kept,) = np.nonzero(np.isfinite(intervals[0] + intervals[3]))
@@ -115,6 +135,85 @@ def joint_test_of_segments(
     return wald_test(values[1:] - values[0], covariance, df.max())
 
 
+@np.errstate(all="ignore")
+def paired_tests(
+    table: EstimateTable,
+    measure: MeasureKey,
+    over: str,
+    pairs: tuple[Array, Array],
+    shared: Position,
+) -> PairedTests:
+    """Test pairs of models within one segment, or pairs of segments of one model."""
+    section = table.section(measure)
+    if over == "segments":
+        return section.compare_segments(measure, shared.model, *pairs)
+    return section.compare_models(measure, *pairs, shared.segment)
+
+
+def table_of_pairs(
+    table: EstimateTable,
+    measure: MeasureKey,
+    over: str,
+    pairs: tuple[Array, Array],
+    shared: Position,
+) -> PairTable:
+    """Return the columns of `Report.pairwise`, for some pairs."""
+    tests = paired_tests(table, measure, over, pairs, shared)
+    difference, low, high, _, pvalue = tests.table
+    names = np.fromiter(table.models if over == "models" else table.segments, object)
+    return {
+        "a": names[pairs[0]].tolist(),
+        "b": names[pairs[1]].tolist(),
+        "difference": difference,
+        "low": low,
+        "high": high,
+        "pvalue": pvalue,
+        "adjusted_pvalue": holm(pvalue),
+    }
+
+
+def _telling_measures(
+    table: EstimateTable, printed: list[MeasureKey]
+) -> list[MeasureKey]:
+    """Return the measures that say best which of two models is better."""
+    section = table.decisions
+    if section is None:
+        return printed[:1]
+    if MEAN_COST in printed:
+        return [MEAN_COST, TOTAL_COST]
+    names = ["balanced_accuracy", "accuracy"]
+    if section.abstention is not None:
+        names = ["abstain_rate", "accuracy"]
+    elif section.is_flagging:
+        names = ["tpr", "specificity"]
+    return [measure for measure in map(decision_key, names) if measure in table]
+
+
+def printed_differences(results: Results) -> dict[str, PairTable]:
+    """Test a few models on a few measures. Each table is keyed by its heading."""
+    table = results.table
+    measures = results.compared or _telling_measures(table, results.printed)
+    n_models = table.shape(measures[0])[0] if measures else 0
+    if 2 <= n_models <= _MOST_MODELS_IN_ALL_PAIRS:
+        first, second = np.triu_indices(n_models, 1)
+    elif table.decisions is not None and 2 <= n_models <= _MOST_RULES_AGAINST_FIRST:
+        second = np.arange(1, n_models)
+        first = np.zeros_like(second)
+    else:
+        return {}
+
+    def tested(measure: MeasureKey, segment: int | None) -> PairTable:
+        shared = Position(0, segment)
+        return table_of_pairs(table, measure, "models", (first, second), shared)
+
+    differences = {table.indented_title(m): tested(m, None) for m in measures}
+    if len(table.models) == 2 and len(table.segments) <= _MOST_SEGMENTS_COMPARED:
+        title = table.indented_title(measures[-1])
+        for segment, name in enumerate(table.segments):
+            differences[f"{title}, {name}"] = tested(measures[-1], segment)
+    return differences
+
+
 def _of_pair(table: Array) -> JointTest:
     return JointTest(float(table[3, 0] ** 2), float(table[4, 0]))
 
@@ -138,9 +237,9 @@ class Scale(NamedTuple):
 
 _AS_IT_IS = Scale(np.asarray, np.ones_like, np.asarray)
 _OF_CALIBRATION = {
-    "observed_over_expected": Scale(np.log, np.reciprocal, np.exp),
-    "calibration_intercept": _AS_IT_IS,
-    "calibration_slope": _AS_IT_IS,
+    OBSERVED_OVER_EXPECTED: Scale(np.log, np.reciprocal, np.exp),
+    CALIBRATION_INTERCEPT: _AS_IT_IS,
+    CALIBRATION_SLOPE: _AS_IT_IS,
 }
 
 
@@ -153,27 +252,27 @@ def _logit_scale(least: float) -> Scale:
     )
 
 
-def scale_of(contents: Contents, measure: str) -> Scale | None:
+def pooling_scale(table: EstimateTable, measure: MeasureKey) -> Scale | None:
     """Return the scale on which a measure is pooled, if it can be."""
-    section = contents.owners[measure]
-    if isinstance(section, TestSetSection | FoldSection):
-        is_signed = section.procedures[measure].metric.range(0.5)[0] < 0
+    section = table.section(measure)
+    if isinstance(section, RankingSection):
+        is_signed = section.procedures[measure.family].metric.range(0.5)[0] < 0
         return _logit_scale(-1.0 if is_signed else 0.0)
-    return (
-        _OF_CALIBRATION.get(measure)
-        if isinstance(section, CalibrationSection)
-        else None
-    )
+    return _OF_CALIBRATION.get(measure)
 
 
-def pool(contents: Contents, measure: str, model: int) -> tuple[Pooled, list[Any]]:
+def pool_segments(
+    table: EstimateTable, measure: MeasureKey, model: int
+) -> tuple[Pooled, list[Any]]:
     """Return one model's random-effects mean, and the segments that are left out."""
-    contents.require_segments(None)
-    section, scale = contents.owners[measure], scale_of(contents, measure)
+    table.require_segments()
+    section, scale = table.section(measure), pooling_scale(table, measure)
     if scale is None or not isinstance(section, InfluenceSection):
         raise ValueError(
-            f"{measure} cannot be pooled over the segments. The metrics of a ranking "
-            f"can, and from a model's own probabilities {listed(_OF_CALIBRATION)}."
+            f"{measure.name} cannot be pooled over the segments. "
+            "The metrics of a ranking "
+            "can, and from a model's own probabilities "
+            f"{listed(key.name for key in _OF_CALIBRATION)}."
         )
     if section.segments_are_linked():
         raise ValueError(
@@ -182,15 +281,15 @@ def pool(contents: Contents, measure: str, model: int) -> tuple[Pooled, list[Any
             "something that each of those lies within."
         )
     with np.errstate(all="ignore"):
-        each = section.errors(measure, model, np.arange(len(contents.segments)))
+        each = section.errors(measure, model, np.arange(len(table.segments)))
         values = scale.link(each.value)
         # Not the sandwich's, which among few groups can be near 0 by chance.
         variances = (each.test_error * scale.slope(each.value)) ** 2
     is_usable = np.isfinite(values + variances) & (each.test_error > 1e-12)
-    left_out = [contents.segments[k] for k in np.flatnonzero(~is_usable)]
-    of_model = f" of {contents.models[model]!r}" if len(contents.models) > 1 else ""
+    left_out = [table.segments[k] for k in np.flatnonzero(~is_usable)]
+    of_model = f" of {table.models[model]!r}" if len(table.models) > 1 else ""
     why = (
-        f"The segments {listed(left_out, 20)} have no {measure}{of_model} with a "
+        f"The segments {listed(left_out, 20)} have no {measure.name}{of_model} with a "
         "standard error: a class has too few rows or groups, or the scores are all "
         "alike, or separate the classes."
     )
@@ -201,7 +300,7 @@ def pool(contents: Contents, measure: str, model: int) -> tuple[Pooled, list[Any
         )
     if left_out:
         warn(f"{why} They are left out of the pooled figure.")
-    found = random_effects(values[is_usable], variances[is_usable], contents.level)
+    found = random_effects(values[is_usable], variances[is_usable], table.level)
     with np.errstate(over="ignore"):
         in_own_units = scale.inverse(np.array(found[:5])).tolist()
     return Pooled._make([*in_own_units, found.tau, found.i_squared]), left_out

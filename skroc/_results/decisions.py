@@ -1,5 +1,6 @@
 """The estimates of decisions and their costs, net benefit and grades among them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -10,6 +11,7 @@ from scipy import sparse
 
 from skroc._costs.pricing import reweight_to_prevalence
 from skroc._persistence.records import stored_as
+from skroc._results.measure_key import MEAN_COST, TOTAL_COST, MeasureKey, decision_key
 from skroc._results.section import (
     PairedTests,
     Pilot,
@@ -47,7 +49,7 @@ from skroc._validation.arrays import Array
 # The limits of a figure of all the classes cost the cube of their number.
 _MOST_CLASSES = 100
 
-_COSTS = {"cost": "Mean cost", "total_cost": "Total cost"}
+_COSTS = {MEAN_COST: "Mean cost", TOTAL_COST: "Total cost"}
 # Layouts of rows kept for the next measure. With many classes each has its own.
 _LAYOUTS_KEPT = 24
 
@@ -66,17 +68,17 @@ class ActionTable(NamedTuple):
         shape = len(self.classes), len(self.actions)
         return np.arange(np.prod(shape)).reshape(shape)
 
-    def measures(self) -> dict[str, Measure]:
+    def measures(self) -> dict[MeasureKey, Measure]:
         """Return all that describe it."""
         if self.actions == self.classes:
             whole = CLASS_MEASURES if len(self.classes) <= _MOST_CLASSES else {}
             accuracy, *of_each = self._of_classes("").items()
-            return dict([accuracy, *whole.items(), *of_each])
+            return dict([accuracy, *_keyed(whole).items(), *of_each])
         if self.abstention is None:
             return self._of_actions()
         cells = self.cells
         undecided = _share("Share undecided", cells[:, self.abstention], cells)
-        found = {"abstain_rate": undecided}
+        found = {decision_key("abstain_rate"): undecided}
         if self.positive is None:
             return found | self._of_classes(" among the decided")
         return self._of_actions() | found | self._of_zones()
@@ -85,24 +87,28 @@ class ActionTable(NamedTuple):
         """Return the cells whose action is a class, by true and predicted class."""
         return self.cells[:, [self.actions.index(label) for label in self.classes]]
 
-    def _of_classes(self, among: str) -> dict[str, Measure]:
+    def _of_classes(self, among: str) -> dict[MeasureKey, Measure]:
         cells = self._decided()
-        found = {"accuracy": _share(f"Accuracy{among}", cells.diagonal(), cells)}
+        found = {
+            decision_key("accuracy"): _share(
+                f"Accuracy{among}", cells.diagonal(), cells
+            )
+        }
         for k, label in enumerate(self.classes):
-            found[f"recall[{label}]"] = _share(
+            found[decision_key("recall", label)] = _share(
                 f"Recall of {label}{among}", cells[k, k], cells[k]
             )
-            found[f"precision[{label}]"] = _share(
+            found[decision_key("precision", label)] = _share(
                 f"Precision of {label}", cells[k, k], cells[:, k]
             )
         return found
 
-    def _of_zones(self) -> dict[str, Measure]:
+    def _of_zones(self) -> dict[MeasureKey, Measure]:
         """An undecided row is neither missed nor falsely flagged."""
         order = slice(None, None, 1 if self.positive else -1)
         (tn, fp), (fn, tp) = decided = self._decided()[order, order]
         negatives, positives = self.cells[order]
-        return {
+        measures = {
             "accuracy": _share("Accuracy among the decided", [tp, tn], decided),
             "precision": _share("Precision (PPV) among the decided", tp, [tp, fp]),
             "npv": _share("NPV among the decided", tn, [tn, fn]),
@@ -118,18 +124,21 @@ class ActionTable(NamedTuple):
                 negatives,
             ),
         }
+        return _keyed(measures)
 
-    def _of_actions(self) -> dict[str, Measure]:
+    def _of_actions(self) -> dict[MeasureKey, Measure]:
         found = {}
         for k, words in self._in_words().items():
             action, given = self.actions[k], self.cells[:, k]
-            found[f"share[{action}]"] = _share(f"Share {words}", given, self.cells)
+            found[decision_key("share", action)] = _share(
+                f"Share {words}", given, self.cells
+            )
             for label, cell in zip(self.classes, given, strict=True):
                 title = f"  {label} among those {words}"
-                found[f"share[{label}|{action}]"] = _share(title, cell, given)
+                found[decision_key("share", label, action)] = _share(title, cell, given)
             if self.positive is not None:
                 is_given = np.arange(len(self.actions)) == k
-                found[f"lr[{action}]"] = MEASURES["lr_positive"]._replace(
+                found[decision_key("lr", action)] = MEASURES["lr_positive"]._replace(
                     title=f"  likelihood ratio if {words}",
                     layout=flagging_layout(self.positive, is_given),
                 )
@@ -150,12 +159,16 @@ def flagging_layout(positive: int, is_flag: Array) -> Array:
     return is_negative + 2 * ~is_flag
 
 
-def shares_of_actions(actions: list[Any], cells: Array) -> dict[str, Measure]:
+def shares_of_actions(actions: list[Any], cells: Array) -> dict[MeasureKey, Measure]:
     """Return each action's share of all rows. `cells` is by class and action."""
     return {
-        f"share[{action}]": _share(f"Share given {action}", given, cells)
+        decision_key("share", action): _share(f"Share given {action}", given, cells)
         for action, given in zip(actions, cells.T, strict=True)
     }
+
+
+def _keyed(measures: Mapping[str, Measure]) -> dict[MeasureKey, Measure]:
+    return {decision_key(name): measure for name, measure in measures.items()}
 
 
 def _share(title: str, part: Any, whole: Any) -> Measure:
@@ -200,16 +213,32 @@ class DecisionSection(Section):
         self.titles |= _COSTS if self.is_priced else {}
         self._kinds = lru_cache(_LAYOUTS_KEPT)(self._lay_out)
 
-    def _measures(self) -> tuple[dict[str, Measure], Array]:
+    def _measures(self) -> tuple[dict[MeasureKey, Measure], Array]:
         """Return the measures, and their argument for each class and action."""
         if self.positive is not None and self.is_flagging:
             is_flag = np.arange(2) == self.positive
-            return dict(MEASURES), flagging_layout(self.positive, is_flag)
+            return _keyed(MEASURES), flagging_layout(self.positive, is_flag)
         actions = self.rows.table.actions
         table = ActionTable(self.classes, actions, self.positive, self.abstention)
         return table.measures(), table.cells
 
-    def width_at(self, measure: str, models: list[int], factor: float) -> float:
+    @property
+    def actions(self) -> list[Any]:
+        """The labels that the models can give a row."""
+        return self.rows.table.actions
+
+    def is_share(self, measure: MeasureKey) -> bool:
+        """Tell whether a measure is a share of some rows."""
+        return measure in self.measures and bool(self.measures[measure].cells)
+
+    def is_ratio(self, measure: MeasureKey) -> bool:
+        """Tell whether a measure is a ratio, for which 1 means no difference."""
+        return measure in self.measures and self.measures[measure].range == (
+            0,
+            math.inf,
+        )
+
+    def width_at(self, measure: MeasureKey, models: list[int], factor: float) -> float:
         """Return the width of one rule's interval, or a pair's, on more rows apart."""
         rows = self.rows.independent()._replace(counts=factor * self.rows.counts)
         more = replace(self, rows=rows, corrections=[None] * self.n_models)
@@ -220,7 +249,9 @@ class DecisionSection(Section):
             )
         return float(np.ptp(more.estimates(measure, first, None)[1:3]))
 
-    def of_independent_rows(self, measure: str, models: list[int]) -> Pilot | None:
+    def of_independent_rows(
+        self, measure: MeasureKey, models: list[int]
+    ) -> Pilot | None:
         """Return the error without the groups, and what they do to it."""
         if self.rows.groups is None and self.rows.blocks is None:
             return None
@@ -228,18 +259,22 @@ class DecisionSection(Section):
         design_effect = counted.design_effect(np.zeros((1, 1), dtype=np.intp))
         return Pilot(float(np.sqrt(counted.sandwich(None)[0])), design_effect)
 
-    def why_undefined(self, measure: str) -> str | None:
+    def why_undefined(self, measure: MeasureKey) -> str | None:
         """Say when a figure is NaN."""
-        if measure in self.measures and self.measures[measure].cells:
+        if self.is_share(measure):
             return None
         return "a class or a decision has no rows"
 
-    def estimates(self, measure: str, models: Array, segments: Array | None) -> Array:
+    def estimates(
+        self, measure: MeasureKey, models: Array, segments: Array | None
+    ) -> Array:
         """Return each rule's interval and apparent figure."""
         found = [self._estimates(measure, model, segments) for model in models.tolist()]
         return np.stack(found, axis=1)
 
-    def _estimates(self, measure: str, model: int, segments: Array | None) -> Array:
+    def _estimates(
+        self, measure: MeasureKey, model: int, segments: Array | None
+    ) -> Array:
         counted = self._tabulate(measure, [model], segments is not None)
         at = np.zeros(1, dtype=np.intp) if segments is None else segments
         values = self._values(counted, [model]).take(0, at)
@@ -253,7 +288,7 @@ class DecisionSection(Section):
         return np.array([values.estimate, low, high, std_error, values.apparent])
 
     def compare_models(
-        self, measure: str, first: Array, second: Array, segment: int | None
+        self, measure: MeasureKey, first: Array, second: Array, segment: int | None
     ) -> PairedTests:
         """Test pairs of rules on the same rows."""
         pairs = np.c_[first, second].tolist()
@@ -261,7 +296,7 @@ class DecisionSection(Section):
         return PairedTests(*map(np.hstack, zip(*found, strict=True)))
 
     def _compare_rules(
-        self, measure: str, pair: list[int], segment: int | None
+        self, measure: MeasureKey, pair: list[int], segment: int | None
     ) -> PairedTests:
         counted = self._tabulate(measure, pair, segment is not None)
         at = np.array([segment or 0])
@@ -277,7 +312,7 @@ class DecisionSection(Section):
         return PairedTests(table, variances, np.minimum(df, counted.n_rows()[at] - 1))
 
     def compare_segments(
-        self, measure: str, model: int, first: Array, second: Array
+        self, measure: MeasureKey, model: int, first: Array, second: Array
     ) -> PairedTests:
         """Test pairs of segments."""
         counted = self._tabulate(measure, [model], True)
@@ -291,7 +326,7 @@ class DecisionSection(Section):
 
     def ratio_limits(
         self,
-        measure: str,
+        measure: MeasureKey,
         sides: list[Position],
         figures: list[Interval],
         tests: PairedTests,
@@ -307,7 +342,7 @@ class DecisionSection(Section):
         return ratio_limits(counted, at[:1] if is_paired else at, a, b, self.level)
 
     def segment_scores(
-        self, measure: str, model: int, segments: Array, common: float
+        self, measure: MeasureKey, model: int, segments: Array, common: float
     ) -> tuple[Array, Array]:
         """Test segments against one value, each with the variance that it implies."""
         counted = self._tabulate(measure, [model], True)
@@ -317,7 +352,7 @@ class DecisionSection(Section):
             0
         ], design_effect.df
 
-    def correlations(self, measure: str, model: int) -> sparse.csr_array | None:
+    def correlations(self, measure: MeasureKey, model: int) -> sparse.csr_array | None:
         """Return the correlations between the segments, if they share groups."""
         return self._tabulate(measure, [model], True).correlations()
 
@@ -329,7 +364,7 @@ class DecisionSection(Section):
         np.add.at(counts, (rows.codes, rows.actions[model]), rows.counts)
         return counts
 
-    def statistic(self, measure: str, by_segment: bool) -> TableStatistic:
+    def statistic(self, measure: MeasureKey, by_segment: bool) -> TableStatistic:
         """Return a measure as a function of totals."""
         restating = self.prevalence, self.positive
         if measure not in _COSTS:
@@ -344,7 +379,7 @@ class DecisionSection(Section):
                 "occurred has the size-biased mean amount of the rows given the same "
                 "actions.",
             )
-        if measure == "cost":
+        if measure == MEAN_COST:
             return statistic
         note(ESTIMATE, "The total is the mean times the rows' weight, taken as fixed.")
         rows = self.counted
@@ -353,7 +388,9 @@ class DecisionSection(Section):
         )
         return statistic._replace(sizes=np.bincount(rows.segments * by_segment, sizes))
 
-    def _tabulate(self, measure: str, rules: list[int], by_segment: bool) -> Tabulation:
+    def _tabulate(
+        self, measure: MeasureKey, rules: list[int], by_segment: bool
+    ) -> Tabulation:
         statistic = self.statistic(measure, by_segment)
         if statistic.prevalence is not None:
             note(
@@ -442,7 +479,7 @@ class NetBenefitSection(DecisionSection):
 
     thresholds: list[float] = field(default_factory=list)
 
-    def _measures(self) -> tuple[dict[str, Measure], Array]:
+    def _measures(self) -> tuple[dict[MeasureKey, Measure], Array]:
         bands, found = np.arange(len(self.thresholds) + 1), {}
         for k, risk in enumerate(self.thresholds):
             layout = flagging_layout(1, bands > k)
@@ -450,10 +487,12 @@ class NetBenefitSection(DecisionSection):
                 ("net_benefit", net_benefit(risk)),
                 ("net_benefit_over_all", lead_over_all(risk)),
             ]:
-                found[f"{name}[{risk:.12g}]"] = measure._replace(layout=layout)
+                found[decision_key(name, f"{risk:.12g}")] = measure._replace(
+                    layout=layout
+                )
         return found, np.array([bands, bands + len(bands)])
 
-    def statistic(self, measure: str, by_segment: bool) -> TableStatistic:
+    def statistic(self, measure: MeasureKey, by_segment: bool) -> TableStatistic:
         """Return a measure as a function of totals."""
         note(
             ESTIMATE,
@@ -470,14 +509,14 @@ class NetBenefitSection(DecisionSection):
 class GradeSection(DecisionSection):
     """Each row's action is its grade."""
 
-    def _measures(self) -> tuple[dict[str, Measure], Array]:
+    def _measures(self) -> tuple[dict[MeasureKey, Measure], Array]:
         grades, found = self.rows.table.actions, {}
         cells = np.arange(2 * len(grades)).reshape(2, -1)
         for grade, own in zip(grades, cells.T.tolist(), strict=True):
-            found[f"share[{grade}]"] = share_of_cells(
+            found[decision_key("share", grade)] = share_of_cells(
                 f"Share in grade {grade}", own, cells.ravel().tolist()
             )
-            found[f"observed[{grade}]"] = share_of_cells(
+            found[decision_key("observed", grade)] = share_of_cells(
                 f"  observed rate in grade {grade}", own[1:], own
             )
         return found, cells

@@ -1,19 +1,20 @@
 """Whether new rows still look like the held-out ones, in their scores and outcomes."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import chdtrc, gammaincinv
 
-from skroc._costs.pricing import Decisions
 from skroc._persistence.records import stored_as
+from skroc._results.measure_key import SCORE_SHIFT, MeasureKey
 from skroc._results.section import Estimates, InfluenceSection
-from skroc._stats.design import Design, Numbers, Segments, distinct_rows
+from skroc._stats.design import Design, Segments, distinct_rows
 from skroc._stats.forecast import CalibrationVariance, Forecast
 from skroc._stats.intervals import critical_value
 from skroc._stats.method_notes import ESTIMATE, LIMITS, note
-from skroc._validation.arrays import Array
+from skroc._validation.arrays import Array, Numbers, kish_size
+from skroc._validation.labels import Labels
 
 
 class _OfOneModel(InfluenceSection):
@@ -21,22 +22,24 @@ class _OfOneModel(InfluenceSection):
 
     n_models = 1
 
-    def shrinks(self, measure: str) -> bool:
+    def shrinks(self, measure: MeasureKey) -> bool:
         """Say no: it rests on the held-out rows."""
         return False
 
-    def width(self, measure: str) -> float:
+    def width(self, measure: MeasureKey) -> float:
         """Return the length of a measure's range."""
         return np.inf
 
-    def errors(self, measure: str, model: int, segments: Array | None) -> Estimates:
+    def errors(
+        self, measure: MeasureKey, model: int, segments: Array | None
+    ) -> Estimates:
         """Return the figure in some segments, or on all rows."""
         places = np.zeros(1, dtype=np.intp) if segments is None else segments + 1
         optimism, df = np.zeros(len(places)), np.full(len(places), np.inf)
         figures = self.figures(measure, places, self.level)
         return Estimates(*[*figures, optimism, df, figures[3]])
 
-    def figures(self, measure: str, places: Array, level: float) -> list[Array]:
+    def figures(self, measure: MeasureKey, places: Array, level: float) -> list[Array]:
         """Return an `Interval`'s fields, and the rows behind it."""
         raise NotImplementedError
 
@@ -53,7 +56,7 @@ class ScoreShiftSection(_OfOneModel):
     level: float
 
     def __post_init__(self) -> None:
-        self.titles = {"score_shift": "Score shift (PSI)"}
+        self.titles = {SCORE_SHIFT: "Score shift (PSI)"}
         self.has_segments = len(self.sizes) > 1
 
     @classmethod
@@ -75,7 +78,7 @@ class ScoreShiftSection(_OfOneModel):
         shares = table / table.sum(axis=1, keepdims=True)
         return cls(shares, np.concatenate(sizes), held_shares, held_size, design.level)
 
-    def figures(self, measure: str, places: Array, level: float) -> list[Array]:
+    def figures(self, measure: MeasureKey, places: Array, level: float) -> list[Array]:
         """Return the index, with limits for that of the two populations."""
         note(
             ESTIMATE,
@@ -111,10 +114,12 @@ def _sizes(design: Design, weights: Array, segments: Segments) -> Array:
     """Return Kish's effective number of rows or groups in each segment."""
     totals = segments.totals(weights)
     if design.groups is None or segments.are_groups:
-        return totals**2 / segments.totals(weights**2 / design.counts)
+        return kish_size(totals, segments.totals(weights**2 / design.counts))
     first, units = distinct_rows([segments.codes, design.groups])
     squares = np.bincount(units, weights) ** 2
-    return totals**2 / np.bincount(segments.codes[first], squares, segments.count)
+    return kish_size(
+        totals, np.bincount(segments.codes[first], squares, segments.count)
+    )
 
 
 @stored_as("risk check section")
@@ -122,11 +127,16 @@ def _sizes(design: Design, weights: Array, segments: Segments) -> Array:
 class RiskCheckSection(_OfOneModel):
     """The outcomes that are known, against the calibrated risks."""
 
-    titles: dict[str, str]
+    measures: list[MeasureKey]
+    descriptions: list[str]  # their titles
     # For each measure, by place: the observed, the expected, and the gap's variance.
-    totals: dict[str, Array]
+    totals: list[Array]
     has_segments: bool
     level: float
+
+    def __post_init__(self) -> None:
+        self.titles = dict(zip(self.measures, self.descriptions, strict=True))
+        self._totals = dict(zip(self.measures, self.totals, strict=True))
 
     @classmethod
     def of(
@@ -134,26 +144,34 @@ class RiskCheckSection(_OfOneModel):
         design: Design,
         kinds: Forecast,
         error: CalibrationVariance | None,
-        decided: Decisions,
-        taken: Collection[str],
+        labels: Labels,
+        *,
+        is_beside_calibration: bool,
     ) -> "RiskCheckSection":
-        """Count the positives, overall and by action; or else each of more classes."""
-        classes, positive = decided.classes, decided.positive
-        name, title = "observed_over_expected", "Observed / calibrated risk"
+        """Count the positives, overall and by action; or else those of each class.
+
+        Beside the calibration of the model's own probabilities, which has the usual
+        name, the overall ratio takes another.
+        """
+        key = partial(MeasureKey.of, "monitoring", "observed_over_expected")
+        title, classes = "Observed / calibrated risk", labels.classes
         parts = {
-            (f"{name}[{label}]", f"{title}, {label}"): (code, kinds.is_known)
+            (key(label), f"{title}, {label}"): (code, kinds.is_known)
             for code, label in enumerate(classes)
         }
-        if positive is not None:
-            overall = "observed_over_calibrated" if name in taken else name
-            parts = {(overall, title): (positive, kinds.is_known)}
+        if labels.positive is not None and labels.is_positive_known:
+            overall = key()
+            if is_beside_calibration:
+                overall = MeasureKey("monitoring", "observed_over_calibrated")
+            parts = {(overall, title): (labels.positive, kinds.is_known)}
             for action, label in enumerate(kinds.table.actions):
                 rows = kinds.is_known & (kinds.actions[0] == action)
-                parts[f"{name}[{label}]", f"{title}, given {label}"] = positive, rows
+                parts[key(label), f"{title}, given {label}"] = labels.positive, rows
+
         splits = [kinds.split(None)]
         splits += [kinds.split(design.segments.count)] if design.segments else []
-        totals = {}
-        for (measure, _), (code, rows) in parts.items():
+        totals = []
+        for code, rows in parts.values():
             slopes, found = np.outer(np.arange(len(classes)) == code, rows), []
             for segments in splits:
                 chance, loadings = kinds.errors(slopes, segments, error, rows)
@@ -164,10 +182,13 @@ class RiskCheckSection(_OfOneModel):
                         chance + np.sum(loadings**2, axis=1),
                     ]
                 )
-            totals[measure] = np.hstack(found)
-        return cls(dict(parts.keys()), totals, len(splits) > 1, design.level)
+            totals.append(np.hstack(found))
+        measures, titles = map(list, zip(*parts, strict=True))
+        return cls(measures, titles, totals, len(splits) > 1, design.level)
 
-    def figures(self, measure: str, places: Array, level: Numbers) -> list[Array]:
+    def figures(
+        self, measure: MeasureKey, places: Array, level: Numbers
+    ) -> list[Array]:
         """Return the ratio, with limits that hold 1 if the risks are right."""
         note(
             LIMITS,
@@ -178,7 +199,7 @@ class RiskCheckSection(_OfOneModel):
             "Garwood (1936). Fiducial limits for the Poisson distribution. Biometrika "
             "28, 437-442.",
         )
-        observed, expected, variance = self.totals[measure][:, places]
+        observed, expected, variance = self._totals[measure][:, places]
         dispersion, tail = variance / expected, (1 - level) / 2
         count = observed / dispersion
         low = np.where(count == 0, 0, gammaincinv(count, tail))
@@ -186,6 +207,10 @@ class RiskCheckSection(_OfOneModel):
         size = expected / dispersion
         return [observed / expected, *limits / expected, 1 / np.sqrt(size), size]
 
-    def why_undefined(self, measure: str) -> str | None:
+    def why_undefined(self, measure: MeasureKey) -> str | None:
         """Say when a figure is NaN."""
         return "no such row has an outcome"
+
+    def is_ratio(self, measure: MeasureKey) -> bool:
+        """Say yes: 1 means that the risks are right."""
+        return True

@@ -8,6 +8,7 @@ from scipy.special import ndtr
 
 from skroc._persistence.records import stored_as
 from skroc._results.decisions import DecisionSection
+from skroc._results.measure_key import MeasureKey
 from skroc._results.section import Estimates, InfluenceSection, PairedTests
 from skroc._stats.count_tables import TableStatistic
 from skroc._stats.forecast import CalibrationVariance, Forecast
@@ -38,7 +39,7 @@ class ExpectedSection(InfluenceSection):
             if decisions.statistic(name, False).reads_outcomes
         }
 
-    def _figure(self, measure: str, by_segment: bool) -> TableStatistic:
+    def _figure(self, measure: MeasureKey, by_segment: bool) -> TableStatistic:
         statistic = self.decisions.statistic(measure, by_segment)
         if statistic.cells is None:  # the amounts are held here, and set the range
             return statistic._replace(
@@ -46,17 +47,25 @@ class ExpectedSection(InfluenceSection):
             )
         return statistic
 
-    def width(self, measure: str) -> float:
+    def width(self, measure: MeasureKey) -> float:
         """Return the length of a measure's range."""
         statistic = self._figure(measure, False)
         return float(np.ptp(statistic.ends(np.zeros(1, dtype=np.intp))))
 
-    def why_undefined(self, measure: str) -> str | None:
+    def is_share(self, measure: MeasureKey) -> bool:
+        """Tell whether a measure is a share of some rows."""
+        return self.decisions.is_share(measure)
+
+    def is_ratio(self, measure: MeasureKey) -> bool:
+        """Tell whether a measure is a ratio, for which 1 means no difference."""
+        return self.decisions.is_ratio(measure)
+
+    def why_undefined(self, measure: MeasureKey) -> str | None:
         """Say when a figure is NaN."""
         return self.decisions.why_undefined(measure)
 
     def _slopes(
-        self, measure: str, model: int, by_segment: bool
+        self, measure: MeasureKey, model: int, by_segment: bool
     ) -> tuple[Forecast, Array, Array]:
         """Return the rows, each segment's figure, and its slopes by class and kind."""
         note(
@@ -85,7 +94,7 @@ class ExpectedSection(InfluenceSection):
         segments = rows.split(self._n_segments(by_segment))
         return rows.errors(slopes, segments, self.error, ~rows.is_known)
 
-    def _as_if_known(self, measure: str) -> DecisionSection:
+    def _as_if_known(self, measure: MeasureKey) -> DecisionSection:
         """Return the section that these rows would have, with the expected outcomes."""
         note(
             VARIANCE,
@@ -105,7 +114,9 @@ class ExpectedSection(InfluenceSection):
     def _has_outcomes(self) -> bool:
         return bool(self.kinds.is_known.any())
 
-    def errors(self, measure: str, model: int, segments: Array | None) -> Estimates:
+    def errors(
+        self, measure: MeasureKey, model: int, segments: Array | None
+    ) -> Estimates:
         """Return a rule's figure, with limits for what the outcomes will show."""
         note(LIMITS, "The limits are z standard errors either side, within the range.")
         by_segment = segments is not None
@@ -135,7 +146,7 @@ class ExpectedSection(InfluenceSection):
         return rows.known_parts(slopes, rows.split(self._n_segments(by_segment)))
 
     def pair(
-        self, measure: str, first: int, second: int, segment: int | None
+        self, measure: MeasureKey, first: int, second: int, segment: int | None
     ) -> tuple[Comparison, float, float]:
         """Test two rules on the same rows, with the same risks."""
         by_segment, at = segment is not None, [segment or 0]
@@ -152,7 +163,7 @@ class ExpectedSection(InfluenceSection):
         return Comparison(*tests.table[:, 0].tolist()), tests.variances[0], np.inf
 
     def compare_segments(
-        self, measure: str, model: int, first: Array, second: Array
+        self, measure: MeasureKey, model: int, first: Array, second: Array
     ) -> PairedTests:
         """Test pairs of segments, which share the calibration's error."""
         rows, value, slopes = self._slopes(measure, model, True)
@@ -169,12 +180,12 @@ class ExpectedSection(InfluenceSection):
         share = np.divide(*(parts[:, first] + parts[:, second]))
         return self._with_known_rows(measure, tests, plain, share)
 
-    def _tests(self, measure: str, gaps: Array, variances: Array) -> PairedTests:
+    def _tests(self, measure: MeasureKey, gaps: Array, variances: Array) -> PairedTests:
         tests = paired_test(gaps, np.sqrt(variances), self.level, self.width(measure))
         return PairedTests(np.array(tests), variances, np.full(len(gaps), np.inf))
 
     def _with_known_rows(
-        self, measure: str, tests: PairedTests, plain: PairedTests, share: Array
+        self, measure: MeasureKey, tests: PairedTests, plain: PairedTests, share: Array
     ) -> PairedTests:
         """Add the known rows' part of the margins that the plain tests have."""
         z, gaps, width = critical_value(self.level), tests.table[0], self.width(measure)

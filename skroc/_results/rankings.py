@@ -8,9 +8,11 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+from skroc._costs.predictions import Columns, Predictions
 from skroc._costs.pricing import reweight_to_prevalence
 from skroc._cv.held_out import HeldOut
 from skroc._persistence.records import stored_as
+from skroc._results.measure_key import MeasureKey
 from skroc._results.section import (
     NO_TEST,
     Estimates,
@@ -29,17 +31,18 @@ from skroc._stats.cross_validated import (
 )
 from skroc._stats.design import (
     Segments,
+    Units,
     delong_variance,
     note_delong,
     segment_correlations,
 )
+from skroc._stats.influence import class_masks, fewest_units
 from skroc._stats.intervals import SamplingError
 from skroc._stats.many_aucs import aucs_of_columns, aucs_of_segments, checksums_of
-from skroc._stats.ranked_sample import ScoredRows
 from skroc._stats.result_types import Comparison
 from skroc._stats.test_set import Estimate, Procedure
 from skroc._validation.arrays import Array, Rows
-from skroc._validation.labels import rows_by_group
+from skroc._validation.labels import Labels, rows_by_group
 from skroc._validation.messages import progress
 
 _BOUNDS = {
@@ -58,21 +61,30 @@ class RankingSection(InfluenceSection):
     def __post_init__(self) -> None:
         first = next(iter(self.procedures.values()))
         self.level, self._verbose = first.level, first.plan.verbose
-        self.titles = {name: _title(p.metric) for name, p in self.procedures.items()}
+        self.titles = {
+            MeasureKey("ranking", name): _title(procedure.metric)
+            for name, procedure in self.procedures.items()
+        }
         self.has_segments = self.segments is not None
 
-    def chance(self, measure: str) -> float:
+    def is_share(self, measure: MeasureKey) -> bool:
+        """Tell whether a measure is the AUC, a share of pairs."""
+        return measure.family == "auc"
+
+    def chance(self, measure: MeasureKey) -> float:
         """Return the value of guessing, where no prevalence moves it."""
-        metric = self.procedures[measure].metric
+        metric = self.procedures[measure.family].metric
         if "prevalence" in metric.options():
             return -math.inf
         return float(metric.of_steps(np.ones(1), np.ones(1)))
 
-    def width(self, measure: str) -> float:
+    def width(self, measure: MeasureKey) -> float:
         """Return the length of a metric's range."""
-        return self.procedures[measure].metric.width
+        return self.procedures[measure.family].metric.width
 
-    def errors(self, measure: str, model: int, segments: Array | None) -> Estimates:
+    def errors(
+        self, measure: MeasureKey, model: int, segments: Array | None
+    ) -> Estimates:
         """Evaluate the segments one by one."""
         each: list[int | None] = [None] if segments is None else segments.tolist()
         found = []
@@ -81,7 +93,9 @@ class RankingSection(InfluenceSection):
             found.append(self._cached(key, partial(self._errors, *key)))
         return Estimates(*np.transpose(found))
 
-    def _errors(self, measure: str, model: int, segment: int | None) -> Sequence[float]:
+    def _errors(
+        self, measure: MeasureKey, model: int, segment: int | None
+    ) -> Sequence[float]:
         """Return the fields of `Estimates`."""
         raise NotImplementedError
 
@@ -93,10 +107,14 @@ class RankingSection(InfluenceSection):
         ]
 
     def _procedure(
-        self, measure: str, segment: int | None, positive: Array, weights: Array | None
+        self,
+        measure: MeasureKey,
+        segment: int | None,
+        positive: Array,
+        weights: Array | None,
     ) -> Procedure:
         """Return how to evaluate. A prevalence leaves each segment its own mix."""
-        procedure = self.procedures[measure]
+        procedure = self.procedures[measure.family]
         procedure = procedure._replace(plan=procedure.plan._replace(verbose=False))
         if segment is None or not (prevalence := procedure.metric.own_prevalence):
             return procedure
@@ -114,7 +132,7 @@ def _pilot(spread: SamplingError) -> Pilot:
 
 def _title(metric: Metric) -> str:
     """Name a metric, with the option that it is meaningless without."""
-    words = [metric.title.partition(" at a ")[0]]
+    words = [metric.title]
     for name, text in _BOUNDS.items():
         if hasattr(metric, name):
             words.append(f"{text} {getattr(metric, name):g}")
@@ -127,99 +145,115 @@ def _title(metric: Metric) -> str:
 class TestSetSection(RankingSection):
     """Many models' scores for one test set."""
 
-    rows: ScoredRows
+    labels: Labels
+    scores: Columns
+    units: Units
     # Where the columns are too many to copy, the sum of each, to notice a change.
     checksums: Array | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.n_models = len(self.rows.columns)
+        self.n_models = len(self.scores)
 
     def segments_are_linked(self) -> bool:
         """Tell whether the segments' figures share groups, or stretches of time."""
         return self.segments is not None and self.segments.are_linked(
-            self.rows.units.ids, self.rows.units.is_ordered
+            self.units.ids, self.units.is_ordered
         )
 
-    def _take(self, models: list[int], segment: int | None) -> ScoredRows:
+    def _take(
+        self, models: list[int], segment: int | None
+    ) -> tuple[Predictions, Units]:
         if self.checksums is not None:
-            found = checksums_of([self.rows.columns[model] for model in models])
+            found = checksums_of([self.scores[model] for model in models])
             if not np.array_equal(found, self.checksums[models]):
                 raise ValueError(
                     "y_score has changed since this report was made. With this many "
                     "columns a report holds no copy, so make it again."
                 )
-        rows = self.rows.take(self._rows_of(segment), models)
+        rows = self._rows_of(segment)
+        scores = [self.scores[model][rows] for model in models]
+        units = self.units.take(rows)
         if segment is not None and self.segments and self.segments.are_groups:
-            return rows._replace(units=rows.units.apart())
-        return rows
+            units = units.apart()
+        return Predictions(labels=self.labels.take(rows), scores=scores), units
 
-    def _procedure_of(self, measure: str, segment: int | None) -> Procedure:
-        rows = self.rows
-        return self._procedure(measure, segment, rows.codes, rows.units.weights)
+    def _procedure_of(self, measure: MeasureKey, segment: int | None) -> Procedure:
+        is_positive = self.labels.is_positive
+        return self._procedure(measure, segment, is_positive, self.units.weights)
 
-    def _errors(self, measure: str, model: int, segment: int | None) -> Sequence[float]:
-        rows = self._take([model], segment)
+    def _errors(
+        self, measure: MeasureKey, model: int, segment: int | None
+    ) -> Sequence[float]:
+        rows, units = self._take([model], segment)
         procedure = self._procedure_of(measure, segment)
-        if (fewest := rows.fewest()) < 2:
-            metric = procedure.metric
-            value = rows.ranked(metric).value(metric, 0)[0] if fewest else math.nan
+        fewest = fewest_units(rows.labels, units)
+        if fewest == 0:
+            return [math.nan] * 8
+        if fewest < 2:
+            value = procedure.evaluate(rows.labels, rows.scores[0], units).value
             return [value, *[math.nan] * 7]
-        found = procedure.estimate(rows)
+        found = procedure.estimate(rows, units)
         interval, optimism = procedure.interval(found), max(found.optimism, 0)
-        units, error = rows.units, interval.std_error
+        error = interval.std_error
         if procedure.method == "auto":
             units, error = units.apart(), found.spread.std_error
         size = units.size() / found.spread.effect
         return [*interval, size, optimism, procedure.df(found), error]
 
     def pair(
-        self, measure: str, first: int, second: int, segment: int | None
+        self, measure: MeasureKey, first: int, second: int, segment: int | None
     ) -> tuple[Comparison, float, float]:
         """Test two models as :func:`compare` does."""
-        if (rows := self._take([first, second], segment)).fewest() < 2:
+        rows, units = self._take([first, second], segment)
+        if fewest_units(rows.labels, units) < 2:
             return NO_TEST
         procedure = self._procedure_of(measure, segment)
-        found = procedure.estimate(rows)
+        found = procedure.estimate(rows, units)
         return procedure.test(found), found.std_error**2, procedure.df(found)
 
-    def of_independent_rows(self, measure: str, models: list[int]) -> Pilot | None:
+    def of_independent_rows(
+        self, measure: MeasureKey, models: list[int]
+    ) -> Pilot | None:
         """Return the error without the groups, and what they do to it."""
-        rows = self._take(models, None)
-        if not rows.units.are_dependent or rows.fewest() < 2:
+        rows, units = self._take(models, None)
+        if not units.are_dependent or fewest_units(rows.labels, units) < 2:
             return None
         procedure = self._procedure_of(measure, None)._replace(method="auto")
-        return _pilot(procedure.estimate(rows).spread)
+        return _pilot(procedure.estimate(rows, units).spread)
 
-    def correlations(self, measure: str, model: int) -> sparse.csr_array | None:
+    def correlations(self, measure: MeasureKey, model: int) -> sparse.csr_array | None:
         """Return the correlations between the segments, if they share groups."""
-        if self.rows.units.ids is None or self.segments is None:
+        if self.units.ids is None or self.segments is None:
             return None
-        influence = np.zeros(len(self.rows.codes))
+        influence = np.zeros(self.labels.n_rows)
         for segment in range(self.segments.count):
-            if (rows := self._take([model], segment)).fewest():
-                metric = self._procedure_of(measure, segment).metric
-                own = rows.ranked(metric).influence(metric, 0)
-                influence[self._rows_of(segment)] = own
-        return segment_correlations(self.rows.units, influence, self.segments)
+            rows, units = self._take([model], segment)
+            if fewest_units(rows.labels, units):
+                procedure = self._procedure_of(measure, segment)
+                evaluation = procedure.evaluate(rows.labels, rows.scores[0], units)
+                influence[self._rows_of(segment)] = evaluation.influence
+        return segment_correlations(self.units, influence, self.segments)
 
     # What follows gives the same results for many AUCs at once, where rows are plain.
 
-    def _is_plain(self, measure: str) -> bool:
-        units, procedure = self.rows.units, self.procedures[measure]
-        if self.rows.multi_class or procedure.resamples or not units.is_counted:
+    def _is_plain(self, measure: MeasureKey) -> bool:
+        units, procedure = self.units, self.procedures[measure.family]
+        if self.labels.positive is None or procedure.resamples or not units.is_counted:
             return False
         return self._cached("plain", lambda: bool(np.all(units.weights == 1)))
 
     def _of_aucs(
-        self, measure: str, areas: Array, variances: Array, sizes: Array
+        self, measure: MeasureKey, areas: Array, variances: Array, sizes: Array
     ) -> Estimate:
-        note_delong(self.rows.units)
-        metric = self.procedures[measure].metric
+        note_delong(self.units)
+        metric = self.procedures[measure.family].metric
         spread = SamplingError(variances * metric.width**2, sizes[0], sizes[1], 0.5)
         return Estimate(metric.of_auc(areas), spread, sizes.sum(axis=0))
 
-    def estimates(self, measure: str, models: Array, segments: Array | None) -> Array:
+    def estimates(
+        self, measure: MeasureKey, models: Array, segments: Array | None
+    ) -> Array:
         """Return each model's interval."""
         if segments is not None or not self._is_plain(measure):
             each = progress(
@@ -227,14 +261,16 @@ class TestSetSection(RankingSection):
             )
             one = partial(super().estimates, measure, segments=segments)
             return np.concatenate([one(model) for model in each], axis=1)
-        positive, _, columns, *_ = self.rows
+        positive, columns = self.labels.is_positive, self.scores
         compute = partial(aucs_of_columns, columns, positive, self._verbose)
         areas, variances = self._cached("columns", compute)
         sizes = np.bincount(positive, minlength=2).astype(float)
         found = self._of_aucs(measure, areas[models], variances[models], sizes)
-        return np.array(self.procedures[measure].interval(found))[:, :, None]
+        return np.array(self.procedures[measure.family].interval(found))[:, :, None]
 
-    def errors(self, measure: str, model: int, segments: Array | None) -> Estimates:
+    def errors(
+        self, measure: MeasureKey, model: int, segments: Array | None
+    ) -> Estimates:
         """Return a model's figure in some segments, or on all rows."""
         if segments is None or self.segments is None or not self._is_plain(measure):
             return super().errors(measure, model, segments)
@@ -244,13 +280,14 @@ class TestSetSection(RankingSection):
         found = self._of_aucs(
             measure, areas[segments], variances[segments], sizes[:, segments]
         )
-        procedure = self.procedures[measure]
+        procedure = self.procedures[measure.family]
         interval, df = procedure.interval(found), procedure.df(found)
         fields = *interval, found.n_units, 0, df, interval.std_error
         return Estimates(*np.broadcast_arrays(*fields))
 
     def _aucs_of_segments(self, model: int, segments: Segments) -> list[Array]:
-        positive, _, (scores,), *_ = self._take([model], None)
+        rows, _ = self._take([model], None)
+        positive, scores = self.labels.is_positive, rows.scores[0]
         sizes = np.array([segments.totals(side) for side in (~positive, positive)])
         found = aucs_of_segments(
             scores, positive, segments.codes, sizes.astype(np.intp)
@@ -258,17 +295,21 @@ class TestSetSection(RankingSection):
         return [*found, sizes]
 
     def compare_models(
-        self, measure: str, first: Array, second: Array, segment: int | None
+        self, measure: MeasureKey, first: Array, second: Array, segment: int | None
     ) -> PairedTests:
         """Test pairs of models, from one covariance of them all."""
         models, (a, b) = numbered(first, second)
-        rows, procedure = self._take(models.tolist(), segment), self.procedures[measure]
-        if len(first) == 1 or not self._is_plain(measure) or rows.fewest() < 2:
+        rows, units = self._take(models.tolist(), segment)
+        procedure, labels = self.procedures[measure.family], rows.labels
+        is_plain = len(first) > 1 and self._is_plain(measure)
+        if not is_plain or fewest_units(labels, units) < 2:
             return super().compare_models(measure, first, second, segment)
-        metric, each = procedure.metric, range(len(models))
-        sample, sides = rows.ranked(metric), (~rows.codes, rows.codes)
-        values = np.array([sample.value(metric, model)[0] for model in each])
-        influences = np.array([sample.influence(metric, model) for model in each])
+        evaluations = [
+            procedure.evaluate(labels, column, units) for column in rows.scores
+        ]
+        values = np.array([evaluation.value for evaluation in evaluations])
+        influences = np.array([evaluation.influence for evaluation in evaluations])
+        sides = class_masks(labels)
         products = [influences[:, side] @ influences[:, side].T for side in sides]
         sizes = np.sum(sides, axis=1)
         covariance = delong_variance(products, sizes)
@@ -276,7 +317,7 @@ class TestSetSection(RankingSection):
         variances = apart - 2 * covariance[a, b]
         variances[variances < 1e-12 * apart] = 0  # duplicate columns, but for rounding
         spread = SamplingError(variances, sizes[0], sizes[1], 0.5)
-        found = Estimate(values[a] - values[b], spread, len(rows.codes))
+        found = Estimate(values[a] - values[b], spread, labels.n_rows)
         df = np.full(len(first), procedure.df(found))
         return PairedTests(np.array(procedure.test(found)), variances, df)
 
@@ -288,7 +329,7 @@ class FoldSection(RankingSection):
 
     held: list[HeldOut]
     is_sampled: bool
-    corrects_bias: bool = True  # release 1.1 gave the plain mean over the folds
+    corrects_bias: bool = True  # False keeps a stored report's plain mean of the folds
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -301,7 +342,7 @@ class FoldSection(RankingSection):
         )
 
     def _select(
-        self, measure: str, model: int, segment: int | None
+        self, measure: MeasureKey, model: int, segment: int | None
     ) -> tuple[Metric, HeldOut]:
         held = self.held[model]
         procedure = self._procedure(measure, segment, held.is_positive, held.weights)
@@ -309,7 +350,9 @@ class FoldSection(RankingSection):
             held = held._replace(groups=None)
         return procedure.metric, held.take(self._rows_of(segment))
 
-    def _errors(self, measure: str, model: int, segment: int | None) -> Sequence[float]:
+    def _errors(
+        self, measure: MeasureKey, model: int, segment: int | None
+    ) -> Sequence[float]:
         metric, held = self._select(measure, model, segment)
         if not has_spread_across_folds(held):
             return [math.nan] * 8
@@ -323,7 +366,9 @@ class FoldSection(RankingSection):
             size, df = size / spread.effect, float(np.minimum(df, spread.group_df))
         return [*interval, size, 0.0, df, interval.std_error]
 
-    def of_independent_rows(self, measure: str, models: list[int]) -> Pilot | None:
+    def of_independent_rows(
+        self, measure: MeasureKey, models: list[int]
+    ) -> Pilot | None:
         """Return the error without the groups, and what they do to it."""
         metric, first = self._select(measure, models[0], None)
         is_dependent = first.groups is not None or first.is_ordered
@@ -333,7 +378,7 @@ class FoldSection(RankingSection):
         return _pilot(spread_across_folds(metric, held, self.is_sampled))
 
     def pair(
-        self, measure: str, first: int, second: int, segment: int | None
+        self, measure: MeasureKey, first: int, second: int, segment: int | None
     ) -> tuple[Comparison, float, float]:
         """Test the mean difference over the folds."""
         (metric, a), (_, b) = (

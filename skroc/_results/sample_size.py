@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import ndtri, owens_t
 
 from skroc._results.decisions import DecisionSection
-from skroc._results.results import Contents
+from skroc._results.measure_key import MeasureKey
+from skroc._results.table import EstimateTable
 from skroc._roc.measures import ALIASES, MEASURES, Measure
 from skroc._roc.ranking_metrics import AUC
 from skroc._stats.design_effect import DesignEffect
@@ -155,15 +156,15 @@ def _refuse_trivial(name: str, value: float, span: float) -> None:
 
 
 def size_from_pilot(
-    contents: Contents,
-    measure: str,
+    table: EstimateTable,
+    measure: MeasureKey,
     std_error: float,
     width: float | None,
     difference: float | None,
     power: float,
 ) -> int:
     """Scale a report's rows until a standard error is small enough."""
-    z = critical_value(contents.level)
+    z = critical_value(table.level)
     if (width is None) == (difference is None):
         raise ValueError(
             "Pass either width, for the interval, or difference, for the power to tell "
@@ -176,42 +177,48 @@ def size_from_pilot(
     else:
         given = abs(difference) if difference and is_number(difference) else difference
         name, size = "difference", check_positive("difference", given)
-        if check_share("power", power) <= 1 - contents.level:
+        if check_share("power", power) <= 1 - table.level:
             raise ValueError(f"power={power:g} is no more than chance. Try 0.8.")
         n_errors = z + float(ndtri(power))
-    _refuse_trivial(name, size, 1 if contents.is_share(measure) else math.inf)
-    if contents.is_expected or not contents.owners[measure].shrinks(measure):
+    _refuse_trivial(name, size, 1 if table.is_share(measure) else math.inf)
+    if table.is_expected or not table.section(measure).shrinks(measure):
         raise ValueError(
-            f"The error of this {measure} does not shrink with the rows alone. Plan "
+            f"The error of this {measure.name} does not shrink with the rows alone. "
+            "Plan "
             "for a rate, a metric or the mean cost, on a pilot with all its outcomes."
         )
     if not 1e-12 * size < std_error < math.inf:
         raise ValueError(
-            f"The pilot's {measure} has a standard error of {std_error:.2g}, which no "
+            f"The pilot's {measure.name} has a standard error of {std_error:.2g}, "
+            "which no "
             "size can be scaled from: its rows are too few, or show no disagreement. "
             "Use a larger pilot, or sample_size with assumed rates."
         )
-    if (n_rows := contents.n_rows * (n_errors * std_error / size) ** 2) > _MOST_ROWS:
+    if (n_rows := table.n_rows * (n_errors * std_error / size) ** 2) > _MOST_ROWS:
         raise _too_many(name, size)
     return math.ceil(n_rows)
 
 
 @np.errstate(all="ignore")
-def widened(
-    contents: Contents, measure: str, models: list[int], width: float, n_rows: int
+def allowing_for_skew(
+    table: EstimateTable,
+    measure: MeasureKey,
+    models: list[int],
+    width: float,
+    n_rows: int,
 ) -> int:
     """Add rows where a score interval is wider than its variance says, as near 1."""
-    section = contents.owners[measure]
+    section = table.section(measure)
     if not isinstance(section, DecisionSection):
         return n_rows
 
     def width_at(size: int) -> float:
-        return section.width_at(measure, models, size / contents.n_rows)
+        return section.width_at(measure, models, size / table.n_rows)
 
     return n_rows if width_at(n_rows) <= 1.02 * width else _fewest(width_at, width)
 
 
-def with_groups(
+def allowing_for_groups(
     n_independent: int, n_pilot: float, design_effect: DesignEffect, level: float
 ) -> int:
     """Return the rows that are worth so many independent ones, in the pilot's groups.

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
+from skroc._results.measure_key import TOTAL_COST, MeasureKey
 from skroc._stats.design import Segments
 from skroc._stats.design_effect import DesignEffect
 from skroc._stats.intervals import critical_value, paired_test, small_sample_df
@@ -46,10 +47,12 @@ class Section:
 
     level: float
     n_models: int
-    titles: dict[str, str]  # each measure's name in words
+    titles: dict[MeasureKey, str]  # each measure's name in words
     has_segments: bool
 
-    def estimates(self, measure: str, models: Array, segments: Array | None) -> Array:
+    def estimates(
+        self, measure: MeasureKey, models: Array, segments: Array | None
+    ) -> Array:
         """Return an `Interval`'s fields, by model and by segment or for all rows.
 
         For a rule that was chosen on these rows, the apparent figure follows them.
@@ -57,20 +60,20 @@ class Section:
         raise NotImplementedError
 
     def compare_models(
-        self, measure: str, first: Array, second: Array, segment: int | None
+        self, measure: MeasureKey, first: Array, second: Array, segment: int | None
     ) -> PairedTests:
         """Test pairs of models on the same rows."""
         raise NotImplementedError
 
     def compare_segments(
-        self, measure: str, model: int, first: Array, second: Array
+        self, measure: MeasureKey, model: int, first: Array, second: Array
     ) -> PairedTests:
         """Test pairs of segments."""
         raise NotImplementedError
 
     def ratio_limits(
         self,
-        measure: str,
+        measure: MeasureKey,
         sides: list[Position],
         figures: list[Interval],
         tests: PairedTests,
@@ -79,12 +82,12 @@ class Section:
         raise NotImplementedError
 
     def segment_scores(
-        self, measure: str, model: int, segments: Array, common: float
+        self, measure: MeasureKey, model: int, segments: Array, common: float
     ) -> tuple[Array, Array]:
         """Test segments against one value. Return Student's statistics and their df."""
         raise NotImplementedError
 
-    def correlations(self, measure: str, model: int) -> sparse.csr_array | None:
+    def correlations(self, measure: MeasureKey, model: int) -> sparse.csr_array | None:
         """Return the correlations between the segments, if they share groups."""
         return None
 
@@ -92,19 +95,29 @@ class Section:
         """Tell whether the segments' figures share groups, or stretches of time."""
         raise NotImplementedError
 
-    def of_independent_rows(self, measure: str, models: list[int]) -> Pilot | None:
+    def of_independent_rows(
+        self, measure: MeasureKey, models: list[int]
+    ) -> Pilot | None:
         """Describe one model's figure or a pair's, unless the rows are independent."""
         return None
 
-    def chance(self, measure: str) -> float:
+    def is_share(self, measure: MeasureKey) -> bool:
+        """Tell whether a measure is a share of some rows, or of pairs of them."""
+        return False
+
+    def is_ratio(self, measure: MeasureKey) -> bool:
+        """Tell whether a measure is a ratio, for which 1 means no difference."""
+        return False
+
+    def chance(self, measure: MeasureKey) -> float:
         """Return the value below which a score is perhaps reversed."""
         return -math.inf
 
-    def shrinks(self, measure: str) -> bool:
+    def shrinks(self, measure: MeasureKey) -> bool:
         """Tell whether a figure's variance falls as one over the report's rows."""
-        return measure != "total_cost"
+        return measure != TOTAL_COST
 
-    def why_undefined(self, measure: str) -> str | None:
+    def why_undefined(self, measure: MeasureKey) -> str | None:
         """Say when a figure is NaN. None is for a share of no rows."""
         return "a class has no rows"
 
@@ -142,27 +155,31 @@ class InfluenceSection(Section):
 
     segments: Segments | None
 
-    def errors(self, measure: str, model: int, segments: Array | None) -> Estimates:
+    def errors(
+        self, measure: MeasureKey, model: int, segments: Array | None
+    ) -> Estimates:
         """Return a model's figure in some segments, or on all rows."""
         raise NotImplementedError
 
     def pair(
-        self, measure: str, first: int, second: int, segment: int | None
+        self, measure: MeasureKey, first: int, second: int, segment: int | None
     ) -> tuple[Comparison, float, float]:
         """Return a paired test, with the difference's variance and its df."""
         raise NotImplementedError
 
-    def width(self, measure: str) -> float:
+    def width(self, measure: MeasureKey) -> float:
         """Return the length of a measure's range, which no difference can pass."""
         raise NotImplementedError
 
-    def estimates(self, measure: str, models: Array, segments: Array | None) -> Array:
+    def estimates(
+        self, measure: MeasureKey, models: Array, segments: Array | None
+    ) -> Array:
         """Return each model's interval."""
         found = [self.errors(measure, model, segments)[:4] for model in models.tolist()]
         return np.stack(found, axis=1)
 
     def compare_models(
-        self, measure: str, first: Array, second: Array, segment: int | None
+        self, measure: MeasureKey, first: Array, second: Array, segment: int | None
     ) -> PairedTests:
         """Test pairs of models on the same rows."""
         pairs = np.c_[first, second].tolist()
@@ -170,7 +187,7 @@ class InfluenceSection(Section):
         return PairedTests(*map(np.transpose, zip(*found, strict=True)))
 
     def compare_segments(
-        self, measure: str, model: int, first: Array, second: Array
+        self, measure: MeasureKey, model: int, first: Array, second: Array
     ) -> PairedTests:
         """Return Welch's test, as in pROC."""
         note(TEST, "Segments have Welch's test.")
@@ -194,7 +211,7 @@ class InfluenceSection(Section):
 
     def ratio_limits(
         self,
-        measure: str,
+        measure: MeasureKey,
         sides: list[Position],
         figures: list[Interval],
         tests: PairedTests,
@@ -211,7 +228,7 @@ class InfluenceSection(Section):
         return float(least), float(1 / _fieller(*bottom, *top, above))
 
     def segment_scores(
-        self, measure: str, model: int, segments: Array, common: float
+        self, measure: MeasureKey, model: int, segments: Array, common: float
     ) -> tuple[Array, Array]:
         """Test segments against one value."""
         found = self.errors(measure, model, segments)

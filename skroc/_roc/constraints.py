@@ -6,15 +6,24 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincinv
 
 from skroc._persistence.records import stored_as
+from skroc._roc.binomial import binomial_lower_limit
 from skroc._roc.operating_point import Cuts
 from skroc._validation.arrays import Array
 from skroc._validation.options import check_share
 
 CONSTRAINT_NAMES = ("min_tpr", "max_fpr", "min_precision", "max_positive_rate")
 
+# The measure that each limit bounds, and whether it is a floor, and not a cap.
+BOUNDED_RATES = {
+    "min_tpr": ("tpr", True),
+    "max_fpr": ("fpr", False),
+    "min_precision": ("precision", True),
+    "max_positive_rate": ("positive_rate", False),
+    "min_npv": ("npv", True),
+    "min_accuracy": ("accuracy", True),
+}
 # A rate that misses its limit only by rounding meets it.
 _ROUNDING = 1e-12
 
@@ -95,13 +104,15 @@ class Constraints:
 
     def _reaches(self, name: str, cuts: Cuts, goal: float) -> Array:
         """Mark the cuts whose signed rate is `goal` or more, as surely as was asked."""
-        may_reach = _direction(name) * cuts.measure(name[4:]) >= goal
+        may_reach = _direction(name) * cuts.measure(BOUNDED_RATES[name][0]) >= goal
         if self.confidence_level is None:
             return may_reach
         # The exact bound is slow, and lies between the rate itself and Hoeffding's.
         reaches = self._bound(name, cuts, _hoeffding_share) >= goal
         doubtful = may_reach & ~reaches
-        reaches[doubtful] = self._bound(name, cuts.take(doubtful), _least_share) >= goal
+        reaches[doubtful] = (
+            self._bound(name, cuts.take(doubtful), binomial_lower_limit) >= goal
+        )
         return reaches
 
     @property
@@ -132,12 +143,12 @@ class Constraints:
 
     def _best_reachable(self, name: str, cuts: Cuts) -> float:
         """Return the greatest signed rate, or bound on it, among some cuts."""
-        rates = _direction(name) * cuts.measure(name[4:])
+        rates = _direction(name) * cuts.measure(BOUNDED_RATES[name][0])
         if self.confidence_level is not None:
             surely = np.fmax.reduce(
                 self._bound(name, cuts, _hoeffding_share), initial=-1
             )
-            rates = self._bound(name, cuts.take(rates >= surely), _least_share)
+            rates = self._bound(name, cuts.take(rates >= surely), binomial_lower_limit)
         return float(np.fmax.reduce(rates, initial=-np.inf))
 
     def _explain_failure(self, cuts: Cuts, meets: dict[str, Array]) -> str:
@@ -180,20 +191,11 @@ class Constraints:
 
 
 def _direction(name: str) -> int:
-    return 1 if name.startswith("min") else -1
+    return 1 if BOUNDED_RATES[name][1] else -1
 
 
 def _all_of(masks: list[Array], length: int) -> Array:
     return np.logical_and.reduce([np.ones(length, dtype=bool), *masks])
-
-
-def _least_share(count: Array, total: Any, risk: float) -> Array:
-    """Return the one-sided Clopper-Pearson bound on a share.
-
-    For a rate at an order statistic this is the cut of Tong, Feng and Li.
-    """
-    bound = betaincinv(np.maximum(count, 1e-9), total - count + 1, risk)
-    return np.where(count > 0, bound, 0.0)
 
 
 def _hoeffding_share(count: Array, total: Any, risk: float) -> Array:

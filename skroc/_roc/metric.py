@@ -25,6 +25,7 @@ class Metric:
 
     name: ClassVar[str]
     title: ClassVar[str]
+    condition: ClassVar[str] = ""  # what follows the title where no bound is named
     # The effective binomial sample size, per row of the rarer class. It is 1 for a
     # metric that hangs on a few cuts, as a rate does, and about 3 for a whole area.
     trials_per_row: ClassVar[float] = 1
@@ -95,7 +96,7 @@ class Metric:
     def of_curve(self, negatives: Array, positives: Array) -> float:
         """Evaluate on one curve, which may lack a class."""
         if not (negatives.any() and positives.any()):
-            return warn_one_class(f"the {self.title}")
+            return warn_one_class(f"the {self.title}{self.condition}")
         return float(self.of_steps(negatives, positives))
 
     def of_rows(self, positive: Array, scores: Array, weights: Array | None) -> float:

@@ -199,7 +199,8 @@ class TPRAtFPR(Metric):
     """The height of the curve at one false positive rate, atop any upright step."""
 
     name = "tpr"
-    title = "sensitivity at a fixed FPR"
+    title = "sensitivity"
+    condition = " at a fixed FPR"
     at_fpr: Any = None
 
     def __post_init__(self) -> None:
@@ -239,7 +240,8 @@ class SpecificityAtTPR(Mirrored):
     """The specificity at one sensitivity."""
 
     name = "specificity"
-    title = "specificity at a fixed TPR"
+    title = "specificity"
+    condition = " at a fixed TPR"
     at_tpr: Any = None
 
     def __post_init__(self) -> None:
@@ -454,7 +456,9 @@ def make_metrics(
         if not any(option in kind.options() for kind in kinds.values()):
             name, kind = next(iter(kinds.items()))
             raise refuse_together(
-                option, f"metric={name!r}", f"the {kind.title} has no such option"
+                option,
+                f"metric={name!r}",
+                f"the {kind.title}{kind.condition} has no such option",
             )
     return {
         name: kind.checked(**{n: v for n, v in options.items() if n in kind.options()})

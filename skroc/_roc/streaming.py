@@ -50,12 +50,14 @@ def count_shard(
     partial: bool = True,
 ) -> Shard:
     """Check and count one batch of rows."""
-    rows = check_binary(
+    labels, scores = check_binary(
         y_true, y_score, pos_label, sample_weight, partial=partial, takes_greater=True
     )
-    tally = count_scores(rows.positive, rows.scores, rows.weights)
+    tally = count_scores(labels.is_positive, scores, labels.weights)
     tally = _snap_to_grid(tally, max_points)
-    return Shard(tally, rows.classes, pos_label, counts_rows=rows.weights is None)
+    return Shard(
+        tally, tuple(labels.classes), pos_label, counts_rows=labels.weights is None
+    )
 
 
 def merge_shards(shards: Sequence[Shard], max_points: int | None = None) -> Shard:

@@ -11,7 +11,7 @@ from scipy.special import betainc
 
 from skroc._costs.pricing import reweight_to_prevalence
 from skroc._cv.held_out import HeldOut
-from skroc._roc.constraints import Constraints
+from skroc._roc.constraints import BOUNDED_RATES, Constraints
 from skroc._roc.operating_point import Cuts
 from skroc._roc.tally import Tally, count_scores, running_total
 from skroc._rules.calibration import Calibrator, calibrate, calibrate_classes
@@ -23,6 +23,7 @@ from skroc._stats.method_notes import ESTIMATE, LIMITS, TEST, VARIANCE, note
 from skroc._validation.arrays import (
     Array,
     effective_size,
+    kish_size,
     rescale_weights,
     weights_or_ones,
 )
@@ -85,7 +86,7 @@ class ZoneSide(NamedTuple):
         """Return the strictest value of a floor, to three decimals, that is met."""
 
         def value(strictness: int) -> float:
-            return (strictness if name.startswith("min") else 1000 - strictness) / 1000
+            return (strictness if BOUNDED_RATES[name][1] else 1000 - strictness) / 1000
 
         def is_met(strictness: int) -> bool:
             limits = {**self.limits, name: value(strictness)}
@@ -237,7 +238,7 @@ def _by_confidence(
         weights = rescale_weights(_restated(policy, held)[first])
         given = weights_or_ones(held.weights, len(held.codes))
         counts = 1.0 if evidence.is_sampled else given[first]
-        n_rows = weights.sum() ** 2 / np.sum(weights**2 / counts)
+        n_rows = kish_size(weights.sum(), np.sum(weights**2 / counts))
         tally = tally.scaled(n_rows, tally.total)
     tally = tally.scaled(1, evidence.at_worst().rows_per_trial(["min_accuracy"], risk))
     return risks, tally, ZoneSide(tally.cuts(), policy.constraints.limits, risk)

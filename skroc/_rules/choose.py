@@ -62,8 +62,8 @@ def _least_cost(
     if policy.caps:
         if (held := evidence.recent or held) is None:
             raise ValueError(
-                "A cap is kept by a price that is learnt on the held-out rows, which a "
-                "model from skroc 1.0.0 does not hold. Use set_params and fit."
+                "A cap is kept by a price that is learnt on the held-out rows, which "
+                "this model was stored without. Use set_params and fit."
             )
         rule = rule._replace(
             prices=(prices := choose_prices(policy, evidence, held, rule))

@@ -116,7 +116,7 @@ def _of_zones(held: HeldOut) -> Iterable[Array]:
 
 @stored_as("evidence")
 class Evidence(NamedTuple):
-    """All that a rule without a budget needs. It is all that release 1.0.0 kept."""
+    """All that a rule without a budget needs."""
 
     response_method: str
     seed: int

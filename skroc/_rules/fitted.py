@@ -1,25 +1,26 @@
 """A fitted classifier's rule, and what it makes of new rows."""
 
 import math
+from dataclasses import dataclass, replace
 from hashlib import sha256
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import indexable
-from sklearn.utils.validation import check_is_fitted
 
 from skroc._costs.cost_table import CostTable
-from skroc._costs.pricing import Decisions
-from skroc._cv.ensemble import kernel_columns
+from skroc._costs.predictions import Predictions
+from skroc._cv.ensemble import FoldEnsemble, kernel_columns
 from skroc._cv.fold_loop import take_rows
 from skroc._cv.held_out import HeldOut
 from skroc._cv.response import follows_positive, read_scores, score_units
+from skroc._cv.splits import make_splitter
 from skroc._persistence.records import stored_as
 from skroc._roc.curve import curve_from_tally
-from skroc._roc.operating_point import Cuts, OperatingPoint
-from skroc._roc.tally import Tally
+from skroc._roc.operating_point import OperatingPoint
 from skroc._rules.abstention import warn_of_floors
 from skroc._rules.calibration import Calibrator
 from skroc._rules.choose import (
@@ -37,7 +38,6 @@ from skroc._rules.definition import (
 )
 from skroc._rules.evidence import Dependence, Evidence
 from skroc._rules.policy import Policy, balanced
-from skroc._rules.rule import Rule
 from skroc._validation.arrays import (
     Array,
     apply_sign,
@@ -45,7 +45,7 @@ from skroc._validation.arrays import (
     count_rows,
     refuse_empty,
 )
-from skroc._validation.labels import Target, encode_outcomes, label_array
+from skroc._validation.labels import Labels, encode_outcomes
 from skroc._validation.messages import counted, warn
 from skroc._validation.options import refuse_together
 
@@ -56,19 +56,6 @@ _FEWEST_PLACES = 10
 _HASHED_ROWS, _HASHED_VALUES = 32, 1000
 
 
-class Decider(Protocol):
-    """What reports and plots read from either fitted classifier."""
-
-    estimator: BaseEstimator
-    estimator_: BaseEstimator
-    refit: bool | str
-    weight_type: str | None
-
-    @property
-    def rule_(self) -> Rule:
-        """The rule, which decides without the model."""
-
-
 @stored_as("fitted rule")
 class FittedRule(NamedTuple):
     """All that a classifier has learnt, but for its model and its held-out rows."""
@@ -76,13 +63,13 @@ class FittedRule(NamedTuple):
     policy: Policy
     kind: DecisionRule
     notes: list[str]
-    risks: Calibrator | None  # None for a small model from release 1.0.0
+    risks: Calibrator | None  # None if a stored model lacks them
     response_method: str
     is_float32: bool
     columns: list[Any] | None = None  # the names in X
     kernel: Array | None = None  # the model's own columns of a precomputed kernel
     fingerprint: str | None = None  # of the rows that it was fitted on
-    n_rows: int | None = None  # None if an earlier release stored it
+    n_rows: int | None = None  # None if a stored model lacks it
     no_guarantee: str | None = None  # why a stored model's `confidence_level` gave none
 
     def of_rows(self) -> dict[str, Any]:
@@ -96,6 +83,11 @@ class FittedRule(NamedTuple):
         if self.policy.has_threshold and isinstance(self.kind, ScoreCuts):
             return self.kind.thresholds[0]
         return None
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether it flags nobody or everybody, whatever the score."""
+        return self.threshold is not None and math.isinf(self.threshold)
 
     @property
     def array_costs(self) -> tuple[str, ...]:
@@ -149,49 +141,61 @@ class FittedRule(NamedTuple):
         """Return the rule of the least expected cost, without any cap."""
         if self.risks is None:
             raise ValueError(
-                "This model was stored by skroc 1.0.0 with store_curve=False, and so "
-                "holds no risks. Fit it again."
+                "This model was stored with store_curve=False, and without its risks. "
+                "Fit it again."
             )
         return LeastCost(self.risks, self.policy.prevalence, self.policy.is_flagging)
 
-    def decisions(
+    def undecided(
+        self, codes: Array, weights: Array | None, costs: CostTable
+    ) -> Predictions:
+        """Return rows with this rule's classes and actions, but no decisions yet."""
+        policy = self.policy
+        labels = Labels(
+            classes=policy.classes,
+            codes=codes,
+            positive=policy.positive,
+            is_positive_known=policy.is_positive_known,
+            weights=weights,
+        )
+        return Predictions(
+            labels=labels,
+            possible_actions=self._possible_actions(),
+            costs=costs,
+            is_priced=not (policy.abstains or policy.is_balanced),
+            abstention=len(policy.classes) if policy.abstains else None,
+        )
+
+    def predictions(
+        self, scores: Array, codes: Array, weights: Array | None, costs: CostTable
+    ) -> Predictions:
+        """Decide on labelled rows, as the one model that is named "model"."""
+        scored = replace(
+            self.undecided(codes, weights, costs),
+            scores=[scores],
+            are_probabilities=self.response_method == "predict_proba",
+        )
+        actions = self.kind.decide(scores, costs)
+        return scored.with_decisions("model", actions, is_constant=self.is_constant)
+
+    def predictions_for(
         self,
         scores: Array,
         X: Any,
         y: Any,
         weights: Any,
         arrays: dict[str, Any],
-        prevalence: float | None,
         missing: str = "refuse",
-    ) -> Decisions:
-        """Decide on rows whose scores have been read. See `encode_outcomes`."""
-        (classes, positive, *_), table = self.policy, self.costs(X, arrays)
-        if arrays and positive is not None and not table.four(positive).is_symmetric:
-            self.policy.require_positive(min(arrays))
-        codes = encode_outcomes(y, classes, len(scores), missing)
-        actions = self.kind.decide(scores, table)
-        rows = self.labelled(
-            table, codes, check_weights(weights, len(codes)), prevalence
+    ) -> Predictions:
+        """Check the rest of the user's rows, and decide. See `encode_outcomes`."""
+        policy, costs = self.policy, self.costs(X, arrays)
+        positive = policy.positive
+        if arrays and positive is not None and not costs.four(positive).is_symmetric:
+            policy.require_positive(min(arrays))
+        codes = encode_outcomes(y, policy.classes, len(scores), missing)
+        return self.predictions(
+            scores, codes, check_weights(weights, len(codes)), costs
         )
-        return rows._replace(actions={"model": actions})
-
-    def labelled(
-        self,
-        table: CostTable,
-        codes: Array,
-        weights: Array | None,
-        prevalence: float | None,
-    ) -> Decisions:
-        """Return rows with their classes and costs, but no decisions yet."""
-        classes, positive, *_ = self.policy
-        rows = Decisions(classes, positive, table, codes, {}, weights, prevalence)
-        rows = rows._replace(
-            possible=self._possible_actions(),
-            is_positive_known=self.policy.is_positive_known,
-        )
-        if self.policy.abstains:
-            return rows._replace(abstention=len(classes), is_priced=False)
-        return rows._replace(is_priced=not self.policy.is_balanced)
 
     def _possible_actions(self) -> list[int] | None:
         """Return the only actions that the rule can take, where that is plain."""
@@ -221,7 +225,70 @@ class FittedRule(NamedTuple):
         )
 
 
-def decide(
+@stored_as("fit setup")
+class FitSetup(NamedTuple):
+    """How an estimator was fitted, noted at `fit`, since its parameters may change."""
+
+    estimator: str | None  # the wrapped model's repr; None if scores were given
+    splitter: str | None  # its repr; None for splits that were given as a list
+    seed: int
+    is_frozen: bool
+
+    @classmethod
+    def of(
+        cls, estimator: BaseEstimator | None, cv: object, has_groups: bool, seed: int
+    ) -> "FitSetup":
+        """Describe the parameters of a fit."""
+        splitter = make_splitter(cv, grouped=has_groups, seed=seed)
+        return cls(
+            estimator=None if estimator is None else repr(estimator),
+            splitter=repr(splitter) if hasattr(splitter, "split") else None,
+            seed=seed,
+            is_frozen=isinstance(estimator, FrozenEstimator),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedModel:
+    """What a report or a plot may read of any of our fitted estimators."""
+
+    setup: FitSetup
+    held_out: HeldOut | None
+    weight_type: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedClassifier(FittedModel):
+    """The same of a classifier, which also has a model and a rule."""
+
+    estimator: BaseEstimator
+    rule: FittedRule
+    evidence: Evidence | None  # None with store_curve=False
+    groups: object  # the parameter: a column's name, a function of X, or None
+
+    @property
+    def policy(self) -> Policy:
+        """What the rule was chosen for."""
+        return self.rule.policy
+
+    @property
+    def definition(self) -> RuleDefinition:
+        """The rule in the user's labels and units."""
+        return self.rule.definition(self.estimator)
+
+    @property
+    def is_ensemble(self) -> bool:
+        """Whether the model is the mean of the folds' models."""
+        return isinstance(self.estimator, FoldEnsemble)
+
+
+def fitted_model_of(candidate: object) -> FittedModel | None:
+    """Return what one of our estimators has learnt, or None for anything else."""
+    snapshot = getattr(candidate, "_snapshot", None)
+    return None if snapshot is None else snapshot()
+
+
+def fit_rule(
     policy: Policy,
     evidence: Evidence,
     held: HeldOut | None,
@@ -325,20 +392,13 @@ def recent_rows(
             f"{int(cap * n_rows)}, so its price is mostly chance. Pass at least "
             f"{math.ceil(_FEWEST_PLACES / cap):,} rows."
         )
-    labels = np.zeros(n_rows, dtype=np.intp)
-    target = Target(label_array(policy.classes), labels, weights, None)
+    codes = np.zeros(n_rows, dtype=np.intp)
+    target = Labels(classes=policy.classes, codes=codes, weights=weights)
     scored = np.arange(n_rows), fitted.scores(model, X)
     costs = fitted._replace(policy=policy).costs(X, arrays)
     return HeldOut.collect(target, policy.positive, [scored]).with_costs(
         policy.table, costs
     )
-
-
-def fitted_of(model: Decider) -> FittedRule:
-    """Return what a classifier has learnt."""
-    if "_fitted_" not in vars(model):
-        check_is_fitted(model)
-    return vars(model)["_fitted_"]
 
 
 def fingerprint_of(X: Any, codes: Array) -> str:
@@ -347,11 +407,3 @@ def fingerprint_of(X: Any, codes: Array) -> str:
     values = np.asarray(take_rows(None, indexable(X)[0], rows), dtype="O").ravel()
     text = str(values[:: len(values) // _HASHED_VALUES + 1].tolist())
     return sha256(codes.astype(np.int32).tobytes() + text.encode()).hexdigest()
-
-
-def cuts_of(rows: Decisions) -> Cuts:
-    """Return the one cut that some flags amount to."""
-    cells = 2 * (rows.codes == rows.positive) + (rows.actions["model"] == rows.positive)
-    tn, fp, fn, tp = np.bincount(cells, rows.weights, minlength=4).astype(float)
-    tally = Tally(np.r_[1.0, 0.0], np.r_[1.0, 0.0], np.r_[fp, tn], np.r_[tp, fn])
-    return tally.cuts(rows.prevalence).take([1])

@@ -9,9 +9,9 @@ from scipy.stats import rankdata
 
 from skroc._roc.curve import ROCCurve, classes_of, tally_of
 from skroc._roc.metric import Metric
-from skroc._roc.ranking_metrics import PartialAUC, PartialAUCAbove
+from skroc._roc.ranking_metrics import AUC, PartialAUC, PartialAUCAbove
 from skroc._roc.streaming import count_predictions
-from skroc._validation.arrays import Array, rescale_weights
+from skroc._validation.arrays import Array, check_weights, rescale_weights
 from skroc._validation.dask import computes_dask, is_dask
 from skroc._validation.labels import (
     check_binary,
@@ -23,7 +23,6 @@ from skroc._validation.labels import (
 from skroc._validation.messages import progress, warn_one_class
 from skroc._validation.options import check_choice, check_verbose, refuse_together
 from skroc._validation.scores import (
-    ScoreTable,
     check_multiclass,
     check_multilabel,
     is_table,
@@ -62,27 +61,32 @@ def evaluate(
     if is_table(y_true):
         if labels is not None:
             raise refuse_together("labels", "a multilabel y_true", "all columns count")
-        table = check_multilabel(y_true, y_score, sample_weight)
+        members, scores = check_multilabel(y_true, y_score)
     else:
         _check_multiclass_options(metric, multi_class, average)
-        table = check_multiclass(y_true, y_score, labels, sample_weight)
-    table = table._replace(weights=rescale_weights(table.weights))
+        checked, scores = check_multiclass(y_true, y_score, labels)
+        members = checked.indicators()
+    weights = rescale_weights(check_weights(sample_weight, len(scores)))
     verbose = check_verbose(verbose)
     if multi_class == "ovo" and not is_table(y_true):
-        return _average_pairs(metric, table, average, verbose)
+        return _average_pairs(metric, members, scores, weights, average, verbose)
     if average == "samples":
-        return _average_rows(metric, table)
-    return _average_columns(metric, table, average, verbose)
+        return _average_rows(metric, members, scores, weights)
+    return _average_columns(metric, members, scores, weights, average, verbose)
 
 
 def check_reduction(metric: Metric, multi_class: str, average: str | None) -> None:
     """Refuse a reduction that this metric does not have."""
     schemes, averages = ["raise", "ovr"], ["macro", "weighted", "micro", None]
-    if metric.title.endswith("AUC"):
+    if _is_auc(metric):
         schemes.append("ovo")
         averages.append("samples")
     check_choice("multi_class", multi_class, schemes)
     check_choice("average", average, averages)
+
+
+def _is_auc(metric: Metric) -> bool:
+    return isinstance(metric, AUC | PartialAUC | PartialAUCAbove)
 
 
 def _evaluate_binary(
@@ -96,10 +100,11 @@ def _evaluate_binary(
             positive_class(classes, pos_label)
         value = metric.of_curve(*tally_of(curve).steps)
     else:
-        rows = check_binary(
+        checked, scores = check_binary(
             y_true, y_score, pos_label, weights, takes_greater=takes_greater
         )
-        classes, value = rows.classes, metric.of_rows(*rows[:3])
+        classes = tuple(checked.classes)
+        value = metric.of_rows(checked.is_positive, scores, checked.weights)
     if labels is not None:
         refuse_many_classes(labels := check_class_order(labels), "labels")
         refuse_unknown_labels(classes, labels, "y_true")
@@ -108,7 +113,7 @@ def _evaluate_binary(
 
 def _check_multiclass_options(metric: Metric, multi_class: str, average: Any) -> None:
     if multi_class == "raise":
-        choices = "'ovr' or 'ovo'" if metric.title.endswith("AUC") else "'ovr'"
+        choices = "'ovr' or 'ovo'" if _is_auc(metric) else "'ovr'"
         raise ValueError(
             f"y_score has more than two columns, so multi_class must be {choices}."
         )
@@ -126,20 +131,26 @@ def _check_multiclass_options(metric: Metric, multi_class: str, average: Any) ->
         )
 
 
-def _class_weights(table: ScoreTable) -> Array:
-    if table.weights is None:
-        return table.members.sum(axis=0)
-    return table.weights @ table.members
+def _class_weights(members: Array, weights: Array | None) -> Array:
+    return members.sum(axis=0) if weights is None else weights @ members
 
 
 def _average_columns(
-    metric: Metric, table: ScoreTable, average: str | None, verbose: bool
+    metric: Metric,
+    members: Array,
+    scores: Array,
+    weights: Array | None,
+    average: str | None,
+    verbose: bool,
 ) -> Any:
-    members, scores, weights, classes = table
     if average == "micro":
-        repeated = None if weights is None else np.repeat(weights, len(classes))
+        repeated = None if weights is None else np.repeat(weights, members.shape[1])
         return metric.of_rows(members.ravel(), scores.ravel(), repeated)
-    shares = _class_weights(table) if average == "weighted" else np.ones(len(classes))
+    shares = (
+        _class_weights(members, weights)
+        if average == "weighted"
+        else np.ones(members.shape[1])
+    )
     if not len(columns := np.flatnonzero(shares)):
         return warn_one_class("the average")
     values = [
@@ -152,11 +163,15 @@ def _average_columns(
 
 
 def _average_pairs(
-    metric: Metric, table: ScoreTable, average: str | None, verbose: bool
+    metric: Metric,
+    members: Array,
+    scores: Array,
+    weights: Array | None,
+    average: str | None,
+    verbose: bool,
 ) -> float:
     """Return Hand and Till's measure, over the classes that are present."""
-    members, scores, weights, _ = table
-    shares = _class_weights(table)
+    shares = _class_weights(members, weights)
     if not (pairs := list(combinations(np.flatnonzero(shares), 2))):
         return warn_one_class("the AUC")
     values = []
@@ -171,9 +186,10 @@ def _average_pairs(
     return float(np.average(np.mean(values, axis=1), weights=pair_shares))
 
 
-def _average_rows(metric: Metric, table: ScoreTable) -> float:
+def _average_rows(
+    metric: Metric, members: Array, scores: Array, weights: Array | None
+) -> float:
     """Give each row a small curve of its own labels, and average them."""
-    members, scores, weights, _ = table
     if weights is not None:
         members, scores, weights = (
             part[weights > 0] for part in (members, scores, weights)

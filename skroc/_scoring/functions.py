@@ -13,6 +13,7 @@ from skroc._scoring.averaging import evaluate
 from skroc._validation.dask import computes_dask
 from skroc._validation.labels import check_class_order, refuse_many_classes
 from skroc._validation.messages import warn
+from skroc._validation.options import check_prevalence
 
 
 def roc_auc_score(
@@ -290,8 +291,10 @@ def cost_loss(
         fp_cost, fn_cost, tp_cost, tn_cost, cost_matrix, labels, pos_label
     )
     decided = {"y_pred": y_pred}
-    rows = check_decisions(y_true, decided, pricing, sample_weight, prevalence)
-    return mean_costs(rows)[0]["y_pred"]
+    prevalence = check_prevalence(prevalence)
+    predictions = check_decisions(y_true, decided, pricing, sample_weight, prevalence)
+    (cost,), _ = mean_costs(predictions, prevalence)
+    return cost
 
 
 @computes_dask
@@ -348,17 +351,17 @@ def savings_score(
     pricing = CostArguments(
         fp_cost, fn_cost, tp_cost, tn_cost, cost_matrix, labels, pos_label
     )
-    paid, blind = mean_costs(
-        check_decisions(
-            y_true, decided, pricing, sample_weight, prevalence, ["baseline"]
-        )
+    prevalence = check_prevalence(prevalence)
+    predictions = check_decisions(
+        y_true, decided, pricing, sample_weight, prevalence, ["baseline"]
     )
-    baseline = paid.get("baseline", blind)
-    if baseline == 0:
+    costs, least_constant_cost = mean_costs(predictions, prevalence)
+    baseline_cost = least_constant_cost if baseline is None else costs[1]
+    if baseline_cost == 0:
         warn(
             "The baseline costs nothing, so savings are undefined and NaN "
             "is returned. If y_true has only one class, use stratified folds.",
             UndefinedMetricWarning,
         )
         return float("nan")
-    return (baseline - paid["y_pred"]) / abs(baseline)
+    return (baseline_cost - costs[0]) / abs(baseline_cost)

@@ -11,19 +11,21 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import betaincinv, expit, ndtr
 
+from skroc._costs.predictions import Predictions
 from skroc._roc.curve import ROCCurve, require_counted
 from skroc._roc.metric import Metric
 from skroc._roc.ranking_metrics import AUC
 from skroc._roc.tally import interpolate, running_share
 from skroc._stats.design import require_two_of_each
 from skroc._stats.design_effect import design_effect_of
+from skroc._stats.influence import evaluate_binary, sampling_error, weighted_test_set
 from skroc._stats.intervals import SamplingError, critical_value
 from skroc._stats.method_notes import ADJUSTMENT, note
-from skroc._stats.ranked_sample import Sample, Scored
 from skroc._stats.result_types import Band, Interval
 from skroc._validation.arrays import Array
 from skroc._validation.dask import computes_dask
 from skroc._validation.options import check_flag, check_share
+from skroc._validation.scores import check_scores_of_models
 
 # Points near both ends, where a ROC curve bends most, and evenly between them.
 _ENDS = np.geomspace(1e-6, 0.02, 50)
@@ -75,16 +77,18 @@ def band(
     >>> band([0, 0, 1, 0, 1, 1], range(6))
     Band(95% simultaneous, ... points)
     """
-    scored = Scored.checked(
-        y_true, {"y_score": y_score}, pos_label, sample_weight, None
+    labels, scores = check_scores_of_models(
+        y_true, {"y_score": y_score}, pos_label, sample_weight
     )
-    sample = scored.on_test_set(weight_type, groups).ranked(AUC())
-    assert isinstance(sample, Sample)
-    (ranked,), units = sample.models, sample.units
-    spread = sample._replace(units=units.apart()).spread(0.0)
+    predictions = Predictions(labels=labels, scores=scores)
+    predictions, units = weighted_test_set(predictions, weight_type, groups)
+    is_positive = predictions.labels.is_positive
+    auc = evaluate_binary(AUC(), is_positive, predictions.scores[0], units.weights)
+    ranked = auc.curve
+    assert ranked is not None
+    spread = sampling_error(predictions.labels, units.apart(), 0.0)
     if units.are_dependent:
-        influence = sample.influence(AUC(), 0)
-        spread = spread.widened(design_effect_of(units, influence, sample.positive))
+        spread = spread.widened(design_effect_of(units, auc.influence, is_positive))
     sizes = spread.trials(check_share("confidence_level", confidence_level))
     curve = running_share(ranked.negatives), running_share(ranked.positives)
     return band_around([curve], *sizes, confidence_level, simultaneous)

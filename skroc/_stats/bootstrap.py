@@ -1,5 +1,6 @@
 """A stratified, paired bootstrap that sorts once and then only reweights."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +9,9 @@ from tqdm.auto import tqdm
 
 from skroc._persistence.records import stored_as
 from skroc._roc.metric import Metric
-from skroc._stats.design import distinct_rows
+from skroc._roc.tally import RankedRows
+from skroc._stats.design import Units, distinct_rows
 from skroc._stats.method_notes import VARIANCE, note
-from skroc._stats.ranked_sample import Sample
 from skroc._validation.arrays import Array
 from skroc._validation.options import (
     MAX_RESAMPLES,
@@ -72,7 +73,9 @@ class _Urns(NamedTuple):
 
 def bootstrap(
     metric: Metric,
-    sample: Sample,
+    positive: Array,
+    units: Units,
+    models: Sequence[RankedRows],
     plan: Resampling,
 ) -> Array:
     """Return each model's metric on each draw, with shape (n_models, n_resamples)."""
@@ -81,8 +84,8 @@ def bootstrap(
         f"The variance is that of {plan.n_resamples:,} bootstrap draws of the "
         f"independent units within each class, with the seed {plan.seed}.",
     )
-    positive, (weights, groups, _, is_sampled, *_), models = sample
-    if is_sampled and groups is None:
+    weights, groups = units.weights, units.ids
+    if units.is_sampled and groups is None:
         groups = np.arange(len(positive))  # a row is drawn with its whole weight
     slots = [model.steps + positive * len(model.negatives) for model in models]
     if groups is None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +12,21 @@ from scipy import sparse
 
 from skroc._persistence.records import stored_as
 from skroc._stats.method_notes import VARIANCE, note
-from skroc._validation.arrays import Array, Rows, check_weight_type, rescale_weights
-from skroc._validation.labels import check_groups, encode_segments, twin_spellings
+from skroc._validation.arrays import (
+    Array,
+    Numbers,
+    Rows,
+    check_weight_type,
+    kish_size,
+    rescale_weights,
+)
+from skroc._validation.labels import (
+    Labels,
+    check_groups,
+    encode_segments,
+    twin_spellings,
+)
 from skroc._validation.messages import counted, warn
-
-Numbers: TypeAlias = float | Array
 
 
 @stored_as("segments")
@@ -126,7 +136,7 @@ class Units(NamedTuple):
         """Return the count, or with sampling weights Kish's effective size."""
         if not self.is_sampled or not np.any(rows):
             return self.number(rows)
-        return float(self.totals(rows).sum() ** 2 / self.variance(rows))
+        return float(kish_size(self.totals(rows).sum(), self.variance(rows)))
 
     def stratified_variance(self, influence: Array, strata: Sequence[Array]) -> float:
         """Correct each class's part for its own mean, as DeLong and Obuchowski do."""
@@ -221,13 +231,10 @@ class Design:
 
     @classmethod
     def checked(
-        cls,
-        n_rows: int,
-        weights: Array | None,
-        weight_type: str | None,
-        groups: ArrayLike | None,
+        cls, labels: Labels, weight_type: str | None, groups: ArrayLike | None
     ) -> "Design":
         """Check `weight_type` and `groups`, and drop the rows of weight 0."""
+        n_rows, weights = labels.n_rows, labels.weights
         ids = check_groups(groups, n_rows)
         is_sampled = check_weight_type(weight_type, weights)
         if weights is None:

@@ -11,9 +11,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import stdtr, stdtrit
 
-from skroc._stats.design import Numbers, Segments, Units, distinct_rows
+from skroc._stats.design import Segments, Units, distinct_rows
 from skroc._stats.method_notes import ADJUSTMENT, note
-from skroc._validation.arrays import Array
+from skroc._validation.arrays import Array, Numbers, kish_size
 
 # Rows in time order are cut into this many blocks, which stand in for groups.
 N_BLOCKS = 10
@@ -164,8 +164,8 @@ class Clusters:
         self._weights = segments.totals(rows.weights)
         self._squares = segments.totals(rows.weights**2 / rows.copies)
         self._all = _Sizes(
-            self._weights**2 / self._squares,
-            self._weights**2 / self._owners.totals(self._unit_sizes**2),
+            kish_size(self._weights, self._squares),
+            kish_size(self._weights, self._owners.totals(self._unit_sizes**2)),
         )
         self._add_classes(scaled)
 
@@ -178,7 +178,7 @@ class Clusters:
         weights = np.bincount(strata, rows.weights)
         shares = np.bincount(cells, scaled) / weights[strata[first]]
         sizes = _Sizes(
-            weights**2 / np.bincount(strata, rows.weights**2 / rows.copies),
+            kish_size(weights, np.bincount(strata, rows.weights**2 / rows.copies)),
             1 / np.bincount(strata[first], shares**2),
         )
         self._df = np.full(n_segments, np.inf)
@@ -231,8 +231,8 @@ class Clusters:
         squares = self._owners.totals(self._unit_sizes**2)
         weights = self._weights[a] + self._weights[b]
         both = _Sizes(
-            weights**2 / (self._squares[a] + self._squares[b]),
-            weights**2 / (squares[a] + squares[b] + 2 * shared),
+            kish_size(weights, self._squares[a] + self._squares[b]),
+            kish_size(weights, squares[a] + squares[b] + 2 * shared),
         )
         most = np.maximum.reduce([both.greatest_effect, self._most[a], self._most[b]])
         variances = self._independent + self._unseen

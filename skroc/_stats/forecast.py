@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skroc._costs.cost_table import CostTable
+from skroc._costs.predictions import Predictions
 from skroc._persistence.records import stored_as
 from skroc._stats.count_tables import Cells
 from skroc._stats.design import Design, Segments, distinct_rows
@@ -18,15 +19,6 @@ class CalibrationVariance(NamedTuple):
 
     variances: Array  # class by bin of scores: that of an offset in the log risk
     correlation: float  # between the outcomes within a group
-
-
-class Risked(NamedTuple):
-    """New rows' risks, and such outcomes as are known."""
-
-    risks: Array  # class by row
-    codes: Array  # each row's class, or -1 if it is missing
-    bins: Array
-    error: CalibrationVariance | None  # None for a model without held-out rows
 
 
 @stored_as("forecast")
@@ -51,27 +43,28 @@ class Forecast(NamedTuple):
         cls,
         design: Design,
         weights: Array,
-        rows: Risked,
-        actions: Array,
-        table: CostTable,
+        predictions: Predictions,
+        risks: Array,
+        bins: Array,
     ) -> "Forecast":
-        """Make each row a kind of its own."""
-        is_known = rows.codes >= 0
-        shares = rows.risks
+        """Make each row a kind of its own. `risks` is by class and row."""
+        codes = predictions.labels.codes
+        is_known = codes >= 0
+        shares = risks
         if is_known.any():
             classes = np.arange(len(shares))[:, None]
-            shares = np.where(is_known, rows.codes == classes, shares)
+            shares = np.where(is_known, codes == classes, shares)
         return cls(
             (design.segments or Segments.single(len(weights))).codes,
-            rows.bins,
-            actions,
+            bins,
+            np.array(predictions.actions, dtype=np.int32),
             design.groups,
-            table,
+            predictions.costs,
             is_known,
             weights,
             weights**2 / design.counts,
             weights * shares,
-            rows.risks,
+            risks,
             np.ones(len(weights)),
         )
 

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betainc, betaincinv, expit, logit, ndtr, ndtri, stdtr, stdtrit
+from scipy.special import betainc, expit, logit, ndtr, ndtri, stdtr, stdtrit
 
+from skroc._roc.binomial import binomial_lower_limit, binomial_upper_limit
 from skroc._roc.metric import Metric
-from skroc._stats.design import Numbers
 from skroc._stats.design_effect import DesignEffect
 from skroc._stats.method_notes import LIMITS, TEST, note
 from skroc._stats.result_types import Comparison, Interval
-from skroc._validation.arrays import Array
+from skroc._validation.arrays import Array, Numbers
 
 # A small sample often lacks the rare, badly ranked rows that make up most of the
 # variance. This is the variance added for them, in units of 1 / size².
@@ -189,10 +189,12 @@ def _logit_limits(share: Numbers, trials: Numbers, z: Numbers) -> Array:
     # Near a bound the logit's far limit runs away, unlike Clopper and Pearson's.
     hits, misses, tail = trials * share, trials * (1 - share), ndtr(-z)
     few = (misses < _FEW_TRIALS) & (misses <= hits)
-    low[few] = np.maximum(low[few], betaincinv(hits[few], misses[few] + 1, tail[few]))
+    low[few] = np.maximum(
+        low[few], binomial_lower_limit(hits[few], trials[few], tail[few])
+    )
     few = (hits < _FEW_TRIALS) & (hits <= misses)
     high[few] = np.minimum(
-        high[few], 1 - betaincinv(misses[few], hits[few] + 1, tail[few])
+        high[few], binomial_upper_limit(hits[few], trials[few], tail[few])
     )
     return np.reshape([low, high], (2, *shape))
 
@@ -243,11 +245,9 @@ def clopper_pearson(hits: Array, misses: Array, level: float) -> Array:
         "Clopper and Pearson (1934). The use of confidence or fiducial limits "
         "illustrated in the case of the binomial. Biometrika 26, 404-413.",
     )
-    low, from_top = (
-        np.where(own > 0, betaincinv(own, other + 1, (1 - level) / 2), 0)
-        for own, other in ((hits, misses), (misses, hits))
-    )
-    return np.array([low, 1 - from_top])
+    trials, tail = hits + misses, (1 - level) / 2
+    low = binomial_lower_limit(hits, trials, tail)
+    return np.array([low, binomial_upper_limit(hits, trials, tail)])
 
 
 def mcnemar(only_first: float, only_second: float) -> tuple[float, float]:

@@ -5,17 +5,16 @@ positives counts the negatives below it. That is its placement, and so for negat
 """
 
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 from tqdm.auto import tqdm
 
+from skroc._costs.predictions import Columns
 from skroc._roc.sorting import pack_with_labels
 from skroc._roc.tally import first_of_run
 from skroc._stats.design import delong_variance
 from skroc._validation.arrays import Array, check_numbers
 
-Columns: TypeAlias = list[Array] | Array
 # Scores handled at a time, so that the passes over them stay in the CPU's cache.
 _BLOCK = 1 << 17
 _GRID = 1 << 12

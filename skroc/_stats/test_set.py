@@ -9,13 +9,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skroc._costs.predictions import Predictions
 from skroc._persistence.records import stored_as
 from skroc._roc.metric import Metric
 from skroc._roc.ranking_metrics import make_metric, named_options
+from skroc._roc.tally import RankedRows
 from skroc._stats.bands import with_order_statistics
 from skroc._stats.bootstrap import Resampling, bootstrap
-from skroc._stats.design import Numbers
+from skroc._stats.design import Units
 from skroc._stats.design_effect import design_effect_of
+from skroc._stats.influence import (
+    Evaluation,
+    class_masks,
+    evaluate_binary,
+    evaluate_multiclass,
+    prevalence_influence,
+    sampling_error,
+    weighted_test_set,
+)
 from skroc._stats.intervals import (
     SamplingError,
     logit_interval,
@@ -27,17 +38,12 @@ from skroc._stats.intervals import (
     wald_interval,
 )
 from skroc._stats.method_notes import ADJUSTMENT, LIMITS, TEST, note
-from skroc._stats.ranked_sample import (
-    ClassesSample,
-    Reduction,
-    Sample,
-    Scored,
-    ScoredRows,
-)
 from skroc._stats.result_types import Comparison, Interval
-from skroc._validation.arrays import Array
+from skroc._validation.arrays import Array, Numbers
 from skroc._validation.dask import computes_dask
+from skroc._validation.labels import Labels
 from skroc._validation.options import check_choice, check_share, refuse_together
+from skroc._validation.scores import check_scores_of_models
 
 # The optimism is itself rough, so a lower limit allows for this share more of it.
 _DOUBT = 0.5
@@ -71,10 +77,19 @@ class Procedure(NamedTuple):
     method: str
     level: float
     plan: Resampling
+    # How the curves of more than two classes are made, and averaged.
+    multi_class: str = "ovr"
+    average: str = "macro"
 
     @classmethod
     def checked(
-        cls, metric: Metric, method: str, confidence_level: float, plan: Resampling
+        cls,
+        metric: Metric,
+        method: str,
+        confidence_level: float,
+        plan: Resampling,
+        multi_class: str = "ovr",
+        average: str = "macro",
     ) -> Procedure:
         """Check the arguments of `confidence_interval` that say how."""
         level = check_share("confidence_level", confidence_level)
@@ -85,61 +100,78 @@ class Procedure(NamedTuple):
             raise refuse_together(
                 "method='delong'", other, "it is for the full AUC. Use 'auto'"
             )
-        return cls(metric, method, level, plan)
+        check_choice("multi_class", multi_class, ("ovr", "ovo"))
+        check_choice("average", average, ("macro", "weighted"))
+        return cls(metric, method, level, plan, multi_class, average)
 
     @property
     def resamples(self) -> bool:
         """Whether the variance comes from the bootstrap, and not from DeLong."""
         return self.method == "bootstrap" or not self.metric.is_full_auc
 
-    def check_rows(self, rows: ScoredRows) -> None:
+    def check_classes(self, labels: Labels) -> None:
         """Refuse what is for two classes only."""
-        if rows.multi_class is not None and self.resamples:
+        if labels.positive is None and self.resamples:
             raise ValueError(
                 "With a column of scores per class, there are intervals for the full "
                 "AUC, by method='auto' or 'delong'. For the rest, take one class: pass "
                 "y_true == label and that class's column."
             )
 
-    def estimate(self, rows: ScoredRows) -> Estimate:
-        """Evaluate one model, or the difference between two."""
-        self.check_rows(rows)
-        sample = rows.ranked(self.metric)
-        if self.method != "auto" or not rows.units.are_dependent:
-            return self._of_units(sample)
-        apart = sample._replace(units=rows.units.apart())
-        found = self._of_units(apart)
-        influence = self._influence(sample)
-        independent = apart.variance(influence)
-        ratio = sample.variance(influence) / independent if independent else 1.0
-        if isinstance(sample, Sample) and (slope := self._value(sample)[1]):
-            influence = influence + sample.balance_influence(slope)
-        spread = found.spread.widened(
-            design_effect_of(rows.units, influence, rows.codes)
+    def evaluate(self, labels: Labels, scores: Array, units: Units) -> Evaluation:
+        """Return one model's metric, and each row's influence on it."""
+        weights = units.weights
+        if labels.positive is not None:
+            return evaluate_binary(self.metric, labels.is_positive, scores, weights)
+        return evaluate_multiclass(
+            self.metric, labels.codes, scores, weights, self.multi_class, self.average
         )
-        if rows.units.is_ordered:  # of which the groups' sandwich knows nothing
-            ratio = max(ratio, spread.effect)
-        return found._replace(spread=spread, sandwich_effect=ratio)
 
-    def _value(self, sample: Sample | ClassesSample) -> list[float]:
-        """Return the metric, and its slope in the prevalence."""
-        models = range(len(sample.models))
-        return _contrast(
-            np.array([sample.value(self.metric, m) for m in models])
-        ).tolist()
+    def estimate(self, predictions: Predictions, units: Units) -> Estimate:
+        """Evaluate one model, or the difference between two."""
+        labels = predictions.labels
+        self.check_classes(labels)
+        models = [self.evaluate(labels, scores, units) for scores in predictions.scores]
+        contrast = models[0] if len(models) == 1 else models[0].minus(models[1])
+        curves = [model.curve for model in models if model.curve is not None]
+        if self.method != "auto" or not units.are_dependent:
+            return self._of_independent_units(labels, units, contrast, curves)
 
-    def _influence(self, sample: Sample | ClassesSample) -> Array:
-        models = range(len(sample.models))
-        return _contrast([sample.influence(self.metric, model) for model in models])
+        estimate = self._of_independent_units(labels, units.apart(), contrast, curves)
+        influence, classes = contrast.influence, class_masks(labels)
+        independent = units.apart().stratified_variance(influence, classes)
+        sandwich_effect = 1.0
+        if independent:
+            sandwich_effect = (
+                units.stratified_variance(influence, classes) / independent
+            )
+        if contrast.prevalence_gradient:
+            influence = influence + prevalence_influence(
+                labels.is_positive, units, contrast.prevalence_gradient
+            )
+        error = estimate.spread.widened(
+            design_effect_of(units, influence, labels.codes)
+        )
+        if units.is_ordered:  # of which the groups' sandwich knows nothing
+            sandwich_effect = max(sandwich_effect, error.effect)
+        return estimate._replace(spread=error, sandwich_effect=sandwich_effect)
 
-    def _of_units(self, sample: Sample | ClassesSample) -> Estimate:
-        """Evaluate, with the sample's units as independent."""
-        metric, n_units = self.metric, sample.units.number()
-        value, slope = self._value(sample)
-        if not (self.resamples and isinstance(sample, Sample)):
-            variance = sample.variance(self._influence(sample))
-            return Estimate(value, sample.spread(variance), n_units)
-        draws = _contrast(bootstrap(metric, sample, self.plan))
+    def _of_independent_units(
+        self,
+        labels: Labels,
+        units: Units,
+        contrast: Evaluation,
+        curves: list[RankedRows],
+    ) -> Estimate:
+        metric, value, n_units = self.metric, contrast.value, units.number()
+        if not self.resamples:
+            variance = units.stratified_variance(
+                contrast.influence, class_masks(labels)
+            )
+            return Estimate(value, sampling_error(labels, units, variance), n_units)
+
+        of_models = bootstrap(metric, labels.is_positive, units, curves, self.plan)
+        draws = of_models[0] if len(curves) == 1 else of_models[0] - of_models[1]
         optimism = 0.0
         if power := metric.bias_power:
             note(
@@ -149,8 +181,10 @@ class Procedure(NamedTuple):
             )
             # A draw has twice the sample's noise, and so 2 ** power times its bias.
             optimism = float(draws.mean() - value) / (2**power - 1)
-        spread = sample.spread(float(draws.var(ddof=1)), slope)
-        return Estimate(value, spread, n_units, optimism, draws, sample.models[0][1:])
+        variance = float(draws.var(ddof=1))
+        error = sampling_error(labels, units, variance, contrast.prevalence_gradient)
+        steps = curves[0].negatives, curves[0].positives
+        return Estimate(value, error, n_units, optimism, draws, steps)
 
     def interval(self, found: Estimate) -> Interval:
         """Return the interval of one model's estimate, or of an array of them."""
@@ -214,10 +248,6 @@ class Procedure(NamedTuple):
             df = small_sample_df(df)
         width, optimism = self.metric.width, found.optimism
         return paired_test(found.value, std_error, self.level, width, optimism, df)
-
-
-def _contrast(values: Sequence[Array] | Array) -> Array:
-    return values[0] - values[1] if len(values) == 2 else values[0]
 
 
 @computes_dask
@@ -311,13 +341,16 @@ def confidence_interval(
     own = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
     chosen = make_metric(metric, **own, **options)
     plan = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
-    procedure = Procedure.checked(chosen, method, confidence_level, plan)
-    scores = {"y_score": y_score}
-    reduction = Reduction(multi_class, average, labels)
-    scored = Scored.checked(y_true, scores, pos_label, sample_weight, reduction)
-    return procedure.interval(
-        procedure.estimate(scored.on_test_set(weight_type, groups))
+    procedure = Procedure.checked(
+        chosen, method, confidence_level, plan, multi_class, average
     )
+    scores = {"y_score": y_score}
+    checked, columns = check_scores_of_models(
+        y_true, scores, pos_label, sample_weight, labels, allows_multiclass=True
+    )
+    predictions = Predictions(labels=checked, scores=columns)
+    predictions, units = weighted_test_set(predictions, weight_type, groups)
+    return procedure.interval(procedure.estimate(predictions, units))
 
 
 @computes_dask
@@ -387,8 +420,13 @@ def compare(
     own = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
     chosen = make_metric(metric, **own, **options)
     plan = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
-    procedure = Procedure.checked(chosen, method, confidence_level, plan)
+    procedure = Procedure.checked(
+        chosen, method, confidence_level, plan, multi_class, average
+    )
     scores = {"y_score_a": y_score_a, "y_score_b": y_score_b}
-    reduction = Reduction(multi_class, average, labels)
-    scored = Scored.checked(y_true, scores, pos_label, sample_weight, reduction)
-    return procedure.test(procedure.estimate(scored.on_test_set(weight_type, groups)))
+    checked, columns = check_scores_of_models(
+        y_true, scores, pos_label, sample_weight, labels, allows_multiclass=True
+    )
+    predictions = Predictions(labels=checked, scores=columns)
+    predictions, units = weighted_test_set(predictions, weight_type, groups)
+    return procedure.test(procedure.estimate(predictions, units))

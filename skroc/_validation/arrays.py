@@ -14,6 +14,7 @@ from skroc._validation.messages import counted, listed
 from skroc._validation.options import check_choice
 
 Array: TypeAlias = NDArray[Any]
+Numbers: TypeAlias = float | Array
 Rows: TypeAlias = slice | Array  # some rows, as positions or as a mask
 Weights = TypeVar("Weights", bound=Array | None)
 Scores = TypeVar("Scores", Array, float)
@@ -226,13 +227,18 @@ def weights_or_ones(weights: Array | None, n_rows: int) -> Array:
     return np.ones(n_rows) if weights is None else weights
 
 
+def kish_size(total: Scores, sum_of_squares: Scores) -> Scores:
+    """Return Kish's (1965) effective sample size, (sum of w)^2 / (sum of w^2)."""
+    return total**2 / sum_of_squares
+
+
 def effective_size(weights: Array | None, n_rows: int) -> float:
     """Return the sum of the weights, or Kish's size where they are only shares."""
     if weights is None:
         return float(n_rows)
     shares = weights / weights.max()
     with np.errstate(over="ignore"):
-        return float(max(weights.sum(), shares.sum() ** 2 / (shares @ shares)))
+        return float(max(weights.sum(), kish_size(shares.sum(), shares @ shares)))
 
 
 def is_whole(weights: Array | None) -> bool:

@@ -1,14 +1,18 @@
 """Labels: which classes there are, and which one is positive. It is never guessed."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from numbers import Number
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 
+from skroc._persistence.records import stored_as
 from skroc._validation.arrays import (
     Array,
+    Rows,
     as_column,
     check_length,
     check_scores,
@@ -180,31 +184,65 @@ def refuse_twin_spellings(classes: Sequence[Any], name: str) -> None:
         )
 
 
-class Target(NamedTuple):
-    """The checked labels and weights of a call to `fit`."""
+@stored_as("labels")
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    """Each row's true class, with the weights and groups that came beside it."""
 
-    classes: Array
-    codes: Array  # each row's position in `classes`
-    weights: Array | None
-    groups: Array | None  # numbered from 0
+    classes: list[Any]
+    codes: Array  # each row's position in `classes`, or -1 where it has no outcome
+    positive: int | None = None  # that class's position, if there is one
+    is_positive_known: bool = True  # False where `positive` is only the greater label
+    weights: Array | None = None
+    groups: Array | None = None  # numbered from 0
+    dtype: np.dtype[Any] | None = None  # of y, which `classes_` must have too
 
     @property
-    def labels(self) -> Array:
-        """The labels, in a type that every estimator takes."""
-        return self.classes[self.codes]
+    def n_rows(self) -> int:
+        """The number of rows, whatever their weights."""
+        return len(self.codes)
 
-    def counted(self, rows: Array) -> Array:
-        """Keep those of some rows that have weight."""
+    @cached_property
+    def is_positive(self) -> Array:
+        """Whether each row is of the positive class."""
+        return self.codes == self.positive
+
+    @property
+    def class_array(self) -> Array:
+        """The classes, as an estimator's `classes_`."""
+        return np.array(self.classes, dtype=self.dtype)
+
+    @property
+    def y(self) -> Array:
+        """The labels themselves, in a type that every estimator takes."""
+        return self.class_array[self.codes]
+
+    def take(self, rows: Rows) -> Self:
+        """Keep some of the rows."""
+        return replace(
+            self,
+            codes=self.codes[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
+
+    def with_weight(self, rows: Array) -> Array:
+        """Keep those of some positions whose rows have a weight above zero."""
         return rows if self.weights is None else rows[self.weights[rows] > 0]
 
     def has_classes(self, rows: Array) -> Array:
         """Mark the classes that have weight among some rows."""
-        return np.bincount(self.codes[self.counted(rows)], None, len(self.classes)) > 0
+        codes = self.codes[self.with_weight(rows)]
+        return np.bincount(codes, minlength=len(self.classes)) > 0
+
+    def indicators(self) -> Array:
+        """Return a column for each class, which is True in that class's rows."""
+        return self.codes[:, None] == np.arange(len(self.classes))
 
 
 def check_target(
     X: Any, y: Any, sample_weight: Any, groups: Any, name: str = "y"
-) -> Target:
+) -> Labels:
     """Check that there is a label for each row of X, and two classes or more."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
@@ -228,11 +266,13 @@ def check_target(
     is_boxed = labels.dtype == object and isinstance(classes[0], Number)
     if is_boxed and isinstance(classes[0], Decimal):
         classes = list(map(int, classes))
-    return Target(
-        np.array(classes, dtype=None if is_boxed else labels.dtype),
-        encode_labels(labels, classes, name),
-        weights,
-        check_groups(groups, len(labels), name),
+    class_array = np.array(classes, dtype=None if is_boxed else labels.dtype)
+    return Labels(
+        classes=class_array.tolist(),
+        codes=encode_labels(labels, classes, name),
+        weights=weights,
+        groups=check_groups(groups, len(labels), name),
+        dtype=class_array.dtype,
     )
 
 
@@ -365,15 +405,6 @@ def check_groups(groups: Any, n_rows: int, other: str = "y_true") -> Array | Non
     return None if groups is None else encode_groups(groups, "groups", n_rows, other)
 
 
-class BinaryRows(NamedTuple):
-    """Checked rows of a problem with two classes."""
-
-    positive: Array
-    scores: Array
-    weights: Array | None
-    classes: tuple[Any, ...]  # those that carry weight
-
-
 def check_binary(
     y_true: Any,
     y_score: Any,
@@ -383,9 +414,10 @@ def check_binary(
     score_name: str = "y_score",
     partial: bool = False,
     takes_greater: bool = False,
-) -> BinaryRows:
+) -> tuple[Labels, Array]:
     """Check labels, scores and weights. A `partial` batch of rows may be empty.
 
+    The classes are those that have weight, and so may be fewer than two.
     With `takes_greater`, scores point at the greater label unless one is named.
     """
     labels = as_column(y_true, "y_true")
@@ -402,5 +434,10 @@ def check_binary(
         label = positive_or_greater(classes, pos_label)
     else:
         label = positive_class(classes, pos_label)
-    positive = labels == label if label in classes else np.zeros(len(labels), bool)
-    return BinaryRows(positive, scores, weights, tuple(classes))
+    if label in classes:
+        positive, is_positive = classes.index(label), labels == label
+    else:
+        positive, is_positive = 1, np.zeros(len(labels), dtype=bool)
+    codes = (is_positive if positive else ~is_positive).view(np.uint8)
+    checked = Labels(classes=classes, codes=codes, positive=positive, weights=weights)
+    return checked, scores

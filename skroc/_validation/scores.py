@@ -1,8 +1,8 @@
 """Scores that come as a column per class, and scores that must be probabilities."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,28 +14,23 @@ from skroc._validation.arrays import (
     as_column,
     check_length,
     check_numbers,
+    check_scores,
     check_weights,
     refuse_empty,
 )
 from skroc._validation.frames import column_names
 from skroc._validation.labels import (
+    Labels,
+    check_binary,
     check_class_order,
     distinct_values,
     encode_labels,
     find_classes,
     refuse_twin_spellings,
+    refuse_unknown_labels,
 )
 from skroc._validation.messages import listed
-from skroc._validation.options import check_share, is_number
-
-
-class ScoreTable(NamedTuple):
-    """Checked rows with several classes or several labels."""
-
-    members: Array  # True where the row belongs to the column's class
-    scores: Array
-    weights: Array | None
-    classes: list[Any]
+from skroc._validation.options import check_share, is_number, refuse_together
 
 
 def is_table(array: Any, least_columns: int = 2) -> bool:
@@ -48,7 +43,7 @@ def check_multiclass(
     y_score: Any,
     labels: Any = None,
     sample_weight: Any = None,
-) -> ScoreTable:
+) -> tuple[Labels, Array]:
     """Check one label per row, against scores with a column per class."""
     column = as_column(y_true, "y_true")
     refuse_empty("y_true", len(column))
@@ -63,11 +58,46 @@ def check_multiclass(
         )
     check_length("y_score", len(scores), len(column))
     refuse_misordered_columns(column_names(y_score), classes)
-    members = encode_labels(column, classes, "y_true")[:, None] == np.arange(
-        len(classes)
+    checked = Labels(
+        classes=classes,
+        codes=encode_labels(column, classes, "y_true"),
+        weights=check_weights(sample_weight, len(column)),
     )
-    weights = check_weights(sample_weight, len(column))
-    return ScoreTable(members, check_numbers(scores, "y_score"), weights, classes)
+    return checked, check_numbers(scores, "y_score")
+
+
+def check_scores_of_models(
+    y_true: ArrayLike,
+    scores: Mapping[str, ArrayLike],
+    pos_label: object,
+    sample_weight: ArrayLike | None,
+    labels: ArrayLike | None = None,
+    *,
+    allows_multiclass: bool = False,
+) -> tuple[Labels, list[Array]]:
+    """Check each model's scores, keyed by the name that an error gives them."""
+    first_name, *other_names = scores
+    first = shaped(scores[first_name], first_name)
+    if not is_table(first, 3):
+        checked, column = check_binary(
+            y_true, first, pos_label, sample_weight, score_name=first_name
+        )
+        if labels is not None:
+            refuse_unknown_labels(checked.classes, check_class_order(labels), "y_true")
+        others = [check_scores(scores[n], checked.n_rows, n) for n in other_names]
+        return checked, [column, *others]
+
+    if not allows_multiclass:
+        raise ValueError(
+            "This is for one class against the rest. Pass that class's column."
+        )
+    if pos_label is not None:
+        raise refuse_together(
+            "pos_label", "a column of scores per class", "each is positive in turn"
+        )
+    checked, table = check_multiclass(y_true, first, labels, sample_weight)
+    others = [check_multiclass(y_true, scores[n], labels)[1] for n in other_names]
+    return checked, [table, *others]
 
 
 def refuse_misordered_columns(
@@ -105,7 +135,7 @@ def _plain_name(name: Any) -> str:
     return str(name).strip().casefold().removesuffix(".0")
 
 
-def check_multilabel(truth: Any, y_score: Any, sample_weight: Any) -> ScoreTable:
+def check_multilabel(truth: Any, y_score: Any) -> tuple[Array, Array]:
     """Check a table of 0 and 1, against scores of the same shape."""
     y_true = as_array(truth, "y_true")
     if (labels := list(column_names(truth))) != list(range(len(labels))):
@@ -124,12 +154,7 @@ def check_multilabel(truth: Any, y_score: Any, sample_weight: Any) -> ScoreTable
             f"y_score has shape {scores.shape}, but y_true has shape {y_true.shape}. "
             "With several labels per row they must be equal."
         )
-    return ScoreTable(
-        y_true == 1,
-        check_numbers(scores, "y_score"),
-        check_weights(sample_weight, len(y_true)),
-        list(range(y_true.shape[1])),
-    )
+    return y_true == 1, check_numbers(scores, "y_score")
 
 
 def shaped(values: Any, name: str) -> Any:

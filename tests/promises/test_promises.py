@@ -52,7 +52,7 @@ def test_what_release_one_stored_gains_what_it_can_and_says_what_it_lacks():
     assert load("small").expected_costs(X).shape == (60, 2)
     assert load("point").prevalence == exactly(0.1)
     for call in (model.report, lambda: load("row_costs").retune(max_positive_rate=0.1)):
-        with pytest.raises(ValueError, match="skroc 1.0.0"):
+        with pytest.raises(ValueError, match="stored without"):
             call()
 
 
@@ -115,7 +115,7 @@ def test_a_stored_report_opens_with_its_figures(path):
         has_limits = not path.stem.startswith("format2")
         for column in ("estimate", "low", "high") if has_limits else ("estimate",):
             assert table[column] == exactly(expected[column])
-        assert opened._contents.n_rows == pytest.approx(n_rows, rel=0.01)
+        assert opened._results.table.n_rows == pytest.approx(n_rows, rel=0.01)
         if len(opened.models) > 1:
             first, second = (
                 opened.interval(opened.measures[0], m) for m in opened.models[:2]

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 
+import skroc
 from skroc import CostSensitiveThresholdClassifier as Classifier
-from skroc import cv_report
+from skroc import ScoreColumn, cv_report
 from tests.helpers import binormal, exactly
 
 Y, SCORES = binormal(0, 200)
@@ -34,3 +36,25 @@ def test_sampling_weights_do_not_narrow_the_thresholds_interval(given):
     model = Classifier(GaussianNB()).fit(X, Y, sample_weight=np.full(200, 20))
     held_out = model.report(weight_type="sampling").interval("threshold")
     assert model.report(X, Y, **given).interval("threshold") == exactly(held_out)
+
+
+@pytest.mark.parametrize(
+    ("rate", "metric", "option"),
+    [("tpr", "tpr_at_fpr", "at_fpr"), ("specificity", "specificity_at_tpr", "at_tpr")],
+)
+def test_a_metric_never_takes_the_place_of_the_rules_own_rate(rate, metric, option):
+    model = Classifier(ScoreColumn(0), fn_cost=9).fit(X[::2], Y[::2])
+    report = model.report(X, Y, metric=rate, **{option: 0.3})
+    is_right = model.predict(X) == Y
+    of_rule = is_right[(rate == "tpr") == Y].mean()
+    of_curve = skroc.confidence_interval(Y, SCORES, metric=rate, **{option: 0.3})
+    assert report.interval(rate).estimate == exactly(of_rule)
+    assert report.interval(metric).estimate == exactly(of_curve.estimate)
+
+
+def test_the_methods_describe_the_fit_and_not_later_parameters():
+    model = Classifier(LogisticRegression(C=0.5)).fit(X, Y)
+    of_fit = model.report(metric="auc").methods()
+    model.set_params(cv=10, estimator__C=99, refit="ensemble")
+    assert "C=0.5" in of_fit
+    assert model.report(metric="auc").methods() == of_fit

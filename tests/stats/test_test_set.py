@@ -7,7 +7,7 @@ import skroc
 from skroc import compare, confidence_interval
 from skroc._roc.ranking_metrics import AUC
 from skroc._stats.bootstrap import Resampling, bootstrap
-from skroc._stats.ranked_sample import Scored
+from skroc._stats.design import Units
 from tests import oracles
 from tests.helpers import REFERENCE, S, Y, binormal, exactly, random_rows
 
@@ -239,7 +239,9 @@ def test_a_partial_auc_near_its_floor_has_a_modest_upper_limit(seed, shift):
 
 def test_the_bootstrap_tells_rows_apart_by_every_model():
     y, third = binormal(0, 200)
-    scored = Scored.checked(y, {"a": 0 * y, "b": y, "c": third}, None, None, None)
-    sample = scored.on_test_set(None, None).ranked(AUC())
-    draws = bootstrap(AUC(), sample, Resampling(300, 0, None, False))
+    is_positive, units = y == 1, Units.of(len(y), None, None)
+    curves = [AUC().rank(is_positive, scores, None) for scores in (0 * y, y, third)]
+    draws = bootstrap(
+        AUC(), is_positive, units, curves, Resampling(300, 0, None, False)
+    )
     assert draws[2].mean() == exactly(oracles.auc(y, third), 0.01)

@@ -5,29 +5,51 @@ import math
 import numpy as np
 
 from skroc._costs.cost_table import CostTable
-from skroc._costs.pricing import Decisions, reweight_to_prevalence
-from skroc._cv.held_out import held_out_of
+from skroc._costs.predictions import Predictions
+from skroc._costs.pricing import reweight_to_prevalence, weights_in_use
+from skroc._cv.response import score_units
 from skroc._plot.canvas import of_class
-from skroc._plot.rule import Plane, Regions, Zones
+from skroc._report.inputs import ReportInput
+from skroc._results.plot_data import Plane, Regions, RocPicture, Zones
+from skroc._roc.curve import curve_from_tally
+from skroc._roc.tally import count_scores
 from skroc._rules.abstention import doubts_of
 from skroc._rules.calibration import Calibrator
 from skroc._rules.definition import LeastCost, ScoreCuts
-from skroc._rules.fitted import Decider, FittedRule, fitted_of
+from skroc._rules.fitted import FittedClassifier, FittedRule
 from skroc._rules.policy import Policy
-from skroc._validation.arrays import Array, rescale_weights, weights_or_ones
+from skroc._validation.arrays import Array, weights_or_ones
 
 # Of each class. Enough for a steady histogram, and for a page's marks.
 _MOST_BINNED, _MOST_STORED = 20_000, 400
 
 
-def sketch_of(model: Decider, rows: Decisions, scores: Array) -> Zones | Regions | None:
+def roc_picture(classifier: FittedClassifier, rows: Predictions) -> RocPicture | None:
+    """Return the ROC curve of rows that all have outcomes, of both classes."""
+    labels = rows.labels
+    if labels.positive is None or not labels.codes.min() == 0 < labels.codes.max():
+        return None
+    tally = count_scores(labels.is_positive, rows.scores[0], labels.weights)
+    curve = curve_from_tally(tally, labels.classes, labels.classes[labels.positive])
+    name, sign = score_units(classifier.estimator)
+    threshold = classifier.rule.threshold
+    return RocPicture(curve, name, threshold and sign * threshold, sign > 0)
+
+
+def rule_picture(
+    model: FittedClassifier, inputs: ReportInput
+) -> Zones | Regions | None:
     """Return the picture for a report's page, if two dimensions can hold the rule."""
-    policy, kind, *_ = fitted_of(model)
-    if policy.abstains or isinstance(kind, ScoreCuts):
-        return zones_of(model, rows, scores)
+    policy, rows, prevalence = (
+        model.policy,
+        inputs.predictions,
+        inputs.design.prevalence,
+    )
+    if policy.abstains or isinstance(model.rule.kind, ScoreCuts):
+        return score_zones(model, rows, prevalence)
     if len(policy.classes) > 3:
         return None
-    regions = regions_of(model, rows, scores, _MOST_STORED)
+    regions = action_regions(model, rows, prevalence, _MOST_STORED)
     if not policy.is_flagging:
         return regions
     return regions._replace(
@@ -35,56 +57,65 @@ def sketch_of(model: Decider, rows: Decisions, scores: Array) -> Zones | Regions
     )
 
 
-def _shares(rows: Decisions) -> Array:
+def _shares(rows: Predictions, prevalence: float | None) -> Array:
     """Return the share of the rows that the first rule gives each action."""
-    weights = rows.weights
-    if rows.prevalence is not None:
-        weights = reweight_to_prevalence(
-            weights, rows.codes, rows.positive, rows.prevalence
-        )
-    actions = next(iter(rows.actions.values()))
-    totals = np.bincount(actions, rescale_weights(weights), len(rows.table.actions))
+    weights = weights_in_use(rows.labels, prevalence)
+    totals = np.bincount(rows.actions[0], weights, len(rows.costs.actions))
     return totals / totals.sum()
 
 
-def _sample(rows: Decisions, most: int) -> Array:
+def _sample(rows: Predictions, most: int) -> Array:
     """Draw up to so many rows of each class, from the commonest to the rarest."""
     rng, kept = np.random.default_rng(0), []
-    classes = (np.flatnonzero(rows.codes == k) for k in range(-1, len(rows.classes)))
+    classes = (
+        np.flatnonzero(rows.labels.codes == k)
+        for k in range(-1, len(rows.labels.classes))
+    )
     for own in sorted(classes, key=len, reverse=True):
         kept.append(own if len(own) <= most else rng.choice(own, most, replace=False))
     return np.concatenate(kept)
 
 
-def zones_of(model: Decider, rows: Decisions, scores: Array) -> Zones:
+def score_zones(
+    model: FittedClassifier, rows: Predictions, prevalence: float | None
+) -> Zones:
     """Lay out a rule of cuts on the score, or on the confidence among more classes."""
-    fitted = fitted_of(model)
+    fitted = model.rule
     policy, kind, definition = (
         fitted.policy,
         fitted.kind,
-        fitted.definition(model.estimator_),
+        model.definition,
     )
-    sizes, kept = _shares(rows).tolist(), _sample(rows, _MOST_BINNED)
-    rows, scores = rows.take(kept), scores[kept]
-    weights = weights_or_ones(rows.weights, len(rows.codes))
+    sizes, kept = _shares(rows, prevalence).tolist(), _sample(rows, _MOST_BINNED)
+    rows = rows.take(kept)
+    scores = rows.scores[0]
+    weights = weights_or_ones(rows.labels.weights, len(rows.labels.codes))
     if isinstance(kind, LeastCost):
         likeliest, doubts = doubts_of(policy, kind.risks, scores)
         score, values = "Probability of the likeliest class", 1 - doubts
-        sides, is_up = ["it is right", "it is wrong"], likeliest != rows.codes
+        sides, is_up = ["it is right", "it is wrong"], likeliest != rows.labels.codes
         cut = 1 - (kind.prices or [0])[-1]
         cuts = [cut if 0 < cut <= 1 else math.copysign(math.inf, cut - 1)]
         parts = [("undecided", sizes[-1], 1), ("decided", 1 - sizes[-1], 0)]
     else:
-        assert rows.positive is not None
+        assert rows.labels.positive is not None
         score, sign = definition.score, definition.sign
-        sides = [of_class(rows.classes[k]) for k in (1 - rows.positive, rows.positive)]
-        values, is_up = sign * scores.astype(float), rows.codes == rows.positive
+        sides = [
+            of_class(rows.labels.classes[k])
+            for k in (1 - rows.labels.positive, rows.labels.positive)
+        ]
+        values, is_up = (
+            sign * scores.astype(float),
+            rows.labels.codes == rows.labels.positive,
+        )
         cuts = [sign * threshold for threshold in kind.thresholds][::sign]
         named = _named_zones(policy, kind.actions)
         parts = [(name, sizes[a], look) for a, (name, look) in named.items()][::sign]
-    if rows.codes.min() < 0:  # with outcomes missing, the held-out rows are the foil
+    if (
+        rows.labels.codes.min() < 0
+    ):  # with outcomes missing, the held-out rows are the foil
         sides, is_up = ["", "these rows"], np.ones(len(values), dtype=bool)
-        if (held := held_out_of(model)) is not None and isinstance(kind, ScoreCuts):
+        if (held := model.held_out) is not None and isinstance(kind, ScoreCuts):
             before = reweight_to_prevalence(
                 held.weights, held.codes, held.positive, policy.prevalence
             )
@@ -119,25 +150,27 @@ def _named_zones(policy: Policy, actions: list[int]) -> dict[int, tuple[str, int
     return {action: named[action] for action in actions}
 
 
-def regions_of(model: Decider, rows: Decisions, scores: Array, most: int) -> Regions:
+def action_regions(
+    model: FittedClassifier, rows: Predictions, prevalence: float | None, most: int
+) -> Regions:
     """Lay out up to `most` rows of each class, with the region of each action."""
-    fitted, kept = fitted_of(model), _sample(rows, most)
-    some, definition = rows.take(kept), fitted.definition(model.estimator_)
+    fitted, kept = model.rule, _sample(rows, most)
+    some, definition = rows.take(kept), model.definition
     regions = Regions(
-        some.codes.astype(np.intp),
-        next(iter(some.actions.values())),
-        rows.classes,
-        rows.table.actions,
-        _shares(rows),
-        len(rows.codes),
-        definition.sign * scores[kept].astype(float),
+        some.labels.codes.astype(np.intp),
+        some.actions[0],
+        rows.labels.classes,
+        rows.costs.actions,
+        _shares(rows, prevalence),
+        len(rows.labels.codes),
+        definition.sign * some.scores[0].astype(float),
         definition.score,
     )
-    if rows.positive is None:
-        return _of_classes(regions, fitted, some.table)
-    if not some.table.varying:
-        return regions._replace(plane=Plane(fitted.kind, some.table, definition.sign))
-    return _against_amount(regions, fitted, some.table, definition.sign)
+    if rows.labels.positive is None:
+        return _of_classes(regions, fitted, some.costs)
+    if not some.costs.varying:
+        return regions._replace(plane=Plane(fitted.kind, some.costs, definition.sign))
+    return _against_amount(regions, fitted, some.costs, definition.sign)
 
 
 def _against_amount(

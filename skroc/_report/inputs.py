@@ -1,0 +1,170 @@
+"""What a call asks of a report, and all that the builder makes the report from."""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from skroc._costs.predictions import Predictions
+from skroc._cv.held_out import HeldOut
+from skroc._report.reference import HeldOutReference
+from skroc._roc.ranking_metrics import make_metrics
+from skroc._rules.fitted import FittedClassifier, FittedModel
+from skroc._stats.bootstrap import Resampling
+from skroc._stats.design import Design
+from skroc._stats.test_set import Procedure
+from skroc._validation.arrays import Array
+from skroc._validation.labels import needs_pos_label
+from skroc._validation.options import (
+    check_share,
+    check_target_prevalence,
+    refuse_together,
+)
+
+RowsKind: TypeAlias = Literal["given", "held out", "new", "training"]
+
+DEFAULT_METRICS = ("auc", "auk", "h_measure")
+# Beside decisions, "tpr" and "specificity" are the rule's own rates.
+_NAMES_BESIDE_DECISIONS = {"tpr": "tpr_at_fpr", "specificity": "specificity_at_tpr"}
+# Rows times draws that a fitted model's bootstrap may cost, within these many draws.
+_RESAMPLED_ROWS = 4_000_000
+_FEWEST_DRAWS, _MOST_DRAWS = 200, 2000
+
+
+class Correction(NamedTuple):
+    """Signed shares of rows and actions, which take a rule's optimism off its table."""
+
+    rows: Array
+    actions: Array
+    shares: Array
+
+
+class RiskCuts(NamedTuple):
+    """Where a report on risks cuts them."""
+
+    thresholds: list[float]  # rising, for the net benefit
+    grades: dict[Hashable, float]  # each with its highest risk
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportInput:
+    """The checked rows of a report, and the fitted models behind them, if any."""
+
+    title: str
+    predictions: Predictions  # of the design's rows
+    design: Design
+    procedures: Mapping[str, Procedure] = field(default_factory=dict)  # by metric
+    unprinted_metrics: Collection[str] = ()
+    method: str = "auto"  # of the intervals for decisions
+    risk_cuts: RiskCuts | None = None  # only `risk_report` has them
+    positive_name: str = "positive"
+    checksums: Array | None = None  # of scores that were too many to copy
+
+    # "given" rows come with their predictions. The other kinds belong to `models`.
+    rows: RowsKind = "given"
+    models: Mapping[Hashable, FittedModel] = field(default_factory=dict)
+    baselines: Mapping[Hashable, object] = field(default_factory=dict)
+    # The held-out scores, if each fold had a model of its own.
+    folds: list[HeldOut] = field(default_factory=list)
+    # By the index of each model that was validated. None if it has no optimism.
+    corrections: Mapping[int, Correction | None] = field(default_factory=dict)
+    has_sampled_fit: bool = False  # whether the weights of `fit` are sampling weights
+
+    @cached_property
+    def classifier(self) -> FittedClassifier | None:
+        """The one classifier that the report is about, if there is just one."""
+        models = list(self.models.values())
+        if len(models) == 1 and isinstance(models[0], FittedClassifier):
+            return models[0]
+        return None
+
+    @cached_property
+    def is_expected(self) -> bool:
+        """Whether some rows have no outcome, and count by their risks."""
+        return bool(self.predictions.labels.codes.min() < 0)
+
+    @cached_property
+    def reference(self) -> HeldOutReference | None:
+        """The classifier's held-out rows, as a yardstick for other rows."""
+        if self.classifier is None or self.rows == "held out":
+            return None
+        return HeldOutReference.of(self.classifier)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions:
+    """What a classifier's `report` and `cv_report` both take, as the user gave it."""
+
+    baseline: object
+    metric: str | Sequence[str] | None
+    metric_options: dict[str, Any]
+    by: Any
+    prevalence: float | str | None
+    weight_type: str | None
+    method: str
+    confidence_level: float
+
+    @property
+    def level(self) -> float:
+        """The checked confidence level."""
+        return check_share("confidence_level", self.confidence_level)
+
+    @property
+    def names_metrics(self) -> bool:
+        """Whether the user has asked for particular metrics."""
+        return self.metric is not None or bool(self.metric_options)
+
+    def target_prevalence(
+        self, positive: int | None, default: float | None
+    ) -> float | None:
+        """Return the prevalence to reweight the rows to, if any."""
+        prevalence = check_target_prevalence(self.prevalence, default)
+        if prevalence is not None and positive is None:
+            raise refuse_together(
+                "prevalence", "several classes", "no single one is positive"
+            )
+        return prevalence
+
+    def unprinted_metrics(self, predictions: Predictions) -> Collection[str]:
+        """Name the default metrics that would crowd a rule's table: all but the AUC."""
+        if predictions.has_decisions and not self.names_metrics:
+            return DEFAULT_METRICS[1:]
+        return ()
+
+    def procedures(
+        self, predictions: Predictions, prevalence: float | None
+    ) -> dict[str, Procedure]:
+        """Return seeded procedures, with as many draws as the rows can afford."""
+        labels = predictions.labels
+        n_draws = np.clip(_RESAMPLED_ROWS // labels.n_rows, _FEWEST_DRAWS, _MOST_DRAWS)
+        resampling = Resampling(int(n_draws), seed=0, n_jobs=None, verbose=False)
+        names = _default_metrics(predictions) if self.metric is None else self.metric
+
+        procedures = {}
+        for name, metric in make_metrics(names, self.metric_options).items():
+            if not (labels.is_positive_known or metric.is_full_auc):
+                raise ValueError(needs_pos_label(f"metric={name!r}", labels.classes))
+            if predictions.has_decisions:
+                name = _NAMES_BESIDE_DECISIONS.get(name, name)
+            metric = metric.at_prevalence(prevalence)
+            procedures[name] = Procedure(metric, "auto", self.level, resampling)
+
+        uses_prevalence = predictions.has_decisions or any(
+            procedure.metric.own_prevalence for procedure in procedures.values()
+        )
+        if prevalence is not None and not uses_prevalence:
+            raise refuse_together(
+                "prevalence", f"metric={self.metric!r}", "it does not depend on it"
+            )
+        return procedures
+
+
+def _default_metrics(predictions: Predictions) -> Sequence[str]:
+    """Leave out the AUK and H where a rule has no positive class."""
+    labels = predictions.labels
+    has_positive_class = labels.positive is not None and labels.is_positive_known
+    if predictions.has_decisions and not has_positive_class:
+        return ["auc"]
+    return DEFAULT_METRICS

@@ -1,0 +1,287 @@
+"""A report's table of estimates, by measure, model and segment."""
+
+import datetime
+import math
+import re
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+
+from skroc._persistence.records import stored_as
+from skroc._results.decisions import DecisionSection
+from skroc._results.expected import ExpectedSection
+from skroc._results.measure_key import MeasureKey
+from skroc._results.section import Section
+from skroc._roc.measures import ALIASES
+from skroc._stats.method_notes import MethodNote, taking_notes
+from skroc._stats.result_types import Interval
+from skroc._validation.arrays import Array, refuse_empty
+from skroc._validation.messages import listed
+from skroc._validation.options import check_choice
+
+# Text that sorts as time does, such as "2026-03" or "2026Q1".
+_PERIOD = re.compile(r"\d{4}[-/_ ]?(Q\d|[WM]?\d\d([-/]\d\d)?)")
+_NET_BENEFIT_NAME = re.compile(r"(net_benefit\w*)\[(\d*\.?\d+(e-\d+)?)\]")
+# The value of guessing, or of risks that are right, where a family has a fixed one.
+_REFERENCE_VALUES = {
+    "auk": 0.0,
+    "balanced_accuracy": 0.5,
+    "calibration_intercept": 0.0,
+    "calibration_slope": 1.0,
+    "h_measure": 0.0,
+    "kappa": 0.0,
+    "mcc": 0.0,
+    "net_benefit": 0.0,
+    "net_benefit_over_all": 0.0,
+    "youden": 0.0,
+}
+
+
+@stored_as("estimates of a measure")
+class Column(NamedTuple):
+    """One measure's part of the table, by model and by place."""
+
+    values: Array  # an `Interval`'s four fields, and then the apparent estimate
+    is_known: Array
+    notes: list[MethodNote]  # from the code that computed them
+
+
+@stored_as("estimate table")
+@dataclass(kw_only=True)
+class EstimateTable:
+    """Each estimate is computed by its section when first read, and then kept.
+
+    A *place* is 0 for all rows, or a segment's index plus 1.
+    """
+
+    models: list[Hashable]
+    segments: list[Hashable]
+    sections: list[Section]
+    n_rows: float  # that were observed
+    segment_sizes: Array | None
+    # The names of measures that would mislead here, each with the reason.
+    withheld: dict[str, str] = field(default_factory=dict)
+    # By default all of the sections'. They are stored, so no later release adds any.
+    measures: list[MeasureKey] = field(default_factory=list)
+    columns: dict[str, Column] = field(default_factory=dict)  # by the measure's name
+
+    def __post_init__(self) -> None:
+        # Expected estimates take over the keys of the observed ones they stand for.
+        sections = {key: section for section in self.sections for key in section.titles}
+        if not self.measures:
+            self.measures = [key for key in sections if key.name not in self.withheld]
+        self._sections = {key: sections[key] for key in self.measures}
+        self._keys = {key.name: key for key in self.measures}
+        if len(self._keys) < len(self.measures):
+            name = next(k.name for k in self.measures if self._keys[k.name] != k)
+            raise ValueError(
+                f"Two measures would both be named {name!r}. Rename the class, action "
+                "or grade that it holds."
+            )
+
+    def __contains__(self, measure: MeasureKey) -> bool:
+        return measure in self._sections
+
+    @property
+    def level(self) -> float:
+        """The confidence level."""
+        return self.sections[0].level
+
+    @property
+    def decisions(self) -> DecisionSection | None:
+        """The section on the models' decisions, if they made any."""
+        first = self.sections[0]
+        return first if isinstance(first, DecisionSection) else None
+
+    @cached_property
+    def is_expected(self) -> bool:
+        """Whether some rows have no outcome, and count by their risks."""
+        return any(isinstance(section, ExpectedSection) for section in self.sections)
+
+    @cached_property
+    def is_over_time(self) -> bool:
+        """Whether the segments follow one another in time."""
+        return len(self.segments) > 1 and all(map(self._is_time, self.segments))
+
+    def _is_time(self, segment: Hashable) -> bool:
+        if isinstance(segment, Real) and not isinstance(segment, bool):
+            return self.is_expected
+        if isinstance(segment, datetime.date) or type(segment).__name__ == "Period":
+            return True
+        return _PERIOD.fullmatch(str(segment)) is not None
+
+    def section(self, measure: MeasureKey) -> Section:
+        """Return the section that computes a measure."""
+        return self._sections[measure]
+
+    def title(self, measure: MeasureKey) -> str:
+        """Return a measure's name in words."""
+        return self.indented_title(measure).strip()
+
+    def indented_title(self, measure: MeasureKey) -> str:
+        """Return the title as a table prints it, indented below its action or grade."""
+        return self._sections[measure].titles[measure]
+
+    def shape(self, measure: MeasureKey) -> tuple[int, int]:
+        """Return how many models and places a measure has."""
+        section = self._sections[measure]
+        n_segments = len(self.segments) if section.has_segments else 0
+        return section.n_models, 1 + n_segments
+
+    def find_measure(self, name: str) -> MeasureKey:
+        """Return the measure that a user means, by any of its names."""
+        if isinstance(name, str) and name not in self._keys:
+            name = ALIASES.get(name, name)
+            if match := _NET_BENEFIT_NAME.fullmatch(name):  # as in [.20] for [0.2]
+                name = f"{match[1]}[{float(match[2]):.12g}]"
+        if isinstance(name, str) and name in self.withheld:
+            raise ValueError(self.withheld[name])
+        check_choice("measure", name, self._keys)
+        return self._keys[name]
+
+    def find_measures(self, names: str | Iterable[str]) -> list[MeasureKey]:
+        """Return the measures that a user means by one name or several."""
+        names = [names] if isinstance(names, str) else list(names)
+        refuse_empty("measures", len(names))
+        return [self.find_measure(name) for name in names]
+
+    def find_model(self, name: Hashable, measure: MeasureKey | None = None) -> int:
+        """Return a model's index. None is the first."""
+        index = 0 if name is None else _index_of("model", name, self.models)
+        if measure is not None and index >= self._sections[measure].n_models:
+            raise ValueError(
+                f"The model {name!r} has no {measure.name}: it is only decisions."
+            )
+        return index
+
+    def find_segment(
+        self, name: Hashable, measure: MeasureKey | None = None
+    ) -> int | None:
+        """Return a segment's index. None is all rows."""
+        if name is None:
+            return None
+        self.require_segments(measure)
+        return _index_of("segment", name, self.segments)
+
+    def require_segments(self, measure: MeasureKey | None = None) -> None:
+        """Refuse a question about segments that there are no estimates for."""
+        if not self.segments:
+            raise ValueError("This report has no segments. Make it with by=...")
+        if measure is not None and not self._sections[measure].has_segments:
+            raise ValueError(f"The {measure.name} is the same in every segment.")
+
+    def values(
+        self,
+        measure: MeasureKey,
+        models: Iterable[int] | None = None,
+        places: Iterable[int] | None = None,
+    ) -> Array:
+        """Return a `Column`'s values, of which at least those named are filled in."""
+        n_models, n_places = self.shape(measure)
+        if measure.name not in self.columns:
+            values = np.full((5, n_models, n_places), np.nan)
+            is_known = np.zeros((n_models, n_places), dtype=bool)
+            self.columns[measure.name] = Column(values, is_known, [])
+        wanted_models = np.arange(n_models) if models is None else np.unique([*models])
+        wanted = np.arange(n_places) if places is None else np.unique([*places])
+        # A section estimates either all rows or some segments, in one call.
+        self._fill(measure, wanted_models, wanted[wanted == 0])
+        self._fill(measure, wanted_models, wanted[wanted > 0])
+        return self.columns[measure.name].values
+
+    def _fill(self, measure: MeasureKey, models: Array, places: Array) -> None:
+        column = self.columns[measure.name]
+        is_missing = ~column.is_known[np.ix_(models, places)]
+        if not is_missing.any():
+            return
+        models = models[is_missing.any(axis=1)]
+        places = places[is_missing.any(axis=0)]
+        segments = places - 1 if places[0] else None
+        # An empty cell or a one-class segment makes NaN, which is the answer.
+        with taking_notes() as notes, np.errstate(all="ignore"):
+            estimates = self._sections[measure].estimates(measure, models, segments)
+        column.values[: len(estimates), models[:, None], places] = estimates
+        column.is_known[np.ix_(models, places)] = True
+        column.notes[:] = sorted(notes.union(column.notes))
+
+    def interval(
+        self, measure: MeasureKey, model: int = 0, segment: int | None = None
+    ) -> Interval:
+        """Return one estimate with its limits."""
+        return Interval(*self._cell(measure, model, segment)[:4])
+
+    def apparent(self, measure: MeasureKey, model: int, segment: int | None) -> float:
+        """Return one estimate before its optimism is taken off."""
+        return self._cell(measure, model, segment)[4]
+
+    def _cell(
+        self, measure: MeasureKey, model: int, segment: int | None
+    ) -> list[float]:
+        place = 0 if segment is None else segment + 1
+        return self.values(measure, [model], [place])[:, model, place].tolist()
+
+    def notes(self, measure: MeasureKey) -> list[MethodNote]:
+        """Return the steps of the method behind all of a measure's estimates."""
+        self.values(measure)
+        return self.columns[measure.name].notes
+
+    def has_apparent(self, measure: MeasureKey, model: int) -> bool:
+        """Tell whether an estimate is of a rule that was validated on these rows."""
+        decisions = self.decisions
+        if decisions is None or self._sections[measure] is not decisions:
+            return False
+        return decisions.has_apparent[model]
+
+    def is_share(self, measure: MeasureKey) -> bool:
+        """Tell whether a measure is a share of some rows, or of pairs of them."""
+        return self._sections[measure].is_share(measure)
+
+    def is_ratio(self, measure: MeasureKey) -> bool:
+        """Tell whether a measure is a ratio, for which 1 means no difference."""
+        return self._sections[measure].is_ratio(measure)
+
+    def chance(self, measure: MeasureKey) -> float:
+        """Return the value below which a score is perhaps reversed."""
+        return self._sections[measure].chance(measure)
+
+    def reference(self, measure: MeasureKey) -> float | None:
+        """Return the value of guessing, or of risks that are right, if there is one."""
+        if self.is_ratio(measure):
+            return 1.0
+        chance = self.chance(measure)
+        return (
+            chance if math.isfinite(chance) else _REFERENCE_VALUES.get(measure.family)
+        )
+
+    def confusion(
+        self, model: int, segment: int | None
+    ) -> dict[Hashable, dict[Hashable, float]]:
+        """Return the rows of each true class that got each action, as counted."""
+        decisions = self.decisions
+        if decisions is None:
+            raise ValueError("This report is of rankings, and so holds no decisions.")
+        counts = decisions.confusion(model, segment).tolist()
+        return {
+            label: dict(zip(decisions.actions, of_class, strict=True))
+            for label, of_class in zip(decisions.classes, counts, strict=True)
+        }
+
+
+def _index_of(what: str, name: object, names: list[Hashable]) -> int:
+    """Find a name. A date equals its midnight, and NumPy's times equal Python's."""
+    if isinstance(name, Hashable):
+        comparable = names if name in names else list(map(_as_datetime, names))
+        for spelling in (name, _as_datetime(name)):
+            if spelling in comparable:
+                return comparable.index(spelling)
+    raise ValueError(f"{what}={name!r} is not among this report's: {listed(names)}.")
+
+
+def _as_datetime(name: Hashable) -> Hashable:
+    if isinstance(name, np.datetime64) or type(name) is datetime.date:
+        return np.array(name, dtype="M8[us]").item()
+    return name
