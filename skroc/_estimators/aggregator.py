@@ -4,17 +4,17 @@ from __future__ import annotations  # keeps ArrayLike short in help()
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from itertools import compress, count
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.base import BaseEstimator
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
 from skroc._cv.fold_loop import Fold, require_one_response, score_fitted
-from skroc._cv.held_out import HeldOut, held_out_of
+from skroc._cv.held_out import HeldOut
 from skroc._cv.response import (
     MARGINS_FIRST,
     PROBABILITIES_FIRST,
@@ -25,25 +25,21 @@ from skroc._cv.response import (
 from skroc._cv.routing import find_groups, route
 from skroc._cv.splits import SplitFilter, keeping_groups_whole, last_window, make_splits
 from skroc._cv.wrapped_models import check_direction, check_searches, pos_label_of
-from skroc._estimators.base import CrossValidated, run_folds, split_rows
+from skroc._estimators.base import CrossValidated
 from skroc._estimators.curve_averaging import (
     METHODS,
     SHARED_THRESHOLD_METHODS,
-    average,
     average_classes,
-    fold_aucs,
+    average_folds,
+    warn_of_one_class_folds,
 )
+from skroc._persistence.records import State
 from skroc._plot.averaged_roc import AveragedROCDisplay
-from skroc._roc.curve import (
-    ROCCurve,
-    curve_against_rest,
-    curve_from_tally,
-    tally_of,
-    with_sign,
-)
+from skroc._plot.canvas import Axes
+from skroc._roc.curve import tally_of
 from skroc._roc.metric import Metric
 from skroc._roc.ranking_metrics import make_metric, named_options
-from skroc._roc.tally import Tally, running_share
+from skroc._roc.tally import running_share
 from skroc._rules.fitted import FitSetup
 from skroc._stats.cross_validated import (
     band_across_folds,
@@ -53,7 +49,6 @@ from skroc._stats.cross_validated import (
 from skroc._stats.result_types import Band, Comparison, Interval
 from skroc._validation.arrays import (
     Array,
-    apply_sign,
     as_array,
     as_column,
     check_scores,
@@ -72,15 +67,15 @@ from skroc._validation.labels import (
     refuse_twin_spellings,
     rows_by_group,
 )
-from skroc._validation.messages import listed, warn
+from skroc._validation.messages import listed
 from skroc._validation.options import (
     check_choice,
-    check_seed,
     check_share,
     is_number,
     refuse_together,
 )
 from skroc._validation.scores import check_multiclass, is_table
+from skroc._validation.types import Features, Label, Seed
 
 
 class ROCAggregator(CrossValidated):
@@ -175,15 +170,15 @@ class ROCAggregator(CrossValidated):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         *,
         method: str = "vertical",
-        cv: Any = 5,
-        groups: str | Callable[[Any], Any] | None = None,
-        pos_label: Any = None,
+        cv: object = 5,
+        groups: str | Callable[[Features], ArrayLike] | None = None,
+        pos_label: Label = None,
         response_method: str = "auto",
         weight_type: str | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -201,11 +196,11 @@ class ROCAggregator(CrossValidated):
     @computes_dask
     def fit(
         self,
-        X: Any,
+        X: Features,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
-        **params: Any,
+        **params: object,
     ) -> Self:
         """Cross-validate the model, and average its curves.
 
@@ -227,37 +222,31 @@ class ROCAggregator(CrossValidated):
         self
         """
         groups = find_groups(self.groups, X, groups)
-        target = check_target(X, y, sample_weight, groups)
+        labels = check_target(X, y, sample_weight, groups)
         check_model(self.estimator, self.response_method)
-        read = self._reader(target, self.estimator, y)
-        check_direction(self.estimator, read)
-        routed = route(self, target.weights, groups, params)
-        seed = check_seed(self.random_state)
-        watch = SplitFilter(self.estimator, target, ranks_each_class=True)
-        splits = split_rows(self, X, target, routed, seed)
-        splits, window = last_window(splits, target.n_rows)
-        folds = run_folds(self, X, target, watch.watching(splits), routed, read)
-        watch.report()
-        fitted = self._aggregate(
-            target,
-            folds,
-            read.positive,
-            watch.is_kept,
-            is_ordered=window is not None,
-            seed=seed,
-        )
-        return self._adopt(fitted)
+        reader = self._reader(labels, self.estimator, y)
+        check_direction(self.estimator, reader)
+        routed = route(self, labels.weights, groups, params)
+        task = self._fit_task(X, labels, routed, reader)
+
+        splits, window = last_window(task.split(), labels.n_rows)
+        usable = SplitFilter(self.estimator, labels, ranks_each_class=True)
+        folds = task.run_folds(usable.watching(splits))
+        usable.report()
+        by_name = _by_split(folds, usable.is_kept)
+        is_ordered = window is not None
+        return self._aggregate(labels, reader.positive, by_name, is_ordered, task.seed)
 
     @classmethod
     @computes_dask
     def from_cv_results(
         cls,
         cv_results: Mapping[str, Any],
-        X: Any,
+        X: Features,
         y: ArrayLike,
         *,
         method: str = "vertical",
-        pos_label: Any = None,
+        pos_label: Label = None,
         response_method: str = "auto",
         sample_weight: ArrayLike | None = None,
         weight_type: str | None = None,
@@ -278,10 +267,8 @@ class ROCAggregator(CrossValidated):
         -------
         ROCAggregator
         """
-        if not (
-            isinstance(cv_results, Mapping)
-            and {"estimator", "indices"} <= set(cv_results)
-        ):
+        keys = set(cv_results) if isinstance(cv_results, Mapping) else set()
+        if not {"estimator", "indices"} <= keys:
             raise ValueError(
                 "cv_results needs the keys 'estimator' and 'indices'. Call "
                 "cross_validate with return_estimator=True and return_indices=True."
@@ -292,29 +279,30 @@ class ROCAggregator(CrossValidated):
             response_method=response_method,
             weight_type=weight_type,
         )
-        target = check_target(X, y, sample_weight, groups)
+        labels = check_target(X, y, sample_weight, groups)
         models, indices = cv_results["estimator"], cv_results["indices"]
-        read = self._reader(target, models[0], y)
-        check_labels(models[0], read.classes)
-        check_direction(models[0], read)
+        reader = self._reader(labels, models[0], y)
+        check_labels(models[0], reader.classes)
+        check_direction(models[0], reader)
+
         pairs = zip(indices["train"], indices["test"], strict=True)
-        splits = make_splits(pairs, X, target.codes, {})
-        splits, window = last_window(splits, target.n_rows)
-        _refuse_unused_rows([*indices["train"], *indices["test"]], target.n_rows)
-        watch = SplitFilter(models[0], target, ranks_each_class=True)
-        kept = list(watch.watching(keeping_groups_whole(splits, target, groups)).pairs)
-        watch.report()
+        splits, window = last_window(
+            make_splits(pairs, X, labels.codes, {}), labels.n_rows
+        )
+        _refuse_unused_rows([*indices["train"], *indices["test"]], labels.n_rows)
+        splits = keeping_groups_whole(splits, labels, groups)
+        usable = SplitFilter(models[0], labels, ranks_each_class=True)
+        usable_pairs = list(usable.watching(splits).pairs)
+        usable.report()
+
         (X,) = indexable(X)
         folds = []
-        for model, (train, test) in zip(
-            compress(models, watch.is_kept), kept, strict=True
-        ):
-            check_searches(model, read)
-            folds.append(score_fitted(model, X, train, test, read))
-        fitted = self._aggregate(
-            target, folds, read.positive, watch.is_kept, is_ordered=window is not None
-        )
-        return self._adopt(fitted)
+        usable_models = compress(models, usable.is_kept)
+        for model, (train, test) in zip(usable_models, usable_pairs, strict=True):
+            check_searches(model, reader)
+            folds.append(score_fitted(model, X, train, test, reader))
+        by_name = _by_split(folds, usable.is_kept)
+        return self._aggregate(labels, reader.positive, by_name, window is not None)
 
     @classmethod
     @computes_dask
@@ -325,7 +313,7 @@ class ROCAggregator(CrossValidated):
         *,
         folds: ArrayLike,
         method: str = "vertical",
-        pos_label: Any = None,
+        pos_label: Label = None,
         sample_weight: ArrayLike | None = None,
         weight_type: str | None = None,
         groups: ArrayLike | None = None,
@@ -355,26 +343,31 @@ class ROCAggregator(CrossValidated):
         ROCAggregator
         """
         self = cls(method=method, pos_label=pos_label, weight_type=weight_type)
-        labels = as_column(y_true, "y_true")
-        target = check_target(labels, labels, sample_weight, groups, "y_true")
+        column = as_column(y_true, "y_true")
+        labels = check_target(column, column, sample_weight, groups, "y_true")
         if is_table(as_array(y_score, "y_score"), 3):
-            scores = check_multiclass(labels, y_score)[1]
+            _, scores = check_multiclass(column, y_score)
         else:
             advice = ", or pass a column of scores per class"
-            refuse_many_classes(target.classes, "y_true", advice)
-            scores = check_scores(y_score, len(labels))
-        numbers, names = encode_segments(folds, len(labels), name="folds")
-        scored = [Fold(rows, scores[rows], {}) for rows in rows_by_group(numbers)]
-        positive = self._reader(target, None, y_true).positive
-        is_scored = [True] * len(scored)
-        return self._adopt(self._aggregate(target, scored, positive, is_scored, names))
+            refuse_many_classes(labels.classes, "y_true", advice)
+            scores = check_scores(y_score, labels.n_rows)
+        fold_indices, names = encode_segments(folds, labels.n_rows, name="folds")
+        by_name = {
+            name: Fold(rows, scores[rows], {})
+            for name, rows in zip(names, rows_by_group(fold_indices), strict=True)
+        }
+        return self._aggregate(
+            labels, self._reader(labels, None, y_true).positive, by_name
+        )
 
     @property
-    def pos_label_(self) -> Any:
+    def pos_label_(self) -> Label:
         """The class that was taken as positive."""
         check_is_fitted(self)
-        held = self._held_out_
-        return None if held.positive is None else held.classes[held.positive]
+        held_out = self._held_out_
+        return (
+            None if held_out.positive is None else held_out.classes[held_out.positive]
+        )
 
     def confidence_interval(
         self,
@@ -412,8 +405,10 @@ class ROCAggregator(CrossValidated):
         -------
         Interval
         """
-        own = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
-        chosen = self._metric(metric, own | options)
+        named = named_options(
+            max_fpr, normalize, severity_ratio, cost_prior, prevalence
+        )
+        chosen = self._metric(metric, named | options)
         check_choice("method", method, ("auto", "influence"))
         if method == "influence" and not chosen.is_full_auc:
             raise refuse_together(
@@ -452,16 +447,18 @@ class ROCAggregator(CrossValidated):
         Returns
         -------
         Comparison
-            For this model less the other.
+            For this model minus the other.
         """
         if not isinstance(other, ROCAggregator):
             raise ValueError(
                 f"other must be a ROCAggregator; got {type(other).__name__}."
             )
-        own = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
-        chosen = self._metric(metric, own | options)
-        theirs = held_out_of(other)
-        assert theirs is not None
+        named = named_options(
+            max_fpr, normalize, severity_ratio, cost_prior, prevalence
+        )
+        chosen = self._metric(metric, named | options)
+        check_is_fitted(other)
+        theirs = other._held_out_
         if difference := self._held_out_.first_difference(theirs):
             raise ValueError(
                 f"The two aggregators were fitted with different {difference}, so they "
@@ -472,9 +469,11 @@ class ROCAggregator(CrossValidated):
         weight_type = shared_weight_type(
             [self.weight_type, other.weight_type], weight_type, theirs.weights
         )
-        return compare_across_folds(
-            chosen, self._held_out_, theirs, level, self._is_sampled(weight_type)
-        )[0]
+        is_sampled = self._is_sampled(weight_type)
+        comparison, _, _ = compare_across_folds(
+            chosen, self._held_out_, theirs, level, is_sampled
+        )
+        return comparison
 
     def band(
         self,
@@ -495,25 +494,30 @@ class ROCAggregator(CrossValidated):
         Band
         """
         check_is_fitted(self)
-        if (held := self._held_out_).positive is None:
+        held_out = self._held_out_
+        if held_out.positive is None:
             raise ValueError(
                 "A band is for one class against the rest. Use "
-                f"per_class_[label].band(), with one of {listed(held.classes)}."
+                f"per_class_[label].band(), with one of {listed(held_out.classes)}."
             )
         # Small folds flatten the ends of their average, which the pool does not.
-        pooled_fpr, pooled_tpr = running_share(held.tally().steps)
+        pooled_fpr, pooled_tpr = running_share(held_out.tally().steps)
         curves = [(self.fpr_, self.tpr_), (pooled_fpr, pooled_tpr)]
         return band_across_folds(
-            curves, held, confidence_level, simultaneous, self._is_sampled(weight_type)
+            curves,
+            held_out,
+            confidence_level,
+            simultaneous,
+            self._is_sampled(weight_type),
         )
 
     def plot(
         self,
         *,
-        ax: Any = None,
+        ax: Axes | None = None,
         name: str | None = None,
-        color: Any = None,
-        linestyle: Any = None,
+        color: object = None,
+        linestyle: object = None,
         band: Band | bool | None = None,
         show_folds: bool = True,
         interval: Interval | bool | None = False,
@@ -541,15 +545,15 @@ class ROCAggregator(CrossValidated):
             interval=interval,
         ).plot(ax)
 
-    def _reader(self, target: Labels, model: Any, y: Any) -> ScoreReader:
+    def _reader(
+        self, labels: Labels, model: BaseEstimator | None, y: ArrayLike
+    ) -> ScoreReader:
+        """Check the parameters, and settle which class's scores are read, and how."""
         check_choice("method", self.method, METHODS)
-        check_weight_type(
-            self.weight_type, target.weights if self.weight_type else None
-        )
-        classes = target.classes
+        if self.weight_type is not None:
+            check_weight_type(self.weight_type, labels.weights)
+        classes = labels.classes
         refuse_twin_spellings(classes, "y")
-        is_shared = self.method in SHARED_THRESHOLD_METHODS or len(classes) > 2
-        preferred = PROBABILITIES_FIRST if is_shared else MARGINS_FIRST
         if len(classes) > 2:
             if self.pos_label is not None:
                 raise refuse_together(
@@ -557,104 +561,94 @@ class ROCAggregator(CrossValidated):
                     f"the {len(classes)} classes {listed(classes)}",
                     "each gets its own curve, in per_class_",
                 )
-            return ScoreReader(classes, None, self.response_method, preferred)
+            return ScoreReader(classes, None, self.response_method, PROBABILITIES_FIRST)
+
         given = (
             pos_label_of(model, classes) if self.pos_label is None else self.pos_label
         )
         label = known_positive(classes, given)
         # scikit-learn's common checks fit on labels such as 1 and 2.
-        may_take_greater = (
-            model is not None and is_number(classes[1]) and not is_reordered(y, classes)
-        )
-        if label is None and not may_take_greater:
+        are_plain_numbers = is_number(classes[1]) and not is_reordered(y, classes)
+        if label is None and (model is None or not are_plain_numbers):
             raise ValueError(needs_pos_label("A ROC curve", classes))
         positive = 1 if label is None else classes.index(label)
+        shares_thresholds = self.method in SHARED_THRESHOLD_METHODS
+        preferred = PROBABILITIES_FIRST if shares_thresholds else MARGINS_FIRST
         return ScoreReader(classes, positive, self.response_method, preferred, label)
 
     def _aggregate(
         self,
-        target: Labels,
-        folds: Sequence[Fold],
+        labels: Labels,
         positive: int | None,
-        is_scored: list[bool],
-        names: list[Any] | None = None,
-        *,
+        by_name: Mapping[Label, Fold | None],
         is_ordered: bool = False,
         seed: int = 0,
-    ) -> dict[str, Any]:
-        """Return the fitted attributes. `folds` are those splits that `is_scored`."""
+    ) -> Self:
+        """Average the folds. One is None if its training rows lacked a class."""
+        folds = [fold for fold in by_name.values() if fold is not None]
         if self.method in SHARED_THRESHOLD_METHODS:
             require_one_response(folds, f"method={self.method!r}")
-        held = HeldOut.collect(target, positive, (fold[:2] for fold in folds))
-        held = held._replace(is_ordered=is_ordered)
-        signs: dict[Any, int | None] = {}
-        remaining = iter(folds)
-        for name, has_scores in zip(names or count(), is_scored, strict=False):
-            if not has_scores:
+        scored = [(fold.rows, fold.scores) for fold in folds]
+        held_out = HeldOut.collect(labels, positive, scored)._replace(
+            is_ordered=is_ordered
+        )
+
+        # The sign of each fold's scores. A fold whose rows all weigh 0 is none at all.
+        signs: dict[Label, int | None] = {}
+        for name, fold in by_name.items():
+            if fold is None:
                 signs[name] = None
-            elif len(target.with_weight((fold := next(remaining)).rows)):
-                signs[name] = fold.units[1]
-        setup = FitSetup.of(self.estimator, self.cv, target.groups is not None, seed)
-        fitted = self._describe(held, target.class_array, signs, setup)
-        n_lacking = int(np.isnan(fitted["fold_aucs_"]).sum()) - is_scored.count(False)
-        if n_lacking:
-            _warn_of_lacking_folds(n_lacking, len(signs), self.method)
-        return fitted | folds[0].features
+            elif len(labels.with_weight(fold.rows)):
+                _, signs[name] = fold.units
+        shared = {
+            "classes_": labels.class_array,
+            "fold_names_": list(signs),
+            "_setup_": FitSetup.of(
+                self.estimator, self.cv, labels.groups is not None, seed
+            ),
+        }
+        fitted = self._averaged(held_out, list(signs.values()), shared)
 
-    def _describe(
-        self,
-        held: HeldOut,
-        classes: Array,
-        signs: dict[Any, int | None],
-        setup: FitSetup,
-    ) -> dict[str, Any]:
-        """Return what follows from the held-out rows.
+        n_untrained = len(by_name) - len(folds)
+        if n_one_class := int(np.isnan(fitted["fold_aucs_"]).sum()) - n_untrained:
+            warn_of_one_class_folds(n_one_class, len(signs), self.method)
+        return self._adopt(fitted | folds[0].features)
 
-        `signs` has that of each fold's scores by its name, or None if it gave none.
-        """
-        places = [k for k, sign in enumerate(signs.values()) if sign is not None]
-        curves: list[ROCCurve | None] | None = None
-        per_class = None
-        if held.positive is None:
+    def _averaged(
+        self, held_out: HeldOut, signs: list[int | None], shared: State
+    ) -> State:
+        """Return the fitted attributes, beside those that all classes' curves share."""
+        curves, per_class = None, None
+        if held_out.positive is not None:
+            mean, curves, aucs = average_folds(held_out, signs, self.method)
+        else:
             per_class = {
-                label: copy.copy(self)._adopt(
-                    self._describe(side, classes, signs, setup)
-                )
-                for label, side in zip(held.classes, held.sides(), strict=True)
+                label: copy.copy(self)._adopt(self._averaged(side, signs, shared))
+                for label, side in zip(held_out.classes, held_out.sides(), strict=True)
             }
             parts = per_class.values()
             mean = average_classes(
-                [(p.fpr_, p.tpr_) for p in parts],
-                [[tally_of(p.curves_[k]) for k in places] for p in parts],
+                [(part.fpr_, part.tpr_) for part in parts],
+                [list(map(tally_of, filter(None, part.curves_))) for part in parts],
             )
             aucs = np.mean([part.fold_aucs_ for part in parts], axis=0)
-        else:
-            tallies = [fold.tally() for fold in held.folds()]
-            kept_signs = [sign for sign in signs.values() if sign is not None]
-            curves, aucs = [None] * len(signs), np.full(len(signs), np.nan)
-            for place, tally, sign in zip(places, tallies, kept_signs, strict=True):
-                curves[place] = with_sign(_curve_of(held, tally), sign)
-            aucs[places] = fold_aucs(tallies)
-            mean = average(tallies, self.method)
-            if mean.thresholds is not None:
-                mean = mean._replace(
-                    thresholds=apply_sign(mean.thresholds, kept_signs[0])
-                )
-        return {f"{name}_": value for name, value in mean._asdict().items()} | {
+        return shared | {
+            "fpr_": mean.fpr,
+            "tpr_": mean.tpr,
+            "fpr_std_": mean.fpr_std,
+            "tpr_std_": mean.tpr_std,
+            "thresholds_": mean.thresholds,
             "auc_": float(np.trapezoid(mean.tpr, mean.fpr)),
             "fold_aucs_": aucs,
-            "fold_names_": list(signs),
             "curves_": curves,
             "per_class_": per_class,
-            "classes_": classes,
-            "_held_out_": held,
-            "_setup_": setup,
+            "_held_out_": held_out,
         }
 
     def _metric(self, name: str, arguments: Mapping[str, Any]) -> Metric:
         check_is_fitted(self)
-        metric, held = make_metric(name, **arguments), self._held_out_
-        if metric.own_prevalence and held.positive is None:
+        metric = make_metric(name, **arguments)
+        if metric.own_prevalence and self._held_out_.positive is None:
             raise refuse_together(
                 "prevalence", "several classes", "each has its own share"
             )
@@ -670,35 +664,18 @@ class ROCAggregator(CrossValidated):
 AveragedROCDisplay._aggregator_class = ROCAggregator
 
 
-def _curve_of(held: HeldOut, tally: Tally) -> ROCCurve:
-    assert held.positive is not None
-    label, counts_rows = held.classes[held.positive], held.weights is None
-    if len(held.classes) > 2:
-        return curve_against_rest(tally, label, counts_rows=counts_rows)
-    return curve_from_tally(tally, held.classes, label, counts_rows=counts_rows)
+def _by_split(folds: list[Fold], is_kept: list[bool]) -> dict[Label, Fold | None]:
+    """Number the splits, of which those that were left out have no fold."""
+    remaining = iter(folds)
+    return {
+        index: next(remaining) if kept else None for index, kept in enumerate(is_kept)
+    }
 
 
-def _refuse_unused_rows(parts: Sequence[Any], n_rows: int) -> None:
+def _refuse_unused_rows(parts: Sequence[Array], n_rows: int) -> None:
     used = np.bincount(np.concatenate(parts))
     if used.all() and len(used) < n_rows:
         raise ValueError(
             f"cv_results covers only the first {len(used):,} of the {n_rows:,} rows. "
             "Pass the very X and y that cross_validate was given."
         )
-
-
-def _warn_of_lacking_folds(n_lacking: int, n_folds: int, method: str) -> None:
-    fate = "still count in the rates that they have"
-    if 2 * n_lacking > n_folds:
-        fate += (
-            ". With folds this small, as in leave-one-out, the pooled curve has a "
-            "downward bias that can be severe, since each model sees fewer rows of "
-            "the very class that it is tested on"
-        )
-    if method not in SHARED_THRESHOLD_METHODS:
-        fate = "are left out of the average"
-    warn(
-        f"{n_lacking} of {n_folds} folds hold only one class of a curve's two. They "
-        f"are NaN in fold_aucs_, and {fate}. Stratified folds avoid this.",
-        UndefinedMetricWarning,
-    )

@@ -1,8 +1,11 @@
-"""What all the estimators have in common."""
+"""What the three estimators share: storing, routing, and the task of one `fit`."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
 
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
@@ -13,20 +16,22 @@ from skroc._cv.held_out import HeldOut
 from skroc._cv.response import ScoreReader, training_labels
 from skroc._cv.routing import RoutedParams, make_router
 from skroc._cv.splits import Splits, keeping_groups_whole, make_splits, make_splitter
-from skroc._persistence.records import PublicKind, dump_state, load_state
+from skroc._persistence.records import PublicKind, State, dump_state, load_state
 from skroc._rules.fitted import FitSetup, FittedModel
+from skroc._validation.arrays import Array
 from skroc._validation.labels import Labels
-from skroc._validation.options import check_verbose
+from skroc._validation.options import check_seed, check_verbose
+from skroc._validation.types import Features, Seed
 
 
 class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """An estimator that learns from a wrapped model's out-of-fold scores."""
 
-    estimator: Any
-    cv: Any
-    groups: Any
+    estimator: BaseEstimator
+    cv: object
+    groups: str | Callable[[Features], ArrayLike] | None
     weight_type: str | None
-    random_state: Any
+    random_state: Seed
     n_jobs: int | None
     verbose: int
     _setup_: FitSetup
@@ -46,6 +51,21 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         """
         return make_router(self)
 
+    def _fit_task(
+        self, X: Features, labels: Labels, routed: RoutedParams, reader: ScoreReader
+    ) -> "FitTask":
+        return FitTask(
+            estimator=self.estimator,
+            cv=self.cv,
+            X=X,
+            labels=labels,
+            routed=routed,
+            reader=reader,
+            seed=check_seed(self.random_state),
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+        )
+
     def _snapshot(self) -> FittedModel:
         """Return what reports and plots read. See `fitted_model_of`."""
         check_is_fitted(self)
@@ -53,18 +73,18 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             setup=self._setup_, held_out=self._held_out_, weight_type=self.weight_type
         )
 
-    def _adopt(self, fitted: dict[str, Any]) -> Self:
+    def _adopt(self, fitted: State) -> Self:
         """Swap in a whole fit at once, so that a failure cannot leave half of one."""
-        kept = {
+        parameters = {
             name: value for name, value in vars(self).items() if not name.endswith("_")
         }
-        self.__dict__ = {**kept, **fitted}
+        self.__dict__ = parameters | fitted
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> State:
         return dump_state(self._stored_as, super().__getstate__())
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: State) -> None:
         super().__setstate__(load_state(self._stored_as, state))
 
     def __sklearn_tags__(self) -> Tags:
@@ -76,32 +96,45 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def split_rows(
-    owner: CrossValidated, X: Any, target: Labels, routed: RoutedParams, seed: int
-) -> Splits:
-    """Make an estimator's splits."""
-    splitter = make_splitter(owner.cv, grouped="groups" in routed.split, seed=seed)
-    splits = make_splits(splitter, X, target.y, routed.split)
-    return keeping_groups_whole(splits, target, routed.split.get("groups"))
+@dataclass(frozen=True, kw_only=True)
+class FitTask:
+    """One call of `fit`, checked: the model, the rows, and how scores are read."""
 
+    estimator: BaseEstimator
+    cv: object
+    X: Features
+    labels: Labels
+    routed: RoutedParams
+    reader: ScoreReader
+    seed: int
+    n_jobs: int | None
+    verbose: int
 
-def run_folds(
-    owner: CrossValidated,
-    X: Any,
-    target: Labels,
-    splits: Splits,
-    routed: RoutedParams,
-    read: ScoreReader,
-    **kept: Any,
-) -> list[Fold]:
-    """Fit and score an estimator's model on each split."""
-    return score_folds(
-        partial(fit_and_score, read=read, **kept),
-        owner.estimator,
-        X,
-        training_labels(owner.estimator, target, read.positive),
-        splits,
-        routed.fit,
-        n_jobs=owner.n_jobs,
-        verbose=check_verbose(owner.verbose),
-    )
+    def setup(self) -> FitSetup:
+        """Describe this fit, for the methods of later reports."""
+        has_groups = self.labels.groups is not None
+        return FitSetup.of(self.estimator, self.cv, has_groups, self.seed)
+
+    def training_labels(self) -> Array:
+        """Return y as the model can learn from it."""
+        return training_labels(self.estimator, self.labels, self.reader.positive)
+
+    def split(self) -> Splits:
+        """Make the splits, none of which may part a group."""
+        params = self.routed.split
+        splitter = make_splitter(self.cv, grouped="groups" in params, seed=self.seed)
+        splits = make_splits(splitter, self.X, self.labels.y, params)
+        return keeping_groups_whole(splits, self.labels, params.get("groups"))
+
+    def run_folds(self, splits: Splits, **options: Any) -> list[Fold]:
+        """Fit and score the model on each split. `options` go to `fit_and_score`."""
+        return score_folds(
+            partial(fit_and_score, read=self.reader, **options),
+            self.estimator,
+            self.X,
+            self.training_labels(),
+            splits,
+            self.routed.fit,
+            n_jobs=self.n_jobs,
+            verbose=check_verbose(self.verbose),
+        )

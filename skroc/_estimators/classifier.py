@@ -23,6 +23,7 @@ from skroc._cv.routing import find_groups, route
 from skroc._cv.wrapped_models import check_direction, pos_label_of
 from skroc._estimators.base import CrossValidated
 from skroc._estimators.training import check_refit, gather_evidence, train
+from skroc._persistence.records import State
 from skroc._report.held_out import report_on_held_out
 from skroc._report.inputs import ReportOptions
 from skroc._report.new_rows import report_on_new_rows
@@ -30,7 +31,6 @@ from skroc._report.report import Report
 from skroc._roc.curve import ROCCurve
 from skroc._rules.evidence import Evidence
 from skroc._rules.fitted import (
-    FitSetup,
     FittedClassifier,
     FittedRule,
     fingerprint_of,
@@ -49,13 +49,13 @@ from skroc._validation.labels import (
     refuse_twin_spellings,
 )
 from skroc._validation.messages import listed, warn
-from skroc._validation.options import check_choice, check_flag, check_seed
+from skroc._validation.options import check_choice, check_flag
+from skroc._validation.types import Features, Label
 
 
-def _model_has(name: str) -> Any:
-    return available_if(
-        lambda self: hasattr(getattr(self, "estimator_", self.estimator), name)
-    )
+def _has_probabilities(classifier: DecisionClassifier) -> bool:
+    model = getattr(classifier, "estimator_", classifier.estimator)
+    return hasattr(model, "predict_proba")
 
 
 class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
@@ -63,6 +63,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
 
     response_method: str
     confidence_level: float | None
+    refit: bool | str
     store_curve: bool
     _evidence_: Evidence | None
 
@@ -88,7 +89,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         )
 
     def _policy(
-        self, params: dict[str, Any], classes: list[Any], arrays: Collection[str]
+        self, params: dict[str, Any], classes: list[Label], arrays: Collection[str]
     ) -> Policy:
         """Check the parameters. `arrays` names the costs that come with the rows."""
         raise NotImplementedError
@@ -101,113 +102,125 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
 
     def _fit(
         self,
-        X: Any,
+        X: Features,
         y: ArrayLike,
         sample_weight: ArrayLike | None,
-        groups: Any,
-        arrays: dict[str, Any],
-        params: dict[str, Any],
+        groups: ArrayLike | None,
+        arrays: dict[str, ArrayLike],
+        params: dict[str, object],
     ) -> Self:
+        """Check the input, train the model, and choose the rule on held-out scores."""
         groups = find_groups(self.groups, X, groups)
-        target = check_target(X, y, sample_weight, groups)
+        labels = check_target(X, y, sample_weight, groups)
         _warn_if_column(y)
-        policy = self._check_policy(target.class_array, arrays)
-        costs = policy.table.replaced(arrays, policy.positive).read(X, target.n_rows)
+        policy = self._check_policy(labels.class_array, arrays)
+        costs = policy.table.replaced(arrays, policy.positive).read(X, labels.n_rows)
         costs.refuse_doubtful_cells(policy.classes)
-        refuse_misread_matrix(vars(self).get("cost_matrix"), y, policy.classes)
+        refuse_misread_matrix(getattr(self, "cost_matrix", None), y, policy.classes)
         refuse_twin_spellings(policy.classes, "y")
-        is_sampled = self._is_sampled(target.weights)
-        check_model(self.estimator, self.response_method)
-        routed = route(self, target.weights, groups, params, **arrays)
-        seed = check_seed(self.random_state)
-        read = ScoreReader(
-            policy.classes,
-            policy.positive,
-            self.response_method,
-            PROBABILITIES_FIRST,
-            policy.pos_label,
-        )
-        check_direction(self.estimator, read)
+        is_sampled = self._is_sampled(labels.weights)
 
-        needs_folds = policy.method != "bayes"
-        trained = train(self, X, target, routed, read, needs_folds, seed)
-        evidence = gather_evidence(trained, X, target, routed, read, seed, is_sampled)
-        model, held, kernel, *_ = trained
-        held = held and held.with_costs(policy.table, costs)
-        decided = fit_rule(
+        check_model(self.estimator, self.response_method)
+        routed = route(self, labels.weights, groups, params, **arrays)
+        reader = ScoreReader(
+            classes=policy.classes,
+            positive=policy.positive,
+            response_method=self.response_method,
+            preferred=PROBABILITIES_FIRST,
+            pos_label=policy.pos_label,
+        )
+        task = self._fit_task(X, labels, routed, reader)
+        check_direction(self.estimator, reader)
+        trained = train(task, self.refit, needs_folds=policy.method != "bayes")
+
+        evidence = gather_evidence(task, trained, is_sampled=is_sampled)
+        held_out = trained.held_out
+        if held_out is not None:
+            held_out = held_out.with_costs(policy.table, costs)
+        of_rule = fit_rule(
             policy,
             evidence,
-            held,
+            held_out,
             self.store_curve,
             columns=list(column_names(X)),
-            kernel=kernel,
-            n_rows=target.n_rows,
-            fingerprint=fingerprint_of(X, target.codes),
+            kernel=trained.kernel_columns,
+            n_rows=labels.n_rows,
+            fingerprint=fingerprint_of(X, labels.codes),
         )
-        fitted = {
-            "estimator_": model,
-            "classes_": target.class_array,
-            "_setup_": FitSetup.of(self.estimator, self.cv, groups is not None, seed),
+        of_model = {
+            "estimator_": trained.model,
+            "classes_": labels.class_array,
+            "_setup_": task.setup(),
+            **feature_attributes(trained.model),
         }
-        return self._adopt_rule(fitted | feature_attributes(model) | decided, evidence)
+        return self._adopt_rule(of_model | of_rule, evidence)
 
     def _retune(
         self,
         params: dict[str, Any],
-        X: Any = None,
+        X: Features = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        fitted = self._fitted_rule
-        if others := set(params) - {*self._tunable, "store_curve"}:
+        """Return a copy whose rule is chosen again, on the evidence that was kept."""
+        rule = self._fitted_rule
+        if untunable := set(params) - {*self._tunable, "store_curve"}:
             raise ValueError(
-                f"retune cannot change {listed(sorted(others))}, only "
+                f"retune cannot change {listed(sorted(untunable))}, only "
                 f"{', '.join(self._tunable)} and store_curve. For the rest, use "
                 "set_params and fit."
             )
         if self._evidence_ is None:
             raise ValueError("retune needs a model fitted with store_curve=True.")
-        given = {
-            name: params.pop(name)
-            for name in fitted.array_costs
-            if X is not None and np.ndim(params.get(name, 0))
-        }
+
+        # An array beside X holds those rows' costs, and is no new parameter.
+        costs_of_rows = {}
+        for name in rule.array_costs:
+            if X is not None and np.ndim(params.get(name, 0)):
+                costs_of_rows[name] = params.pop(name)
         tuned = copy.copy(self).set_params(estimator=clone(self.estimator), **params)
-        arrays = dict.fromkeys(
-            name for name in fitted.array_costs if name not in params
-        )
-        policy = tuned._check_policy(self.classes_, arrays)
-        for name, source in policy.table.varying.values():
-            if isinstance(source, str) and fitted.columns is not None:
-                require_column(fitted.columns, source, name)
-        if policy.positive != fitted.policy.positive:
-            raise ValueError("pos_label was changed after fit. Fit again.")
+        array_costs = [name for name in rule.array_costs if name not in params]
+        policy = tuned._check_new_policy(array_costs)
+
         # A function that is passed again may return other amounts than it did.
-        sources = [*costs_among(params).values()]
+        new_sources = list(costs_among(params).values())
         if params.get("cost_matrix") is not None:
-            sources += [source for _, source in policy.table.varying.values()]
-        if (held := self._held_out_) is not None:
-            tuned._is_sampled(held.weights)
-            held = held.without_amounts_of(sources)
-        recent = self._evidence_.recent
-        recent = recent and recent.without_amounts_of(sources)
+            new_sources += [source for _, source in policy.table.varying.values()]
+        held_out, recent = self._held_out_, self._evidence_.recent
+        if held_out is not None:
+            tuned._is_sampled(held_out.weights)  # a new guarantee needs `weight_type`
+            held_out = held_out.without_amounts_of(new_sources)
         if X is not None:
             recent = recent_rows(
-                fitted, policy, self.estimator_, X, sample_weight, given
+                rule, policy, self.estimator_, X, sample_weight, costs_of_rows
             )
-        evidence = self._evidence_._replace(
-            recent=recent and recent.keeping_costs(policy.table)
-        )
-        decided = fit_rule(
-            policy, evidence, held, tuned.store_curve, **fitted.of_rows()
-        )
-        return tuned._adopt_rule(vars(tuned) | decided, evidence)
+        elif recent is not None:
+            recent = recent.without_amounts_of(new_sources)
+        if recent is not None:
+            recent = recent.keeping_costs(policy.table)
 
-    def _adopt_rule(self, attributes: dict[str, Any], evidence: Evidence) -> Self:
-        own = self._rule_attributes(attributes["_fitted_"], evidence)
-        return self._adopt(attributes | own)
+        evidence = self._evidence_._replace(recent=recent)
+        of_rule = fit_rule(
+            policy, evidence, held_out, tuned.store_curve, **rule.of_rows()
+        )
+        return tuned._adopt_rule(vars(tuned) | of_rule, evidence)
+
+    def _check_new_policy(self, array_costs: Collection[str]) -> Policy:
+        """Check a fitted copy's new parameters against what it was fitted on."""
+        rule = self._fitted_rule
+        policy = self._check_policy(self.classes_, array_costs)
+        for name, source in policy.table.varying.values():
+            if isinstance(source, str) and rule.columns is not None:
+                require_column(rule.columns, source, name)
+        if policy.positive != rule.policy.positive:
+            raise ValueError("pos_label was changed after fit. Fit again.")
+        return policy
+
+    def _adopt_rule(self, attributes: State, evidence: Evidence) -> Self:
+        of_subclass = self._rule_attributes(attributes["_fitted_"], evidence)
+        return self._adopt(attributes | of_subclass)
 
     @computes_dask
-    def predict_risk(self, X: Any) -> Array:
+    def predict_risk(self, X: Features) -> Array:
         """Return each class's probability, calibrated out of fold.
 
         They are at `prevalence` if that is set. With ``method="bayes"`` they are the
@@ -227,28 +240,28 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         scores = fitted.scores(self.estimator_, X)
         return fitted.least_cost().risks.reweighted(scores, fitted.policy.prevalence)
 
-    @_model_has("predict_proba")  # type: ignore[untyped-decorator]
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     @computes_dask
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Features) -> Array:
         """Return the wrapped model's probabilities for X, unchanged."""
         fitted = self._fitted_rule
-        own = kernel_columns(X, fitted.kernel, fitted.n_rows)
-        return self.estimator_.predict_proba(own)
+        model_input = kernel_columns(X, fitted.kernel, fitted.n_rows)
+        return self.estimator_.predict_proba(model_input)
 
     @computes_dask
     def report(
         self,
-        X: Any = None,
+        X: Features = None,
         y: ArrayLike | None = None,
         *,
         missing: str = "raise",
-        baseline: Any = None,
+        baseline: object = None,
         metric: str | Sequence[str] | None = None,
-        by: Any = None,
+        by: object = None,
         prevalence: float | str | None = None,
         sample_weight: ArrayLike | None = None,
         weight_type: str | None = None,
-        groups: Any = None,
+        groups: object = None,
         method: str = "auto",
         confidence_level: float = 0.95,
         fp_cost: ArrayLike | None = None,
@@ -264,8 +277,8 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         its ``alerts`` name broken limits, shifted scores and risks that are wrong.
 
         Without rows, it needs no test set and no further fit: it takes the rule's
-        figures on the held-out scores, less their optimism. Those scores are the folds'
-        models', which saw fewer rows than the final one, so it errs on the cautious
+        figures on the held-out scores, minus their optimism. Those scores come from
+        models that saw fewer rows than the final one, so it errs on the cautious
         side, and more so for an ensemble.
 
         Parameters
@@ -280,12 +293,13 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
             classifier with the same splits, such as one from :meth:`retune`.
         metric : str or list of str, optional
             The metrics of the ranking, as in :func:`confidence_interval`. By default
-            the AUC, AUK and H.
+            the AUC, AUK and H. Beside the rule's own rates, ``"tpr"`` and
+            ``"specificity"`` are named ``tpr_at_fpr`` and ``specificity_at_tpr``.
         by : array-like, optional
             Each row's segment. With X, this and `baseline` and `groups` may also be the
             name of a column, or a function of X.
         prevalence : float or "observed", optional
-            The share of positives to restate the rows at. ``"observed"`` leaves them
+            The share of positives to reweight the rows to. ``"observed"`` leaves them
             as they are. The held-out rows are by default at the model's own
             `prevalence`. If it has one, a test set needs this argument.
         sample_weight, groups, fp_cost, fn_cost, tp_cost, tn_cost : array-like, optional
@@ -315,9 +329,10 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
                 "set, X alone for rows without outcomes, or neither for the held-out "
                 "rows."
             )
-        if (policy := self._fitted_rule.policy).has_sides:
+        policy = self._fitted_rule.policy
+        if policy.has_sides:
             policy.require_positive("A report")
-        request = ReportOptions(
+        report_options = ReportOptions(
             baseline=baseline,
             metric=metric,
             metric_options=options,
@@ -329,9 +344,16 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         )
         of_rows = {"sample_weight": sample_weight, "groups": groups} | arrays
         if X is not None:
-            expects = y is None or missing == "expected"
+            expects_missing = y is None or missing == "expected"
             return report_on_new_rows(
-                self._snapshot(), X, y, sample_weight, groups, arrays, request, expects
+                self._snapshot(),
+                X,
+                y,
+                sample_weight,
+                groups,
+                arrays,
+                report_options,
+                expects_missing,
             )
         if unused := [name for name, value in of_rows.items() if value is not None]:
             raise ValueError(
@@ -339,7 +361,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
                 "of fit."
             )
         title = "The rule, validated on held-out rows"
-        return report_on_held_out({"model": self._snapshot()}, title, request)
+        return report_on_held_out({"model": self._snapshot()}, title, report_options)
 
     @property
     def curve_(self) -> ROCCurve | None:
@@ -356,11 +378,9 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
     def actions_(self) -> Array:
         """What `predict` returns."""
         policy = self._fitted_rule.policy
-        return (
-            self.classes_
-            if policy.table.actions == policy.classes
-            else label_array(policy.table.actions)
-        )
+        if policy.table.actions == policy.classes:
+            return self.classes_
+        return label_array(policy.table.actions)
 
     def __skroc_display__(self) -> dict[str, Any]:
         """Tell a display's `from_estimator` how this model decides."""
@@ -370,34 +390,40 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
 
     def _check_policy(self, classes: Array, arrays: Collection[str]) -> Policy:
         check_flag("store_curve", self.store_curve)
-        params, labels = self.get_params(deep=False), classes.tolist()
+        params = self.get_params(deep=False)
+        labels = classes.tolist()
         if params["pos_label"] is None and len(labels) == 2:
             params["pos_label"] = pos_label_of(self.estimator, labels)
         policy = self._policy(params, labels, arrays)
-        check_refit(self, policy.method)
+        check_refit(self.refit, self.estimator, policy.method)
         return policy
 
     def _is_sampled(self, weights: Array | None) -> bool:
         """Read `weight_type`. Without it, only a guarantee needs to know."""
-        is_needed = self.weight_type is not None or self.confidence_level is not None
-        purpose = (
-            "confidence_level" if self.weight_type is None else "weight_type='counts'"
-        )
-        return is_needed and check_weight_type(
-            self.weight_type, weights, purpose=purpose
-        )
+        if self.weight_type is not None:
+            return check_weight_type(
+                self.weight_type, weights, purpose="weight_type='counts'"
+            )
+        if self.confidence_level is not None:
+            return check_weight_type(None, weights, purpose="confidence_level")
+        return False
 
     def _predictions(
-        self, X: Any, y: Any, weights: Any, arrays: dict[str, Any]
+        self,
+        X: Features,
+        y: ArrayLike,
+        weights: ArrayLike | None,
+        arrays: dict[str, ArrayLike],
     ) -> Predictions:
         fitted = self._fitted_rule
         scores = fitted.scores(self.estimator_, X)
         return fitted.predictions_for(scores, X, y, weights, arrays)
 
 
-def _warn_if_column(y: Any) -> None:
+def _warn_if_column(y: ArrayLike) -> None:
     """Warn as scikit-learn's conventions demand. The result is the same."""
-    if len(getattr(y, "shape", None) or np.asarray(y, dtype=object).shape) == 2:
+    shape = getattr(y, "shape", None) or np.asarray(y, dtype=object).shape
+    if len(shape) == 2:
         warn(
             "A column-vector y was passed when a 1d array was expected. It is read as "
             "one label per row.",

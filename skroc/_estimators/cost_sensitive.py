@@ -3,12 +3,13 @@
 from __future__ import annotations  # keeps ArrayLike short in help()
 
 import copy
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sized
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
@@ -25,9 +26,11 @@ from skroc._costs.predictions import Predictions
 from skroc._costs.pricing import mean_costs, weights_in_use
 from skroc._cv.response import score_units
 from skroc._estimators.classifier import DecisionClassifier
+from skroc._estimators.rule_plots import draw_actions, draw_threshold
+from skroc._persistence.records import State
+from skroc._plot.canvas import Axes
 from skroc._plot.rule import ActionDisplay
 from skroc._plot.threshold import DecisionDisplay
-from skroc._report.pictures import action_regions
 from skroc._roc.operating_point import Cuts, Objective, OperatingPoint, gains
 from skroc._roc.tally import Tally
 from skroc._rules.choose import given_cut
@@ -49,23 +52,24 @@ from skroc._validation.options import (
     refuse_together,
     require_target_prevalence,
 )
+from skroc._validation.types import CostMatrix, Features, Label, Seed
 
 _COST_REQUESTS = dict.fromkeys(DEFAULT_COSTS, True)
 
-_MOST_DOTS = 2000  # of each class
 
-
-def _has_one_threshold(self: Any) -> bool:
+def _has_one_threshold(classifier: CostSensitiveThresholdClassifier) -> bool:
     """Answer alike before and after `fit`, since wrappers ask at both times."""
-    if "_fitted_" in vars(self):
-        return self._fitted_rule.cut is not None
-    if not all(map(is_fixed, costs_among(vars(self)).values())):
+    if "_fitted_" in vars(classifier):
+        return classifier._fitted_rule.cut is not None
+    if not all(map(is_fixed, costs_among(vars(classifier)).values())):
         return False
-    if matrix_labels(matrix := self.cost_matrix) is None:
-        return not hasattr(matrix, "__len__") or len(matrix) == 2
+    matrix = classifier.cost_matrix
+    if matrix_labels(matrix) is None:
+        return not isinstance(matrix, Sized) or len(matrix) == 2
     rows = matrix_rows(matrix)
+    cells = [cell for row in rows.values() for cell in row]
     return len(rows) == 2 and all(
-        a in rows and is_fixed(c) for row in rows.values() for a, c in row
+        action in rows and is_fixed(cost) for action, cost in cells
     )
 
 
@@ -203,7 +207,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         threshold: float | None = None,
         objective: Objective = "auto",
@@ -211,7 +215,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         fn_cost: CostSource | None = None,
         tp_cost: CostSource | None = None,
         tn_cost: CostSource | None = None,
-        cost_matrix: Any = None,
+        cost_matrix: CostMatrix | None = None,
         prevalence: float | None = None,
         min_tpr: float | None = None,
         max_fpr: float | None = None,
@@ -220,14 +224,14 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         max_action_rate: Mapping[Any, float] | None = None,
         confidence_level: float | None = None,
         method: str = "auto",
-        pos_label: Any = None,
+        pos_label: Label = None,
         response_method: str = "auto",
-        cv: Any = None,
-        groups: str | Callable[[Any], Any] | None = None,
+        cv: object = None,
+        groups: str | Callable[[Features], ArrayLike] | None = None,
         weight_type: str | None = None,
         refit: bool | str = True,
         store_curve: bool = True,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -261,7 +265,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
     @computes_dask
     def fit(
         self,
-        X: Any,
+        X: Features,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
@@ -270,7 +274,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         fn_cost: ArrayLike | None = None,
         tp_cost: ArrayLike | None = None,
         tn_cost: ArrayLike | None = None,
-        **params: Any,
+        **params: object,
     ) -> Self:
         """Choose the rule on held-out scores, then fit the model on all rows.
 
@@ -302,7 +306,11 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
 
     @computes_dask
     def retune(
-        self, *, X: Any = None, sample_weight: ArrayLike | None = None, **params: Any
+        self,
+        *,
+        X: Features = None,
+        sample_weight: ArrayLike | None = None,
+        **params: object,
     ) -> Self:
         """Return a fitted copy under other costs or constraints, without training.
 
@@ -342,12 +350,10 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
     def _with_threshold(self, fitted: FittedRule, params: dict[str, Any]) -> Self:
         """Give a model that kept no held-out rows a threshold, which needs none."""
         tuned = copy.copy(self).set_params(**params)
-        policy = tuned._check_policy(self.classes_, fitted.array_costs)
-        if policy.positive != fitted.policy.positive:
-            raise ValueError("pos_label was changed after fit. Fit again.")
-        sign = score_units(self.estimator_)[1]
-        kind = given_cut(policy, fitted.response_method, sign)
-        fitted = fitted._replace(policy=policy, kind=kind, notes=[], no_guarantee=None)
+        policy = tuned._check_new_policy(fitted.array_costs)
+        _, sign = score_units(self.estimator_)
+        cut = given_cut(policy, fitted.response_method, sign)
+        fitted = fitted._replace(policy=policy, kind=cut, notes=[], no_guarantee=None)
         return tuned._adopt(
             vars(tuned) | {"_fitted_": fitted, "operating_point_": None}
         )
@@ -355,7 +361,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
     @computes_dask
     def predict(
         self,
-        X: Any,
+        X: Features,
         *,
         fp_cost: ArrayLike | None = None,
         fn_cost: ArrayLike | None = None,
@@ -376,17 +382,15 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         ndarray of shape (n_samples,)
         """
         fitted = self._fitted_rule
-        table = fitted.costs_to_decide_by(
-            X, given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        )
-        return self.actions_[
-            fitted.kind.decide(fitted.scores(self.estimator_, X), table)
-        ]
+        arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        costs = fitted.costs_to_decide_by(X, arrays)
+        scores = fitted.scores(self.estimator_, X)
+        return self.actions_[fitted.kind.decide(scores, costs)]
 
     @computes_dask
     def expected_costs(
         self,
-        X: Any,
+        X: Features,
         *,
         fp_cost: ArrayLike | None = None,
         fn_cost: ArrayLike | None = None,
@@ -410,31 +414,34 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         ndarray of shape (n_samples, n_actions)
         """
         fitted = self._fitted_rule
-        table = fitted.costs_to_decide_by(
-            X, given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        )
-        return fitted.least_cost().expected(fitted.scores(self.estimator_, X), table)
+        arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        costs = fitted.costs_to_decide_by(X, arrays)
+        scores = fitted.scores(self.estimator_, X)
+        return fitted.least_cost().expected(scores, costs)
 
     @available_if(_has_one_threshold)  # type: ignore[untyped-decorator]
     @computes_dask
-    def decision_function(self, X: Any) -> Array:
-        """Return the score less the threshold, above 0 for ``classes_[1]``.
+    def decision_function(self, X: Features) -> Array:
+        """Return the score minus the threshold, above 0 for ``classes_[1]``.
 
         It exists where fixed costs decide between two classes. If the threshold is
         infinite, the values are finite stand-ins with the same order and sign.
         """
-        scores = (fitted := self._fitted_rule).scores(self.estimator_, X)
+        fitted = self._fitted_rule
         assert fitted.cut is not None
-        margin, is_second = signed_margin(scores, fitted.cut), scores >= fitted.cut
+        scores = fitted.scores(self.estimator_, X)
+        margin = signed_margin(scores, fitted.cut)
+        is_second = scores >= fitted.cut
         if fitted.policy.positive == 0:
-            margin, is_second = -margin, ~is_second
+            margin = -margin
+            is_second = ~is_second
         tiny = np.finfo(np.float64).tiny  # for a score right on the threshold
         return np.where(is_second, np.maximum(margin, tiny), np.minimum(margin, 0))
 
     @computes_dask
     def score(
         self,
-        X: Any,
+        X: Features,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
@@ -461,22 +468,24 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         """
         arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         policy = self._fitted_rule.policy
-        rows = self._predictions(X, y, sample_weight, arrays)
+        predictions = self._predictions(X, y, sample_weight, arrays)
         objective = policy.objective
         if objective == "cost":
-            return -_mean_cost(rows, policy.prevalence)
+            return -_mean_cost(predictions, policy.prevalence)
         if arrays:
             raise refuse_together(
                 min(arrays), f"objective={objective!r}", "no cost enters it"
             )
         if policy.positive is None:
-            return _balanced_accuracy(rows)
-        return float(gains(objective, _confusion(rows, policy.prevalence), Costs())[0])
+            return _balanced_accuracy(predictions)
+        return float(
+            gains(objective, _confusion(predictions, policy.prevalence), Costs())[0]
+        )
 
     @computes_dask
     def evaluate(
         self,
-        X: Any,
+        X: Features,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
@@ -493,7 +502,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         X, y, sample_weight, fp_cost, fn_cost, tp_cost, tn_cost
             As in :meth:`score`. There must be two classes.
         prevalence : float or "observed", optional
-            The share of positives to restate the rows at. ``"observed"`` describes
+            The share of positives to reweight the rows to. ``"observed"`` describes
             them as they are. A model that has a `prevalence` needs one or the other.
 
         Returns
@@ -505,19 +514,20 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         if not policy.is_flagging:
             raise ValueError(
                 "evaluate is for flagging one of two classes, but the model chooses "
-                "among "
-                f"{listed(policy.table.actions)}. Use report, or use score."
+                f"among {listed(policy.table.actions)}. Use report, or use score."
             )
         policy.require_positive("evaluate")
         require_target_prevalence(prevalence, policy.prevalence)
         target_prevalence = check_target_prevalence(prevalence, None)
-        rows = self._predictions(X, y, sample_weight, arrays)
+        predictions = self._predictions(X, y, sample_weight, arrays)
         threshold = np.nan if self.threshold_ is None else self.threshold_
-        sign = score_units(self.estimator_)[1]
-        point = _confusion(rows, target_prevalence).point(0, threshold, Costs(), sign)
-        return replace(point, cost=_mean_cost(rows, target_prevalence))
+        _, sign = score_units(self.estimator_)
+        point = _confusion(predictions, target_prevalence).point(
+            0, threshold, Costs(), sign
+        )
+        return replace(point, cost=_mean_cost(predictions, target_prevalence))
 
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, ax: Axes | None = None) -> DecisionDisplay | ActionDisplay:
         """Draw the rule on the held-out rows.
 
         Parameters
@@ -532,7 +542,14 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
             The scores, the ROC and the cost or objective of each threshold; or else
             the region of each action.
         """
-        return draw_rule(self, ax)
+        model = self._snapshot()
+        if model.policy.has_sides:
+            model.policy.require_positive("plot")
+        if model.rule.threshold is None:
+            return draw_actions(model, ax)
+        options = self.__skroc_display__()
+        del options["pos_label"]
+        return draw_threshold(model, self.curve_, options, ax)
 
     @property
     def threshold_(self) -> float | None:
@@ -541,7 +558,8 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         if fitted.threshold is None:
             return None
         fitted.policy.require_positive("threshold_", NoPositiveClassError)
-        return apply_sign(fitted.threshold, score_units(self.estimator_)[1])
+        _, sign = score_units(self.estimator_)
+        return apply_sign(fitted.threshold, sign)
 
     @threshold_.setter
     def threshold_(self, value: float) -> None:
@@ -553,7 +571,8 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
     def operating_point_(self) -> OperatingPoint | None:
         """Counts, rates and cost at the threshold, on the held-out rows."""
         policy = self._fitted_rule.policy
-        if (point := vars(self)["operating_point_"]) is not None:
+        point = vars(self)["operating_point_"]
+        if point is not None:
             policy.require_positive("operating_point_", NoPositiveClassError)
         return point
 
@@ -570,13 +589,11 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         return options | {"threshold": self.threshold_, "prevalence": policy.prevalence}
 
     def _policy(
-        self, params: dict[str, Any], classes: list[Any], arrays: Collection[str]
+        self, params: dict[str, Any], classes: list[Label], arrays: Collection[str]
     ) -> Policy:
         return check_policy(params, classes, arrays)
 
-    def _rule_attributes(
-        self, fitted: FittedRule, evidence: Evidence
-    ) -> dict[str, Any]:
+    def _rule_attributes(self, fitted: FittedRule, evidence: Evidence) -> State:
         return {
             "operating_point_": held_out_point(fitted, evidence),
             "method_": fitted.policy.method,
@@ -613,33 +630,3 @@ def _balanced_accuracy(predictions: Predictions) -> float:
     sizes = np.bincount(codes, weights)
     hits = np.bincount(codes, weights * (predictions.actions[0] == codes))
     return float(np.mean(hits[sizes > 0] / sizes[sizes > 0]))
-
-
-def draw_rule(model: Any, ax: Any) -> DecisionDisplay | ActionDisplay:
-    """Draw a single threshold three ways, or else the region of each action."""
-    fitted, held = model._fitted_rule, model._held_out_
-    policy, name = fitted.policy, score_units(model.estimator_)[0]
-    if policy.has_sides:
-        policy.require_positive("plot")
-    if (held if fitted.threshold is None else model.curve_) is None:
-        raise ValueError(
-            "plot shows the rule on held-out rows, so it needs store_curve=True and a "
-            "method other than 'bayes'. If the model was stored without them, fit it "
-            "again."
-        )
-    if held is None or fitted.threshold is not None:
-        options = model.__skroc_display__() | {
-            "constraints": policy.constraints.options
-        }
-        del options["pos_label"]
-        display = DecisionDisplay(model.curve_, score_name=name, **options)
-        scores = display.plot(ax).ax_[0]
-        title = " ".join(filter(None, ["Held-out rows", scores.get_title("left")]))
-        scores.set_title(title, loc="left", fontsize="medium")
-        return display
-    table = held.priced(policy.table, "A plot")
-    predictions = fitted.predictions(held.scores, held.codes, held.weights, table)
-    regions = action_regions(
-        model._snapshot(), predictions, policy.prevalence, _MOST_DOTS
-    )
-    return ActionDisplay(regions).plot(ax)

@@ -1,10 +1,17 @@
-"""Four ways to average ROC curves, and the folds' spread about each."""
+"""Four ways to average ROC curves, and the folds' standard deviation about each.
+
+Vertical and threshold averaging are Fawcett's (2006), and diagonal averaging that of
+Chen and Samuelson (2014). Pooling makes one curve of all the folds' rows.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
 
+from skroc._cv.held_out import HeldOut
+from skroc._roc.curve import ROCCurve, curve_against_rest, curve_from_tally, with_sign
 from skroc._roc.ranking_metrics import auc
 from skroc._roc.tally import (
     Tally,
@@ -13,7 +20,8 @@ from skroc._roc.tally import (
     running_share,
     starts_a_side,
 )
-from skroc._validation.arrays import Array
+from skroc._validation.arrays import Array, apply_sign
+from skroc._validation.messages import warn
 
 METHODS = ("vertical", "threshold", "pooled", "diagonal")
 # These read every fold at the same threshold, so the scores must be on one scale.
@@ -30,18 +38,64 @@ class Average(NamedTuple):
     thresholds: Array | None = None
 
 
-def fold_aucs(curves: Sequence[Tally]) -> Array:
-    """Return each fold's AUC, or NaN if it has one class."""
-    return np.array([auc(*t.steps) if t.has_both_classes else np.nan for t in curves])
+def average_folds(
+    held_out: HeldOut, signs: list[int | None], method: str
+) -> tuple[Average, list[ROCCurve | None], Array]:
+    """Return one class's average, with each fold's curve and AUC.
+
+    `signs` has that of each fold's scores, or None for a fold that gave none.
+    """
+    tallies = [fold.tally() for fold in held_out.folds()]
+    scored = {index: sign for index, sign in enumerate(signs) if sign is not None}
+    curves: list[ROCCurve | None] = [None] * len(signs)
+    aucs = np.full(len(signs), np.nan)
+    for (index, sign), tally in zip(scored.items(), tallies, strict=True):
+        curves[index] = with_sign(_labelled_curve(held_out, tally), sign)
+        if tally.has_both_classes:
+            aucs[index] = auc(*tally.steps)
+
+    mean = _average(tallies, method)
+    if mean.thresholds is not None:  # which needs all the folds to have one sign
+        shared_sign = next(iter(scored.values()))
+        mean = mean._replace(thresholds=apply_sign(mean.thresholds, shared_sign))
+    return mean, curves, aucs
 
 
-def average(curves: Sequence[Tally], method: str) -> Average:
+def _labelled_curve(held_out: HeldOut, tally: Tally) -> ROCCurve:
+    assert held_out.positive is not None
+    label = held_out.classes[held_out.positive]
+    counts_rows = held_out.weights is None
+    if len(held_out.classes) > 2:
+        return curve_against_rest(tally, label, counts_rows=counts_rows)
+    return curve_from_tally(tally, held_out.classes, label, counts_rows=counts_rows)
+
+
+def warn_of_one_class_folds(n_lacking: int, n_folds: int, method: str) -> None:
+    """Say what becomes of folds whose test rows lack a class."""
+    fate = "still count in the rates that they have"
+    if 2 * n_lacking > n_folds:
+        fate += (
+            ". With folds this small, as in leave-one-out, the pooled curve has a "
+            "downward bias that can be severe, since each model sees fewer rows of "
+            "the very class that it is tested on"
+        )
+    if method not in SHARED_THRESHOLD_METHODS:
+        fate = "are left out of the average"
+    warn(
+        f"{n_lacking} of {n_folds} folds hold only one class of a curve's two. They "
+        f"are NaN in fold_aucs_, and {fate}. Stratified folds avoid this.",
+        UndefinedMetricWarning,
+    )
+
+
+def _average(curves: Sequence[Tally], method: str) -> Average:
     """Average the folds' curves."""
-    has_class = np.any([(c.negatives.any(), c.positives.any()) for c in curves], axis=0)
-    if not has_class.all():
+    has_negatives = any(curve.negatives.any() for curve in curves)
+    has_positives = any(curve.positives.any() for curve in curves)
+    if not (has_negatives and has_positives):
         raise ValueError(
             f"The test rows of all {len(curves)} folds hold only one class: there are "
-            f"0 {'positives' if has_class[0] else 'negatives'}. Use stratified folds."
+            f"0 {'positives' if has_negatives else 'negatives'}. Use stratified folds."
         )
     if method in SHARED_THRESHOLD_METHODS:
         return _at_shared_thresholds(curves, pooled=method == "pooled")
@@ -64,9 +118,9 @@ def average_classes(
     moments = _Moments()
     for fold in zip(*curves, strict=True):
         if all(curve.has_both_classes for curve in fold):
-            own = _vertical([_corners(curve) for curve in fold])
-            top = interpolate(macro.fpr, own.fpr, own.tpr)
-            bottom = -interpolate(-macro.fpr, -own.fpr[::-1], -own.tpr[::-1])
+            of_fold = _vertical([_corners(curve) for curve in fold])
+            top = interpolate(macro.fpr, of_fold.fpr, of_fold.tpr)
+            bottom = -interpolate(-macro.fpr, -of_fold.fpr[::-1], -of_fold.tpr[::-1])
             moments.add(np.where(is_bottom, bottom, top))
     std = moments.result()[1] if moments.count else np.full(len(macro.fpr), np.nan)
     return macro._replace(tpr_std=std)
@@ -74,7 +128,7 @@ def average_classes(
 
 def _corners(curve: Tally) -> tuple[Array, Array]:
     """Return the rates at the points where the curve may turn."""
-    _, _, negatives, positives = curve
+    negatives, positives = curve.negatives, curve.positives
     is_corner = np.append(starts_a_side(negatives, positives), True)
     return running_share(negatives)[is_corner], running_share(positives)[is_corner]
 
@@ -108,15 +162,15 @@ def _vertical(paths: Sequence[tuple[Array, Array]]) -> Average:
     for fpr, tpr in paths:
         values = np.interp(grid, fpr, tpr)
         is_first = first_of_run(fpr)
-        own = np.searchsorted(grid, fpr[is_first])
-        values[own] = tpr[np.append(is_first[1:], True)]
+        on_grid = np.searchsorted(grid, fpr[is_first])
+        values[on_grid] = tpr[np.append(is_first[1:], True)]
         tops.add(values)
-        values[own] = tpr[is_first]
+        values[on_grid] = tpr[is_first]
         bottoms.add(values)
-    mean, std = (
-        np.column_stack(ends).ravel()
-        for ends in zip(bottoms.result(), tops.result(), strict=True)
-    )
+    bottom_mean, bottom_std = bottoms.result()
+    top_mean, top_std = tops.result()
+    mean = np.column_stack([bottom_mean, top_mean]).ravel()
+    std = np.column_stack([bottom_std, top_std]).ravel()
     fpr = np.repeat(grid, 2)
     is_new = first_of_run(fpr) | first_of_run(mean)
     return Average(

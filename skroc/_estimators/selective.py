@@ -8,20 +8,23 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
-from skroc._costs.pricing import reweight_to_prevalence, weights_in_use
+from skroc._costs.pricing import weights_in_use
 from skroc._cv.response import score_units
 from skroc._estimators.classifier import DecisionClassifier
-from skroc._plot.rule import AbstentionDisplay, TradeOff
-from skroc._report.pictures import score_zones
-from skroc._rules.abstention import confidence_tally
-from skroc._rules.definition import LeastCost, ScoreCuts
+from skroc._estimators.rule_plots import draw_abstentions
+from skroc._persistence.records import State
+from skroc._plot.canvas import Axes
+from skroc._plot.rule import AbstentionDisplay
+from skroc._rules.definition import ScoreCuts
 from skroc._rules.evidence import Evidence
 from skroc._rules.fitted import FittedRule
 from skroc._rules.policy import SELECTIVE_PARAMETERS, Policy, check_floors
 from skroc._validation.arrays import Array
 from skroc._validation.dask import computes_dask
 from skroc._validation.labels import NoPositiveClassError
+from skroc._validation.types import Features, Label, Seed
 
 
 class SelectiveClassifier(DecisionClassifier):
@@ -100,7 +103,7 @@ class SelectiveClassifier(DecisionClassifier):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         min_precision: float | None = None,
         min_npv: float | None = None,
@@ -110,14 +113,14 @@ class SelectiveClassifier(DecisionClassifier):
         confidence_level: float | None = None,
         abstain_label: str | int | None = None,
         prevalence: float | None = None,
-        pos_label: Any = None,
+        pos_label: Label = None,
         response_method: str = "auto",
-        cv: Any = None,
-        groups: str | Callable[[Any], Any] | None = None,
+        cv: object = None,
+        groups: str | Callable[[Features], ArrayLike] | None = None,
         weight_type: str | None = None,
         refit: bool | str = True,
         store_curve: bool = True,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -144,11 +147,11 @@ class SelectiveClassifier(DecisionClassifier):
     @computes_dask
     def fit(
         self,
-        X: Any,
+        X: Features,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
-        **params: Any,
+        **params: object,
     ) -> Self:
         """Choose the zones on held-out scores, then fit the model on all rows.
 
@@ -166,7 +169,7 @@ class SelectiveClassifier(DecisionClassifier):
         """
         return self._fit(X, y, sample_weight, groups, {}, params)
 
-    def retune(self, **params: Any) -> Self:
+    def retune(self, **params: object) -> Self:
         """Return a fitted copy under other floors, without training.
 
         Parameters
@@ -184,7 +187,7 @@ class SelectiveClassifier(DecisionClassifier):
         return self._retune(params)
 
     @computes_dask
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Features) -> Array:
         """Return each row's class, or `abstain_label_` where the rule is unsure."""
         fitted = self._fitted_rule
         scores = fitted.scores(self.estimator_, X)
@@ -192,7 +195,7 @@ class SelectiveClassifier(DecisionClassifier):
 
     @computes_dask
     def score(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return the share of all rows that are decided rightly, at any `prevalence`.
 
@@ -205,7 +208,7 @@ class SelectiveClassifier(DecisionClassifier):
         is_right = predictions.actions[0] == labels.codes
         return float(np.average(is_right, weights=weights))
 
-    def plot(self, *, ax: Any = None) -> AbstentionDisplay:
+    def plot(self, *, ax: Axes | None = None) -> AbstentionDisplay:
         """Draw the zones on the held-out scores, and accuracy against share decided.
 
         Parameters
@@ -217,52 +220,26 @@ class SelectiveClassifier(DecisionClassifier):
         -------
         AbstentionDisplay
         """
-        return draw_abstentions(self, ax)
+        return draw_abstentions(self._snapshot(), ax)
 
     @property
     def thresholds_(self) -> tuple[float, float] | None:
         """Where ruling out ends, and where ruling in starts."""
-        policy, kind, *_ = self._fitted_rule
-        if not isinstance(kind, ScoreCuts) or policy.positive is None:
+        policy, cuts = self._fitted_rule.policy, self._fitted_rule.kind
+        if not isinstance(cuts, ScoreCuts) or policy.positive is None:
             return None
         policy.require_positive("thresholds_", NoPositiveClassError)
-        edges = [-math.inf, *kind.thresholds, math.inf]
-        sign = score_units(self.estimator_)[1]
-        out = edges[kind.actions.count(1 - policy.positive)]
-        return sign * out, sign * edges[-2 if policy.positive in kind.actions else -1]
+        # The zones rise: ruled out, undecided, ruled in. Any of them may be absent.
+        edges = [-math.inf, *cuts.thresholds, math.inf]
+        rule_out = edges[1] if 1 - policy.positive in cuts.actions else -math.inf
+        rule_in = edges[-2] if policy.positive in cuts.actions else math.inf
+        _, sign = score_units(self.estimator_)
+        return sign * rule_out, sign * rule_in
 
     def _policy(
-        self, params: dict[str, Any], classes: list[Any], arrays: Collection[str]
+        self, params: dict[str, Any], classes: list[Label], arrays: Collection[str]
     ) -> Policy:
         return check_floors(params, classes)
 
-    def _rule_attributes(
-        self, fitted: FittedRule, evidence: Evidence
-    ) -> dict[str, Any]:
+    def _rule_attributes(self, fitted: FittedRule, evidence: Evidence) -> State:
         return {"abstain_label_": fitted.policy.table.actions[-1]}
-
-
-def draw_abstentions(model: Any, ax: Any) -> AbstentionDisplay:
-    """Draw a selective classifier's zones, and what leaving rows undecided gains."""
-    fitted, held = model._fitted_rule, model._held_out_
-    if held is None:
-        raise ValueError("plot shows the held-out rows, so it needs store_curve=True.")
-    policy, kind = fitted.policy, fitted.kind
-    policy.require_positive("plot")
-    rows = fitted.predictions(held.scores, held.codes, held.weights, policy.table)
-    (actions,) = rows.actions
-    zones = score_zones(model._snapshot(), rows, policy.prevalence)
-    risks = kind.risks if isinstance(kind, LeastCost) else fitted.least_cost().risks
-    cuts = confidence_tally(policy, risks, held).cuts().take(slice(1, None))
-    weights = reweight_to_prevalence(
-        held.weights, held.codes, held.positive, policy.prevalence
-    )
-    decided = float(weights @ (actions != rows.abstention))
-    trade_off = TradeOff(
-        cuts.measure("positive_rate"),
-        cuts.measure("precision"),
-        decided / weights.sum(),
-        weights @ (actions == held.codes) / (decided or 1),
-        policy.constraints.limits.get("min_accuracy"),
-    )
-    return AbstentionDisplay(zones, trade_off).plot(ax)

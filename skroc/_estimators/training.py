@@ -1,7 +1,6 @@
-"""Fitting the classifier's model, and scoring rows that it has not seen."""
+"""Fitting a classifier's model, and scoring rows that the model has not seen."""
 
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -19,17 +18,10 @@ from skroc._cv.rescaling import (
     rescale_folds,
     window_rows,
 )
-from skroc._cv.response import (
-    ScoreReader,
-    last_step,
-    score_units,
-    searches_in,
-    training_labels,
-)
-from skroc._cv.routing import RoutedParams
-from skroc._cv.splits import SplitFilter, last_window
+from skroc._cv.response import last_step, score_units, searches_in
+from skroc._cv.splits import SplitFilter, Splits, last_window
 from skroc._cv.wrapped_models import check_searches, fit_model, scoring_of
-from skroc._estimators.base import CrossValidated, run_folds, split_rows
+from skroc._estimators.base import FitTask
 from skroc._rules.evidence import Evidence
 from skroc._scoring.scorers import Scorer
 from skroc._validation.arrays import Array, effective_size, rescale_weights
@@ -45,96 +37,50 @@ class Trained(NamedTuple):
     """The model to keep, and held-out scores that are on its scale."""
 
     model: BaseEstimator
-    held: HeldOut | None
-    columns: Array | None = None  # those of a precomputed kernel that it knows
-    is_another: bool = False  # whether it ranks rows otherwise than the folds
+    held_out: HeldOut | None = None
+    kernel_columns: Array | None = None  # those of a precomputed kernel that it knows
+    differs_from_folds: bool = False  # whether it ranks rows otherwise than they do
     is_coarse: bool = False  # whether it is the mean of models with few scores each
 
 
-def check_refit(owner: CrossValidated, method: str) -> None:
+def check_refit(refit: object, estimator: BaseEstimator, method: str) -> None:
     """Refuse a `refit` that cannot be carried out."""
-    is_ensemble = isinstance(owner.refit, str) and owner.refit == "ensemble"
-    if not is_ensemble and not isinstance(owner.refit, bool | np.bool_):
-        raise ValueError(
-            f"refit must be True or False, or 'ensemble'; got {owner.refit!r}."
-        )
-    is_frozen = isinstance(owner.estimator, FrozenEstimator)
+    is_ensemble = isinstance(refit, str) and refit == "ensemble"
+    if not is_ensemble and not isinstance(refit, bool | np.bool_):
+        raise ValueError(f"refit must be True or False, or 'ensemble'; got {refit!r}.")
+    is_frozen = isinstance(estimator, FrozenEstimator)
     if is_ensemble and is_frozen:
         raise refuse_together(
             "refit='ensemble'", "a FrozenEstimator", "it has no folds"
         )
-    if method == "bayes" and not is_frozen and (is_ensemble or not owner.refit):
-        raise refuse_together(
-            f"refit={owner.refit!r}", "method='bayes'", "it makes no split"
-        )
+    if method == "bayes" and not is_frozen and (is_ensemble or not refit):
+        raise refuse_together(f"refit={refit!r}", "method='bayes'", "it makes no split")
 
 
-def train(
-    owner: CrossValidated,
-    X: Any,
-    target: Labels,
-    routed: RoutedParams,
-    read: ScoreReader,
-    needs_folds: bool,
-    seed: int,
-) -> Trained:
+def train(task: FitTask, refit: bool | str, *, needs_folds: bool) -> Trained:
     """Fit as the classifier's `estimator`, `cv` and `refit` ask."""
-    labels = training_labels(owner.estimator, target, read.positive)
-    is_frozen = isinstance(owner.estimator, FrozenEstimator)
-    if (is_frozen or not needs_folds) and owner.cv is not None:
+    y = task.training_labels()
+    is_frozen = isinstance(task.estimator, FrozenEstimator)
+    if (is_frozen or not needs_folds) and task.cv is not None:
         cause = "a FrozenEstimator" if is_frozen else "method='bayes'"
         raise refuse_together(
-            f"cv={owner.cv!r:.60}", cause, "it needs no folds. Leave cv out"
+            f"cv={task.cv!r:.60}", cause, "it needs no folds. Leave cv out"
         )
-
-    def fit_on_all_rows() -> BaseEstimator:
-        return fit_model(clone(owner.estimator), X, labels, routed.fit, read)
-
     if is_frozen:
-        check_is_fitted(owner.estimator.estimator)
-        check_searches(owner.estimator, read)
-        scored = np.arange(len(labels)), read(owner.estimator, X)
-        return Trained(
-            owner.estimator, HeldOut.collect(target, read.positive, [scored])
-        )
+        return _score_frozen(task)
     if not needs_folds:
-        return Trained(fit_on_all_rows(), None)
+        return Trained(_fit_on_all_rows(task, y))
 
-    splits, last = last_window(split_rows(owner, X, target, routed, seed), len(labels))
-    window = window_rows(last, target.weights, seed) if splits.n_splits > 1 else None
-    window_weights = (
-        None if target.weights is None or window is None else target.weights[window]
-    )
-    classes = SplitFilter(owner.estimator, target)
-    run = partial(
-        run_folds,
-        owner,
-        X,
-        target,
-        classes.watching(splits),
-        routed,
-        read,
-        window=window,
-    )
-    if owner.refit and owner.refit != "ensemble":
-        rows = reference_rows(len(labels), splits.n_splits, target.weights, seed)
-        folds = run(reference=rows)
-        classes.report()
-        trained = Trained(model := fit_on_all_rows(), None)
-        final = read(model, take_rows(model, indexable(X)[0], rows))
-        trained = trained._replace(is_another=not ranks_alike(folds, rows, final))
-        if window is not None:
-            folds = _as_the_last_fold(folds, window_weights)
-        folds = rescale_folds(folds, rows, final, read.method(model), target.weights)
-    elif owner.refit or splits.n_splits == 1:
-        folds = run(keep_model=True)
-        classes.report()
-        trained = _keep(folds, target, bool(owner.refit))
-        if window is not None:  # which the ensemble has not seen either
-            scores = read(trained.model, take_rows(None, indexable(X)[0], window))
-            folds = match_on_window(
-                folds, scores, read.method(trained.model), window_weights
-            )
+    splits, last_rows = last_window(task.split(), task.labels.n_rows)
+    window = None
+    if splits.n_splits > 1:
+        window = window_rows(last_rows, task.labels.weights, task.seed)
+    if refit and refit != "ensemble":
+        trained, folds = _refit(task, y, splits, window)
+    elif refit or splits.n_splits == 1:
+        trained, folds = _keep_fold_models(
+            task, splits, window, as_ensemble=bool(refit)
+        )
     else:
         raise refuse_together(
             "refit=False",
@@ -142,73 +88,146 @@ def train(
             "only a single split, such as cv=0.25, has one model to keep. To keep them "
             "all, use refit='ensemble'",
         )
-    held = HeldOut.collect(target, read.positive, (fold[:2] for fold in folds))
-    return trained._replace(held=held._replace(is_ordered=last is not None))
+    scored = [(fold.rows, fold.scores) for fold in folds]
+    held_out = HeldOut.collect(task.labels, task.reader.positive, scored)
+    return trained._replace(
+        held_out=held_out._replace(is_ordered=last_rows is not None)
+    )
+
+
+def _score_frozen(task: FitTask) -> Trained:
+    """Take all the rows as held out, since the model was fitted on others."""
+    model = task.estimator
+    check_is_fitted(model.estimator)
+    check_searches(model, task.reader)
+    scored = np.arange(task.labels.n_rows), task.reader(model, task.X)
+    return Trained(model, HeldOut.collect(task.labels, task.reader.positive, [scored]))
+
+
+def _fit_on_all_rows(task: FitTask, y: Array) -> BaseEstimator:
+    return fit_model(clone(task.estimator), task.X, y, task.routed.fit, task.reader)
+
+
+def _score_rows(task: FitTask, model: BaseEstimator, rows: Array) -> Array:
+    (X,) = indexable(task.X)
+    return task.reader(model, take_rows(model, X, rows))
+
+
+def _weights_of(task: FitTask, rows: Array) -> Array | None:
+    return None if task.labels.weights is None else task.labels.weights[rows]
+
+
+def _refit(
+    task: FitTask, y: Array, splits: Splits, window: Array | None
+) -> tuple[Trained, list[Fold]]:
+    """Fit the folds and the final model, and carry the folds' scores to its scale."""
+    weights = task.labels.weights
+    reference = reference_rows(task.labels.n_rows, splits.n_splits, weights, task.seed)
+    usable = SplitFilter(task.estimator, task.labels)
+    folds = task.run_folds(usable.watching(splits), window=window, reference=reference)
+    usable.report()
+
+    model = _fit_on_all_rows(task, y)
+    final_scores = _score_rows(task, model, reference)
+    differs = not ranks_alike(folds, reference, final_scores)
+    if window is not None:
+        folds = _as_the_last_fold(folds, _weights_of(task, window))
+    method = task.reader.method(model)
+    folds = rescale_folds(folds, reference, final_scores, method, weights)
+    return Trained(model, differs_from_folds=differs), folds
 
 
 def _as_the_last_fold(folds: list[Fold], weights: Array | None) -> list[Fold]:
-    """Return folds that all seem to come from the last one's model."""
+    """Return ordered folds that all seem to come from the last one's model."""
     last = folds[-1]
     assert last.on_window is not None
     matched = match_on_window(folds, last.on_window, str(last.method), weights)
     return [fold._replace(in_sample=last.in_sample) for fold in matched]
 
 
-def _keep(folds: list[Fold], target: Labels, as_ensemble: bool) -> Trained:
+def _keep_fold_models(
+    task: FitTask, splits: Splits, window: Array | None, *, as_ensemble: bool
+) -> tuple[Trained, list[Fold]]:
+    """Keep the one split's model, or the mean of all the folds' models."""
+    usable = SplitFilter(task.estimator, task.labels)
+    folds = task.run_folds(usable.watching(splits), window=window, keep_model=True)
+    usable.report()
+
     columns = [fold.train if is_pairwise(fold.model) else None for fold in folds]
-    if not as_ensemble:
-        return Trained(folds[0].model, None, columns[0])
+    if as_ensemble:
+        trained = _ensemble_of(folds, columns, task.labels)
+    else:
+        trained = Trained(folds[0].model, kernel_columns=columns[0])
+    if window is not None:  # which the ensemble has not seen either
+        scores = _score_rows(task, trained.model, window)
+        method = task.reader.method(trained.model)
+        folds = match_on_window(folds, scores, method, _weights_of(task, window))
+    return trained, folds
+
+
+def _ensemble_of(
+    folds: list[Fold], columns: list[Array | None], labels: Labels
+) -> Trained:
     require_one_response(folds, "refit='ensemble'")
     models = [fold.model for fold in folds]
-    ensemble = make_ensemble(models, columns, target.class_array, target.n_rows)
+    ensemble = make_ensemble(models, columns, labels.class_array, labels.n_rows)
     if columns[0] is None:
         ensemble.__dict__.update(folds[0].features)
-    is_another = len(folds) > 1 and score_units(ensemble)[0] is None
-    is_coarse = is_another and all(
-        len(np.unique(f.scores, axis=0)) <= min(_FEW_SCORES, len(f.rows) / 2)
-        for f in folds
+    column_name, _ = score_units(ensemble)
+    differs = len(folds) > 1 and column_name is None
+    return Trained(
+        ensemble, differs_from_folds=differs, is_coarse=differs and _are_coarse(folds)
     )
-    if is_another and folds[0].method == "predict_proba":
-        # Probabilities that are all but 0 or 1, as from naive Bayes, act as ties too.
-        scores = np.concatenate([fold.scores for fold in folds])
-        low, high = np.mean(scores < 0.01), np.mean(scores > 0.99)
-        is_coarse |= bool(low + high > 0.5 and min(low, high) > 0.05)
-    return Trained(ensemble, None, None, is_another, is_coarse)
 
 
-def gather_evidence(
-    trained: Trained,
-    X: Any,
-    target: Labels,
-    routed: RoutedParams,
-    read: ScoreReader,
-    seed: int,
-    is_sampled: bool,
-) -> Evidence:
+def _are_coarse(folds: list[Fold]) -> bool:
+    """Tell whether the folds' scores mostly tie, so that their mean falls between."""
+    if all(_has_few_scores(fold) for fold in folds):
+        return True
+    if folds[0].method != "predict_proba":
+        return False
+    # Probabilities that are all but 0 or 1, as from naive Bayes, act as ties too.
+    scores = np.concatenate([fold.scores for fold in folds])
+    near_zero = np.mean(scores < 0.01)
+    near_one = np.mean(scores > 0.99)
+    return bool(near_zero + near_one > 0.5 and min(near_zero, near_one) > 0.05)
+
+
+def _has_few_scores(fold: Fold) -> bool:
+    n_distinct = len(np.unique(fold.scores, axis=0))
+    return n_distinct <= min(_FEW_SCORES, len(fold.rows) / 2)
+
+
+def gather_evidence(task: FitTask, trained: Trained, *, is_sampled: bool) -> Evidence:
     """Sum up what a rule can be chosen on."""
-    model, share = trained.model, None
+    model, positive = trained.model, task.reader.positive
+    model_weights = task.routed.model_weights
     _warn_of_search_on_costs(model)
-    if read.positive is not None:
-        weights = rescale_weights(routed.model_weights)
-        share = float(np.average(target.codes == read.positive, weights=weights))
+    trained_prevalence = None
+    if positive is not None:
+        is_positive = task.labels.codes == positive
+        share = np.average(is_positive, weights=rescale_weights(model_weights))
+        trained_prevalence = float(share)
+    _, sign = score_units(model)
     evidence = Evidence(
-        read.method(model),
-        seed,
-        share,
+        response_method=task.reader.method(model),
+        seed=task.seed,
+        trained_prevalence=trained_prevalence,
         is_sampled=is_sampled,
-        is_for_another=trained.is_another,
+        is_for_another=trained.differs_from_folds,
         is_coarse=trained.is_coarse,
-        sign=score_units(model)[1],
+        sign=sign,
     )
-    if trained.held is not None:
-        rows, scores = trained.held.rows, trained.held.scores
-        evidence = evidence.of(trained.held)
+
+    if trained.held_out is not None:
+        rows, scores = trained.held_out.rows, trained.held_out.scores
+        evidence = evidence.of(trained.held_out)
     else:
-        rows = reference_rows(target.n_rows, 1, None, seed)
-        scores = read(model, take_rows(model, indexable(X)[0], rows))
-    weights = None if routed.model_weights is None else routed.model_weights[rows]
-    is_risk = read.positive is not None and evidence.response_method == "predict_proba"
-    if is_risk and (weights is None or weights.any()):
+        rows = reference_rows(task.labels.n_rows, 1, None, task.seed)
+        scores = _score_rows(task, model, rows)
+    weights = None if model_weights is None else model_weights[rows]
+    are_risks = positive is not None and evidence.response_method == "predict_proba"
+    if are_risks and (weights is None or weights.any()):
         mean = float(np.average(scores, weights=rescale_weights(weights)))
         evidence = evidence._replace(
             mean_score=(mean, effective_size(weights, len(rows)))

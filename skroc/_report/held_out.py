@@ -67,7 +67,7 @@ def cv_report(
     by : array-like of shape (n_samples,), optional
         The segment of each row that the models were fitted on.
     prevalence : float or "observed", optional
-        The share of positives to restate the rows at. By default, the classifiers' own.
+        The share of positives to reweight the rows to. By default, the classifiers'.
     weight_type, method, confidence_level
         As in :func:`decision_report`.
     **options

@@ -21,11 +21,12 @@ from skroc._validation.arrays import Array
 from skroc._validation.frames import read_source
 from skroc._validation.labels import Labels
 from skroc._validation.options import refuse_together, require_target_prevalence
+from skroc._validation.types import Features
 
 
 def report_on_new_rows(
     classifier: FittedClassifier,
-    X: object,
+    X: Features,
     y: ArrayLike | None,
     sample_weight: ArrayLike | None,
     groups: object,
@@ -91,7 +92,7 @@ def _title(labels: Labels, are_training_rows: bool) -> str:
     return "The rule on a test set"
 
 
-def _are_training_rows(classifier: FittedClassifier, X: object, codes: Array) -> bool:
+def _are_training_rows(classifier: FittedClassifier, X: Features, codes: Array) -> bool:
     """Know the rows of `fit` by any of their outcomes. Without any, they do no harm."""
     if codes.max() < 0:
         return False
@@ -103,7 +104,7 @@ def _are_training_rows(classifier: FittedClassifier, X: object, codes: Array) ->
     return classifier.rule.fingerprint == fingerprint_of(X, codes)
 
 
-def _column_of(source: Any, X: object, name: str) -> Any:
+def _column_of(source: Any, X: Features, name: str) -> Any:
     """Return an argument that may be a column itself, or its name, or a function."""
     if isinstance(source, str) or callable(source):
         return read_source(source, X, name)

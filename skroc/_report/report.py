@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from skroc._persistence.records import State, dump_state, load_state
+from skroc._plot.canvas import Axes
 from skroc._plot.report import ReportDisplay
 from skroc._render.html import html_page, html_tables
 from skroc._render.methods import Methods, describe_methods
@@ -111,7 +112,7 @@ class Report:
     def confusion(
         self, model: Hashable = None, segment: Hashable = None
     ) -> dict[Any, dict[Any, float]]:
-        """Return the counts as ``{true class: {action: rows}}``, never restated."""
+        """Return the counts as ``{true class: {action: rows}}``, never reweighted."""
         table = self._table
         return table.confusion(table.find_model(model), table.find_segment(segment))
 
@@ -141,7 +142,7 @@ class Report:
         Returns
         -------
         Comparison
-            For the first less the second, without adjustment for other tests.
+            For the first minus the second, without adjustment for other tests.
         """
         key = self._table.find_measure(measure)
         _, tests = self._test_pair(key, models, segments, model, segment)
@@ -392,7 +393,7 @@ class Report:
         measures: str | Sequence[str] | None = None,
         *,
         pooled: bool = False,
-        ax: Any = None,
+        ax: Axes | None = None,
     ) -> ReportDisplay:
         """Draw the estimates with their intervals, as a forest plot.
 
