@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from joblib.parallel import get_active_backend
@@ -17,8 +17,12 @@ from skroc._cv.splits import Splits
 from skroc._cv.wrapped_models import fit_model
 from skroc._validation.arrays import Array, count_rows
 from skroc._validation.messages import listed
+from skroc._validation.types import Features
 
-_MOST_ATTEMPTS = 4
+_MAX_ATTEMPTS = 4
+
+# What `delayed` returns: a function, its arguments and its keywords.
+_Job: TypeAlias = tuple[Callable[..., "Fold"], tuple[object, ...], dict[str, object]]
 
 
 class Fold(NamedTuple):
@@ -26,8 +30,8 @@ class Fold(NamedTuple):
 
     rows: Array
     scores: Array
-    features: dict[str, Any]  # see `feature_attributes`
-    method: str | None = None  # the model's, that gave the scores
+    features: dict[str, object]  # see `feature_attributes`
+    method: str | None = None  # the method of the model that gave the scores
     units: tuple[str | None, int] = (None, 1)  # see `score_units`
     model: BaseEstimator = None
     train: Array | None = None  # kept with the model
@@ -37,11 +41,11 @@ class Fold(NamedTuple):
 
 def score_folds(
     task: Callable[..., Fold],
-    estimator: Any,
-    X: Any,
+    estimator: BaseEstimator,
+    X: Features,
     y: Array,
     splits: Splits,
-    fit_params: Mapping[str, Any],
+    fit_params: Mapping[str, object],
     *,
     n_jobs: int | None,
     verbose: int,
@@ -53,27 +57,27 @@ def score_folds(
         for train, test in splits.pairs
     )
     folds = _run_in_order(tasks, n_jobs)
-    return list(
-        tqdm(folds, "Folds", splits.n_splits, unit="fold") if verbose else folds
-    )
+    if verbose:
+        folds = tqdm(folds, "Folds", splits.n_splits, unit="fold")
+    return list(folds)
 
 
-def _run_in_order(tasks: Iterator[Any], n_jobs: int | None) -> Iterator[Fold]:
+def _run_in_order(tasks: Iterator[_Job], n_jobs: int | None) -> Iterator[Fold]:
     """Yield the tasks' results, sending unfinished ones again if a worker is lost.
 
     joblib hands the data to Dask's workers directly. Dask cannot restore what a lost
     worker held, and cancels the tasks that needed it.
     """
-    unfinished: deque[Any] = deque()
+    unfinished: deque[_Job] = deque()
 
-    def remaining() -> Iterator[Any]:
+    def remaining() -> Iterator[_Job]:
         yield from list(unfinished)
         for task in tasks:
             unfinished.append(task)
             yield task
 
     can_stream = get_active_backend()[0].supports_return_generator
-    for attempts_left in reversed(range(_MOST_ATTEMPTS)):
+    for attempts_left in reversed(range(_MAX_ATTEMPTS)):
         parallel = Parallel(n_jobs, return_as="generator" if can_stream else "list")
         try:
             for fold in parallel(remaining()):
@@ -87,11 +91,11 @@ def _run_in_order(tasks: Iterator[Any], n_jobs: int | None) -> Iterator[Fold]:
 
 def fit_and_score(
     model: BaseEstimator,
-    X: Any,
+    X: Features,
     y: Array,
     train: Array,
     test: Array,
-    fit_params: Mapping[str, Any],
+    fit_params: Mapping[str, object],
     *,
     read: ScoreReader,
     keep_model: bool = False,
@@ -113,17 +117,24 @@ def fit_and_score(
         sizes = dict(zip(labels.tolist(), counts.tolist(), strict=True))
         error.add_note(f"Raised while fitting a fold with the class counts {sizes}.")
         raise
+
+    def score(rows: Array) -> Array:
+        return read(model, take_rows(model, X, rows, train))
+
     fold = score_fitted(model, X, train, test, read)
-    if reference is not None and len(seen := reference[np.isin(reference, train)]):
-        scores = read(model, take_rows(model, X, seen, train))
-        fold = fold._replace(in_sample=(seen, scores))
+    if reference is not None:
+        trained_on = reference[np.isin(reference, train)]
+        if len(trained_on):
+            fold = fold._replace(in_sample=(trained_on, score(trained_on)))
     if window is not None:
-        fold = fold._replace(on_window=read(model, take_rows(model, X, window, train)))
-    return fold._replace(model=model, train=train) if keep_model else fold
+        fold = fold._replace(on_window=score(window))
+    if keep_model:
+        fold = fold._replace(model=model, train=train)
+    return fold
 
 
 def score_fitted(
-    model: BaseEstimator, X: Any, train: Array, test: Array, read: ScoreReader
+    model: BaseEstimator, X: Features, train: Array, test: Array, read: ScoreReader
 ) -> Fold:
     """Score the test rows with a model that was fitted on the training rows."""
     scores = read(model, take_rows(model, X, test, train))
@@ -132,8 +143,8 @@ def score_fitted(
 
 
 def take_rows(
-    model: BaseEstimator, X: Any, rows: Array, train: Array | None = None
-) -> Any:
+    model: BaseEstimator, X: Features, rows: Array, train: Array | None = None
+) -> Features:
     """Return some rows of X, as a model that was fitted on `train` takes them."""
     subset = _safe_indexing(X, rows)
     if train is not None and is_pairwise(model):
@@ -146,12 +157,12 @@ def is_pairwise(model: BaseEstimator) -> bool:
     return hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise
 
 
-def _is_per_row(value: Any, n_rows: int) -> bool:
+def _is_per_row(value: object, n_rows: int) -> bool:
     is_column = isinstance(value, list | tuple) or bool(getattr(value, "shape", ()))
     return is_column and count_rows(value) == n_rows
 
 
-def feature_attributes(model: BaseEstimator) -> dict[str, Any]:
+def feature_attributes(model: BaseEstimator) -> dict[str, object]:
     """Return what a fitted model has noted about the columns of X."""
     names = ("n_features_in_", "feature_names_in_")
     return {name: getattr(model, name) for name in names if hasattr(model, name)}
@@ -159,13 +170,16 @@ def feature_attributes(model: BaseEstimator) -> dict[str, Any]:
 
 def require_one_response(folds: Sequence[Fold], purpose: str) -> None:
     """Refuse to mix scales, as a search that swaps models or columns may."""
-    if len(methods := sorted({str(fold.method) for fold in folds})) > 1:
+    methods = sorted({str(fold.method) for fold in folds})
+    if len(methods) > 1:
         raise ValueError(
             f"{purpose} needs scores of one kind, but the folds' models give "
             f"{' and '.join(methods)}. Set response_method to one that they all have."
         )
-    if len(units := {fold.units for fold in folds}) > 1:
-        names = sorted("-" * (sign < 0) + str(name) for name, sign in units)
+
+    units = {fold.units for fold in folds}
+    if len(units) > 1:
+        names = sorted(f"-{name}" if sign < 0 else str(name) for name, sign in units)
         raise ValueError(
             f"{purpose} cannot join scores in different units, but the folds chose "
             f"{listed(names)}."

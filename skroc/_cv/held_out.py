@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -13,111 +13,124 @@ from skroc._persistence.records import stored_as
 from skroc._roc.tally import Tally, count_scores, first_of_run
 from skroc._validation.arrays import Array
 from skroc._validation.labels import Labels
+from skroc._validation.types import Label
 
 
 @stored_as("held-out rows")
 class HeldOut(NamedTuple):
     """Each tested row of weight above zero, by fold and then by position."""
 
-    classes: list[Any]
+    classes: list[Label]
     positive: int | None  # the positive class's position; None for several classes
     n_rows: int  # in the data, whether tested or not
-    fold: Array
+    fold: Array  # the fold's number
     rows: Array  # the position in the data, which comes again in each repeat
     codes: Array  # the position in `classes`
     scores: Array  # the positive class's, or a column per class
     weights: Array | None
     groups: Array | None
     costs: Array | None = None  # a column for each cost that varies by row
-    sources: tuple[tuple[str, Any], ...] = ()  # each one's name, and where it came from
+    # Each such cost's name, and its column name or function; None for an array.
+    sources: tuple[tuple[str, object], ...] = ()
     is_ordered: bool = False  # whether the folds follow one another, as in time
 
     @classmethod
     def collect(
-        cls, target: Labels, positive: int | None, folds: Iterable[tuple[Array, Array]]
+        cls, labels: Labels, positive: int | None, folds: Iterable[tuple[Array, Array]]
     ) -> "HeldOut":
         """Gather each fold's test rows and their scores."""
-        parts = []
+        fold_rows = []
+        fold_scores = []
         for rows, scores in folds:
             order = np.argsort(rows, kind="stable")
-            if target.weights is not None:
-                order = order[target.weights[rows[order]] > 0]
+            if labels.weights is not None:
+                order = order[labels.weights[rows[order]] > 0]
             if len(order):
-                parts.append((rows[order], scores[order]))
-        if not parts:
+                fold_rows.append(rows[order])
+                fold_scores.append(scores[order])
+        if not fold_rows:
             raise ValueError("sample_weight is zero in all the test rows of cv.")
-        rows, scores = map(np.concatenate, zip(*parts, strict=True))
-        numbers = np.arange(len(parts), dtype=np.min_scalar_type(len(parts)))
+
+        rows = np.concatenate(fold_rows)
+        n_folds = len(fold_rows)
+        fold_numbers = np.arange(n_folds, dtype=np.min_scalar_type(n_folds))
         return cls(
-            target.classes,
-            positive,
-            target.n_rows,
-            np.repeat(numbers, [len(part) for part, _ in parts]),
-            rows,
-            target.codes[rows].astype(np.min_scalar_type(len(target.classes))),
-            scores,
-            None if target.weights is None else target.weights[rows],
-            None if target.groups is None else target.groups[rows],
+            classes=labels.classes,
+            positive=positive,
+            n_rows=labels.n_rows,
+            fold=np.repeat(fold_numbers, [len(tested) for tested in fold_rows]),
+            rows=rows,
+            codes=labels.codes[rows].astype(np.min_scalar_type(len(labels.classes))),
+            scores=np.concatenate(fold_scores),
+            weights=None if labels.weights is None else labels.weights[rows],
+            groups=None if labels.groups is None else labels.groups[rows],
         )
 
-    def with_costs(self, table: CostTable, read: CostTable) -> "HeldOut":
+    def with_costs(self, table: CostTable, evaluated: CostTable) -> "HeldOut":
         """Add the varying costs, from a table and its values on all the data."""
         if not table.varying:
             return self
-        columns = [
-            np.broadcast_to(read.take(self.rows).varying[cell][1], len(self.rows))
-            for cell in table.varying
-        ]
-        sources = tuple(table.varying.values())
+        tested = evaluated.take(self.rows)
+        columns = []
+        for cell in table.varying:
+            _, amounts = tested.varying[cell]
+            columns.append(np.broadcast_to(amounts, len(self.rows)))
         costs = np.column_stack(columns).astype(np.float64, copy=False)
-        return self._replace(costs=costs, sources=sources)
+        return self._replace(costs=costs, sources=tuple(table.varying.values()))
 
-    def _place_of(self, name: str, source: Any) -> int | None:
-        # An array is known by its cost's name, and the rest by themselves.
-        places = (
-            k
-            for k, own in enumerate(self.sources)
-            if own[1] == source and (source is not None or own[0] == name)
-        )
-        return next(places, None)
+    def _cost_column(self, name: str, source: object) -> int | None:
+        """Return the column of `costs` that holds a cost, if any does."""
+        for column, (stored_name, stored_source) in enumerate(self.sources):
+            # An array has no source, and is known by its cost's name.
+            if stored_source == source and (source is not None or stored_name == name):
+                return column
+        return None
 
     def keeping_costs(self, table: CostTable) -> "HeldOut":
         """Forget functions that a table no longer uses, which may not pickle."""
-        used = [self._place_of(*cost) for cost in table.varying.values()]
-        unused = [s for k, (_, s) in enumerate(self.sources) if k not in used]
-        return self.without_amounts_of(unused)
+        used = [self._cost_column(*cost) for cost in table.varying.values()]
+        return self.without_amounts_of(
+            source
+            for column, (_, source) in enumerate(self.sources)
+            if column not in used
+        )
 
-    def without_amounts_of(self, sources: Iterable[Any]) -> "HeldOut":
+    def without_amounts_of(self, sources: Iterable[object]) -> "HeldOut":
         """Forget what the functions among some sources returned for these rows."""
-        functions = list(filter(callable, sources))
-        kept = [k for k, (_, s) in enumerate(self.sources) if s not in functions]
+        functions = [source for source in sources if callable(source)]
+        kept = [
+            column
+            for column, (_, source) in enumerate(self.sources)
+            if source not in functions
+        ]
         if self.costs is None or len(kept) == len(self.sources):
             return self
-        return self._replace(
-            costs=self.costs[:, kept], sources=tuple(self.sources[k] for k in kept)
-        )
+        kept_sources = tuple(self.sources[column] for column in kept)
+        return self._replace(costs=self.costs[:, kept], sources=kept_sources)
 
     def has_costs(self, table: CostTable) -> bool:
         """Tell whether all of a table's varying costs were read from these rows."""
-        return all(self._place_of(*own) is not None for own in table.varying.values())
+        return None not in [self._cost_column(*cost) for cost in table.varying.values()]
 
     def priced(self, table: CostTable, purpose: str) -> CostTable:
         """Return a table with these rows' costs in its varying cells."""
         varying = {}
         for cell, (name, source) in table.varying.items():
-            if (place := self._place_of(name, source)) is None or self.costs is None:
+            column = self._cost_column(name, source)
+            if column is None or self.costs is None:
                 raise ValueError(
                     f"{purpose} needs its rows' {name}, but {source!r:.60} was not "
                     "read from them, and the model keeps no X. Pass the rows to this "
                     "call, or use set_params and fit."
                 )
-            varying[cell] = name, self.costs[:, place]
+            varying[cell] = name, self.costs[:, column]
         return table._replace(varying=varying)
 
-    def take(self, index: Any) -> "HeldOut":
+    def take(self, index: Array | slice) -> "HeldOut":
         """Keep some of the rows."""
-        columns: Any = (c[index] if isinstance(c, np.ndarray) else c for c in self)
-        return HeldOut(*columns)
+        return HeldOut._make(
+            field[index] if isinstance(field, np.ndarray) else field for field in self
+        )
 
     def folds(self) -> list["HeldOut"]:
         """Return a record for each fold."""
@@ -129,7 +142,8 @@ class HeldOut(NamedTuple):
         if self.positive is not None:
             return [self]
         return [
-            self._replace(positive=k, scores=s) for k, s in enumerate(self.scores.T)
+            self._replace(positive=code, scores=scores)
+            for code, scores in enumerate(self.scores.T)
         ]
 
     @property
@@ -153,16 +167,19 @@ class HeldOut(NamedTuple):
 
     def first_difference(self, other: "HeldOut") -> str | None:
         """Name what keeps two records from being paired, if anything."""
-        names = {"n_rows": "rows"} | dict.fromkeys(["fold", "rows"], "splits")
-        names |= dict.fromkeys(["classes", "codes"], "labels")
-        names |= {
+        argument_of_field = {
+            "n_rows": "rows",
+            "fold": "splits",
+            "rows": "splits",
+            "classes": "labels",
+            "codes": "labels",
             "positive": "pos_label",
             "weights": "sample_weight",
             "groups": "groups",
         }
-        for column, name in names.items():
-            if not np.array_equal(getattr(self, column), getattr(other, column)):
-                return name
+        for field, argument in argument_of_field.items():
+            if not np.array_equal(getattr(self, field), getattr(other, field)):
+                return argument
         return None
 
 

@@ -3,7 +3,12 @@
 A model that is refitted on more rows spreads its scores differently, most of all a
 strongly regularised one, so a threshold from the folds would cut elsewhere. Both
 models have seen a fold's training rows. Matching the quantiles of their scores on
-those rows gives a rising map from the one scale to the other.
+those rows gives an increasing map from the one scale to the other (quantile mapping):
+
+    score -> Q_final(F_fold(score))
+
+where F_fold is the mid-rank among the fold model's scores, and Q_final the quantile
+function of the final model's.
 
 With ordered splits an early fold's model has seen few rows, and for a model that
 memorises, its training rows cannot show what that does. But no fold's model has seen
@@ -11,9 +16,10 @@ the last window, so there they are first matched to the last fold's model.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.stats import rankdata
 
 from skroc._cv.fold_loop import Fold
@@ -24,9 +30,9 @@ from skroc._validation.arrays import Array, effective_size, rescale_weights
 _REFERENCE_ROWS = 2000
 # The quantiles at which the two scales are compared.
 _LEVELS = np.linspace(0.05, 0.95, 19)
-# Shifts that are left as noise, which a map would only add to, in standard errors:
-# one that all folds share, and one of a single fold, which pooling averages out.
-_SHARED_NOISE, _OWN_NOISE = 0.7, 2.0
+# Shifts up to these many standard errors are noise, which a map would only add to.
+_SHARED_NOISE = 0.7  # a shift that all folds share
+_FOLD_NOISE = 2.0  # a single fold's, which pooling averages out
 # A model that memorises, such as a forest, scores its training rows unlike new ones.
 # A shift on those rows tells nothing while it is below this share of that gap.
 _MEMORISED = 0.3
@@ -49,162 +55,170 @@ def window_rows(window: Array | None, weights: Array | None, seed: int) -> Array
     """Choose those of the last window's rows that every fold's model scores."""
     if window is None:
         return None
-    kept = None if weights is None else weights[window]
-    rows = window[reference_rows(len(window), 1, kept, seed)]
+    window_weights = None if weights is None else weights[window]
+    rows = window[reference_rows(len(window), 1, window_weights, seed)]
     return rows if len(rows) >= _FEWEST_WINDOW_ROWS else None
 
 
-class _Distribution(NamedTuple):
-    """One column of a model's scores on a fold's training rows."""
+class _ECDF(NamedTuple):
+    """The weighted empirical distribution function of one column of scores."""
 
-    values: Array  # distinct, and rising
-    below: Array  # 0, then the share of rows up to each value
-    size: float
-
-    @classmethod
-    def of_columns(cls, scores: Array, weights: Array | None) -> list["_Distribution"]:
-        size, found = effective_size(weights, len(scores)), []
-        for column in _columns(scores):
-            values, place = np.unique(column, return_inverse=True)
-            shares = running_share(np.bincount(place, rescale_weights(weights)))
-            found.append(cls(values, shares, size))
-        return found
+    values: Array  # distinct, and increasing
+    cumulative: Array  # 0, then the share of rows up to each value
+    n_effective: float
 
     def quantile(self, levels: Array) -> Array:
-        # The allowance keeps rounding from choosing between two neighbours.
-        return self.values[self.below[1:-1].searchsorted(levels - 1e-12)]
+        # The tolerance keeps rounding from choosing between two neighbours.
+        return self.values[self.cumulative[1:-1].searchsorted(levels - 1e-12)]
 
     def share_up_to(self, cuts: Array) -> Array:
-        return self.below[self.values.searchsorted(cuts, "right")]
+        return self.cumulative[self.values.searchsorted(cuts, "right")]
+
+
+# For each column of scores: a fold model's distribution, and the one to map it to.
+_Pairs: TypeAlias = list[tuple[_ECDF, _ECDF]]
 
 
 def rescale_folds(
     folds: Sequence[Fold],
     reference: Array,
-    final: Array,
+    final_scores: Array,
     method: str,
     weights: Array | None,
 ) -> list[Fold]:
     """Map the folds' scores, given the final model's scores on the reference rows."""
-    pairs = []
+    pairs_by_fold = []
     for fold in folds:
         if fold.in_sample is None:
             return list(folds)  # a training set so small that the sample missed it
-        rows, own = fold.in_sample
-        pair = (
-            _Distribution.of_columns(scores, None if weights is None else weights[rows])
-            for scores in (own, final[reference.searchsorted(rows)])
-        )
-        pairs.append(list(zip(*pair, strict=True)))
-    if all(fold.method == method for fold in folds) and _is_noise(folds, pairs):
+        rows, fold_scores = fold.in_sample
+        row_weights = None if weights is None else weights[rows]
+        sources = _ecdfs(fold_scores, row_weights)
+        targets = _ecdfs(final_scores[reference.searchsorted(rows)], row_weights)
+        pairs_by_fold.append(list(zip(sources, targets, strict=True)))
+
+    is_same_method = all(fold.method == method for fold in folds)
+    if is_same_method and _is_noise(folds, pairs_by_fold):
         return list(folds)
     return [
-        _carried(fold, columns, method, final.dtype)
-        for fold, columns in zip(folds, pairs, strict=True)
+        _map_fold(fold, pairs, method, final_scores.dtype)
+        for fold, pairs in zip(folds, pairs_by_fold, strict=True)
     ]
 
 
 def match_on_window(
-    folds: Sequence[Fold], target: Array, method: str, weights: Array | None
+    folds: Sequence[Fold], target_scores: Array, method: str, weights: Array | None
 ) -> list[Fold]:
-    """Map the folds' scores to a model's scale, given its own on the window."""
-    wanted = _Distribution.of_columns(target, weights)
+    """Map the folds' scores to a model's scale, given its scores on the window."""
+    targets = _ecdfs(target_scores, weights)
     matched = []
     for fold in folds:
         assert fold.on_window is not None
-        own = _Distribution.of_columns(fold.on_window, weights)
-        columns = list(zip(own, wanted, strict=True))
-        matched.append(_carried(fold, columns, method, target.dtype))
+        pairs = list(zip(_ecdfs(fold.on_window, weights), targets, strict=True))
+        matched.append(_map_fold(fold, pairs, method, target_scores.dtype))
     return matched
 
 
-def _carried(
-    fold: Fold,
-    columns: Sequence[tuple[_Distribution, ...]],
-    method: str,
-    dtype: np.dtype[Any],
-) -> Fold:
-    is_probability = fold.method == method == "predict_proba"
-    mapped = [
-        _carry(scores, pair[0], pair[1], is_probability)
-        for scores, pair in zip(_columns(fold.scores), columns, strict=True)
-    ]
-    scores = np.transpose(mapped).reshape(fold.scores.shape).astype(dtype)
-    return fold._replace(scores=scores, method=method)
-
-
-def ranks_alike(folds: Sequence[Fold], reference: Array, final: Array) -> bool:
+def ranks_alike(folds: Sequence[Fold], reference: Array, final_scores: Array) -> bool:
     """Tell whether each fold's model orders its training rows as the final one."""
-    return all(
-        fold.in_sample is not None
-        and np.array_equal(
-            *(
-                rankdata(s, axis=0)
-                for s in (
-                    fold.in_sample[1],
-                    final[reference.searchsorted(fold.in_sample[0])],
-                )
-            )
-        )
-        for fold in folds
-    )
+    for fold in folds:
+        if fold.in_sample is None:
+            return False
+        rows, fold_scores = fold.in_sample
+        final_ranks = rankdata(final_scores[reference.searchsorted(rows)], axis=0)
+        if not np.array_equal(rankdata(fold_scores, axis=0), final_ranks):
+            return False
+    return True
 
 
 def _columns(scores: Array) -> Array:
     return scores.reshape(len(scores), -1).T.astype(np.float64)
 
 
-def _gaps(own: _Distribution, other: _Distribution) -> Array:
-    """Compare the shares of rows below each threshold, in standard errors."""
-    cuts = np.minimum(own.quantile(_LEVELS), other.quantile(_LEVELS))
-    gaps = own.share_up_to(cuts) - other.share_up_to(cuts)
-    return gaps * np.sqrt(min(own.size, 1e15) / (_LEVELS * (1 - _LEVELS)))
+def _ecdfs(scores: Array, weights: Array | None) -> list[_ECDF]:
+    """Return the distribution of each column of scores."""
+    n_effective = effective_size(weights, len(scores))
+    ecdfs = []
+    for column in _columns(scores):
+        values, value_index = np.unique(column, return_inverse=True)
+        totals = np.bincount(value_index, rescale_weights(weights))
+        ecdfs.append(_ECDF(values, running_share(totals), n_effective))
+    return ecdfs
 
 
-def _is_noise(
-    folds: Sequence[Fold], pairs: Sequence[Sequence[tuple[_Distribution, ...]]]
-) -> bool:
+def _is_noise(folds: Sequence[Fold], pairs_by_fold: Sequence[_Pairs]) -> bool:
     """Tell whether the folds' scales are that of the final model, but for chance."""
-
-    def size(gaps: Array) -> float:
-        return float(np.sqrt(np.mean(gaps**2)))
-
-    shifts = np.array([[_gaps(*pair) for pair in columns] for columns in pairs])
-    # The share of held-out scores below each quantile of the training rows' scores.
-    below = np.sum(
-        [
-            [
-                np.sort(scores).searchsorted(own.quantile(_LEVELS), "right")
-                - len(scores) * own.share_up_to(own.quantile(_LEVELS))
-                for scores, (own, _) in zip(_columns(fold.scores), columns, strict=True)
-            ]
-            for fold, columns in zip(folds, pairs, strict=True)
-        ],
-        axis=0,
-    ) / sum(len(fold.rows) for fold in folds)
-    n_rows = min(pairs[0][0][0].size, sum(len(fold.rows) for fold in folds))
-    unclear = _MEMORISED * size(below * np.sqrt(n_rows / (_LEVELS * (1 - _LEVELS))))
-    is_shared = size(shifts.mean(axis=0)) > max(_SHARED_NOISE, unclear)
-    return not is_shared and size(shifts) <= max(_OWN_NOISE, unclear)
+    shifts = np.array([[_shift(*pair) for pair in pairs] for pairs in pairs_by_fold])
+    explained = _MEMORISED * _root_mean_square(_memorisation(folds, pairs_by_fold))
+    if _root_mean_square(shifts.mean(axis=0)) > max(_SHARED_NOISE, explained):
+        return False
+    return _root_mean_square(shifts) <= max(_FOLD_NOISE, explained)
 
 
-def _carry(
-    scores: Array, own: _Distribution, final: _Distribution, is_probability: bool
+def _shift(source: _ECDF, target: _ECDF) -> Array:
+    """Return the gap between two distribution functions at each of `_LEVELS`."""
+    cuts = np.minimum(source.quantile(_LEVELS), target.quantile(_LEVELS))
+    gaps = source.share_up_to(cuts) - target.share_up_to(cuts)
+    return _in_standard_errors(gaps, min(source.n_effective, 1e15))
+
+
+def _memorisation(folds: Sequence[Fold], pairs_by_fold: Sequence[_Pairs]) -> Array:
+    """Return the gap between the models' scores of test rows and of training rows."""
+    first_source, _ = pairs_by_fold[0][0]
+    n_tested = sum(len(fold.rows) for fold in folds)
+
+    # Test rows up to each quantile of the training rows, beyond those expected there.
+    excess = np.zeros((len(pairs_by_fold[0]), len(_LEVELS)))
+    for fold, pairs in zip(folds, pairs_by_fold, strict=True):
+        for column, scores in enumerate(_columns(fold.scores)):
+            training, _ = pairs[column]
+            cuts = training.quantile(_LEVELS)
+            observed = np.sort(scores).searchsorted(cuts, "right")
+            excess[column] += observed - len(scores) * training.share_up_to(cuts)
+    n_rows = min(first_source.n_effective, n_tested)
+    return _in_standard_errors(excess / n_tested, n_rows)
+
+
+def _in_standard_errors(gaps: Array, n_rows: float) -> Array:
+    """Divide gaps by the binomial standard error at each level, sqrt(p (1 - p) / n)."""
+    return gaps * np.sqrt(n_rows / (_LEVELS * (1 - _LEVELS)))
+
+
+def _root_mean_square(values: Array) -> float:
+    return float(np.sqrt(np.mean(values**2)))
+
+
+def _map_fold(fold: Fold, pairs: _Pairs, method: str, dtype: DTypeLike) -> Fold:
+    is_probability = fold.method == method == "predict_proba"
+    mapped = [
+        _map_quantiles(scores, source, target, is_probability)
+        for scores, (source, target) in zip(_columns(fold.scores), pairs, strict=True)
+    ]
+    scores = np.transpose(mapped).reshape(fold.scores.shape).astype(dtype)
+    return fold._replace(scores=scores, method=method)
+
+
+def _map_quantiles(
+    scores: Array, source: _ECDF, target: _ECDF, is_probability: bool
 ) -> Array:
-    """Give each score the final model's value at the same mid-rank."""
-    knots, images = own.values, final.quantile((own.below[1:] + own.below[:-1]) / 2)
+    """Give each score the target's value at the same mid-rank."""
+    mid_ranks = (source.cumulative[1:] + source.cumulative[:-1]) / 2
+    knots = source.values
+    images = target.quantile(mid_ranks)
     if np.array_equal(knots, images):
         return scores
+
     inside = scores.clip(knots[0], knots[-1])
-    mapped = (
-        interpolate(inside, knots, images)
-        if len(knots) > 1
-        else np.full(len(inside), images[0])
-    )
+    if len(knots) > 1:
+        mapped = interpolate(inside, knots, images)
+    else:
+        mapped = np.full(len(inside), images[0])
+
     if is_probability and 0 <= scores.min() <= scores.max() <= 1:
         # Beyond the knots these run on to 0 and 1, so that none leaves the range.
-        below, above = scores < knots[0], scores > knots[-1]
+        below = scores < knots[0]
         mapped[below] *= scores[below] / knots[0]
+        above = scores > knots[-1]
         mapped[above] = 1 - (1 - images[-1]) * (1 - scores[above]) / (1 - knots[-1])
         return mapped
     slope = np.ptp(images) / np.ptp(knots) if len(knots) > 1 else 1.0

@@ -5,6 +5,7 @@ from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -22,15 +23,16 @@ from skroc._validation.arrays import (
 from skroc._validation.labels import Labels, find_classes
 from skroc._validation.messages import listed
 from skroc._validation.options import check_choice
+from skroc._validation.types import Features, Label
 
 PROBABILITIES_FIRST = ("predict_proba", "decision_function")
 # Margins keep rows apart where probabilities saturate into ties.
 MARGINS_FIRST = ("decision_function", "predict_proba")
 RESPONSE_METHODS = ("auto", *PROBABILITIES_FIRST)
-_OUTLIER_LABELS = [-1, 1]
+_OUTLIER_LABELS: list[Label] = [-1, 1]
 
 
-def _layers(model: BaseEstimator) -> Iterator[Any]:
+def _layers(model: BaseEstimator) -> Iterator[BaseEstimator]:
     """Yield a model, and each one inside it on the way to the decisions."""
     yield model
     if isinstance(model, FrozenEstimator):
@@ -43,13 +45,13 @@ def _layers(model: BaseEstimator) -> Iterator[Any]:
         yield from _layers(model.estimators_[0])
 
 
-def last_step(model: BaseEstimator) -> Any:
+def last_step(model: BaseEstimator) -> BaseEstimator:
     """Return the estimator that makes the decisions, inside pipelines and searches."""
     *_, step = _layers(model)
     return step
 
 
-def searches_in(model: BaseEstimator) -> list[Any]:
+def searches_in(model: BaseEstimator) -> list[BaseEstimator]:
     """Return the fitted searches on the way to the decisions."""
     return [layer for layer in _layers(model) if hasattr(layer, "best_estimator_")]
 
@@ -62,18 +64,18 @@ def is_search(model: BaseEstimator) -> bool:
 def is_column(model: BaseEstimator) -> bool:
     """Tell whether a model is a `ScoreColumn`, in pipelines and searches yet to fit."""
     step = last_step(model)
-    return (
-        is_column(step.estimator) if is_search(step) else isinstance(step, ScoreColumn)
-    )
+    if is_search(step):
+        return is_column(step.estimator)
+    return isinstance(step, ScoreColumn)
 
 
-def input_of_last_step(model: BaseEstimator, X: Any) -> Any:
+def input_of_last_step(model: BaseEstimator, X: Features) -> Features:
     """Return X as `last_step(model)` would receive it."""
     if isinstance(model, FrozenEstimator):
         return input_of_last_step(model.estimator, X)
     if isinstance(model, Pipeline):
         for _, step in model.steps[:-1]:
-            if hasattr(step, "transform") and not is_sampler(step):
+            if _transforms(step):
                 X = step.transform(X)
         return input_of_last_step(model.steps[-1][1], X)
     if hasattr(model, "best_estimator_"):
@@ -86,10 +88,15 @@ def is_sampler(step: BaseEstimator) -> bool:
     return hasattr(step, "fit_resample")
 
 
+def _transforms(step: BaseEstimator) -> bool:
+    """Tell whether a pipeline's step changes X on the way to a prediction."""
+    return hasattr(step, "transform") and not is_sampler(step)
+
+
 def kind_of(model: BaseEstimator) -> str | None:
     """Return 'classifier', 'regressor' or 'outlier_detector', if the model says."""
-    has_tags = hasattr(step := last_step(model), "__sklearn_tags__")
-    return get_tags(step).estimator_type if has_tags else None
+    step = last_step(model)
+    return get_tags(step).estimator_type if hasattr(step, "__sklearn_tags__") else None
 
 
 def check_model(model: BaseEstimator, response_method: str) -> None:
@@ -110,7 +117,9 @@ def choose_response(
     # Subtracting a threshold from probabilities rounds the smallest into ties.
     if getattr(last_step(model), "response_method_", None) == "predict_proba":
         preferred = PROBABILITIES_FIRST
-    preferred = ["predict"] if kind_of(model) == "regressor" else preferred
+    if kind_of(model) == "regressor":
+        preferred = ["predict"]
+
     names = preferred if response_method == "auto" else [response_method]
     for name in names:
         if hasattr(model, name):
@@ -121,7 +130,7 @@ def choose_response(
     )
 
 
-def model_classes(model: BaseEstimator, y: Any = None) -> list[Any]:
+def model_classes(model: BaseEstimator, y: ArrayLike | None = None) -> list[Label]:
     """Return the classes that a fitted model knows. A regressor takes those of y."""
     if hasattr(model, "classes_"):
         return np.asarray(model.classes_).tolist()
@@ -130,7 +139,7 @@ def model_classes(model: BaseEstimator, y: Any = None) -> list[Any]:
     return _OUTLIER_LABELS if kind_of(model) == "outlier_detector" else classes
 
 
-def check_labels(model: BaseEstimator, classes: Sequence[Any]) -> None:
+def check_labels(model: BaseEstimator, classes: Sequence[Label]) -> None:
     """Refuse labels that a model without classes of its own cannot be read against."""
     name = type(last_step(model)).__name__
     if kind_of(model) == "outlier_detector" and not set(classes) <= {*_OUTLIER_LABELS}:
@@ -146,68 +155,64 @@ def check_labels(model: BaseEstimator, classes: Sequence[Any]) -> None:
         )
 
 
-def follows_positive(model: BaseEstimator, classes: Sequence[Any]) -> bool:
+def follows_positive(model: BaseEstimator, classes: Sequence[Label]) -> bool:
     """Tell whether the score is for whichever class is positive, not for the last.
 
     A column is, by its own definition. So is a regressor beside text labels, which it
     cannot have been trained on.
     """
+    if isinstance(last_step(model), ScoreColumn):
+        return True
     is_text = not isinstance(classes[0], Number)
-    return isinstance(last_step(model), ScoreColumn) or (
-        is_text and kind_of(model) == "regressor"
-    )
+    return is_text and kind_of(model) == "regressor"
 
 
 def score_units(model: BaseEstimator) -> tuple[str | None, int]:
     """Return the column that a model's score is, if any, and -1 if it is negated."""
-    if not isinstance(step := last_step(model), ScoreColumn):
+    column = last_step(model)
+    if not isinstance(column, ScoreColumn):
         return None, 1
-    name = step.column
-    if not isinstance(name, str):
-        name = (
-            step.feature_names_in_[name]
-            if hasattr(step, "feature_names_in_")
-            else f"column {name}"
-        )
-    earlier = (
-        s for m in _layers(model) if isinstance(m, Pipeline) for _, s in m.steps[:-1]
-    )
-    if any(hasattr(s, "transform") and not is_sampler(s) for s in earlier):
+
+    if isinstance(column.column, str):
+        name = column.column
+    elif hasattr(column, "feature_names_in_"):
+        name = column.feature_names_in_[column.column]
+    else:
+        name = f"column {column.column}"
+
+    pipelines = [layer for layer in _layers(model) if isinstance(layer, Pipeline)]
+    earlier_steps = [step for pipeline in pipelines for _, step in pipeline.steps[:-1]]
+    if any(map(_transforms, earlier_steps)):
         name = f"transformed {name}"  # its values may no longer be those in X
-    return name, 1 if step.greater_is_positive else -1
+    return name, 1 if column.greater_is_positive else -1
 
 
 def training_labels(
-    model: BaseEstimator, target: Labels, positive: int | None
+    model: BaseEstimator, labels: Labels, positive: int | None
 ) -> Array:
     """Return y as the model can learn from it."""
-    check_labels(model, classes := target.classes)
+    check_labels(model, labels.classes)
     if kind_of(model) != "regressor":
-        return target.y
-    labels = target.codes == positive if follows_positive(model, classes) else target.y
-    return labels.astype(np.float64)
+        return labels.y
+    if follows_positive(model, labels.classes):
+        return (labels.codes == positive).astype(np.float64)
+    return labels.y.astype(np.float64)
 
 
 def read_scores(
     model: BaseEstimator,
-    X: Any,
+    X: Features,
     method: str,
-    classes: Sequence[Any],
+    classes: Sequence[Label],
     positive: int | None,
 ) -> Array:
     """Return the scores of `classes[positive]`, or without it a column per class."""
     name = f"The output of {type(model).__name__}.{method}"
     with towards_positive(is_column(model)):
-        output, classes = as_array(getattr(model, method)(X), name), list(classes)
-    known = getattr(model, "classes_", None)
-    known = sorted(classes) if known is None else np.asarray(known).tolist()
-    is_subset = set(known) <= set(classes) and method == "predict_proba"
-    if not (set(known) == set(classes) or is_subset):
-        raise ValueError(
-            f"The model knows the classes {listed(known)}, but y has "
-            f"{listed(classes)}. In cross-validation, use stratified folds."
-        )
-    is_one_column = output.shape[1:] == () or (output.shape[1], len(known)) == (1, 2)
+        output = as_array(getattr(model, method)(X), name)
+    known = _known_classes(model, method, classes)
+
+    is_one_column = output.ndim <= 1 or (output.shape[1] == 1 and len(known) == 2)
     if positive is not None and (is_one_column or method != "predict_proba"):
         if output.ndim == 2 and output.shape[1] == 2:
             output = output[:, 1] - output[:, 0]
@@ -215,6 +220,7 @@ def read_scores(
         if classes[positive] == known[-1] or follows_positive(model, classes):
             return scores
         return 1 - scores if method == "predict_proba" else -scores
+
     is_pairwise = (
         method != "predict_proba"
         and getattr(last_step(model), "decision_function_shape", None) == "ovo"
@@ -233,20 +239,39 @@ def read_scores(
     return np.column_stack(columns) if positive is None else columns[positive].copy()
 
 
+def _known_classes(
+    model: BaseEstimator, method: str, classes: Sequence[Label]
+) -> list[Label]:
+    """Return the classes of the model's columns, which must be those of y."""
+    if getattr(model, "classes_", None) is None:
+        known: list[Any] = list(classes)
+        known.sort()
+    else:
+        known = np.asarray(model.classes_).tolist()
+
+    is_subset = set(known) <= set(classes) and method == "predict_proba"
+    if not (set(known) == set(classes) or is_subset):
+        raise ValueError(
+            f"The model knows the classes {listed(known)}, but y has "
+            f"{listed(classes)}. In cross-validation, use stratified folds."
+        )
+    return known
+
+
 class ScoreReader(NamedTuple):
     """How to take the scores off any model that is fitted on these classes."""
 
-    classes: list[Any]
+    classes: list[Label]
     positive: int | None
     response_method: str
     preferred: Sequence[str]
-    pos_label: Any = None  # None where `positive` is only the greater label
+    pos_label: Label = None  # None where `positive` is only the greater label
 
     def method(self, model: BaseEstimator) -> str:
         """Name the model's method that is read."""
         return choose_response(model, self.response_method, self.preferred)
 
-    def __call__(self, model: BaseEstimator, X: Any) -> Array:
+    def __call__(self, model: BaseEstimator, X: Features) -> Array:
         """Return the model's scores for X."""
         method = self.method(model)
         scores = read_scores(model, X, method, self.classes, self.positive)
@@ -255,7 +280,11 @@ class ScoreReader(NamedTuple):
 
 
 def refuse_pairwise_margins(
-    model: BaseEstimator, X: Any, method: str, scores: Array, classes: Sequence[Any]
+    model: BaseEstimator,
+    X: Features,
+    method: str,
+    scores: Array,
+    classes: Sequence[Label],
 ) -> None:
     """Refuse a margin per pair of classes, of which three classes also have three.
 
@@ -265,13 +294,15 @@ def refuse_pairwise_margins(
     is_doubtful = method == "decision_function" and scores.shape[1:] == (3,)
     if not (is_doubtful and hasattr(model, "predict")):
         return
+
+    # The pairs are (0, 1), (0, 2) and (1, 2). A positive margin votes for the first.
     winners = np.where(scores > 0, [0, 0, 1], [1, 2, 2])
     votes = np.sum(winners[:, :, None] == np.arange(3), axis=1)
-    labels, predicted = np.array(classes), np.ravel(model.predict(X))
-    by_votes, by_column = (
-        np.sum(labels[table.argmax(axis=1)] == predicted) for table in (votes, scores)
-    )
-    if by_votes > by_column:
+    labels = np.array(classes)
+    predicted = np.ravel(model.predict(X))
+    n_by_votes = np.sum(labels[votes.argmax(axis=1)] == predicted)
+    n_by_column = np.sum(labels[scores.argmax(axis=1)] == predicted)
+    if n_by_votes > n_by_column:
         raise ValueError(
             f"{type(model).__name__}.decision_function gives a margin for each pair of "
             "classes, but must have one column per class. For an SVC, set "

@@ -1,13 +1,14 @@
 """Sending weights, groups and `fit`'s other keywords to the model and its splitters."""
 
 import inspect
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.ensemble import StackingClassifier, VotingClassifier
@@ -35,6 +36,7 @@ from skroc._validation.frames import read_source
 from skroc._validation.labels import check_target, encode_groups
 from skroc._validation.messages import warn
 from skroc._validation.options import refuse_together
+from skroc._validation.types import Features
 
 # The key under which groups travel with a fit's other keywords, to `folds_by_group`.
 INNER_GROUPS = "groups for inner folds"
@@ -48,7 +50,7 @@ def nested_params(model: BaseEstimator) -> dict[str, Any]:
     return model.get_params() if hasattr(model, "get_params") else {}
 
 
-def _with_folds(model: BaseEstimator) -> dict[str, Any]:
+def _parts_with_folds(model: BaseEstimator) -> dict[str, BaseEstimator]:
     """Return the parts that fit models on folds, by the prefix of their parameters."""
     parts = {f"{name}__": part for name, part in nested_params(model).items()}
     return {
@@ -58,7 +60,7 @@ def _with_folds(model: BaseEstimator) -> dict[str, Any]:
     }
 
 
-def _makes_folds(part: Any) -> bool:
+def _makes_folds(part: BaseEstimator) -> bool:
     if isinstance(part, FrozenEstimator) or isinstance(getattr(part, "cv", ""), str):
         return False
     inner = getattr(part, "estimator", None)
@@ -73,11 +75,12 @@ def _makes_folds(part: Any) -> bool:
 
 
 def _is_ours(part: BaseEstimator) -> bool:
+    """Recognise our estimators, which this package cannot import."""
     return hasattr(part, "groups")
 
 
 def _prefixes_in_reach(model: BaseEstimator, prefix: str = "") -> Iterator[str]:
-    """Yield those of the parts that are fitted on the very rows that the model is."""
+    """Yield the prefix of each part that is fitted on the same rows as the model."""
     yield prefix
     if isinstance(model, Pipeline):
         for name, step in model.steps:
@@ -91,7 +94,7 @@ def routing_is_on() -> bool:
     return bool(get_config()["enable_metadata_routing"])
 
 
-def _unrouted(model: BaseEstimator) -> dict[str, Any]:
+def _unrouted_parts(model: BaseEstimator) -> dict[str, BaseEstimator]:
     """Return the parts whose folds need the groups, and would not get them."""
 
     def is_served(part: BaseEstimator) -> bool:
@@ -99,7 +102,7 @@ def _unrouted(model: BaseEstimator) -> dict[str, Any]:
         is_routed = routing_is_on() and (is_number or wants_groups(part.cv))
         return is_routed or isinstance(part.cv, TimeSeriesSplit)
 
-    parts = _with_folds(model).items()
+    parts = _parts_with_folds(model).items()
     return {prefix: part for prefix, part in parts if not is_served(part)}
 
 
@@ -109,8 +112,9 @@ def _takes_keyword(part: BaseEstimator) -> bool:
 
 def groups_keywords(model: BaseEstimator) -> list[str]:
     """Return the keywords by which groups reach the inner folds that routing misses."""
-    in_reach, keywords = set(_prefixes_in_reach(model)), []
-    for prefix, part in _unrouted(model).items():
+    in_reach = set(_prefixes_in_reach(model))
+    keywords = []
+    for prefix, part in _unrouted_parts(model).items():
         if prefix not in in_reach:
             raise ValueError(
                 f"The groups cannot reach the folds of {type(part).__name__}, inside "
@@ -123,25 +127,28 @@ def groups_keywords(model: BaseEstimator) -> list[str]:
 
 @contextmanager
 def folds_by_group(
-    model: BaseEstimator, X: Any, y: Array, groups: Any
+    model: BaseEstimator, X: Features, y: Array, groups: ArrayLike | None
 ) -> Iterator[None]:
     """Hand each part its splits, made with the groups, for the length of one fit."""
-    parts = [part for part in _unrouted(model).values() if not _takes_keyword(part)]
-    target, own = check_target(X, y, None, groups), [part.cv for part in parts]
+    parts = [
+        part for part in _unrouted_parts(model).values() if not _takes_keyword(part)
+    ]
+    labels = check_target(X, y, None, groups)
+    original_cvs = [part.cv for part in parts]
     for part in parts:
         splitter = make_splitter(part.cv, grouped=True, seed=0)
         splits = make_splits(splitter, X, y, {"groups": groups})
         name = f"The cv of {type(part).__name__}"
-        part.cv = list(keeping_groups_whole(splits, target, groups, name).pairs)
+        part.cv = list(keeping_groups_whole(splits, labels, groups, name).pairs)
     yield
-    for part, cv in zip(parts, own, strict=True):
+    for part, cv in zip(parts, original_cvs, strict=True):
         part.cv = cv
 
 
 class RoutedParams(NamedTuple):
     """Keywords for the model's `fit` and the splitter's `split`."""
 
-    fit: dict[str, Any]
+    fit: dict[str, object]
     split: dict[str, Any]
     model_weights: Array | None = None  # those that its last step is trained with
 
@@ -161,7 +168,9 @@ def make_router(owner: BaseEstimator) -> MetadataRouter:
     )
 
 
-def find_groups(source: object, X: Any, groups: Any) -> Any:
+def find_groups(
+    source: object, X: Features, groups: ArrayLike | None
+) -> ArrayLike | None:
     """Return the groups that were passed to `fit`, or those of the parameter."""
     if source is not None:
         if not (isinstance(source, str) or callable(source)):
@@ -170,58 +179,69 @@ def find_groups(source: object, X: Any, groups: Any) -> Any:
                 f"can follow its rows into folds; got {type(source).__name__}. Pass an "
                 "array to fit instead."
             )
-        own, n_rows = read_source(source, X, "groups"), count_rows(X)
-        if groups is not None:
-            codes = [encode_groups(g, "groups", n_rows, "X") for g in (own, groups)]
-            if np.unique(codes, axis=1).shape[1] > np.max(codes, axis=1).min() + 1:
-                raise refuse_together(
-                    "The parameter groups",
-                    "other groups passed to fit",
-                    "they disagree",
-                )
-        groups = own
+        from_X = read_source(source, X, "groups")
+        n_rows = count_rows(X)
+        if groups is not None and not _is_same_partition(from_X, groups, n_rows):
+            raise refuse_together(
+                "The parameter groups", "other groups passed to fit", "they disagree"
+            )
+        groups = from_X
     if groups is None or len(getattr(groups, "shape", ())) == 1:
         return groups
     return as_column(groups, "groups")
 
 
+def _is_same_partition(first: ArrayLike, second: ArrayLike, n_rows: int) -> bool:
+    """Tell whether two columns group the rows alike, under whatever names."""
+    codes = [encode_groups(groups, "groups", n_rows, "X") for groups in (first, second)]
+    n_pairs = np.unique(codes, axis=1).shape[1]
+    fewest_groups = np.max(codes, axis=1).min() + 1
+    return bool(n_pairs <= fewest_groups)
+
+
 def route(
     owner: BaseEstimator,
     weights: Array | None,
-    groups: Any,
-    params: dict[str, Any],
-    **own: Any,
+    groups: ArrayLike | None,
+    params: dict[str, object],
+    **owner_params: object,
 ) -> RoutedParams:
     """Share out the keywords of `owner.fit`, leaving none unused without a word.
 
-    The owner uses `own` itself, and the model gets them only if it asks.
+    The owner uses `owner_params` itself, and the model gets them only if it asks.
     """
-    split = {} if groups is None else {"groups": groups}
-    own_names = _keywords(owner.fit)
-    is_trained = not isinstance(owner.estimator, FrozenEstimator)
+    model = owner.estimator
+    is_trained = not isinstance(model, FrozenEstimator)
     trains_on_weights = weights is not None and is_trained
-    keyword = _weight_keyword(owner.estimator) if trains_on_weights else None
+    weight_keyword = _weight_keyword(model) if trains_on_weights else None
+    split: dict[str, object] = {} if groups is None else {"groups": groups}
+
     if routing_is_on():
         consumed = owner.get_metadata_routing().consumes("fit", [*params, *split])
-        _refuse_misspelt(set(params) - consumed, own_names)
-        offered = {} if weights is None else {"sample_weight": weights}
+        _refuse_misspelt(set(params) - consumed, _keywords(owner.fit))
+        offered: dict[str, object] = {}
+        if weights is not None:
+            offered["sample_weight"] = weights
         if "groups" in consumed:
             offered |= split
-        routed = process_routing(owner, "fit", **offered, **params, **own)
-        fit, split = dict(routed.estimator.fit), {**split, **routed.splitter.split}
+        routed = process_routing(owner, "fit", **offered, **params, **owner_params)
+        fit = dict(routed.estimator.fit)
+        split |= routed.splitter.split
     else:
-        _check_fit_keywords(owner.estimator, params, own_names)
-        fit = params if keyword is None else {keyword: weights, **params}
+        _check_fit_keywords(model, params, _keywords(owner.fit))
+        fit = params if weight_keyword is None else {weight_keyword: weights, **params}
         if trains_on_weights:
-            _refuse_unweighted_search(owner.estimator)
+            _refuse_unweighted_search(model)
+
     if split and is_trained:
-        fit = dict.fromkeys(groups_keywords(owner.estimator), groups) | fit
-    model_weights = _model_weights(owner.estimator, fit) if is_trained else weights
-    # A model that could take them has turned them down, at the user's request.
+        fit = dict.fromkeys(groups_keywords(model), groups) | fit
+    model_weights = _model_weights(model, fit) if is_trained else weights
+
+    # No warning where a model could take them, and the user has turned them down.
     is_unweighted = not any(name.endswith("sample_weight") for name in fit)
-    if trains_on_weights and is_unweighted and keyword is None:
+    if trains_on_weights and is_unweighted and weight_keyword is None:
         warn(
-            f"{type(owner.estimator).__name__}.fit does not take sample_weight, or "
+            f"{type(model).__name__}.fit does not take sample_weight, or "
             "resamples the rows, so the model is trained without weights. They still "
             "weigh the held-out rows, and a threshold that is chosen on those."
         )
@@ -233,13 +253,19 @@ def _model_weights(model: BaseEstimator, params: dict[str, Any]) -> Array | None
 
     Those that go only to a scaler, or to a search's scorer, do not.
     """
-    key, inner = "sample_weight", getattr(model, "estimator", None)
     if isinstance(model, Pipeline):
-        name, step = model.steps[-1]
+        step_name, step = model.steps[-1]
         if not routing_is_on():
-            own = (n for n in params if n.startswith(f"{name}__"))
-            params = {n.removeprefix(f"{name}__"): params[n] for n in own}
+            prefix = f"{step_name}__"
+            params = {
+                name.removeprefix(prefix): value
+                for name, value in params.items()
+                if name.startswith(prefix)
+            }
         return _model_weights(step, params)
+
+    key = "sample_weight"
+    inner = getattr(model, "estimator", None)
     if inner is not None and key not in _keywords(model.fit):
         return _model_weights(inner, params)
     if routing_is_on():
@@ -249,10 +275,12 @@ def _model_weights(model: BaseEstimator, params: dict[str, Any]) -> Array | None
             key = request if isinstance(request, str) else key  # its alias
         if not routing.consumes("fit", [key]):
             return None
-    return np.ravel(params[key]).astype(float) if np.ndim(params.get(key, 1)) else None
+    if np.ndim(params.get(key, 1)) == 0:
+        return None  # no weights, or one for all rows
+    return np.ravel(params[key]).astype(float)
 
 
-def _keywords(method: Any) -> list[str]:
+def _keywords(method: Callable[..., object]) -> list[str]:
     """Return the named parameters after X and y."""
     parameters = list(inspect.signature(method).parameters.values())[2:]
     return [
@@ -277,8 +305,8 @@ def _weight_keyword(model: BaseEstimator) -> str | None:
     if isinstance(model, Pipeline):
         if any(is_sampler(step) for _, step in model.steps):
             return None  # the last step gets other rows than those that were weighted
-        name, last_step = model.steps[-1]
-        keyword = _weight_keyword(last_step)
+        name, final_step = model.steps[-1]
+        keyword = _weight_keyword(final_step)
         return keyword and f"{name}__{keyword}"
     if is_search(model):
         return _weight_keyword(model.estimator)
@@ -290,28 +318,32 @@ def _weight_keyword(model: BaseEstimator) -> str | None:
 
 
 def _check_fit_keywords(
-    model: BaseEstimator, params: dict[str, Any], own_names: list[str]
+    model: BaseEstimator, params: dict[str, object], owner_keywords: list[str]
 ) -> None:
     is_frozen = isinstance(model, FrozenEstimator)
-    accepted, inner = [] if is_frozen else _keywords(model.fit), model
+    accepted = [] if is_frozen else _keywords(model.fit)
+    inner = model
     while not is_frozen and hasattr(getattr(inner, "estimator", None), "fit"):
         inner = inner.estimator
         accepted += _keywords(inner.fit)  # a wrapper may pass them on
     unknown = [name for name in params if name not in accepted]
     _refuse_misspelt(
-        [name for name in unknown if "__" not in name], own_names + accepted
+        [name for name in unknown if "__" not in name], owner_keywords + accepted
     )
-    kinds = [p.kind for p in inspect.signature(model.fit).parameters.values()]
-    if unknown and (is_frozen or inspect.Parameter.VAR_KEYWORD not in kinds):
+
+    parameters = inspect.signature(model.fit).parameters.values()
+    takes_any_keyword = any(p.kind == p.VAR_KEYWORD for p in parameters)
+    if unknown and (is_frozen or not takes_any_keyword):
         raise ValueError(
             f"fit got the keyword {unknown[0]!r}, which {type(model).__name__} does "
-            f"not use. It takes {', '.join(dict.fromkeys(own_names + accepted))}."
+            f"not use. It takes {', '.join(dict.fromkeys(owner_keywords + accepted))}."
         )
 
 
 def _refuse_misspelt(names: Iterable[str], known: list[str]) -> None:
     for name in names:
-        if close := get_close_matches(name, known, n=1, cutoff=_TYPO_SIMILARITY):
+        close = get_close_matches(name, known, n=1, cutoff=_TYPO_SIMILARITY)
+        if close:
             raise ValueError(
                 f"fit got the keyword {name!r}. Did you mean {close[0]!r}?"
             )

@@ -5,7 +5,7 @@ from __future__ import annotations  # keeps ArrayLike short in help()
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,17 +24,18 @@ from skroc._validation.labels import (
 )
 from skroc._validation.messages import warn
 from skroc._validation.options import check_count, check_flag
+from skroc._validation.types import Features
 
 _IS_READ_TOWARDS_POSITIVE = ContextVar("is_read_towards_positive", default=False)
 # The rows of each class that are enough to see which way a column points.
-_ROWS_TO_SEE = 1000
-_CLEARLY = 3  # standard errors
+_MAX_ROWS_TESTED = 1000
+_CRITICAL_Z = 3
 
 
 @contextmanager
-def towards_positive(is_so: bool) -> Iterator[None]:
+def towards_positive(is_active: bool) -> Iterator[None]:
     """Read columns as pointing at our `pos_label`, which other tools do not know."""
-    token = _IS_READ_TOWARDS_POSITIVE.set(is_so)
+    token = _IS_READ_TOWARDS_POSITIVE.set(is_active)
     try:
         yield
     finally:
@@ -85,7 +86,9 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.column = column
         self.greater_is_positive = greater_is_positive
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Check the column, and note the classes.
 
         Parameters
@@ -102,15 +105,15 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self
         """
         check_flag("greater_is_positive", self.greater_is_positive)
-        target = check_target(X, y, sample_weight, None)
-        refuse_many_classes(target.classes, "y")
+        labels = check_target(X, y, sample_weight, None)
+        refuse_many_classes(labels.classes, "y")
         scores = self._scores(X)
         validate_data(self, X, skip_check_array=True)
-        self.classes_ = target.class_array
-        self._favours_lesser_ = _is_opposed(scores, target)
+        self.classes_ = labels.class_array
+        self._favours_lesser_ = _is_opposed(scores, labels)
         return self
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Features) -> Array:
         """Return the column, negated if low values are positive."""
         if not hasattr(self, "classes_"):
             check_is_fitted(self)
@@ -118,7 +121,7 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             validate_data(self, X, skip_check_array=True, reset=False)
         if self._favours_lesser_ and not _IS_READ_TOWARDS_POSITIVE.get():
             lesser, greater = self.classes_.tolist()
-            doubt = (
+            message = (
                 f"{self!r} is being read as pointing at {greater!r}, the greater "
                 f"label, but in the rows of fit it clearly points at {lesser!r}. A "
                 f"pos_label reaches it only from skroc itself. If {lesser!r} is the "
@@ -126,18 +129,18 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "greater_is_positive round."
             )
             if not is_implied([lesser, greater]):
-                raise ValueError(doubt)
-            warn(doubt)  # a column may well be a bad one
+                raise ValueError(message)
+            warn(message)  # a column may well be a bad one
         return self._scores(X)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Features) -> Array:
         """Refuse, since a column has no threshold of its own."""
         raise ValueError(
             "A ScoreColumn has no threshold to predict with. Wrap it in "
             "CostSensitiveThresholdClassifier, which chooses one or takes yours."
         )
 
-    def _scores(self, X: Any) -> Array:
+    def _scores(self, X: Features) -> Array:
         if isinstance(self.column, str):
             values = read_source(self.column, X, "column")
         else:
@@ -153,16 +156,28 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class, tags.classifier_tags.poor_score = False, True
+        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.poor_score = True
         return tags
 
 
-def _is_opposed(scores: Array, target: Labels) -> bool:
-    """Tell whether the lesser label clearly scores higher, by the rank-sum test."""
-    counts = True if target.weights is None else target.weights > 0
-    sides = (scores[counts & (target.codes == code)] for code in (0, 1))
-    lesser, greater = (side[:: len(side) // _ROWS_TO_SEE + 1] for side in sides)
+def _is_opposed(scores: Array, labels: Labels) -> bool:
+    """Tell whether the lesser label clearly scores higher.
+
+    This is the rank-sum test of Wilcoxon (1945), in its normal approximation. The
+    variance is that of the mid-ranks, which allows for ties.
+    """
+
+    def sample_of_class(code: int) -> Array:
+        is_counted = labels.codes == code
+        if labels.weights is not None:
+            is_counted &= labels.weights > 0
+        class_scores = scores[is_counted]
+        return class_scores[:: len(class_scores) // _MAX_ROWS_TESTED + 1]
+
+    lesser = sample_of_class(0)
+    greater = sample_of_class(1)
     ranks = rankdata(np.concatenate([lesser, greater]))
     excess = np.sum(ranks[: len(lesser)] - ranks.mean())
     variance = ranks.var() * len(lesser) * len(greater) / len(ranks)
-    return bool(excess > _CLEARLY * np.sqrt(variance))
+    return bool(excess > _CRITICAL_Z * np.sqrt(variance))

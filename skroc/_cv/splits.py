@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.frozen import FrozenEstimator
@@ -28,6 +29,7 @@ from skroc._validation.options import (
     check_share,
     is_number,
 )
+from skroc._validation.types import Features, Label
 
 
 class Splits(NamedTuple):
@@ -43,28 +45,35 @@ def last_window(splits: Splits, n_rows: int) -> tuple[Splits, Array | None]:
     They are ordered if each one's training rows come before its test rows; or, for
     rows that are not sorted, if each of several tests rows that no earlier one used.
     """
-    is_used, is_trained = np.zeros((2, n_rows), dtype=bool)
-    by_position, by_use, seen = True, splits.n_splits > 1, []
+    is_used = np.zeros(n_rows, dtype=bool)
+    is_trained = np.zeros(n_rows, dtype=bool)
+    ordered_by_position = True
+    ordered_by_use = splits.n_splits > 1
+    consumed = []
     for train, test in splits.pairs:
-        seen.append((train, test))
-        by_position &= bool(train.max() < test.min())
-        by_use &= not is_used[test].any()
-        if not (by_position or by_use):
-            return splits._replace(pairs=chain(seen, splits.pairs)), None
-        is_used[train] = is_used[test] = is_trained[train] = True
-    window = np.unique(np.concatenate([test for _, test in seen]))
-    return splits._replace(pairs=iter(seen)), window[~is_trained[window]]
+        consumed.append((train, test))
+        ordered_by_position &= bool(train.max() < test.min())
+        ordered_by_use &= not is_used[test].any()
+        if not (ordered_by_position or ordered_by_use):
+            return splits._replace(pairs=chain(consumed, splits.pairs)), None
+        is_used[train] = True
+        is_used[test] = True
+        is_trained[train] = True
+
+    tested = np.unique(np.concatenate([test for _, test in consumed]))
+    return splits._replace(pairs=iter(consumed)), tested[~is_trained[tested]]
 
 
-def make_splitter(cv: Any, *, grouped: bool, seed: int) -> Any:
+def make_splitter(cv: object, *, grouped: bool, seed: int) -> object:
     """Turn a number into a stratified splitter that shuffles."""
     if cv is None or isinstance(cv, Integral):
         n_splits = 5 if cv is None else check_count("cv", cv, 2, MAX_SPLITS)
-        kind = StratifiedGroupKFold if grouped else StratifiedKFold
-        return kind(n_splits, shuffle=True, random_state=seed)
+        k_fold = StratifiedGroupKFold if grouped else StratifiedKFold
+        return k_fold(n_splits, shuffle=True, random_state=seed)
     if is_number(cv):
-        kind = GroupShuffleSplit if grouped else StratifiedShuffleSplit
-        return kind(1, test_size=check_share("A fractional cv", cv), random_state=seed)
+        test_size = check_share("A fractional cv", cv)
+        single_split = GroupShuffleSplit if grouped else StratifiedShuffleSplit
+        return single_split(1, test_size=test_size, random_state=seed)
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         hint = " For a fitted model, use FrozenEstimator." if cv == "prefit" else ""
         raise ValueError(
@@ -74,24 +83,29 @@ def make_splitter(cv: Any, *, grouped: bool, seed: int) -> Any:
     return cv
 
 
-def wants_groups(cv: Any) -> bool:
+def wants_groups(cv: object) -> bool:
     """Tell whether a splitter asks for groups."""
     return bool(get_routing_for_object(cv).consumes("split", ["groups"]))
 
 
-def ignores_groups(cv: Any) -> bool:
+def ignores_groups(cv: object) -> bool:
     """Recognise those of scikit-learn's splitters that take no notice of groups."""
     return type(cv).__module__.startswith("sklearn.") and not wants_groups(cv)
 
 
-def make_splits(splitter: Any, X: Any, y: Array, params: dict[str, Any]) -> Splits:
-    """Count the splits before anything is fitted."""
+def make_splits(
+    splitter: Any, X: Features, y: Array, params: dict[str, object]
+) -> Splits:
+    """Count the splits before anything is fitted.
+
+    `splitter` is anything with a `split` method, or the (train, test) pairs themselves.
+    """
     if not hasattr(splitter, "split"):
-        return _held_splits(splitter, len(y))
+        return _listed_splits(splitter, len(y))
     if ignores_groups(splitter):  # it would warn, even where no group is parted
         params = {name: value for name, value in params.items() if name != "groups"}
     if not hasattr(splitter, "get_n_splits"):
-        return _held_splits(splitter.split(X, y, **params), len(y))
+        return _listed_splits(splitter.split(X, y, **params), len(y))
     n_splits = splitter.get_n_splits(X, y, **params)
     _check_size(n_splits, 0)
 
@@ -104,31 +118,33 @@ def make_splits(splitter: Any, X: Any, y: Array, params: dict[str, Any]) -> Spli
 
 
 def keeping_groups_whole(
-    splits: Splits, target: Labels, groups: Any, name: str = "cv"
+    splits: Splits, labels: Labels, groups: ArrayLike | None, name: str = "cv"
 ) -> Splits:
     """Return the same splits, but refuse one that tests on a group it trained on.
 
     Where all training rows come first, the later rows of a known group are what the
     model will meet in use.
     """
-    if (numbers := target.groups) is None:
+    group_codes = labels.groups
+    if group_codes is None:
         return splits
 
     def pairs() -> Iterator[tuple[Array, Array]]:
         for train, test in splits.pairs:
             if train.max() >= test.min():
-                is_trained = np.zeros(len(numbers), dtype=bool)
-                is_trained[numbers[target.with_weight(train)]] = True
-                tested = target.with_weight(test)
-                if len(parted := tested[is_trained[numbers[tested]]]):
-                    (group,) = as_column(groups, "groups")[parted[:1]].tolist()
-                    raise _parted(name, group)
+                is_trained_group = np.zeros(len(group_codes), dtype=bool)
+                is_trained_group[group_codes[labels.with_weight(train)]] = True
+                tested = labels.with_weight(test)
+                leaked = tested[is_trained_group[group_codes[tested]]]
+                if len(leaked):
+                    (group,) = as_column(groups, "groups")[leaked[:1]].tolist()
+                    raise _leak_error(name, group)
             yield train, test
 
     return splits._replace(pairs=pairs())
 
 
-def _parted(name: str, group: Any) -> ValueError:
+def _leak_error(name: str, group: Label) -> ValueError:
     return ValueError(
         f"{name} puts rows of the group {group!r} on both sides of a split, so a model "
         "would be tested on a group that it has seen. Use a number of folds, or a "
@@ -137,17 +153,19 @@ def _parted(name: str, group: Any) -> ValueError:
     )
 
 
-def _held_splits(pairs: Iterable[Any], n_rows: int) -> Splits:
-    held, n_indices = [], 0
+def _listed_splits(pairs: Iterable[tuple[ArrayLike, ArrayLike]], n_rows: int) -> Splits:
+    """Check and count splits that can only be counted by making them all."""
+    checked = []
+    n_indices = 0
     for train, test in pairs:
-        held.append((_check_rows(train, n_rows), _check_rows(test, n_rows)))
-        n_indices += len(train) + len(test)
-        _check_size(len(held), n_indices)
-    _check_size(len(held), n_indices)
-    return Splits(iter(held), len(held))
+        checked.append((_check_rows(train, n_rows), _check_rows(test, n_rows)))
+        n_indices += np.size(train) + np.size(test)
+        _check_size(len(checked), n_indices)
+    _check_size(len(checked), n_indices)
+    return Splits(iter(checked), len(checked))
 
 
-def _check_rows(rows: Any, n_rows: int) -> Array:
+def _check_rows(rows: ArrayLike, n_rows: int) -> Array:
     """Return positions, from positions or a mask."""
     rows = np.asarray(rows)
     if rows.dtype == bool and rows.shape == (n_rows,):
@@ -177,12 +195,13 @@ def _check_size(n_splits: int, n_indices: int) -> None:
 
 
 class SplitFilter:
-    """Leaves such splits out as they are made, and notes which they were."""
+    """Leaves out each split whose training rows lack a class, and notes which."""
 
     def __init__(
-        self, model: BaseEstimator, target: Labels, *, ranks_each_class: bool = False
+        self, model: BaseEstimator, labels: Labels, *, ranks_each_class: bool = False
     ) -> None:
-        self._target, self._ranks_each_class = target, ranks_each_class
+        self._labels = labels
+        self._ranks_each_class = ranks_each_class
         self._needs_labels = not (
             isinstance(model, FrozenEstimator) or kind_of(model) == "outlier_detector"
         )
@@ -202,15 +221,16 @@ class SplitFilter:
     def _can_learn(self, train: Array, test: Array) -> bool:
         if not self._needs_labels:
             return True
-        is_trained = self._target.has_classes(train)
-        is_unseen = self._target.has_classes(test) & ~is_trained
+        is_trained = self._labels.has_classes(train)
+        is_unseen = self._labels.has_classes(test) & ~is_trained
         if self._ranks_each_class and np.any(is_unseen):
             return False
         return bool(is_trained.sum() > 1)
 
     def report(self) -> None:
         """Say how many splits were left out, once all have been made."""
-        n_splits, n_left_out = len(self.is_kept), self.is_kept.count(False)
+        n_splits = len(self.is_kept)
+        n_left_out = self.is_kept.count(False)
         advice = "Use stratified folds, or ordered ones that start with more rows."
         if n_left_out == n_splits:
             raise ValueError(

@@ -25,11 +25,12 @@ from skroc._cv.routing import INNER_GROUPS, folds_by_group, nested_params
 from skroc._cv.score_column import ScoreColumn, towards_positive
 from skroc._validation.arrays import Array
 from skroc._validation.labels import is_implied, needs_pos_label
+from skroc._validation.types import Features, Label
 
 _FITTED_PARTS = ("estimator_", "best_estimator_", "final_estimator_")
 
 
-def _wrapped(model: BaseEstimator) -> Iterator[Any]:
+def _wrapped(model: BaseEstimator) -> Iterator[BaseEstimator]:
     """Yield a model, and each one inside it that gets y as it is."""
     yield model
     if isinstance(model, Pipeline):
@@ -44,21 +45,25 @@ def _wrapped(model: BaseEstimator) -> Iterator[Any]:
             yield from _wrapped(inner)
 
 
-def pos_label_of(model: BaseEstimator, classes: Sequence[Any]) -> Any:
+def pos_label_of(model: BaseEstimator, classes: Sequence[Any]) -> Label:
     """Return the `pos_label` that a model has, inside any wrappers."""
-    *_, innermost = layers = list(_wrapped(model))
+    layers = list(_wrapped(model))
     for layer in layers:
-        if (label := getattr(layer, "pos_label", None)) is not None:
-            return label
+        if getattr(layer, "pos_label", None) is not None:
+            return layer.pos_label
     if len(classes) != 2:
         return None
+
     # An ensemble hands its members 0 and 1, for the classes in sorted order.
+    innermost = layers[-1]
     members = [member for _, member in getattr(innermost, "estimators", ())]
-    members.append(getattr(innermost, "estimator", None))
-    positions = {pos_label_of(own, [0, 1]) for own in members if own is not None} - {
-        None
-    }
-    return sorted(classes)[int(*positions)] if positions in ({0}, {1}) else None
+    if getattr(innermost, "estimator", None) is not None:
+        members.append(innermost.estimator)
+    member_labels = {pos_label_of(member, [0, 1]) for member in members} - {None}
+    for position, label in enumerate(sorted(classes)):
+        if member_labels == {position}:
+            return label
+    return None
 
 
 def _holds_column(model: BaseEstimator) -> bool:
@@ -66,7 +71,7 @@ def _holds_column(model: BaseEstimator) -> bool:
     return any(isinstance(part, ScoreColumn) for part in parts)
 
 
-def points_at_positive(model: BaseEstimator, classes: Sequence[Any]) -> bool:
+def points_at_positive(model: BaseEstimator, classes: Sequence[Label]) -> bool:
     """Tell whether a fitted model's scores are for whichever class is positive.
 
     Any other model has learnt its direction from y, and so serves either class.
@@ -78,19 +83,19 @@ def check_direction(model: BaseEstimator, read: ScoreReader) -> None:
     """Refuse, before a fit, scores that could be read the wrong way round."""
     if read.positive is None:
         return
-    is_fixed = isinstance(model, FrozenEstimator) and follows_positive(
-        model, read.classes
-    )
+    is_frozen = isinstance(model, FrozenEstimator)
+    is_fixed = is_frozen and follows_positive(model, read.classes)
     if read.pos_label is None and (is_fixed or _holds_column(model)):
         subject = "The direction of a score that is not learnt from y"
         raise ValueError(needs_pos_label(subject, read.classes))
     layers = list(_wrapped(model))
-    if any(is_search(own) and is_column(own) and own.scoring is None for own in layers):
+    searches = filter(is_search, layers)
+    if any(is_column(search) and search.scoring is None for search in searches):
         raise ValueError(
             "A search over ScoreColumn needs a scoring, such as make_auc_scorer(), "
             "since a column has no threshold to predict with."
         )
-    is_ours = is_column(model) or any(hasattr(own, "retune") for own in layers)
+    is_ours = is_column(model) or any(hasattr(layer, "retune") for layer in layers)
     if read.positive == 0 and not is_ours and _holds_column(model):
         lesser, greater = read.classes
         raise ValueError(
@@ -101,12 +106,17 @@ def check_direction(model: BaseEstimator, read: ScoreReader) -> None:
 
 
 def fit_model(
-    model: BaseEstimator, X: Any, y: Array, params: Mapping[str, Any], read: ScoreReader
+    model: BaseEstimator,
+    X: Features,
+    y: Array,
+    params: Mapping[str, Any],
+    read: ScoreReader,
 ) -> BaseEstimator:
     """Fit a clone, whose inner folds keep groups whole and score our positive class."""
     params = dict(params)
+    groups = params.pop(INNER_GROUPS, None)
     with ExitStack() as stack:
-        if (groups := params.pop(INNER_GROUPS, None)) is not None:
+        if groups is not None:
             stack.enter_context(folds_by_group(model, X, y, groups))
         stack.enter_context(towards_positive(is_column(model)))
         if read.pos_label is not None and not _is_one_positive(model, read):
@@ -125,35 +135,40 @@ def _is_one_positive(model: BaseEstimator, read: ScoreReader) -> bool:
 
 
 def _our_scorers(model: BaseEstimator) -> list[Any]:
-    found = {}
+    """Return each of skroc's scorers among the parameters, once."""
+    scorers = {}
     for value in nested_params(model).values():
-        for scorer in value.values() if isinstance(value, dict) else [value]:
+        candidates = value.values() if isinstance(value, dict) else [value]
+        for scorer in candidates:
             if hasattr(scorer, "_borrowing"):
-                found[id(scorer)] = scorer
-    return list(found.values())
+                scorers[id(scorer)] = scorer
+    return list(scorers.values())
 
 
-def _fitted_parts(model: Any) -> Iterator[Any]:
+def _fitted_parts(model: BaseEstimator) -> Iterator[BaseEstimator]:
     """Yield a fitted model and all that it holds, but for what ours have checked."""
     if hasattr(model, "retune"):
         return
     yield model
-    held = vars(model) if hasattr(model, "__dict__") else {}
-    inner = [held[name] for name in _FITTED_PARTS if name in held]
-    inner += [step for _, step in held.get("steps", ())]
-    inner += [own.estimator for own in held.get("calibrated_classifiers_", ())]
+    attributes = vars(model) if hasattr(model, "__dict__") else {}
+    inner = [attributes[name] for name in _FITTED_PARTS if name in attributes]
+    inner += [step for _, step in attributes.get("steps", ())]
+    calibrated_models = attributes.get("calibrated_classifiers_", ())
+    inner += [calibrated.estimator for calibrated in calibrated_models]
     if isinstance(model, FrozenEstimator):
         inner.append(model.estimator)
     # A forest's many trees hold no search.
-    if isinstance(model, FoldEnsemble) or any(
-        map(_has_scoring, nested_params(model).values())
-    ):
-        inner += held.get("estimators_", [])
+    if isinstance(model, FoldEnsemble) or _holds_search(model):
+        inner += attributes.get("estimators_", [])
     for part in inner:
         yield from _fitted_parts(part)
 
 
-def _has_scoring(part: Any) -> bool:
+def _holds_search(model: BaseEstimator) -> bool:
+    return any(map(_has_scoring, nested_params(model).values()))
+
+
+def _has_scoring(part: object) -> bool:
     return hasattr(part, "scoring") and hasattr(part, "cv")
 
 
@@ -176,9 +191,10 @@ def check_searches(model: BaseEstimator, read: ScoreReader) -> None:
             )
 
 
-def scoring_of(search: BaseEstimator) -> Any:
+def scoring_of(search: BaseEstimator) -> object:
     """Return the scorer, or its name, by which a search chooses."""
-    scoring, refit = getattr(search, "scoring", None), getattr(search, "refit", None)
+    scoring = getattr(search, "scoring", None)
+    refit = getattr(search, "refit", None)
     if isinstance(scoring, dict):
         return scoring.get(refit)
     return refit if isinstance(scoring, list | tuple | set) else scoring
@@ -189,7 +205,7 @@ def _scores_other_class(search: BaseEstimator, read: ScoreReader) -> bool:
     if read.pos_label is None:
         return False
     if is_column(search):  # which points at whichever class its scorer takes
-        if hasattr(scoring, "_borrowing"):
+        if hasattr(scoring, "_borrowing") and hasattr(scoring, "_kwargs"):
             return bool(scoring._kwargs.get("pos_label", 1) != read.pos_label)
         if read.positive == 0:
             return True
@@ -198,17 +214,14 @@ def _scores_other_class(search: BaseEstimator, read: ScoreReader) -> bool:
     return bool(search.classes_[read.positive] != 1)
 
 
-def _takes_one_by_default(scoring: Any) -> bool:
+def _takes_one_by_default(scoring: object) -> bool:
     """Recognise scikit-learn's F1, recall and the like, when no class is named."""
-    scorer = get_scorer(scoring) if isinstance(scoring, str) else scoring
-    if not type(scorer).__module__.startswith("sklearn.") or not hasattr(
-        scorer, "_kwargs"
-    ):
+    scorer: Any = get_scorer(scoring) if isinstance(scoring, str) else scoring
+    is_of_sklearn = type(scorer).__module__.startswith("sklearn.")
+    if not (is_of_sklearn and hasattr(scorer, "_kwargs")):
         return False
-    if (
-        "pos_label" in scorer._kwargs
-        or scorer._kwargs.get("average", "binary") != "binary"
-    ):
+    options = scorer._kwargs
+    if "pos_label" in options or options.get("average", "binary") != "binary":
         return False
     parameter = signature(scorer._score_func).parameters.get("pos_label")
     return parameter is not None and parameter.default == 1

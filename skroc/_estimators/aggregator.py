@@ -280,7 +280,8 @@ class ROCAggregator(CrossValidated):
             weight_type=weight_type,
         )
         labels = check_target(X, y, sample_weight, groups)
-        models, indices = cv_results["estimator"], cv_results["indices"]
+        models = cv_results["estimator"]
+        indices = cv_results["indices"]
         reader = self._reader(labels, models[0], y)
         check_labels(models[0], reader.classes)
         check_direction(models[0], reader)
@@ -408,15 +409,15 @@ class ROCAggregator(CrossValidated):
         named = named_options(
             max_fpr, normalize, severity_ratio, cost_prior, prevalence
         )
-        chosen = self._metric(metric, named | options)
+        chosen_metric = self._metric(metric, named | options)
         check_choice("method", method, ("auto", "influence"))
-        if method == "influence" and not chosen.is_full_auc:
+        if method == "influence" and not chosen_metric.is_full_auc:
             raise refuse_together(
                 "method='influence'", "this metric", "it is for the full AUC"
             )
         level = check_share("confidence_level", confidence_level)
         return interval_across_folds(
-            chosen, self._held_out_, method, level, self._is_sampled(weight_type)
+            chosen_metric, self._held_out_, method, level, self._is_sampled(weight_type)
         )
 
     def compare(
@@ -456,10 +457,11 @@ class ROCAggregator(CrossValidated):
         named = named_options(
             max_fpr, normalize, severity_ratio, cost_prior, prevalence
         )
-        chosen = self._metric(metric, named | options)
+        chosen_metric = self._metric(metric, named | options)
         check_is_fitted(other)
-        theirs = other._held_out_
-        if difference := self._held_out_.first_difference(theirs):
+        other_held_out = other._held_out_
+        difference = self._held_out_.first_difference(other_held_out)
+        if difference:
             raise ValueError(
                 f"The two aggregators were fitted with different {difference}, so they "
                 "cannot be paired. Fit both on the same data and the same splits, with "
@@ -467,11 +469,11 @@ class ROCAggregator(CrossValidated):
             )
         level = check_share("confidence_level", confidence_level)
         weight_type = shared_weight_type(
-            [self.weight_type, other.weight_type], weight_type, theirs.weights
+            [self.weight_type, other.weight_type], weight_type, other_held_out.weights
         )
         is_sampled = self._is_sampled(weight_type)
         comparison, _, _ = compare_across_folds(
-            chosen, self._held_out_, theirs, level, is_sampled
+            chosen_metric, self._held_out_, other_held_out, level, is_sampled
         )
         return comparison
 
@@ -610,7 +612,8 @@ class ROCAggregator(CrossValidated):
         fitted = self._averaged(held_out, list(signs.values()), shared)
 
         n_untrained = len(by_name) - len(folds)
-        if n_one_class := int(np.isnan(fitted["fold_aucs_"]).sum()) - n_untrained:
+        n_one_class = int(np.isnan(fitted["fold_aucs_"]).sum()) - n_untrained
+        if n_one_class:
             warn_of_one_class_folds(n_one_class, len(signs), self.method)
         return self._adopt(fitted | folds[0].features)
 
@@ -618,7 +621,8 @@ class ROCAggregator(CrossValidated):
         self, held_out: HeldOut, signs: list[int | None], shared: State
     ) -> State:
         """Return the fitted attributes, beside those that all classes' curves share."""
-        curves, per_class = None, None
+        curves = None
+        per_class = None
         if held_out.positive is not None:
             mean, curves, aucs = average_folds(held_out, signs, self.method)
         else:

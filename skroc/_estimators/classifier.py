@@ -163,7 +163,8 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
     ) -> Self:
         """Return a copy whose rule is chosen again, on the evidence that was kept."""
         rule = self._fitted_rule
-        if untunable := set(params) - {*self._tunable, "store_curve"}:
+        untunable = set(params) - {*self._tunable, "store_curve"}
+        if untunable:
             raise ValueError(
                 f"retune cannot change {listed(sorted(untunable))}, only "
                 f"{', '.join(self._tunable)} and store_curve. For the rest, use "
@@ -185,7 +186,8 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         new_sources = list(costs_among(params).values())
         if params.get("cost_matrix") is not None:
             new_sources += [source for _, source in policy.table.varying.values()]
-        held_out, recent = self._held_out_, self._evidence_.recent
+        held_out = self._held_out_
+        recent = self._evidence_.recent
         if held_out is not None:
             tuned._is_sampled(held_out.weights)  # a new guarantee needs `weight_type`
             held_out = held_out.without_amounts_of(new_sources)
@@ -355,7 +357,8 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
                 report_options,
                 expects_missing,
             )
-        if unused := [name for name, value in of_rows.items() if value is not None]:
+        unused = [name for name, value in of_rows.items() if value is not None]
+        if unused:
             raise ValueError(
                 f"{unused[0]} is for a test set, X and y. The held-out rows have those "
                 "of fit."

@@ -298,7 +298,8 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         self
         """
         arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        if fixed := [name for name, cost in arrays.items() if is_fixed(cost)]:
+        fixed = [name for name, cost in arrays.items() if is_fixed(cost)]
+        if fixed:
             raise ValueError(
                 f"fit takes {fixed[0]} as an array. Give one number to the constructor."
             )

@@ -72,18 +72,18 @@ def _labelled_curve(held_out: HeldOut, tally: Tally) -> ROCCurve:
 
 def warn_of_one_class_folds(n_lacking: int, n_folds: int, method: str) -> None:
     """Say what becomes of folds whose test rows lack a class."""
-    fate = "still count in the rates that they have"
+    treatment = "still count in the rates that they have"
     if 2 * n_lacking > n_folds:
-        fate += (
+        treatment += (
             ". With folds this small, as in leave-one-out, the pooled curve has a "
             "downward bias that can be severe, since each model sees fewer rows of "
             "the very class that it is tested on"
         )
     if method not in SHARED_THRESHOLD_METHODS:
-        fate = "are left out of the average"
+        treatment = "are left out of the average"
     warn(
         f"{n_lacking} of {n_folds} folds hold only one class of a curve's two. They "
-        f"are NaN in fold_aucs_, and {fate}. Stratified folds avoid this.",
+        f"are NaN in fold_aucs_, and {treatment}. Stratified folds avoid this.",
         UndefinedMetricWarning,
     )
 
@@ -112,7 +112,7 @@ def _average(curves: Sequence[Tally], method: str) -> Average:
 def average_classes(
     averages: Sequence[tuple[Array, Array]], curves: Sequence[Sequence[Tally]]
 ) -> Average:
-    """Average the classes' own averages vertically, with the spread over the folds."""
+    """Macro-average the classes' curves vertically, with the spread over the folds."""
     macro = _vertical(averages)
     is_bottom = np.append(macro.fpr[1:] == macro.fpr[:-1], False)
     moments = _Moments()
@@ -128,7 +128,8 @@ def average_classes(
 
 def _corners(curve: Tally) -> tuple[Array, Array]:
     """Return the rates at the points where the curve may turn."""
-    negatives, positives = curve.negatives, curve.positives
+    negatives = curve.negatives
+    positives = curve.positives
     is_corner = np.append(starts_a_side(negatives, positives), True)
     return running_share(negatives)[is_corner], running_share(positives)[is_corner]
 
@@ -156,9 +157,10 @@ class _Moments:
 
 
 def _vertical(paths: Sequence[tuple[Array, Array]]) -> Average:
-    """Average at every fold's breakpoints, keeping both ends of each upright step."""
+    """Average at every fold's breakpoints, keeping both ends of each vertical step."""
     grid = np.unique(np.concatenate([fpr for fpr, _ in paths]))
-    bottoms, tops = _Moments(), _Moments()
+    bottoms = _Moments()
+    tops = _Moments()
     for fpr, tpr in paths:
         values = np.interp(grid, fpr, tpr)
         is_first = first_of_run(fpr)
@@ -174,7 +176,7 @@ def _vertical(paths: Sequence[tuple[Array, Array]]) -> Average:
     fpr = np.repeat(grid, 2)
     is_new = first_of_run(fpr) | first_of_run(mean)
     return Average(
-        fpr[is_new], _rising(mean[is_new]), np.zeros(is_new.sum()), std[is_new]
+        fpr[is_new], _monotone(mean[is_new]), np.zeros(is_new.sum()), std[is_new]
     )
 
 
@@ -185,10 +187,10 @@ def _diagonal(paths: Sequence[tuple[Array, Array]]) -> Average:
     for fpr, tpr in paths:
         moments.add(np.interp(grid, fpr + tpr, tpr))
     mean, std = moments.result()
-    return Average(_rising(grid - mean), _rising(mean), std, std.copy())
+    return Average(_monotone(grid - mean), _monotone(mean), std, std.copy())
 
 
-def _rising(rates: Array) -> Array:
+def _monotone(rates: Array) -> Array:
     """Undo the last-digit wobble that sums leave in a rate."""
     rates = np.maximum.accumulate(rates.clip(0, 1))
     rates[-1] = 1

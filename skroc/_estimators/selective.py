@@ -225,7 +225,8 @@ class SelectiveClassifier(DecisionClassifier):
     @property
     def thresholds_(self) -> tuple[float, float] | None:
         """Where ruling out ends, and where ruling in starts."""
-        policy, cuts = self._fitted_rule.policy, self._fitted_rule.kind
+        policy = self._fitted_rule.policy
+        cuts = self._fitted_rule.kind
         if not isinstance(cuts, ScoreCuts) or policy.positive is None:
             return None
         policy.require_positive("thresholds_", NoPositiveClassError)

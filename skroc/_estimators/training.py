@@ -200,7 +200,8 @@ def _has_few_scores(fold: Fold) -> bool:
 
 def gather_evidence(task: FitTask, trained: Trained, *, is_sampled: bool) -> Evidence:
     """Sum up what a rule can be chosen on."""
-    model, positive = trained.model, task.reader.positive
+    model = trained.model
+    positive = task.reader.positive
     model_weights = task.routed.model_weights
     _warn_of_search_on_costs(model)
     trained_prevalence = None
@@ -220,7 +221,8 @@ def gather_evidence(task: FitTask, trained: Trained, *, is_sampled: bool) -> Evi
     )
 
     if trained.held_out is not None:
-        rows, scores = trained.held_out.rows, trained.held_out.scores
+        rows = trained.held_out.rows
+        scores = trained.held_out.scores
         evidence = evidence.of(trained.held_out)
     else:
         rows = reference_rows(task.labels.n_rows, 1, None, task.seed)

@@ -19,8 +19,10 @@ _MOST_CALIBRATED_ROWS = 1e9
 def _aggregator(state: State) -> State:
     """Gather the folds' rows and scores into one held-out record."""
     old = state.pop("_predictions_")
-    weights, groups = old["weights"], old["groups"]
-    rows, scores = [], []
+    weights = old["weights"]
+    groups = old["groups"]
+    rows = []
+    scores = []
     for fold_rows, fold_scores in zip(old["rows"], old["scores"], strict=True):
         order = np.argsort(fold_rows, kind="stable")
         if weights is not None:
@@ -98,7 +100,8 @@ def _policy(state: State, rule: State) -> Record:
 
 
 def _cost_table(state: State, rule: State) -> Record:
-    classes, positive = state["classes_"].tolist(), rule["positive"]
+    classes = state["classes_"].tolist()
+    positive = rule["positive"]
     if positive is None:
         return Record("CostTable", actions=classes, fixed=rule["matrix"], varying={})
 

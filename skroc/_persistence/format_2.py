@@ -126,7 +126,8 @@ def _decisions(old: Record) -> Record:
 
     The final rule's actions are the first of a model's `variants`, if it has any.
     """
-    outcomes, cross_fitted = old["outcomes"], old["actions"]
+    outcomes = old["outcomes"]
+    cross_fitted = old["actions"]
     units = outcomes["units"]
     n_rows = len(outcomes["codes"])
     final = [
@@ -179,7 +180,8 @@ def _decisions(old: Record) -> Record:
 
 def _cells(old: Record, rows: Array, actions: list[Array], counts: Array) -> Record:
     """Make each of some rows of the old decisions an independent cell."""
-    codes, table = old["outcomes"]["codes"], old["outcomes"]["table"]
+    codes = old["outcomes"]["codes"]
+    table = old["outcomes"]["table"]
     segments = np.zeros(len(codes), dtype=np.intp)
     if old["segments"] is not None:
         segments = old["segments"]["codes"]

@@ -77,7 +77,8 @@ _RECORD_NAMES = {
 
 def _curve(state: State) -> State:
     """Name the class that was taken as positive, and the direction of a column."""
-    classes, label = state["classes"], state["pos_label"]
+    classes = state["classes"]
+    label = state["pos_label"]
     if label is None and len(classes) == 2:
         label = classes[-1]
     sign = -1 if state.pop("negated_column", None) else 1
@@ -110,7 +111,8 @@ def _scorer(state: State) -> State:
 def _aggregator(state: State) -> State:
     """Keep the same curves, and the same folds if it is fitted again."""
     state = {"groups": None, "weight_type": None, "random_state": 0} | state
-    held_out, model = state.get("_held_out_"), state["estimator"]
+    held_out = state.get("_held_out_")
+    model = state["estimator"]
     if model is not None and isinstance(state["cv"], Integral):
         groups = state["groups"] if held_out is None else held_out["groups"]
         splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
@@ -163,7 +165,8 @@ def _classifier(state: State) -> State:
 
 def _setup(state: State, seed: int) -> Record:
     """Take the parameters as those of the fit, which was not noted then."""
-    held_out, model = state["_held_out_"], state["estimator"]
+    held_out = state["_held_out_"]
+    model = state["estimator"]
     has_groups = held_out is not None and held_out["groups"] is not None
     splitter = make_splitter(state["cv"], grouped=has_groups, seed=seed)
     return Record(
@@ -215,7 +218,8 @@ def _complete_evidence(evidence: Record, sign: int) -> None:
 def _adopt_assigned_threshold(state: State, cut: float, sign: int) -> None:
     """Make it the parameter `threshold`, in place of the limits that it overrode."""
     fitted = state["_fitted_"]
-    policy, positive = fitted["policy"], fitted["policy"]["positive"]
+    policy = fitted["policy"]
+    positive = fitted["policy"]["positive"]
     threshold = apply_sign(cut, sign)
     if state["curve_"] is None or policy["table"]["varying"]:
         state["operating_point_"] = None
@@ -234,7 +238,8 @@ def _adopt_assigned_threshold(state: State, cut: float, sign: int) -> None:
 
 def _point_at(curve: ROCCurve, threshold: float, policy: Record) -> OperatingPoint:
     costs = policy["table"]["fixed"]
-    positive, negative = policy["positive"], 1 - policy["positive"]
+    positive = policy["positive"]
+    negative = 1 - policy["positive"]
     return curve.at(
         threshold,
         fp_cost=costs[negative, positive],

@@ -1,6 +1,7 @@
 """What needs attention in a report. To add an alert, write a check and list it.
 
 Alerts on a model's own probabilities are worded in `calibration_alerts`.
+A *subset* is an index into the table: 0 for all rows, and 1 + i for segment i.
 """
 
 import copy
@@ -21,8 +22,8 @@ from skroc._roc.constraints import BOUNDED_RATES
 from skroc._rules.budgets import name_of_cap
 from skroc._validation.arrays import Array
 
-_WORTH_A_LOOK = 0.1  # the customary bound on the population stability index
-_MOST_NAMED = 12
+_PSI_THRESHOLD = 0.1  # the customary bound on the population stability index
+_MAX_NAMED = 12
 
 
 class Limit(NamedTuple):
@@ -112,7 +113,8 @@ def _broken_limits(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]
     for limit in monitored_limits(inputs):
         estimates, low, high = _simultaneous_intervals(table, limit.measure)
         excess = limit.value - high if limit.is_floor else low - limit.value
-        if where := _name_places(table, estimates, excess):
+        where = _name_subsets(table, estimates, excess)
+        if where:
             yield Alert(
                 f"The limit {limit.option}={limit.value:g} is not kept. "
                 f"{table.title(limit.measure)}: {where}. "
@@ -124,7 +126,7 @@ def _broken_limits(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]
 
 
 def _simultaneous_intervals(table: EstimateTable, measure: MeasureKey) -> Array:
-    """Return the first model's intervals by place, with Bonferroni's in segments."""
+    """Return the first model's intervals by subset, with Bonferroni's in segments."""
     on_all_rows = table.values(measure, [0], [0])[:3, 0, :1]
     n_segments = len(table.segments)
     if not n_segments:
@@ -136,23 +138,23 @@ def _simultaneous_intervals(table: EstimateTable, measure: MeasureKey) -> Array:
 
 
 def _shifted_scores(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
-    """Name each place where the scores have moved, both surely and far."""
+    """Name each subset where the scores have moved, both surely and far."""
     if SCORE_SHIFT not in table or inputs.classifier is None:
         return
     section = table.section(SCORE_SHIFT)
     assert isinstance(section, ScoreShiftSection)
-    places = np.arange(len(section.sizes))
-    shifts = section.figures(SCORE_SHIFT, places, table.level)[0]
+    subsets = np.arange(len(section.sizes))
+    shifts = section.figures(SCORE_SHIFT, subsets, table.level)[0]
     # Half the level, since the alert on risks takes the whole of it.
-    is_sure = section.pvalues() < (1 - table.level) / 2 / len(places)
-    excess = is_sure * (shifts - _WORTH_A_LOOK)
-    where = _name_places(table, shifts, excess)
+    is_sure = section.pvalues() < (1 - table.level) / 2 / len(subsets)
+    excess = is_sure * (shifts - _PSI_THRESHOLD)
+    where = _name_subsets(table, shifts, excess)
     if not where:
         return
 
     text = (
         "The scores have shifted from those of the held-out rows. Score shift (PSI): "
-        f"{where}; {_WORTH_A_LOOK} is worth a look. Find out whether the rows or the "
+        f"{where}; {_PSI_THRESHOLD} is worth a look. Find out whether the rows or the "
         "inputs have changed."
     )
     if table.is_expected:
@@ -169,24 +171,25 @@ def _shifted_scores(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert
 
 
 def _contradicted_risks(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
-    """Name each place where the outcomes are not those that the risks predicted."""
+    """Name each subset where the outcomes are not those that the risks predicted."""
     section = next((s for s in table.sections if isinstance(s, RiskCheckSection)), None)
     if section is None:
         return
     alpha = 1 - table.level
-    places = np.arange(1 + len(table.segments))
-    n_tests = len(section.titles) * len(places)
+    subsets = np.arange(1 + len(table.segments))
+    n_tests = len(section.titles) * len(subsets)
     findings = {}
-    is_named = np.zeros(len(places), dtype=bool)
+    is_named = np.zeros(len(subsets), dtype=bool)
     for measure, title in section.titles.items():
         # Bonferroni's correction, with half the level for the count over all rows.
-        levels = np.full(len(places), 1 - alpha / 2 / n_tests)
+        levels = np.full(len(subsets), 1 - alpha / 2 / n_tests)
         if not measure.arguments:
             levels[0] = 1 - alpha / 2
-        ratios, low, high, *_ = section.figures(measure, places, levels)
+        ratios, low, high, *_ = section.figures(measure, subsets, levels)
         excess = np.maximum(low - 1, 1 - high)
         is_named |= excess > 0
-        if where := _name_places(table, ratios, excess):
+        where = _name_subsets(table, ratios, excess)
+        if where:
             findings[measure.name] = f"{title}: {where}."
     if not findings:
         return
@@ -194,7 +197,7 @@ def _contradicted_risks(inputs: ReportInput, table: EstimateTable) -> Iterator[A
     caveat = _about_class_balance(inputs) if inputs.design.prevalence is None else ""
     yield Alert(
         "The outcomes contradict the calibrated risks. "
-        f"{' '.join(list(findings.values())[:_MOST_NAMED])} "
+        f"{' '.join(list(findings.values())[:_MAX_NAMED])} "
         "The rule, and any expected figure, rest on those risks: fit again on recent "
         f"outcomes, with any feature that sets these rows apart.{caveat}",
         "contradicted_risks",
@@ -212,7 +215,8 @@ def _unmet_floors(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
 
 
 def _void_guarantee(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
-    if caveat := about_void_guarantee(inputs):
+    caveat = about_void_guarantee(inputs)
+    if caveat:
         yield Alert(caveat, "no_guarantee")
 
 
@@ -229,29 +233,33 @@ def about_void_guarantee(inputs: ReportInput) -> str | None:
 def _about_class_balance(inputs: ReportInput) -> str:
     """Say so where an alert may come from the rows' class balance alone."""
     assert inputs.classifier is not None
-    of_rows, of_model = inputs.design.prevalence, inputs.classifier.policy.prevalence
-    if of_rows not in (None, of_model):
-        return f" This is at prevalence={of_rows:g}, which retune takes too."
-    if of_rows is not None or of_model is None:
+    rows_prevalence = inputs.design.prevalence
+    model_prevalence = inputs.classifier.policy.prevalence
+    if rows_prevalence not in (None, model_prevalence):
+        return f" This is at prevalence={rows_prevalence:g}, which retune takes too."
+    if rows_prevalence is not None or model_prevalence is None:
         return ""
-    remedy = "sample_weight" if inputs.is_expected else f"prevalence={of_model:g}"
+    remedy = (
+        "sample_weight" if inputs.is_expected else f"prevalence={model_prevalence:g}"
+    )
     return f" If these rows were sampled by class, pass {remedy} instead."
 
 
-def _name_places(table: EstimateTable, estimates: Array, excess: Array) -> str:
-    """List the worst of the places whose excess is above 0, with their estimates."""
-    places = np.flatnonzero(excess > 0)
-    worst = np.sort(places[np.argsort(-excess[places])[:_MOST_NAMED]])
+def _name_subsets(table: EstimateTable, estimates: Array, excess: Array) -> str:
+    """List the worst of the subsets whose excess is above 0, with their estimates."""
+    subsets = np.flatnonzero(excess > 0)
+    worst = np.sort(subsets[np.argsort(-excess[subsets])[:_MAX_NAMED]])
     named = []
-    for place in worst:
-        where = f"in segment {table.segments[place - 1]}" if place else "on all rows"
-        named.append(f"{number(estimates[place])} {where}")
-    if n_more := len(places) - len(worst):
+    for subset in worst:
+        where = f"in segment {table.segments[subset - 1]}" if subset else "on all rows"
+        named.append(f"{number(estimates[subset])} {where}")
+    n_more = len(subsets) - len(worst)
+    if n_more:
         named.append(f"and likewise in {n_more:,} more")
     return ", ".join(named)
 
 
 def _only_segment(table: EstimateTable, is_named: Array) -> Hashable:
-    """Return the segment that an alert names, if it names no other place."""
-    places = np.flatnonzero(is_named)
-    return table.segments[places[0] - 1] if len(places) == 1 and places[0] else None
+    """Return the segment that an alert names, if it names no other subset."""
+    subsets = np.flatnonzero(is_named)
+    return table.segments[subsets[0] - 1] if len(subsets) == 1 and subsets[0] else None

@@ -47,7 +47,8 @@ def decisions_on(
     decider = last_step(baseline)
     refuse_unpriced_abstention(decider, actions)
     passed = {}
-    if isinstance(fitted := fitted_model_of(decider), FittedClassifier):
+    fitted = fitted_model_of(decider)
+    if isinstance(fitted, FittedClassifier):
         wanted = [name for name, _ in fitted.policy.table.varying.values()]
         passed = {name: costs[name] for name in wanted if name in costs}
     model = getattr(baseline, "best_estimator_", baseline)

@@ -35,7 +35,8 @@ _MOST_THRESHOLDS_COMPARED = 5
 
 def build_report(inputs: ReportInput) -> Results:
     """Gather the estimates that the rows allow, the alerts, and what to print."""
-    design, classifier = inputs.design, inputs.classifier
+    design = inputs.design
+    classifier = inputs.classifier
     cost_alerts = biased_costs(inputs)
     table = EstimateTable(
         models=inputs.predictions.models,

@@ -24,11 +24,11 @@ from skroc._validation.arrays import Array
 
 # With enough rows any risks are surely off. Less than this factor, in the odds or in
 # the slope, is not worth an alert.
-_LEAST_ERROR = 1.05
+_MIN_ERROR = 1.05
 # A rule calibrates the scores itself, so there the error must surely pass this factor.
-_LEAST_SURE_ERROR_OF_A_RULE = 1.2
+_MIN_SURE_ERROR_OF_A_RULE = 1.2
 _ROUNDED_AWAY = 0.005  # the greatest risk that two decimals write as 0
-_MOST_NAMED = 12
+_MAX_NAMED = 12
 
 
 class _Family(NamedTuple):
@@ -49,9 +49,9 @@ def _family_of_tests(inputs: ReportInput, table: EstimateTable) -> _Family | Non
         return None
     section = table.section(BRIER)
     assert isinstance(section, CalibrationSection)
-    n_places = 1 + len(table.segments) if is_of_risks else 1
-    n_tests = section.n_models * n_places * (2 + len(section.grades))
-    return _Family(section, n_places > 1, n_tests, 1 - (1 - table.level) / n_tests)
+    n_subsets = 1 + len(table.segments) if is_of_risks else 1
+    n_tests = section.n_models * n_subsets * (2 + len(section.grades))
+    return _Family(section, n_subsets > 1, n_tests, 1 - (1 - table.level) / n_tests)
 
 
 def describe_calibration_tests(inputs: ReportInput, table: EstimateTable) -> list[str]:
@@ -72,9 +72,9 @@ def miscalibration_alerts(inputs: ReportInput, table: EstimateTable) -> list[Ale
     if family is None:
         return []
     if inputs.classifier is None:
-        return _faults(table, family, least_sure_error=1.0)
+        return _faults(table, family, min_sure_error=1.0)
 
-    faults = _faults(table, family, _LEAST_SURE_ERROR_OF_A_RULE)
+    faults = _faults(table, family, _MIN_SURE_ERROR_OF_A_RULE)
     if not faults:
         return []
     effect = "The rule does not rest on them; for risks, use predict_risk."
@@ -92,31 +92,33 @@ def miscalibration_alerts(inputs: ReportInput, table: EstimateTable) -> list[Ale
 
 
 def _faults(
-    table: EstimateTable, family: _Family, least_sure_error: float
+    table: EstimateTable, family: _Family, min_sure_error: float
 ) -> list[Alert]:
-    found = []
+    faults = []
     for model in range(family.section.n_models):
         for measure, (error, low, high) in _log_errors(family, model).items():
-            is_sure = np.maximum(low, -high) > np.log(least_sure_error)
-            is_large = np.abs(error) > np.log(_LEAST_ERROR)
-            for place in np.flatnonzero(is_sure & is_large).tolist():
-                found.append((place, model, measure, bool(error[place] > 0)))
-    found.sort(key=lambda fault: fault[:2])  # those on all rows first
+            is_sure = np.maximum(low, -high) > np.log(min_sure_error)
+            is_large = np.abs(error) > np.log(_MIN_ERROR)
+            for subset in np.flatnonzero(is_sure & is_large).tolist():
+                faults.append((subset, model, measure, bool(error[subset] > 0)))
+    faults.sort(key=lambda fault: fault[:2])  # those on all rows first
 
     alerts = list(_false_certainties(table, family))
-    alerts += [_fault_in_words(table, *fault) for fault in found[:_MOST_NAMED]]
-    if n_more := len(found[_MOST_NAMED:]):
+    alerts += [_fault_in_words(table, *fault) for fault in faults[:_MAX_NAMED]]
+    n_more = len(faults[_MAX_NAMED:])
+    if n_more:
         text = f"Calibration is clearly off in {n_more:,} more figures."
         alerts.append(Alert(text, "miscalibration"))
     return alerts
 
 
 def _log_errors(family: _Family, model: int) -> dict[MeasureKey, Array]:
-    """Return each tested error with its limits, by place. Right risks have 0.
+    """Return each tested error with its limits, on all rows and then in each segment.
 
-    That is the log of the slope, or the log odds of the observed rate less the risk's.
+    That is log(slope), or logit(observed rate) - logit(mean risk): 0 if calibrated.
     """
-    section, level = family.section, family.level
+    section = family.section
+    level = family.level
     splits = [False, True] if family.by_segment else [False]
     slopes = [section.errors_at(CALIBRATION_SLOPE, model, s, level) for s in splits]
     errors = {CALIBRATION_SLOPE: np.log(np.hstack(slopes)[:3].clip(0))}
@@ -134,7 +136,7 @@ def _log_errors(family: _Family, model: int) -> dict[MeasureKey, Array]:
 def _false_certainties(table: EstimateTable, family: _Family) -> Iterator[Alert]:
     """Name the models whose risks of exactly 0 or 1 are wrong beyond any rounding."""
     section = family.section
-    for model, risks in enumerate(section.risks[:_MOST_NAMED]):
+    for model, risks in enumerate(section.risks[:_MAX_NAMED]):
         is_wrong = risks == ~section.is_positive
         if not is_wrong.any():
             continue
@@ -142,10 +144,10 @@ def _false_certainties(table: EstimateTable, family: _Family) -> Iterator[Alert]
         weights = section.units.weights[is_certain]
         share_wrong = np.average(is_wrong[is_certain], weights=weights)
         n_units = section.units.size(is_certain)
-        least_share = binomial_lower_limit(
+        lower_limit = binomial_lower_limit(
             n_units * share_wrong, n_units, (1 - family.level) / 2
         )
-        if least_share > _ROUNDED_AWAY:
+        if lower_limit > _ROUNDED_AWAY:
             yield Alert(
                 f"{_subject(table, model)} too sure: {share_wrong:.1%} of those that "
                 "are exactly 0 or 1 are wrong. Are they decisions, and not "
@@ -163,9 +165,9 @@ def _subject(table: EstimateTable, model: int) -> str:
 
 
 def _fault_in_words(
-    table: EstimateTable, place: int, model: int, measure: MeasureKey, is_above: bool
+    table: EstimateTable, subset: int, model: int, measure: MeasureKey, is_above: bool
 ) -> Alert:
-    segment = place - 1 if place else None
+    segment = subset - 1 if subset else None
     estimate, low, high, _ = table.interval(measure, model, segment)
     numbers = number(estimate)
     if np.isfinite(low + high):

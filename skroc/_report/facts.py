@@ -66,7 +66,8 @@ def _describe_rule(classifier: FittedClassifier | None) -> Iterator[str]:
 
 def _describe_rows(inputs: ReportInput) -> str:
     """Count the observed rows. What sampling weights make of them is said apart."""
-    design, labels = inputs.design, inputs.predictions.labels
+    design = inputs.design
+    labels = inputs.predictions.labels
     text = counted(round(design.counts.sum()))
     if design.groups is not None:
         text += f" in {counted(design.units.number(), 'independent group')}"
@@ -94,7 +95,8 @@ def _describe_rows(inputs: ReportInput) -> str:
 
 def _describe_outcomes(inputs: ReportInput) -> str:
     """Count the rows that have an outcome, or the positives, or the classes."""
-    predictions, counts = inputs.predictions, inputs.design.counts
+    predictions = inputs.predictions
+    counts = inputs.design.counts
     labels = predictions.labels
     if inputs.is_expected:
         has_outcome = labels.codes >= 0
@@ -156,7 +158,8 @@ def _describe_assumptions(inputs: ReportInput) -> Iterator[str]:
 
 def _describe_costs(predictions: Predictions) -> Iterator[str]:
     """State the costs, unless they only count errors or are too many."""
-    table, labels = predictions.costs, predictions.labels
+    table = predictions.costs
+    labels = predictions.labels
     if not (predictions.has_decisions and predictions.is_priced):
         return
     if table.counts_errors or table.fixed.size > _MOST_LISTED_COSTS:
@@ -259,7 +262,8 @@ def describe_background(
                 references += step.references
     if inputs.design.shares is not None:
         sentences.append("A row that was tested k times counts 1/k each time.")
-    if caveat := about_void_guarantee(inputs):
+    caveat = about_void_guarantee(inputs)
+    if caveat:
         sentences.append(caveat)
     return sentences + describe_calibration_tests(inputs, table), references
 
@@ -290,7 +294,8 @@ def _describe_fit(name: Hashable, model: FittedModel) -> str:
 
 def rule_in_words(classifier: FittedClassifier) -> str:
     """Return the rule as a memo would put it, with no symbol and no option's name."""
-    policy, definition = classifier.policy, classifier.definition
+    policy = classifier.policy
+    definition = classifier.definition
     label = None if policy.positive is None else policy.classes[policy.positive]
     score, _ = score_units(classifier.estimator)
     if score is None and classifier.rule.response_method != "predict_proba":
@@ -307,7 +312,8 @@ def rule_in_words(classifier: FittedClassifier) -> str:
         table=table, score=score, notes=[], is_spelt_out=True
     )
     text = spelt_out.sentence()
-    if aims := _aims(policy, label):
+    aims = _aims(policy, label)
+    if aims:
         text += f"; the aim is that {join_words(aims)}"
     return f"The rule: {text[0].lower()}{text[1:]}."
 

@@ -387,7 +387,8 @@ def _check_score_columns(
         columns = y_score.to_numpy().T
     else:
         named = _named_columns(y_score, "y_score")
-        models, columns = list(named), list(named.values())
+        models = list(named)
+        columns = list(named.values())
     names = _argument_names("y_score", models)
     check = partial(
         check_scores_of_models,

@@ -99,9 +99,11 @@ def cv_report(
     True
     """
     fitted: dict[Hashable, FittedModel] = {}
-    for name, model in models.items() if isinstance(models, Mapping) else ():
-        if name is not None and (snapshot := fitted_model_of(model)) is not None:
-            fitted[name] = snapshot
+    if isinstance(models, Mapping):
+        for name, model in models.items():
+            snapshot = fitted_model_of(model)
+            if name is not None and snapshot is not None:
+                fitted[name] = snapshot
     if not fitted or len(fitted) < len(models):
         raise ValueError(
             "models must map each name to a fitted CostSensitiveThresholdClassifier, "
@@ -182,7 +184,8 @@ def _paired_records(models: Mapping[Hashable, FittedModel]) -> list[HeldOut]:
                 "pass a test set to its report."
             )
         records.append(model.held_out)
-        if difference := records[0].first_difference(model.held_out):
+        difference = records[0].first_difference(model.held_out)
+        if difference:
             raise ValueError(
                 f"{who} was fitted with other {difference} than "
                 f"{next(iter(models))!r}, so they cannot be paired. Fit all on the "

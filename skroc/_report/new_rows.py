@@ -35,7 +35,8 @@ def report_on_new_rows(
     expects_missing: bool,
 ) -> Report:
     """Describe a classifier's decisions on the rows of X."""
-    rule, policy = classifier.rule, classifier.policy
+    rule = classifier.rule
+    policy = classifier.policy
     scores = rule.scores(classifier.estimator, X)
     prevalence = options.target_prevalence(policy.positive, None)
     missing = "expected" if expects_missing else "advise"

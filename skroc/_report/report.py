@@ -339,9 +339,9 @@ class Report:
         blocks = [table.values(key)[:3] for key in table.measures]
         numbers = np.concatenate([block.reshape(3, -1) for block in blocks], axis=1)
         cells = [np.indices(block.shape[1:]).reshape(2, -1) for block in blocks]
-        models, places = np.hstack(cells)
+        models, subsets = np.hstack(cells)
         measures = np.repeat(range(len(blocks)), [block[0].size for block in blocks])
-        order = np.lexsort([measures, places, models])
+        order = np.lexsort([measures, subsets, models])
 
         def in_order(names: Iterable[Hashable], indices: Array) -> list[Hashable]:
             return np.fromiter(names, object)[indices[order]].tolist()
@@ -349,7 +349,7 @@ class Report:
         estimate, low, high = numbers[:, order]
         return {
             "model": in_order(table.models, models),
-            "segment": in_order([None, *table.segments], places),
+            "segment": in_order([None, *table.segments], subsets),
             "measure": in_order(self.measures, measures),
             "estimate": estimate,
             "low": low,

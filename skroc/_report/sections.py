@@ -65,7 +65,8 @@ def make_sections(inputs: ReportInput) -> list[Section]:
 
 def _observed_sections(inputs: ReportInput) -> list[Section]:
     """Return the sections of rows that all have their outcomes."""
-    predictions, design = inputs.predictions, inputs.design
+    predictions = inputs.predictions
+    design = inputs.design
     labels = predictions.labels
     if design.prevalence is not None and np.ptp(labels.codes) == 0:
         raise ValueError("prevalence needs both classes, but the rows hold only one.")
@@ -183,7 +184,8 @@ def _correction_cells(rows: Cells, correction: Correction | None) -> Cells | Non
 
 
 def _test_set_section(inputs: ReportInput) -> TestSetSection:
-    predictions, units = inputs.predictions, inputs.design.units
+    predictions = inputs.predictions
+    units = inputs.design.units
     labels = predictions.labels
     for procedure in inputs.procedures.values():
         procedure.check_classes(labels)
@@ -220,7 +222,8 @@ def _warn_of_one_class_segments(labels: Labels, segments: Segments | None) -> No
         return
     first_rows, _ = distinct_rows([segments.codes, labels.codes])
     n_classes = np.bincount(segments.codes[first_rows])
-    if n_lacking := np.count_nonzero(n_classes < 2):
+    n_lacking = np.count_nonzero(n_classes < 2)
+    if n_lacking:
         warn(
             f"{n_lacking:,} of {segments.count:,} segments hold only one class, so "
             "their metrics are NaN.",
@@ -238,7 +241,8 @@ def _are_risks(predictions: Predictions) -> bool:
 
 
 def _calibration_section(inputs: ReportInput) -> CalibrationSection:
-    design, is_positive = inputs.design, inputs.predictions.labels.is_positive
+    design = inputs.design
+    is_positive = inputs.predictions.labels.is_positive
     weights = reweight_to_prevalence(
         design.units.weights, is_positive, 1, design.prevalence
     )
@@ -287,7 +291,8 @@ def _risk_band_sections(
 def _forecast(inputs: ReportInput, weights: Array) -> Forecast:
     """Return each new row with its calibrated risks, as a cell of its own."""
     assert inputs.classifier is not None
-    rule, predictions = inputs.classifier.rule, inputs.predictions
+    rule = inputs.classifier.rule
+    predictions = inputs.predictions
     scores = predictions.scores[0]
     risks = rule.least_cost().risks.reweighted(scores, rule.policy.prevalence).T
     bins = np.zeros(len(scores), dtype=np.intp)
@@ -299,7 +304,8 @@ def _forecast(inputs: ReportInput, weights: Array) -> Forecast:
 
 def _expected_section(inputs: ReportInput) -> ExpectedSection:
     """Return the expected estimates, which hold the section of what can be counted."""
-    design, predictions = inputs.design, inputs.predictions
+    design = inputs.design
+    predictions = inputs.predictions
     labels = predictions.labels
     by_row = _forecast(inputs, design.weights)
     pooled = by_row.pooled()
@@ -325,10 +331,12 @@ def _monitoring_sections(
     inputs: ReportInput, forecast: Forecast | None, has_calibration: bool
 ) -> list[Section]:
     """Set new rows against the held-out ones: their scores, and any outcomes."""
-    classifier, reference = inputs.classifier, inputs.reference
+    classifier = inputs.classifier
+    reference = inputs.reference
     assert classifier is not None
     assert reference is not None
-    design, labels = inputs.design, inputs.predictions.labels
+    design = inputs.design
+    labels = inputs.predictions.labels
     calibrator = classifier.rule.least_cost().risks
     weights = design.weights
     if design.prevalence is not None:
@@ -374,7 +382,8 @@ def _threshold_interval(
 ) -> Interval:
     """Return the threshold's interval, on scores that rise with the risk."""
     threshold = classifier.rule.threshold
-    evidence, held_out = classifier.evidence, classifier.held_out
+    evidence = classifier.evidence
+    held_out = classifier.held_out
     assert threshold is not None
     if classifier.policy.threshold is not None:
         note(LIMITS, "It was given, and is not estimated.")
