@@ -1,4 +1,4 @@
-"""What one model or several said of some labelled rows, and what each action costs."""
+"""Some models' scores and decisions on labelled rows, and what each action costs."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from skroc._validation.labels import Labels
 
 Columns: TypeAlias = list[Array] | Array  # each model's scores
 
-_NO_ACTIONS = CostTable([], np.zeros((0, 0)), {})
+_NO_ACTIONS = CostTable(actions=[], fixed=np.zeros((0, 0)), varying={})
 
 
 @dataclass(frozen=True, kw_only=True)

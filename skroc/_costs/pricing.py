@@ -1,7 +1,7 @@
 """True labels beside the decisions that were made on them, and what those cost."""
 
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,6 +34,7 @@ from skroc._validation.labels import (
 )
 from skroc._validation.messages import listed, warn_one_class
 from skroc._validation.options import MAX_CLASSES
+from skroc._validation.types import CostMatrix, Features, Label
 
 
 class CostArguments(NamedTuple):
@@ -43,120 +44,180 @@ class CostArguments(NamedTuple):
     fn_cost: ArrayLike | None
     tp_cost: ArrayLike | None
     tn_cost: ArrayLike | None
-    cost_matrix: Any
+    cost_matrix: CostMatrix | None
     labels: ArrayLike | None
-    pos_label: Any
-    abstain_label: Any = None
+    pos_label: object
+    abstain_label: object = None
 
 
 def check_decisions(
     y_true: ArrayLike,
-    decided: Mapping[str, Any],
+    decided: Mapping[str, object],
     pricing: CostArguments,
     sample_weight: ArrayLike | None,
     prevalence: float | None,
     may_repeat: Collection[str] = (),
     is_sided: bool = False,
 ) -> Predictions:
-    """Check each rule's decisions.
+    """Check each rule's decisions, keyed by the name that an error gives them.
 
-    For those that `may_repeat`, one label stands for all rows. `is_sided` says that
-    the result depends on the positive class whatever the costs.
+    For the names in `may_repeat`, one label may stand for all rows. `is_sided` says
+    that the result depends on the positive class whatever the costs, as a report does.
     """
-    matrix, labels, pos_label = pricing.cost_matrix, pricing.labels, pricing.pos_label
-    costs = given_costs(*pricing[:4])
-    refuse_costs_beside_matrix(costs, matrix)
+    costs = given_costs(
+        pricing.fp_cost, pricing.fn_cost, pricing.tp_cost, pricing.tn_cost
+    )
+    refuse_costs_beside_matrix(costs, pricing.cost_matrix)
     truth = as_column(y_true, "y_true")
-    refuse_empty("y_true", len(truth))
+    n_rows = len(truth)
+    refuse_empty("y_true", n_rows)
     columns = {
-        name: decision_column(values, name, len(truth), name in may_repeat)
+        name: decision_column(values, name, n_rows, name in may_repeat)
         for name, values in decided.items()
     }
-    weights = check_weights(sample_weight, len(truth))
+    weights = check_weights(sample_weight, n_rows)
 
     # A report on several classes needs no costs. Each error then costs 1.
-    is_free = is_sided and not costs
-    undecided, named = pricing.abstain_label, columns
-    if undecided is not None:
-        undecided = check_abstain_label(undecided, find_classes(truth))
-        named = {name: own[own != undecided] for name, own in columns.items()}
-        if not is_free:
-            raise ValueError(
-                "The four costs leave open what it costs to abstain. Pass a "
-                f"cost_matrix with a column for {undecided!r}, or no costs."
-            )
-    classes = _classes(truth, named, labels, matrix)
-    if matrix is None and is_free and 2 < len(classes) <= MAX_CLASSES:
-        if labels is None and pos_label is None and prevalence is None:
-            _refuse_grades(find_classes(truth), classes)
-        matrix, labels = 1 - np.eye(len(classes)), classes
+    may_count_errors = is_sided and not costs
+    abstain_label = _check_abstention(pricing.abstain_label, truth, may_count_errors)
+    observed = _find_all_classes(truth, columns, pricing, abstain_label)
+    matrix = pricing.cost_matrix
+    if matrix is None and may_count_errors and 2 < len(observed) <= MAX_CLASSES:
+        if pricing.labels is None and pricing.pos_label is None and prevalence is None:
+            _refuse_grades(find_classes(truth), observed)
+        matrix = 1 - np.eye(len(observed))
     if matrix is None:
-        refuse_many_classes(classes, "y_true with y_pred", ", or pass cost_matrix")
-    refuse_twin_spellings(classes, "y_true with its decisions")
-    if labels is None:
-        refuse_misread_matrix(matrix, y_true, classes)
-    positive, is_positive_known = None, True
-    if matrix is None or len(classes) == 2:
-        label = positive_or_greater(classes, pos_label)
-        is_positive_known = known_positive(classes, pos_label) is not None
-        found, classes = classes, _completed(classes, label)
-        positive = classes.index(label)
-    elif prevalence is not None or pos_label is not None:
-        option = "pos_label" if prevalence is None else "prevalence"
-        raise ValueError(
-            f"{option} is for two classes, but there are {len(classes)}: "
-            f"{listed(classes)}."
-        )
-    table = CostTable.checked(costs, matrix, classes, positive).read(None, len(truth))
+        refuse_many_classes(observed, "y_true with y_pred", ", or pass cost_matrix")
+    refuse_twin_spellings(observed, "y_true with its decisions")
+    if pricing.labels is None:
+        refuse_misread_matrix(pricing.cost_matrix, y_true, observed)
+
+    if matrix is None or len(observed) == 2:
+        classes, positive = _binary_classes(observed, pricing.pos_label)
+        is_positive_known = known_positive(observed, pricing.pos_label) is not None
+    else:
+        _refuse_binary_options(observed, pricing.pos_label, prevalence)
+        classes = observed
+        positive = None
+        is_positive_known = True
+
+    table = CostTable.checked(costs, matrix, classes, positive).read(None, n_rows)
     table.refuse_doubtful_cells(classes)
     if positive is not None:
-        four = table.four(positive) if matrix is None else Costs()
-        is_sided &= table.actions == classes or undecided is not None
-        # Rows of a single class are all decided rightly, so no error's cost counts.
-        is_lopsided = (
-            np.any(four.tp_cost != four.tn_cost)
-            if len(found) == 1
-            else not four.is_symmetric
-        )
-        if is_sided or is_lopsided or prevalence is not None:
-            positive_class(found, pos_label)
-    is_priced = undecided is None or pricing.cost_matrix is not None
+        decides_classes = table.actions == classes or abstain_label is not None
+        has_sided_costs = matrix is None and _are_sided(table.four(positive), observed)
+        if (is_sided and decides_classes) or has_sided_costs or prevalence is not None:
+            positive_class(observed, pricing.pos_label)  # raises unless it is known
+
+    is_priced = abstain_label is None or pricing.cost_matrix is not None
     if not is_priced:
-        table = abstaining_table(classes, check_abstain_label(undecided, classes))
-    codes = encode_labels(truth, classes, "y_true")
-    checked = Labels(
+        table = abstaining_table(classes, check_abstain_label(abstain_label, classes))
+
+    labels = Labels(
         classes=classes,
-        codes=codes,
+        codes=encode_labels(truth, classes, "y_true"),
         positive=positive,
         is_positive_known=is_positive_known,
         weights=weights,
     )
     return Predictions(
-        labels=checked,
+        labels=labels,
         models=list(columns),
-        actions=[encode_labels(c, table.actions, name) for name, c in columns.items()],
-        is_constant=[n in may_repeat and is_one_label(decided[n]) for n in columns],
+        actions=[encode_labels(columns[name], table.actions, name) for name in columns],
+        is_constant=[
+            name in may_repeat and is_one_label(decided[name]) for name in columns
+        ],
         costs=table,
         is_priced=is_priced,
-        abstention=_place_of_abstention(undecided, classes, table.actions),
+        abstention=_abstention_index(abstain_label, classes, table.actions),
     )
 
 
-def _place_of_abstention(
-    label: Any, classes: list[Any], actions: list[Any]
+def _check_abstention(label: object, truth: Array, is_allowed: bool) -> Label | None:
+    """Return the label of undecided rows, if the user gave one."""
+    if label is None:
+        return None
+    label = check_abstain_label(label, find_classes(truth))
+    if not is_allowed:
+        raise ValueError(
+            "The four costs leave open what it costs to abstain. Pass a "
+            f"cost_matrix with a column for {label!r}, or no costs."
+        )
+    return label
+
+
+def _find_all_classes(
+    truth: Array,
+    columns: Mapping[str, Array],
+    pricing: CostArguments,
+    abstain_label: Label | None,
+) -> list[Label]:
+    """Return the classes in `labels`, or else the matrix's, or else the data's."""
+    if pricing.labels is not None:
+        return check_class_order(pricing.labels)
+    true_labels = matrix_labels(pricing.cost_matrix)
+    if true_labels is not None:
+        return check_class_order(true_labels)
+
+    classes = set(find_classes(truth))
+    for name, column in columns.items():
+        decided = column if abstain_label is None else column[column != abstain_label]
+        classes.update(find_classes(decided, name))
+    first_name = next(iter(columns))
+    return sort_labels(classes, f"y_true with {first_name}")
+
+
+def _binary_classes(
+    observed: list[Label], pos_label: object
+) -> tuple[list[Label], int]:
+    """Return two classes, even if the rows hold one, and the positive one's index."""
+    positive_label = positive_or_greater(observed, pos_label)
+    if len(observed) == 2:
+        classes = observed
+    elif positive_label in observed:
+        classes = [f"not {positive_label}", positive_label]
+    else:
+        classes = [*observed, positive_label]
+    return classes, classes.index(positive_label)
+
+
+def _refuse_binary_options(
+    classes: list[Label], pos_label: object, prevalence: float | None
+) -> None:
+    if prevalence is not None or pos_label is not None:
+        option = "pos_label" if prevalence is None else "prevalence"
+        raise ValueError(
+            f"{option} is for two classes, but there are {len(classes)}: "
+            f"{listed(classes)}."
+        )
+
+
+def _are_sided(costs: Costs, observed: list[Label]) -> bool:
+    """Tell whether the total cost depends on which class is positive."""
+    if len(observed) == 1:
+        # Rows of a single class are all decided rightly, so no error's cost counts.
+        return bool(np.any(costs.tp_cost != costs.tn_cost))
+    return not costs.is_symmetric
+
+
+def _abstention_index(
+    label: Label | None, classes: list[Label], actions: list[Label]
 ) -> int | None:
-    if label is not None and set(actions) != {*classes, label}:
+    """Return the position of the action that leaves a row undecided, if any."""
+    if label is None:
+        return None
+    if set(actions) != {*classes, label}:
         raise ValueError(
             f"With abstain_label={label!r}, cost_matrix must have a column for it and "
             f"for each class, and no other; got {listed(actions)}."
         )
-    return None if label is None else actions.index(label)
+    return actions.index(label)
 
 
-def _refuse_grades(true: list[Any], classes: list[Any]) -> None:
+def _refuse_grades(true_classes: list[Label], classes: list[Label]) -> None:
     """Refuse decisions that make two true classes into more."""
-    if len(true) <= 2:
-        others = [label for label in classes if label not in true]
+    if len(true_classes) <= 2:
+        others = [label for label in classes if label not in true_classes]
         raise ValueError(
             f"y_pred has the labels {listed(others)}, which y_true lacks. If y_pred "
             "holds scores or grades, apply a threshold or use ranking_report. For "
@@ -165,12 +226,12 @@ def _refuse_grades(true: list[Any], classes: list[Any]) -> None:
         )
 
 
-def is_one_label(values: Any) -> bool:
+def is_one_label(values: object) -> bool:
     """Tell one decision from a column of them."""
     return isinstance(values, str | bytes) or not isinstance(values, Iterable)
 
 
-def decision_column(values: Any, name: str, n_rows: int, may_repeat: bool) -> Array:
+def decision_column(values: object, name: str, n_rows: int, may_repeat: bool) -> Array:
     """Return a decision for each row."""
     if may_repeat and is_one_label(values):
         return np.full(n_rows, values)
@@ -179,54 +240,39 @@ def decision_column(values: Any, name: str, n_rows: int, may_repeat: bool) -> Ar
     return column
 
 
-def read_baseline(baseline: Any, actions: list[Any], X: Any) -> Any:
+def read_baseline(baseline: object, actions: Sequence[Label], X: Features) -> object:
     """Look up a baseline that is a column or a function of X. An action comes first."""
-    is_name = isinstance(baseline, str) and baseline not in actions
-    if X is not None and (
-        callable(baseline) or (is_name and baseline in column_names(X))
-    ):
+    if X is None:
+        return baseline
+    if callable(baseline):
+        return baseline(X)
+    if not isinstance(baseline, str) or baseline in actions:
+        return baseline
+    if baseline in column_names(X):
         return read_source(baseline, X, "baseline")
     return baseline
-
-
-def _classes(
-    truth: Array, columns: Mapping[str, Array], labels: Any, cost_matrix: Any
-) -> list[Any]:
-    name = f"y_true with {next(iter(columns))}"
-    if (labels := matrix_labels(cost_matrix) if labels is None else labels) is not None:
-        classes = check_class_order(labels)
-    else:
-        named = {"y_true": truth, **columns}.items()
-        classes = sort_labels({c for n, y in named for c in find_classes(y, n)}, name)
-    return classes
-
-
-def _completed(classes: list[Any], positive: Any) -> list[Any]:
-    """Give a lone class the other one, which no row holds."""
-    if len(classes) == 2:
-        return classes
-    return (
-        [f"not {positive}", positive] if positive in classes else [*classes, positive]
-    )
 
 
 def reweight_to_prevalence(
     weights: Array | None, codes: Array, positive: int | None, prevalence: float | None
 ) -> Array:
-    """Return weights under which positives have this share, with the same total."""
+    """Return weights under which positives have this share, with the same total.
+
+    A row of class c gets w * share_c * W / W_c, where W is the total weight, and W_c
+    that of the class.
+    """
     weights = weights_or_ones(weights, len(codes))
     if prevalence is None:
         return weights
+
     is_positive = (codes == positive).astype(np.intp)
-    totals = np.bincount(is_positive, weights, minlength=2)
-    if not totals.all():
-        return weights * warn_one_class("the result at another prevalence")
-    return (
-        weights
-        * (np.array([1 - prevalence, prevalence]) * (totals.sum() / totals))[
-            is_positive
-        ]
-    )
+    class_totals = np.bincount(is_positive, weights, minlength=2)
+    if not class_totals.all():
+        return weights * warn_one_class("the result at another prevalence")  # all NaN
+
+    target_shares = np.array([1 - prevalence, prevalence])
+    factors = target_shares * (class_totals.sum() / class_totals)
+    return weights * factors[is_positive]
 
 
 def weights_in_use(labels: Labels, prevalence: float | None) -> Array:
@@ -238,14 +284,19 @@ def weights_in_use(labels: Labels, prevalence: float | None) -> Array:
 def mean_costs(
     predictions: Predictions, prevalence: float | None
 ) -> tuple[list[float], float]:
-    """Return each model's mean cost, and that of the best constant decision."""
+    """Return each model's mean cost, and that of the best constant decision.
+
+    The mean is sum(w * cost[true class, action]) / sum(w), over the rows.
+    """
     labels = predictions.labels
     weights = weights_in_use(labels, prevalence)
     total_weight = weights.sum()
     cost_of_action = predictions.costs.of_classes(labels.codes)
+
     rows = np.arange(labels.n_rows)
-    of_models = [
+    model_costs = [
         float(weights @ cost_of_action[rows, actions] / total_weight)
         for actions in predictions.actions
     ]
-    return of_models, float((weights @ cost_of_action).min() / total_weight)
+    best_constant_cost = float((weights @ cost_of_action).min() / total_weight)
+    return model_costs, best_constant_cost

@@ -7,34 +7,101 @@ of one frame line up only if a single computation yields both.
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeGuard, TypeVar
 
 import numpy as np
 
-Arguments = ParamSpec("Arguments")
+_Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
+# How Dask names the tasks that reorder rows.
+_SHUFFLE_TASK = re.compile("shuffle|hash.?join")
 
-def is_dask(values: Any) -> bool:
+
+def is_dask(values: object) -> bool:
     """Recognise a Dask collection without importing Dask."""
     return hasattr(type(values), "__dask_graph__")
 
 
-def map_together(function: Callable[..., Any], columns: Sequence[Any]) -> Any:
+def computes_dask(
+    function: Callable[_Arguments, _Result],
+) -> Callable[_Arguments, _Result]:
+    """Have a function's Dask arguments, and those in a dict, computed together."""
+
+    @wraps(function)
+    def wrapper(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        collections = _find_collections([*args, *kwargs.values()])
+        if collections:
+            args, kwargs = _with_computed(args, kwargs, collections)
+        return function(*args, **kwargs)
+
+    return wrapper
+
+
+def _find_collections(arguments: Iterable[object]) -> list[object]:
+    """Return the Dask collections among some arguments, in order."""
+    collections = []
+    for argument in arguments:
+        if is_dask(argument):
+            collections.append(argument)
+        elif _is_dict_with_dask(argument):
+            collections += _find_collections(argument.values())
+    return collections
+
+
+def _with_computed(
+    args: Iterable[object], kwargs: dict[str, object], collections: Sequence[object]
+) -> tuple[Any, Any]:
+    """Return the arguments, with each of the collections replaced by its values."""
+    computed = dict(zip(map(id, collections), _compute(collections), strict=True))
+
+    def substitute(argument: object) -> object:
+        if _is_dict_with_dask(argument):  # copied, to leave the user's dict as it was
+            return {key: substitute(value) for key, value in argument.items()}
+        return computed.get(id(argument), argument)
+
+    new_args = [substitute(value) for value in args]
+    new_kwargs = {name: substitute(value) for name, value in kwargs.items()}
+    return new_args, new_kwargs
+
+
+def _is_dict_with_dask(argument: object) -> TypeGuard[dict[object, object]]:
+    return type(argument) is dict and any(map(is_dask, argument.values()))
+
+
+def _compute(columns: Sequence[object]) -> list[object]:
+    import dask
+
+    tasks = map_together(lambda *partitions: partitions, columns)
+    if tasks is None:
+        return list(dask.compute(*columns))
+
+    import pandas as pd
+
+    partitions_by_column = zip(*dask.compute(*tasks), strict=True)
+    return [pd.concat(partitions) for partitions in partitions_by_column]
+
+
+def map_together(
+    function: Callable[..., object], columns: Sequence[Any]
+) -> list[Any] | None:
     """Return delayed calls of `function` on each partition of some frame's columns.
 
     Return None for anything but series or frames with equally many partitions.
     """
-    is_framed = all(hasattr(column, "map_partitions") for column in columns)
     _refuse_separate_shuffles(columns)
-    if not is_framed or len({column.npartitions for column in columns}) > 1:
+    if not all(hasattr(column, "map_partitions") for column in columns):
         return None
+    if len({column.npartitions for column in columns}) > 1:
+        return None
+
     import dask.dataframe as dd
     import pandas as pd
     from dask import delayed
 
-    def boxed(*parts: Any) -> Any:
-        return pd.Series(np.fromiter([function(*parts)], object), dtype=object)
+    # map_partitions must return a series, so each result travels as one's only cell.
+    def boxed(*partitions: object) -> pd.Series:
+        return pd.Series(np.fromiter([function(*partitions)], object), dtype=object)
 
     boxes = dd.map_partitions(
         boxed, *columns, meta=pd.Series(dtype=object), enforce_metadata=False
@@ -43,15 +110,8 @@ def map_together(function: Callable[..., Any], columns: Sequence[Any]) -> Any:
 
 
 def _refuse_separate_shuffles(columns: Sequence[Any]) -> None:
-    """Arrays that were made from a frame each carry a shuffle of their own."""
-    shuffles = {
-        frozenset(
-            key[0]
-            for key in column.__dask_graph__()
-            if isinstance(key, tuple) and re.search("shuffle|hash.?join", str(key[0]))
-        )
-        for column in columns
-    }
+    """Refuse arrays made from a shuffled frame, since each repeats the shuffle."""
+    shuffles = {_shuffle_tasks(column.__dask_graph__()) for column in columns}
     if len(shuffles) > 1:
         raise ValueError(
             "These Dask collections come from separate shuffles, which keep no row "
@@ -60,42 +120,7 @@ def _refuse_separate_shuffles(columns: Sequence[Any]) -> None:
         )
 
 
-def _compute(columns: Sequence[Any]) -> list[Any]:
-    import dask
-
-    if (tasks := map_together(lambda *parts: parts, columns)) is None:
-        return list(dask.compute(*columns))
-    import pandas as pd
-
-    return [pd.concat(parts) for parts in zip(*dask.compute(*tasks), strict=True)]
-
-
-def computes_dask(
-    function: Callable[Arguments, _Result],
-) -> Callable[Arguments, _Result]:
-    """Have a function's Dask arguments, and those in a dict, computed together."""
-
-    @wraps(function)
-    def wrapper(*args: Any, **kwargs: Any) -> _Result:
-        held = [list(args), kwargs]
-        places: list[tuple[Any, Any]] = []
-        for holder, keys in zip(held, (range(len(args)), kwargs), strict=True):
-            places += _places_of_dask(holder, keys)
-        if places:
-            computed = _compute([holder[key] for holder, key in places])
-            for (holder, key), column in zip(places, computed, strict=True):
-                holder[key] = column
-        return function(*held[0], **kwargs)
-
-    return wrapper
-
-
-def _places_of_dask(holder: Any, keys: Iterable[Any]) -> list[tuple[Any, Any]]:
-    places = []
-    for key in keys:
-        if type(value := holder[key]) is dict and any(map(is_dask, value.values())):
-            holder[key] = dict(value)  # the user's own is left as it was
-            places += _places_of_dask(holder[key], value)
-        elif is_dask(value):
-            places.append((holder, key))
-    return places
+def _shuffle_tasks(graph: Iterable[object]) -> frozenset[object]:
+    """Return the names of the tasks in a Dask graph that reorder rows."""
+    names = {key[0] for key in graph if isinstance(key, tuple)}
+    return frozenset(name for name in names if _SHUFFLE_TASK.search(str(name)))

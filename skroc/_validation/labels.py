@@ -1,6 +1,6 @@
 """Labels: which classes there are, and which one is positive. It is never guessed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -19,12 +19,13 @@ from skroc._validation.arrays import (
     check_weights,
     count_rows,
     is_missing,
-    ordered_levels,
     refuse_empty,
     refuse_missing,
 )
+from skroc._validation.frames import ordered_levels, polars_values
 from skroc._validation.messages import counted, listed
 from skroc._validation.options import MAX_CLASSES
+from skroc._validation.types import Features, Label
 
 # Up to this many, a pass over the rows for each class beats a look-up for each row.
 _FEW_CLASSES = 16
@@ -34,39 +35,63 @@ class NoPositiveClassError(ValueError, AttributeError):
     """For an attribute that needs `pos_label`, so that ``hasattr`` answers False."""
 
 
-def is_implied(classes: Sequence[Any]) -> bool:
+def is_implied(classes: Sequence[Label]) -> bool:
     """Recognise booleans, {0, 1} and {-1, 1}, whose positive class is 1."""
     return set(classes) <= {0, 1} or set(classes) <= {-1, 1}
 
 
-def known_positive(classes: Sequence[Any], pos_label: Any) -> Any:
+def known_positive(classes: Sequence[Label], pos_label: object) -> Label | None:
     """Return the class that `pos_label` names or the labels imply, or else None."""
     if pos_label is not None:
-        return _find(classes, pos_label)
-    if not is_implied(classes):
-        return None
-    return max(classes) if len(classes) == 2 else 1
+        return _match_pos_label(classes, pos_label)
+    return _greater_class(classes) if is_implied(classes) else None
 
 
-def positive_class(classes: Sequence[Any], pos_label: Any) -> Any:
+def positive_class(classes: Sequence[Label], pos_label: object) -> Label:
     """Return the positive class, for a result that depends on it."""
-    if (label := known_positive(classes, pos_label)) is None:
+    label = known_positive(classes, pos_label)
+    if label is None:
         raise ValueError(needs_pos_label("The result", classes))
     return label
 
 
-def positive_or_greater(classes: Sequence[Any], pos_label: Any) -> Any:
-    """Return a class to count as positive, for a result that is the same for both.
+def positive_or_greater(classes: Sequence[Label], pos_label: object) -> Label:
+    """Return a class to count as positive, for a result that is the same for both."""
+    label = known_positive(classes, pos_label)
+    return _greater_class(classes) if label is None else label
 
-    A single class may be the negative one. Then 1 stands for the class that is absent.
-    """
-    if (label := known_positive(classes, pos_label)) is not None:
-        return label
+
+def _greater_class(classes: Sequence[Any]) -> Label:
+    # A single class may be the negative one. Then 1 stands for the absent class.
     return max(classes) if len(classes) == 2 else 1
 
 
+def _match_pos_label(classes: Sequence[Label], pos_label: Any) -> Label:
+    """Return `pos_label` as the classes spell it, such as True for 1."""
+    if np.ndim(pos_label) == 0 and not is_missing(pos_label):
+        if pos_label in classes:
+            return classes[list(classes).index(pos_label)]
+        if len(classes) < 2 and not _mixes_text([*classes, pos_label]):
+            return pos_label  # the class that these rows lack
+
+    message = (
+        f"pos_label={pos_label!r} is not among the labels found: {listed(classes)}."
+    )
+    if list(classes) == [0, 1]:
+        message += (
+            " Voting, stacking and some other wrappers recode y before their members "
+            "see it. Inside one, give the class's position in sorted order."
+        )
+    raise ValueError(message)
+
+
+def _mixes_text(labels: Iterable[Label]) -> bool:
+    """Tell whether some labels are text and others are not."""
+    return len({isinstance(label, str) for label in labels}) > 1
+
+
 def needs_pos_label(subject: str, classes: Sequence[Any]) -> str:
-    """Say that something cannot be had until the positive class is named."""
+    """Return the message for a result that needs the positive class to be named."""
     return (
         f"{subject} depends on which class is positive, and the labels "
         f"{listed(sorted(classes))} do not say. Pass pos_label. Only booleans, "
@@ -74,47 +99,27 @@ def needs_pos_label(subject: str, classes: Sequence[Any]) -> str:
     )
 
 
-def is_reordered(y: Any, classes: Sequence[Any]) -> bool:
+def classes_by_level(y: object, classes: Sequence[Label]) -> list[Label]:
+    """Return the classes in the order of y's levels, or none if y has no such order."""
+    levels = ordered_levels(y) or []
+    return [level for level in levels if level in classes]
+
+
+def is_reordered(y: object, classes: Sequence[Label]) -> bool:
     """Tell whether y is an ordered categorical that ranks the classes otherwise."""
-    ranked = [level for level in ordered_levels(y) or () if level in classes]
+    ranked = classes_by_level(y, classes)
     return len(ranked) == len(classes) and ranked != list(classes)
 
 
-def _find(classes: Sequence[Any], pos_label: Any) -> Any:
-    if np.ndim(pos_label) == 0 and not is_missing(pos_label):
-        if pos_label in classes:
-            return classes[list(classes).index(pos_label)]
-        is_text = isinstance(pos_label, str)
-        if len(classes) < 2 and all(isinstance(c, str) == is_text for c in classes):
-            return pos_label
-    recoded = (
-        " Voting, stacking and some other wrappers recode y before their members see "
-        "it. Inside one, give the class's position in sorted order."
-    )
-    raise ValueError(
-        f"pos_label={pos_label!r} is not among the labels found: {listed(classes)}."
-        + (recoded if list(classes) == [0, 1] else "")
-    )
-
-
-def distinct_values(column: Array, name: str) -> list[Any]:
+def distinct_values(column: Array, name: str) -> list[Label]:
     """Return the sorted distinct values as Python objects, refusing missing ones."""
     if column.size == 0:
         return []
     if column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} must hold labels.")
     if column.dtype.kind in "biuf":
-        # Two classes, the usual case, are found without sorting.
-        low, high = column.min().item(), column.max().item()
-        if not np.isfinite([float(low), float(high)]).all():
-            bad = np.count_nonzero(~np.isfinite(column))
-            refuse_missing(name, bad, "missing (NaN) or infinite")
-        if low == high:
-            return [low]
-        adjacent = column.dtype.kind != "f" and high - low == 1
-        if adjacent or ((column == low) | (column == high)).all():
-            return [low, high]
-        return np.unique(column).tolist()
+        return _distinct_numbers(column, name)
+
     values = column.ravel().tolist()
     try:
         distinct = set(values)
@@ -125,9 +130,30 @@ def distinct_values(column: Array, name: str) -> list[Any]:
     return sort_labels(distinct, name)
 
 
-def sort_labels(labels: Any, name: str) -> list[Any]:
-    """Sort labels, which must be of one kind."""
-    plain = [item.item() if isinstance(item, np.generic) else item for item in labels]
+def _distinct_numbers(column: Array, name: str) -> list[Label]:
+    low = column.min().item()
+    high = column.max().item()
+    if not np.isfinite([float(low), float(high)]).all():
+        n_missing = np.count_nonzero(~np.isfinite(column))
+        refuse_missing(name, n_missing, "missing (NaN) or infinite")
+
+    # One or two classes, the usual case, need no sorting.
+    if low == high:
+        return [low]
+    are_adjacent_integers = column.dtype.kind != "f" and high - low == 1
+    if are_adjacent_integers or ((column == low) | (column == high)).all():
+        return [low, high]
+    return np.unique(column).tolist()
+
+
+def python_scalar(label: Label) -> Label:
+    """Return a NumPy scalar as Python's, and anything else as it is."""
+    return label.item() if isinstance(label, np.generic) else label
+
+
+def sort_labels(labels: Iterable[Label], name: str) -> list[Label]:
+    """Sort labels, which must be comparable with each other."""
+    plain: list[Any] = [python_scalar(label) for label in labels]
     try:
         return sorted(plain)
     except TypeError as error:
@@ -137,7 +163,7 @@ def sort_labels(labels: Any, name: str) -> list[Any]:
         ) from error
 
 
-def find_classes(labels: Array, name: str = "y_true") -> list[Any]:
+def find_classes(labels: Array, name: str = "y_true") -> list[Label]:
     """Return the sorted classes, refusing what looks like scores."""
     classes = distinct_values(labels, name)
     numbers: list[Any] = [label for label in classes if isinstance(label, Number)]
@@ -150,7 +176,7 @@ def find_classes(labels: Array, name: str = "y_true") -> list[Any]:
     return classes
 
 
-def refuse_many_classes(classes: Sequence[Any], name: str, advice: str = "") -> None:
+def refuse_many_classes(classes: Sequence[Label], name: str, advice: str = "") -> None:
     """Refuse a third label where two are expected."""
     if len(classes) > 2:
         raise ValueError(
@@ -159,16 +185,17 @@ def refuse_many_classes(classes: Sequence[Any], name: str, advice: str = "") -> 
         )
 
 
-def spelling(label: Any) -> Any:
+def spelling(label: Label) -> Label:
     """Return what is left of a label when case and outer spaces are ignored."""
     return label.strip().casefold() if isinstance(label, str) else label
 
 
-def twin_spellings(labels: Sequence[Any], name: str) -> str | None:
+def twin_spellings(labels: Sequence[Label], name: str) -> str | None:
     """Describe two labels that are probably one, typed in two ways."""
-    first: dict[Any, Any] = {}
+    first_seen: dict[Label, Label] = {}
     for label in labels:
-        if (other := first.setdefault(spelling(label), label)) != label:
+        other = first_seen.setdefault(spelling(label), label)
+        if other != label:
             return (
                 f"{name} has the labels {other!r} and {label!r}, which differ only in "
                 "case or spaces."
@@ -176,11 +203,12 @@ def twin_spellings(labels: Sequence[Any], name: str) -> str | None:
     return None
 
 
-def refuse_twin_spellings(classes: Sequence[Any], name: str) -> None:
+def refuse_twin_spellings(classes: Sequence[Label], name: str) -> None:
     """Refuse classes that are probably one."""
-    if twins := twin_spellings(classes, name):
+    problem = twin_spellings(classes, name)
+    if problem is not None:
         raise ValueError(
-            f"{twins} If they are one class, unify the spelling. If not, rename one."
+            f"{problem} If they are one class, unify the spelling. If not, rename one."
         )
 
 
@@ -189,7 +217,7 @@ def refuse_twin_spellings(classes: Sequence[Any], name: str) -> None:
 class Labels:
     """Each row's true class, with the weights and groups that came beside it."""
 
-    classes: list[Any]
+    classes: list[Label]
     codes: Array  # each row's position in `classes`, or -1 where it has no outcome
     positive: int | None = None  # that class's position, if there is one
     is_positive_known: bool = True  # False where `positive` is only the greater label
@@ -227,7 +255,7 @@ class Labels:
         )
 
     def with_weight(self, rows: Array) -> Array:
-        """Keep those of some positions whose rows have a weight above zero."""
+        """Return those of the row positions whose weight is above zero."""
         return rows if self.weights is None else rows[self.weights[rows] > 0]
 
     def has_classes(self, rows: Array) -> Array:
@@ -241,60 +269,76 @@ class Labels:
 
 
 def check_target(
-    X: Any, y: Any, sample_weight: Any, groups: Any, name: str = "y"
+    X: Features, y: object, sample_weight: object, groups: object, name: str = "y"
 ) -> Labels:
     """Check that there is a label for each row of X, and two classes or more."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
-    labels = as_column(y, name)
-    refuse_empty(name, len(labels))
-    check_length(name, len(labels), count_rows(X), "X")
-    classes = find_classes(labels, name)
+    column = as_column(y, name)
+    n_rows = len(column)
+    refuse_empty(name, n_rows)
+    check_length(name, n_rows, count_rows(X), "X")
+
+    classes = find_classes(column, name)
     if len(classes) > MAX_CLASSES:
         raise ValueError(
-            f"{name} has {len(classes):,} classes in {counted(len(labels))}, above the "
+            f"{name} has {len(classes):,} classes in {counted(n_rows)}, above the "
             f"limit of {MAX_CLASSES:,}. Is it an id column, or an amount?"
         )
-    weights = check_weights(sample_weight, len(labels), name)
-    kept = labels if weights is None else labels[weights > 0]
-    if len(present := distinct_values(kept, name)) < 2:
-        raise ValueError(
-            f"{name} has only one class: {counted(len(kept))} of {present[0]!r} and "
-            "0 of any other, rows of zero weight aside. Two classes are needed."
-        )
-    # Estimators refuse numbers that are held as objects.
-    is_boxed = labels.dtype == object and isinstance(classes[0], Number)
-    if is_boxed and isinstance(classes[0], Decimal):
-        classes = list(map(int, classes))
-    class_array = np.array(classes, dtype=None if is_boxed else labels.dtype)
+    weights = check_weights(sample_weight, n_rows, name)
+    _refuse_one_class(column if weights is None else column[weights > 0], name)
+
+    class_array = _class_array(classes, column)
     return Labels(
         classes=class_array.tolist(),
-        codes=encode_labels(labels, classes, name),
+        codes=encode_labels(column, classes, name),
         weights=weights,
-        groups=check_groups(groups, len(labels), name),
+        groups=check_groups(groups, n_rows, name),
         dtype=class_array.dtype,
     )
 
 
+def _refuse_one_class(column: Array, name: str) -> None:
+    classes = distinct_values(column, name)
+    if len(classes) < 2:
+        raise ValueError(
+            f"{name} has only one class: {counted(len(column))} of {classes[0]!r} and "
+            "0 of any other, rows of zero weight aside. Two classes are needed."
+        )
+
+
+def _class_array(classes: Sequence[Any], column: Array) -> Array:
+    """Return the classes in the column's dtype, unless they are numbers as objects."""
+    if column.dtype != object or not isinstance(classes[0], Number):
+        return np.array(classes, dtype=column.dtype)
+    # Estimators refuse numbers in an array of objects.
+    if isinstance(classes[0], Decimal):
+        return np.array([int(label) for label in classes])
+    return np.array(classes)
+
+
 def refuse_unknown_labels(
-    found: Sequence[Any], classes: Sequence[Any], name: str
+    labels: Iterable[Label], classes: Sequence[Label], name: str
 ) -> None:
     """Refuse labels outside `classes`."""
     known = set(classes)
-    if unknown := [label for label in found if label not in known]:
+    unknown = [label for label in labels if label not in known]
+    if unknown:
         raise ValueError(
             f"{name} has the labels {listed(unknown)}, which are not among the "
             f"classes {listed(classes)}."
         )
 
 
-def encode_labels(labels: Array, classes: Sequence[Any], name: str) -> Array:
+def encode_labels(labels: Array, classes: Sequence[Label], name: str) -> Array:
     """Return each row's position in `classes`."""
-    if len({isinstance(label, str) for label in classes}) > 1:
+    if _mixes_text(classes):
         # Numbered classes beside a named action, which do not sort together.
-        refuse_unknown_labels(list(dict.fromkeys(labels.tolist())), classes, name)
+        present = list(dict.fromkeys(labels.tolist()))
     else:
-        refuse_unknown_labels(find_classes(labels, name), classes, name)
+        present = find_classes(labels, name)
+    refuse_unknown_labels(present, classes, name)
+
     if len(classes) > _FEW_CLASSES:
         return _positions(labels, classes)
     codes = np.zeros(len(labels), dtype=np.uint8)
@@ -303,13 +347,12 @@ def encode_labels(labels: Array, classes: Sequence[Any], name: str) -> Array:
     return codes.astype(np.intp)
 
 
-def label_array(labels: Sequence[Any]) -> Array:
+def label_array(labels: Sequence[Label]) -> Array:
     """Return labels as an array, without turning numbers beside text into text."""
-    is_mixed = len({isinstance(label, str) for label in labels}) > 1
-    return np.array(labels, dtype=object if is_mixed else None)
+    return np.array(labels, dtype=object if _mixes_text(labels) else None)
 
 
-def check_class_order(labels: Any) -> list[Any]:
+def check_class_order(labels: object) -> list[Label]:
     """Return the user's `labels` argument as a list without repeats."""
     column = as_column(labels, "labels")
     if len(distinct_values(column, "labels")) != len(column):
@@ -317,99 +360,128 @@ def check_class_order(labels: Any) -> list[Any]:
     return column.tolist()
 
 
-def encode_outcomes(y: Any, classes: list[Any], n_rows: int, missing: str) -> Array:
-    """Return each row's class, or with missing="expected" -1 where there is none.
+def encode_outcomes(
+    y: object, classes: Sequence[Label], n_rows: int, missing: str
+) -> Array:
+    """Return each row's position in `classes`, where outcomes may be missing.
 
-    With "advise" a missing one is refused as with "refuse", but that option is named.
+    With missing="expected", a missing outcome is coded as -1. With "refuse" it is an
+    error, and with "advise" an error that tells the user of missing="expected".
     """
     if y is None and missing == "expected":
         refuse_empty("X", n_rows)
         return np.full(n_rows, -1)
-    is_masked = np.ma.isMaskedArray(y) and missing != "refuse"
-    truth = as_column(y.data if is_masked else y, "y_true")
-    check_length("X", n_rows, len(truth))
+
+    mask = None
+    if missing != "refuse" and isinstance(y, np.ma.MaskedArray):
+        mask = np.ma.getmaskarray(y).ravel()
+        y = y.data
+    column = as_column(y, "y_true")
+    check_length("X", n_rows, len(column))
     refuse_empty("y_true", n_rows)
-    is_absent = np.zeros(n_rows, dtype=bool)
-    if missing != "refuse" and truth.dtype.kind == "f":
-        is_absent = np.isnan(truth)
-    elif missing != "refuse" and truth.dtype.kind == "O":
-        is_absent = np.fromiter(map(is_missing, truth), bool, n_rows)
-    if is_masked:
-        is_absent |= np.ma.getmaskarray(y).ravel()
+    if missing == "refuse":
+        return encode_labels(column, classes, "y_true")
+
+    is_absent = _missing_rows(column)
+    if mask is not None:
+        is_absent |= mask
     if not is_absent.any():
-        return encode_labels(truth, classes, "y_true")
+        return encode_labels(column, classes, "y_true")
     if missing == "advise":
         raise ValueError(
             f"y is missing in {counted(is_absent.sum())}. To count those by their "
             "risks, pass missing='expected'. No row is dropped for you."
         )
+
     codes = np.full(n_rows, -1)
     if not is_absent.all():
-        codes[~is_absent] = encode_labels(truth[~is_absent], classes, "y_true")
+        codes[~is_absent] = encode_labels(column[~is_absent], classes, "y_true")
     return codes
 
 
-def encode_groups(values: Any, name: str, n_rows: int, other: str) -> Array:
+def _missing_rows(column: Array) -> Array:
+    if column.dtype.kind == "f":
+        return np.isnan(column)
+    if column.dtype.kind == "O":
+        return np.fromiter(map(is_missing, column), bool, len(column))
+    return np.zeros(len(column), dtype=bool)
+
+
+def encode_groups(values: object, name: str, n_rows: int, other: str) -> Array:
     """Number the distinct values of a column of group or fold names from 0."""
     column = as_column(values, name)
     check_length(name, len(column), n_rows, other)
+
     if column.dtype.kind in "iu" and 0 <= column.min() <= column.max() < len(column):
         # Small whole numbers, the usual case, are numbered without sorting.
         column = column.astype(np.intp, copy=False)
-        return (np.cumsum(np.bincount(column) > 0) - 1)[column]
+        code_of_value = np.cumsum(np.bincount(column) > 0) - 1
+        return code_of_value[column]
+
     distinct = distinct_values(column, name)
     if column.dtype.kind in "biuf":
         return np.searchsorted(np.array(distinct, column.dtype), column)
     return _positions(column, distinct)
 
 
-def _positions(column: Array, values: Sequence[Any]) -> Array:
-    places = {value: place for place, value in enumerate(values)}
-    return np.fromiter(map(places.__getitem__, column.tolist()), np.intp, len(column))
+def _positions(column: Array, values: Sequence[Label]) -> Array:
+    """Return each row's position in `values`."""
+    position_of = {value: position for position, value in enumerate(values)}
+    positions = map(position_of.__getitem__, column.tolist())
+    return np.fromiter(positions, np.intp, len(column))
 
 
 def encode_segments(
-    by: Any, n_rows: int, other: str = "y_true", name: str = "by"
-) -> tuple[Array, list[Any]]:
-    """Return each row's segment number, and the segments' names in their own order."""
-    codes, column = encode_groups(by, name, n_rows, other), as_column(by, name)
-    first = np.empty(codes.max() + 1, dtype=np.intp)
-    first[codes] = np.arange(n_rows)
-    names = column[first]
-    if column.dtype.kind in "Mm":
-        names = _times(by, first, names)
-    if not (levels := ordered_levels(by)):
+    by: object, n_rows: int, other: str = "y_true", name: str = "by"
+) -> tuple[Array, list[Label]]:
+    """Return each row's segment index, and the segments' names.
+
+    The segments are sorted, or follow the levels of an ordered categorical.
+    """
+    codes = encode_groups(by, name, n_rows, other)
+    example_rows = np.empty(codes.max() + 1, dtype=np.intp)  # one of each segment
+    example_rows[codes] = np.arange(n_rows)
+    names = _segment_names(by, as_column(by, name), example_rows)
+
+    levels = ordered_levels(by)
+    if not levels:
         return codes, names.tolist()
-    places = {level: place for place, level in enumerate(levels)}
-    order = np.argsort([places[level] for level in names.tolist()])
-    return np.argsort(order)[codes], names[order].tolist()
+    order = np.argsort(_positions(names, levels))
+    new_code = np.argsort(order)
+    return new_code[codes], names[order].tolist()
 
 
-def _times(by: Any, rows: Array, values: Array) -> Array:
-    """Return some rows' times as Python's, with their zones, and dates as dates."""
-    series = by[by.columns[0]] if hasattr(by, "columns") else by
-    if hasattr(series, "gather"):  # polars, whose zones NumPy drops
-        return np.array(series.gather(rows).to_list(), dtype=object)
-    return values.astype(f"{values.dtype.kind}8[us]")  # nanoseconds would be integers
+def _segment_names(by: object, column: Array, rows: Array) -> Array:
+    """Return some rows of `by`, such that `tolist` gives times as Python's types."""
+    if column.dtype.kind not in "Mm":
+        return column[rows]
+    # NumPy drops the zones of polars' times, and would turn its dates into times.
+    times = polars_values(by, rows)
+    if times is not None:
+        return np.array(times, dtype=object)
+    # In nanoseconds, `tolist` would give integers.
+    return column[rows].astype(f"{column.dtype.kind}8[us]")
 
 
 def rows_by_group(numbers: Array) -> list[Array]:
-    """Return the rising positions of each group's rows."""
+    """Return the positions of each group's rows, in ascending order."""
     # The narrowest integers get NumPy's radix sort.
-    order = np.argsort(numbers.astype(np.min_scalar_type(numbers.max())), kind="stable")
-    return np.split(order, np.cumsum(np.bincount(numbers))[:-1])
+    narrow = numbers.astype(np.min_scalar_type(numbers.max()))
+    order = np.argsort(narrow, kind="stable")
+    group_ends = np.cumsum(np.bincount(numbers))
+    return np.split(order, group_ends[:-1])
 
 
-def check_groups(groups: Any, n_rows: int, other: str = "y_true") -> Array | None:
+def check_groups(groups: object, n_rows: int, other: str = "y_true") -> Array | None:
     """Return each row's group number, if the user gave groups."""
     return None if groups is None else encode_groups(groups, "groups", n_rows, other)
 
 
 def check_binary(
-    y_true: Any,
-    y_score: Any,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    y_true: object,
+    y_score: object,
+    pos_label: object = None,
+    sample_weight: object = None,
     *,
     score_name: str = "y_score",
     partial: bool = False,
@@ -420,24 +492,31 @@ def check_binary(
     The classes are those that have weight, and so may be fewer than two.
     With `takes_greater`, scores point at the greater label unless one is named.
     """
-    labels = as_column(y_true, "y_true")
+    column = as_column(y_true, "y_true")
+    n_rows = len(column)
     if not partial:
-        refuse_empty("y_true", len(labels))
-    classes = find_classes(labels)
-    scores = check_scores(y_score, len(labels), score_name)
-    weights = check_weights(sample_weight, len(labels), partial=partial)
+        refuse_empty("y_true", n_rows)
+    classes = find_classes(column)
+    scores = check_scores(y_score, n_rows, score_name)
+    weights = check_weights(sample_weight, n_rows, partial=partial)
+
     if weights is not None and not weights.all():
-        classes = distinct_values(labels[weights > 0], "y_true")
+        classes = distinct_values(column[weights > 0], "y_true")
     refuse_many_classes(classes, "y_true", ", or pass a column of scores per class")
+
     # An ordered categorical may have another idea of which label is the greater.
     if len(classes) < 2 or (takes_greater and not is_reordered(y_true, classes)):
-        label = positive_or_greater(classes, pos_label)
+        positive_label = positive_or_greater(classes, pos_label)
     else:
-        label = positive_class(classes, pos_label)
-    if label in classes:
-        positive, is_positive = classes.index(label), labels == label
+        positive_label = positive_class(classes, pos_label)
+
+    if positive_label in classes:
+        positive = classes.index(positive_label)
+        is_positive = column == positive_label
     else:
-        positive, is_positive = 1, np.zeros(len(labels), dtype=bool)
-    codes = (is_positive if positive else ~is_positive).view(np.uint8)
-    checked = Labels(classes=classes, codes=codes, positive=positive, weights=weights)
-    return checked, scores
+        positive = 1
+        is_positive = np.zeros(n_rows, dtype=bool)
+    is_second_class = is_positive if positive == 1 else ~is_positive
+    codes = is_second_class.view(np.uint8)
+    labels = Labels(classes=classes, codes=codes, positive=positive, weights=weights)
+    return labels, scores

@@ -3,10 +3,13 @@
 import inspect
 import warnings
 from collections.abc import Iterable
-from typing import Any
+from typing import TypeVar
 
+import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 from tqdm.auto import tqdm
+
+_Item = TypeVar("_Item")
 
 # A cached property is called from functools.
 _OUR_MODULES = "skroc._", "functools"
@@ -14,9 +17,11 @@ _OUR_MODULES = "skroc._", "functools"
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn, pointing at the caller's line and not at ours."""
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while frame and frame.f_globals.get("__name__", "").startswith(_OUR_MODULES):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, category, stacklevel=level)
 
 
@@ -30,16 +35,18 @@ def warn_one_class(metric: str) -> float:
     return float("nan")
 
 
-def progress(items: Iterable[Any], title: str, verbose: bool) -> Iterable[Any]:
+def progress(items: Iterable[_Item], title: str, verbose: bool) -> Iterable[_Item]:
     """Return the items, behind a progress bar if one was asked for."""
     return tqdm(items, title) if verbose else items
 
 
-def listed(values: Iterable[Any], most: int = 8) -> str:
+def listed(values: Iterable[object], most: int = 8) -> str:
     """Return the first few values as they would be typed."""
     values = list(values)
-    rest = [f"... {len(values) - most} more"] if len(values) > most else []
-    return f"[{', '.join([*map(repr, values[:most]), *rest])}]"
+    shown = [repr(value) for value in values[:most]]
+    if len(values) > most:
+        shown.append(f"... {len(values) - most} more")
+    return f"[{', '.join(shown)}]"
 
 
 def join_words(words: Iterable[str], most: int = 20) -> str:
@@ -47,7 +54,8 @@ def join_words(words: Iterable[str], most: int = 20) -> str:
     names = list(words)
     if len(names) > most:
         names[most:] = [f"{len(names) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    all_but_last = ", ".join(names[:-1])
+    return " and ".join(part for part in (all_but_last, names[-1]) if part)
 
 
 def head_and_tail(count: int, most: int) -> list[int | None]:
@@ -57,6 +65,6 @@ def head_and_tail(count: int, most: int) -> list[int | None]:
     return [*range(most // 2), None, *range(count - most // 2, count)]
 
 
-def counted(count: Any, noun: str = "row") -> str:
+def counted(count: float | np.number, noun: str = "row") -> str:
     """Return '1 row' or '2 rows'."""
     return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"

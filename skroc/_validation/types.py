@@ -1,4 +1,4 @@
-"""Names for the kinds of argument that many functions take."""
+"""Names for the types of argument that many functions take."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias
