@@ -1,8 +1,8 @@
-"""How well probabilities match what happened."""
+"""Calibration: how well a model's predicted risks match the outcomes."""
 
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -32,6 +32,7 @@ from skroc._stats.intervals import critical_value, paired_test
 from skroc._stats.method_notes import ESTIMATE, LIMITS, note
 from skroc._stats.result_types import Comparison
 from skroc._validation.arrays import Array, Numbers
+from skroc._validation.types import Label
 
 CALIBRATION_TITLES = {
     BRIER: "Brier score",
@@ -39,14 +40,23 @@ CALIBRATION_TITLES = {
     CALIBRATION_INTERCEPT: "Calibration intercept",
     CALIBRATION_SLOPE: "Calibration slope",
 }
+_UNDEFINED_WHERE = {
+    OBSERVED_OVER_EXPECTED: "the risks are all 0",
+    CALIBRATION_INTERCEPT: "the risks are all 0 or 1, or a class has no rows",
+    CALIBRATION_SLOPE: (
+        "the risks are all alike, or all 0 or 1, or separate the classes, or a class "
+        "has no rows"
+    ),
+}
 # So that a risk of 0 or 1 still has a variance, and one outcome can refute it.
-_SUREST = 1e-12
+_MIN_RISK = 1e-12
 
-_MOST_STEPS = 60
+_MAX_NEWTON_STEPS = 60
+_MAX_STEP_LENGTH = 2  # in logits, since a full step can overshoot
 
 
 class ObservedRate(NamedTuple):
-    """Some rows' outcomes against their risks, in each segment."""
+    """The share of positives and the mean risk of some rows, in each segment."""
 
     observed: Array
     expected: Array
@@ -54,25 +64,40 @@ class ObservedRate(NamedTuple):
     high: Array
 
 
-class _Variances(NamedTuple):
-    """Each segment's, for one figure."""
+class _Linearization(NamedTuple):
+    """An estimate in each segment, and its empirical influence function."""
 
-    sandwich: Array
-    independent: Array  # were the rows so
-    design_effect: DesignEffect
-
-
-class _Influence(NamedTuple):
-    value: Array  # by segment
-    of_rows: Array  # on their own segment's
+    value: Array
+    influence: Array  # of each row, per unit of weight, on its segment's estimate
     # The variance that a fitted regression implies, which a few rows cannot hide.
-    implied: Numbers = 0.0
+    model_variance: Numbers = 0.0
+
+
+class _Moments(NamedTuple):
+    """All that an interval at any level needs, in each segment."""
+
+    value: Array
+    sandwich_variance: Array  # behind the reported standard error
+    test_variance: Array
+    interval_variance: Array
+    df: Array
+    effective_size: Array
 
 
 @stored_as("calibration section")
 @dataclass
 class CalibrationSection(InfluenceSection):
-    """The positive class's probabilities, by one model or more."""
+    """The calibration of one model or more, for outcomes y and predicted risks p.
+
+    All sums and means are weighted.
+
+    - Brier score: mean((y - p)^2) (Brier, 1950).
+    - Observed over expected: sum(y) / sum(p).
+    - Slope: b in logit P(y = 1) = a + b logit(p). Intercept: a at b = 1 (Cox, 1958).
+    - A grade's mean risk: mean(p) over the grade's rows.
+
+    Each has the sandwich variance, from the rows' influences on it.
+    """
 
     is_positive: Array
     risks: list[Array]
@@ -80,110 +105,251 @@ class CalibrationSection(InfluenceSection):
     is_reweighted: bool
     segments: Segments | None
     level: float
-    grades: dict[Any, float] = field(default_factory=dict)  # with each one's top risk
+    grades: dict[Label, float] = field(default_factory=dict)  # each one's highest risk
 
     def __post_init__(self) -> None:
-        self._grades = {
-            calibration_key("expected", name): k for k, name in enumerate(self.grades)
-        }
-        self.titles = CALIBRATION_TITLES | {
-            measure: f"  mean risk in grade {name}"
-            for measure, name in zip(self._grades, self.grades, strict=True)
-        }
-        self.n_models, self.has_segments = len(self.risks), self.segments is not None
+        self.n_models = len(self.risks)
+        self.has_segments = self.segments is not None
+        self.titles = dict(CALIBRATION_TITLES)
+        self._grade_indices: dict[MeasureKey, int] = {}
+        for index, grade in enumerate(self.grades):
+            mean_risk = calibration_key("expected", grade)
+            self.titles[mean_risk] = f"  mean risk in grade {grade}"
+            self._grade_indices[mean_risk] = index
 
     def width(self, measure: MeasureKey) -> float:
         """Return the length of a measure's range."""
-        return 1.0 if measure == BRIER or measure in self._grades else np.inf
+        return 1.0 if measure == BRIER or self._is_mean_risk(measure) else np.inf
 
     def is_share(self, measure: MeasureKey) -> bool:
         """Tell whether a measure is a grade's mean risk, which reads as a share."""
-        return measure in self._grades
+        return self._is_mean_risk(measure)
 
     def is_ratio(self, measure: MeasureKey) -> bool:
         """Tell whether a measure is a ratio, for which 1 means no difference."""
         return measure == OBSERVED_OVER_EXPECTED
 
     def why_undefined(self, measure: MeasureKey) -> str | None:
-        """Say when a figure is NaN."""
-        return {
-            OBSERVED_OVER_EXPECTED: "the risks are all 0",
-            CALIBRATION_INTERCEPT: "the risks are all 0 or 1, or a class has no rows",
-            CALIBRATION_SLOPE: "the risks are all alike, or all 0 or 1, or separate "
-            "the classes, or a class has no rows",
-        }.get(measure)
+        """Say when an estimate is NaN."""
+        return _UNDEFINED_WHERE.get(measure)
 
     def segments_are_linked(self) -> bool:
-        """Tell whether the segments' figures share groups, or stretches of time."""
-        return self.segments is not None and self.segments.are_linked(
-            self.units.ids, self.units.is_ordered
+        """Tell whether the segments share groups, or stretches of time."""
+        if self.segments is None:
+            return False
+        return self.segments.are_linked(self.units.ids, self.units.is_ordered)
+
+    def errors(
+        self, measure: MeasureKey, model: int, segments: Array | None
+    ) -> Estimates:
+        """Return a model's estimates in some segments, or on all rows."""
+        _note_method(measure)
+        estimates = self.errors_at(measure, model, segments is not None, self.level)
+        if segments is None:
+            return estimates
+        return Estimates._make(values[segments] for values in estimates)
+
+    def errors_at(
+        self, measure: MeasureKey, model: int, by_segment: bool, level: float
+    ) -> Estimates:
+        """Return a model's estimates, with the delta method's limits at any level.
+
+        With m = t(df) * standard error, they are x +/- m, on the logit scale for the
+        Brier score and on the log scale for observed over expected.
+        """
+        key = measure, model, by_segment
+        moments = self._cached(key, partial(self._moments, *key))
+        value = moments.value
+
+        # No spread, as without any positive, is no certainty: the limits are unknown.
+        has_spread = moments.test_variance > 0
+        is_known = np.isfinite(value) & (has_spread | self._is_mean_risk(measure))
+
+        def root(variance: Array) -> Array:
+            return np.sqrt(np.where(is_known, variance, np.nan))
+
+        margin = stdtrit(moments.df, (1 + level) / 2) * root(moments.interval_variance)
+        offsets = np.outer([-1, 1], margin)
+        if measure == BRIER:
+            low, high = expit(logit(value) + offsets / (value * (1 - value)))
+        elif measure == OBSERVED_OVER_EXPECTED:
+            # Where the outcomes are all alike, only the risks can give a margin.
+            rate = self.rate(model, by_segment, None, level)
+            exact = np.array([rate.low, rate.high]) / rate.expected
+            has_one_class = np.isin(rate.observed, [0, 1]) & np.isfinite(value)
+            low, high = np.where(has_one_class, exact, value * np.exp(offsets / value))
+        elif self._is_mean_risk(measure):
+            low, high = np.clip(value + offsets, 0, 1)
+        else:
+            low, high = value + offsets
+
+        return Estimates(
+            value=value,
+            low=low,
+            high=high,
+            std_error=root(moments.sandwich_variance),
+            size=moments.effective_size,
+            optimism=np.zeros(len(value)),
+            df=moments.df,
+            test_error=root(moments.test_variance),
         )
 
-    def _parts(self, by_segment: bool) -> tuple[Units, Segments]:
-        if not (by_segment and self.segments):
+    def rate(
+        self, model: int, by_segment: bool, grade: int | None, level: float
+    ) -> ObservedRate:
+        """Compare the share of positives with the mean risk, in one grade or in all.
+
+        The limits are Clopper and Pearson's (1934), at Korn and Graubard's (1998)
+        effective number of trials, p (1 - p) / variance * (z / t)^2, for the variance
+        that the risks imply. Unlike the delta method, that holds with few positives.
+        """
+        key = model, by_segment, grade
+        compute = partial(self._rate_moments, *key)
+        observed, expected, variance, df = self._cached(key, compute)
+
+        t_over_z = stdtrit(df, (1 + level) / 2) / critical_value(level)
+        n_trials = expected * (1 - expected) / variance / t_over_z**2
+        n_successes = n_trials * observed
+        tail = (1 - level) / 2
+        low = binomial_lower_limit(n_successes, n_trials, tail)
+        high = binomial_upper_limit(n_successes, n_trials, tail)
+        return ObservedRate(observed, expected, low, high)
+
+    def pair(
+        self, measure: MeasureKey, first: int, second: int, segment: int | None
+    ) -> tuple[Comparison, float, float]:
+        """Test two models on the same rows, by the difference of their influences."""
+        by_segment = segment is not None
+        a = self._linearize(measure, first, by_segment)
+        b = self._linearize(measure, second, by_segment)
+        sandwich, independent, design_effect = self._variances(
+            a.influence - b.influence, by_segment
+        )
+
+        index = segment or 0
+        difference = a.value[index] - b.value[index]
+        std_error = np.sqrt(design_effect.effect * independent)[index]
+        df = design_effect.df[index]
+        width = self.width(measure)
+        test = paired_test(difference, std_error, self.level, width, 0.0, df)
+        return test, sandwich[index], df
+
+    def correlations(self, measure: MeasureKey, model: int) -> sparse.csr_array | None:
+        """Return the correlations between the segments, if they share groups."""
+        units, segments = self._design(by_segment=True)
+        influence = self._linearize(measure, model, by_segment=True).influence
+        return segment_correlations(units, influence, segments)
+
+    def of_independent_rows(
+        self, measure: MeasureKey, models: list[int]
+    ) -> Pilot | None:
+        """Separate the design effect from the error of a model, or of a difference."""
+        if not self.units.are_dependent:
+            return None
+        first, *others = (
+            self._linearize(measure, model, by_segment=False).influence
+            for model in models
+        )
+        _, independent, design_effect = self._variances(
+            first - sum(others), by_segment=False
+        )
+        return Pilot(float(np.sqrt(independent[0])), design_effect)
+
+    def _is_mean_risk(self, measure: MeasureKey) -> bool:
+        return measure in self._grade_indices
+
+    def _design(self, by_segment: bool) -> tuple[Units, Segments]:
+        """Return the independent units, and the segments or else one of all rows."""
+        if not by_segment or self.segments is None:
             return self.units, Segments.single(len(self.is_positive))
         units = self.units.apart() if self.segments.are_groups else self.units
         return units, self.segments
 
-    def _influence(
-        self, measure: MeasureKey, model: int, by_segment: bool
-    ) -> _Influence:
-        y, risk = self.is_positive, self.risks[model].astype(float)
-        weights, (_, segments) = self.units.weights, self._parts(by_segment)
-        if measure in (CALIBRATION_INTERCEPT, CALIBRATION_SLOPE):
-            has_slope = measure == CALIBRATION_SLOPE
-            fit = logistic_fit(y, logits_of(risk), weights, segments, has_slope)
-            implied = self._implied(fit.leverages, fit.fitted, segments)
-            return _Influence(fit.value, fit.leverages * (y - fit.fitted), implied)
-        if measure in self._grades:
-            is_in = self._is_in(model, self._grades[measure])
-            return self._ratio(risk * is_in, is_in, segments)
-        if measure == BRIER:
-            return self._ratio((y - risk) ** 2, 1.0, segments)
-        return self._ratio(y, risk, segments)
-
-    def _is_in(self, model: int, grade: int | None) -> Numbers:
+    def _in_grade(self, model: int, grade: int | None) -> Numbers:
+        """Return a mask of a grade's rows, or 1 for all rows."""
         if grade is None:
             return 1.0
-        find = partial(grade_of, self.risks[model], self.grades)
-        return self._cached(("grades", model), find) == grade
+        compute = partial(grade_of, self.risks[model], self.grades)
+        return self._cached(("grades", model), compute) == grade
 
-    def _ratio(self, above: Array, below: Numbers, segments: Segments) -> _Influence:
-        weights, own = self.units.weights, segments.codes
-        totals = segments.totals(weights * below)
-        value = segments.totals(weights * above) / totals
-        return _Influence(value, (above - value[own] * below) / totals[own])
+    def _linearize(
+        self, measure: MeasureKey, model: int, by_segment: bool
+    ) -> _Linearization:
+        y = self.is_positive
+        risks = self.risks[model].astype(float)
+        _, segments = self._design(by_segment)
 
-    def _implied(self, leverages: Numbers, risks: Array, segments: Segments) -> Array:
-        """Return the variance of a total of outcomes, if they follow some risks."""
-        low, high = self._cached("typical", self._typical_weights)
-        variances = risks * (1 - risks) * (high + risks * (low - high))
+        if measure == BRIER:
+            return self._ratio_of_totals((y - risks) ** 2, 1.0, segments)
+        if measure == OBSERVED_OVER_EXPECTED:
+            return self._ratio_of_totals(y, risks, segments)
+        if self._is_mean_risk(measure):
+            in_grade = self._in_grade(model, self._grade_indices[measure])
+            return self._ratio_of_totals(risks * in_grade, in_grade, segments)
+
+        coefficients, leverages, fitted = _fit_recalibration(
+            y,
+            _finite_logits(risks),
+            self.units.weights,
+            segments,
+            fit_slope=measure == CALIBRATION_SLOPE,
+        )
+        model_variance = self._model_variance(leverages, fitted, segments)
+        return _Linearization(coefficients, leverages * (y - fitted), model_variance)
+
+    def _ratio_of_totals(
+        self, numerator: Array, denominator: Numbers, segments: Segments
+    ) -> _Linearization:
+        """Return R = sum(w a) / sum(w b), with the influences (a - R b) / sum(w b)."""
+        weights = self.units.weights
+        totals = segments.totals(weights * denominator)
+        ratios = segments.totals(weights * numerator) / totals
+        residuals = numerator - ratios[segments.codes] * denominator
+        return _Linearization(ratios, residuals / totals[segments.codes])
+
+    def _model_variance(
+        self, leverages: Numbers, risks: Array, segments: Segments
+    ) -> Array:
+        """Return the variance of sum(w h (y - p)), if each y has the probability p.
+
+        It is sum(w h^2 p (1 - p) ((1 - p) w_1 + p w_0)), where w_0 and w_1 are the
+        size-biased weights of the classes.
+        """
+        w_0, w_1 = self._size_biased_weights
+        variances = risks * (1 - risks) * (w_1 + risks * (w_0 - w_1))
         return segments.totals(self.units.weights * variances * leverages**2)
 
-    def _typical_weights(self) -> list[float]:
-        """Return each class's size-biased weight: 1 for counts. They may differ."""
+    @cached_property
+    def _size_biased_weights(self) -> tuple[float, float]:
+        """sum(w^2) / sum(w) among the negatives and the positives; 1 for counts."""
         units = self.units if self.units.ids is None else self.units.apart()
-        sides = [own for own in (~self.is_positive, self.is_positive) if own.any()]
-        return [units.variance(s) / (units.weights @ s) for s in (sides[0], sides[-1])]
+        by_class = [
+            units.variance(in_class) / (units.weights @ in_class)
+            for in_class in (~self.is_positive, self.is_positive)
+            if in_class.any()
+        ]
+        return by_class[0], by_class[-1]  # a class without rows takes the other's
 
     def _variances(
-        self, influence: Array, by_segment: bool, among: Numbers = 1.0
-    ) -> _Variances:
-        """Return the variances of a figure of all rows, or `among` some of them."""
-        units, segments = self._parts(by_segment)
-        fixed = self.is_positive if self.is_reweighted else None
-        sandwich = segment_variances(units, influence, segments, fixed)
+        self, influence: Array, by_segment: bool, is_included: Numbers = 1.0
+    ) -> tuple[Array, Array, DesignEffect]:
+        """Return the sandwich variance, that without groups, and the design effect.
+
+        The design effect is taken from the included rows alone.
+        """
+        units, segments = self._design(by_segment)
+        strata = self.is_positive if self.is_reweighted else None
+        sandwich = segment_variances(units, influence, segments, strata)
         if not units.are_dependent:
-            return _Variances(sandwich, sandwich, DesignEffect.none(segments.count))
-        independent = segment_variances(units.apart(), influence, segments, fixed)
-        rows = np.flatnonzero(np.broadcast_to(among, len(influence)))
+            return sandwich, sandwich, DesignEffect.none(segments.count)
+
+        independent = segment_variances(units.apart(), influence, segments, strata)
+        rows = np.flatnonzero(np.broadcast_to(is_included, len(influence)))
         if not len(rows):
-            return _Variances(sandwich, independent, DesignEffect.none(segments.count))
-        if fixed is not None:  # each class's total weight brings no error
-            means = np.bincount(fixed, units.weights * np.nan_to_num(influence))
-            influence = (
-                influence - (means / np.bincount(fixed, units.weights))[1 * fixed]
-            )
+            return sandwich, independent, DesignEffect.none(segments.count)
+
+        if strata is not None:  # each class's total weight is fixed, and adds no error
+            influence = _center_by_class(influence, strata, units.weights)
         design_effect = design_effect_of(
             units.take(rows),
             influence[rows],
@@ -191,139 +357,90 @@ class CalibrationSection(InfluenceSection):
             segments._replace(codes=segments.codes[rows]),
             has_ceiling=True,
         )
-        if units.is_ordered:  # of which the groups' sandwich knows nothing
+        if units.is_ordered:  # which the sandwich over the groups ignores
             sandwich = np.fmax(sandwich, design_effect.effect * independent)
-        return _Variances(sandwich, independent, design_effect)
+        return sandwich, independent, design_effect
 
-    def _summary(
-        self, measure: MeasureKey, model: int, by_segment: bool
-    ) -> list[Array]:
-        """Return the figure; its variance, that for tests and for limits; and more."""
-        value, influence, implied = self._influence(measure, model, by_segment)
-        is_in = self._is_in(model, self._grades.get(measure))
-        sandwich, variance, (df, effect) = self._variances(influence, by_segment, is_in)
-        units, segments = self._parts(by_segment)
-        n_rows = segments.totals(units.apart().copies * is_in)
-        # A prevalence fixes the classes' totals, which the regression does not know.
-        wider = variance if self.is_reweighted else np.fmax(variance, implied)
-        if measure in self._grades:  # a mean of what may be very few rows
-            of_rows = np.fmax(n_rows - 1, 1)
-            wider, df = variance * (1 + 1 / of_rows), np.minimum(of_rows, df)
-        size = segments.totals(units.apart().copies) / effect
-        return [value, sandwich, effect * variance, effect * wider, df, size]
-
-    def of_independent_rows(
-        self, measure: MeasureKey, models: list[int]
-    ) -> Pilot | None:
-        """Return the error without the groups, and what they do to it."""
-        if not self.units.are_dependent:
-            return None
-        first, *second = (
-            self._influence(measure, own, False).of_rows for own in models
+    def _moments(self, measure: MeasureKey, model: int, by_segment: bool) -> _Moments:
+        estimate = self._linearize(measure, model, by_segment)
+        in_grade = self._in_grade(model, self._grade_indices.get(measure))
+        sandwich, independent, design_effect = self._variances(
+            estimate.influence, by_segment, in_grade
         )
-        found = self._variances(first - sum(second), False)
-        return Pilot(float(np.sqrt(found.independent[0])), found.design_effect)
+        units, segments = self._design(by_segment)
+        row_counts = units.apart().copies
 
-    def errors(
-        self, measure: MeasureKey, model: int, segments: Array | None
-    ) -> Estimates:
-        """Return a model's figure in some segments, or on all rows."""
-        _note_method(measure)
-        found = self.errors_at(measure, model, segments is not None, self.level)
-        return found if segments is None else Estimates(*np.array(found)[:, segments])
+        df = design_effect.df
+        if self._is_mean_risk(measure):
+            # A mean of what may be very few rows: Bessel's correction and Student's t.
+            grade_df = np.fmax(segments.totals(row_counts * in_grade) - 1, 1)
+            variance = independent * (1 + 1 / grade_df)
+            df = np.minimum(grade_df, df)
+        elif self.is_reweighted:
+            # A prevalence fixes the classes' totals, which the regression ignores.
+            variance = independent
+        else:
+            variance = np.fmax(independent, estimate.model_variance)
 
-    def errors_at(
-        self, measure: MeasureKey, model: int, by_segment: bool, level: float
-    ) -> Estimates:
-        """Return a model's figure, with the delta method's limits at any level."""
-        key = measure, model, by_segment
-        value, *variances, df, size = self._cached(key, partial(self._summary, *key))
-        # No spread, as without any positive, is no certainty: the limits are unknown.
-        is_known = np.isfinite(value) & ((variances[1] > 0) | (measure in self._grades))
-        std_error, test_error, margin = np.sqrt(np.where(is_known, variances, np.nan))
-        reach = np.outer([-1, 1], stdtrit(df, (1 + level) / 2) * margin)
-        low, high = value + reach
-        if measure == BRIER:
-            low, high = expit(logit(value) + reach / (value * (1 - value)))
-        elif measure == OBSERVED_OVER_EXPECTED:
-            # Where the outcomes are all alike, only the risks can give a margin.
-            rate = self.rate(model, by_segment, None, level)
-            exact = np.array([rate.low, rate.high]) / rate.expected
-            is_alike = np.isin(rate.observed, [0, 1]) & np.isfinite(value)
-            low, high = np.where(is_alike, exact, value * np.exp(reach / value))
-        elif measure in self._grades:
-            low, high = np.clip([low, high], 0, 1)
-        optimism = np.zeros(len(df))
-        return Estimates(value, low, high, std_error, size, optimism, df, test_error)
-
-    def rate(
-        self, model: int, by_segment: bool, grade: int | None, level: float
-    ) -> ObservedRate:
-        """Set the share of positives against the mean risk, in one grade or in all.
-
-        The limits are Clopper and Pearson's, for as many trials as give the variance
-        that the risks imply. Unlike the delta method, that holds with few positives.
-        """
-        key = model, by_segment, grade
-        observed, expected, variance, df = self._cached(key, partial(self._rate, *key))
-        design_effect = stdtrit(df, (1 + level) / 2) / critical_value(level)
-        trials = expected * (1 - expected) / variance / design_effect**2
-        hits, tail = trials * observed, (1 - level) / 2
-        low = binomial_lower_limit(hits, trials, tail)
-        high = binomial_upper_limit(hits, trials, tail)
-        return ObservedRate(observed, expected, low, high)
-
-    def _rate(self, model: int, by_segment: bool, grade: int | None) -> list[Array]:
-        (units, segments), is_in = self._parts(by_segment), self._is_in(model, grade)
-        y, risks = self.is_positive, self.risks[model].astype(float)
-        risks, weights = risks.clip(_SUREST, 1 - _SUREST), units.weights * is_in
-        sizes, hits, expected = (
-            segments.totals(weights * own) for own in (1, y, risks)
+        return _Moments(
+            value=estimate.value,
+            sandwich_variance=sandwich,
+            test_variance=design_effect.effect * independent,
+            interval_variance=design_effect.effect * variance,
+            df=df,
+            effective_size=segments.totals(row_counts) / design_effect.effect,
         )
-        variance = self._implied(is_in, risks, segments) / sizes**2
+
+    def _rate_moments(
+        self, model: int, by_segment: bool, grade: int | None
+    ) -> tuple[Array, Array, Array, Array]:
+        """Return the observed and expected rates, and the variance and df of O - E."""
+        units, segments = self._design(by_segment)
+        in_grade = self._in_grade(model, grade)
+        y = self.is_positive
+        risks = self.risks[model].astype(float).clip(_MIN_RISK, 1 - _MIN_RISK)
+        weights = units.weights * in_grade
+        sizes = segments.totals(weights)
+        n_observed = segments.totals(weights * y)
+        n_expected = segments.totals(weights * risks)
+
+        variance = self._model_variance(in_grade, risks, segments) / sizes**2
         df = np.full(segments.count, np.inf)
         if not units.is_counted:
-            gaps = self._ratio((y - risks) * is_in, is_in, segments).of_rows
-            _, independent, (df, effect) = self._variances(gaps, by_segment, is_in)
-            variance = effect * np.maximum(variance, independent)
+            excess = self._ratio_of_totals((y - risks) * in_grade, in_grade, segments)
+            _, independent, design_effect = self._variances(
+                excess.influence, by_segment, in_grade
+            )
+            variance = design_effect.effect * np.maximum(variance, independent)
+            df = design_effect.df
         if units.ids is not None:
             # A rare outcome may come in a few groups, of which the sample has none.
-            # So one more group, of the size-biased size, counts as all alike.
-            first, groups = distinct_rows([segments.codes, units.ids])
-            owners = segments._replace(codes=segments.codes[first])
-            squares = (
-                np.bincount(groups, weights) / units.copies[units.ids[first]]
-            ) ** 2
-            typical = owners.totals(squares**2) / owners.totals(squares)
-            variance += typical * expected * (sizes - expected) / sizes**4
-        return [hits / sizes, expected / sizes, variance, df]
+            # So allow for one more group, whose outcomes are all alike.
+            squared_size = _squared_group_size(weights, units, segments)
+            variance += squared_size * n_expected * (sizes - n_expected) / sizes**4
+        return n_observed / sizes, n_expected / sizes, variance, df
 
-    def pair(
-        self, measure: MeasureKey, first: int, second: int, segment: int | None
-    ) -> tuple[Comparison, float, float]:
-        """Test two models on the same rows."""
-        by_segment, at = segment is not None, segment or 0
-        a, b = (self._influence(measure, own, by_segment) for own in (first, second))
-        sandwich, independent, (df, effect) = self._variances(
-            a.of_rows - b.of_rows, by_segment
-        )
-        gap, width = a.value[at] - b.value[at], self.width(measure)
-        std_error = np.sqrt(effect * independent)[at]
-        test = paired_test(gap, std_error, self.level, width, 0.0, df[at])
-        return test, sandwich[at], df[at]
 
-    def correlations(self, measure: MeasureKey, model: int) -> sparse.csr_array | None:
-        """Return the correlations between the segments, if they share groups."""
-        units, segments = self._parts(True)
-        influence = self._influence(measure, model, True).of_rows
-        return segment_correlations(units, influence, segments)
+def _center_by_class(values: Array, is_positive: Array, weights: Array) -> Array:
+    """Subtract from each row the weighted mean of its class."""
+    classes = is_positive.astype(np.intp)
+    totals = np.bincount(classes, weights * np.nan_to_num(values))
+    means = totals / np.bincount(classes, weights)
+    return values - means[classes]
+
+
+def _squared_group_size(weights: Array, units: Units, segments: Segments) -> Array:
+    """Return each segment's size-biased m^2, sum(m^4) / sum(m^2), for group sizes m."""
+    assert units.ids is not None
+    first_rows, groups = distinct_rows([segments.codes, units.ids])
+    sizes = np.bincount(groups, weights) / units.copies[units.ids[first_rows]]
+    squares = sizes**2
+    group_segments = segments._replace(codes=segments.codes[first_rows])
+    return group_segments.totals(squares**2) / group_segments.totals(squares)
 
 
 def _note_method(measure: MeasureKey) -> None:
-    note(
-        LIMITS,
-        "The limits are from the sandwich variance.",
-    )
+    note(LIMITS, "The limits are from the sandwich variance.")
     if measure == BRIER:
         note(LIMITS, "They are made on the logit scale.")
     elif measure == OBSERVED_OVER_EXPECTED:
@@ -347,27 +464,25 @@ def _note_method(measure: MeasureKey) -> None:
         note(LIMITS, "They take the regression's own variance, where that is larger.")
 
 
-class RecalibrationFit(NamedTuple):
-    """A coefficient by segment. A row's influence on it is leverage times residual."""
-
-    value: Array
-    leverages: Array
-    fitted: Array
-
-
-def logits_of(risks: Array) -> Array:
-    """Move a risk of exactly 0 or 1 halfway to the nearest one that is not."""
-    inner = risks[(risks > 0) & (risks < 1)]
-    if not len(inner):
+def _finite_logits(risks: Array) -> Array:
+    """Return logits, with a risk of 0 or 1 moved halfway to the nearest other."""
+    interior = risks[(risks > 0) & (risks < 1)]
+    if not len(interior):
         return np.full(len(risks), np.nan)
-    low, high = inner.min(initial=0.5) / 2, (1 + inner.max(initial=0.5)) / 2
-    return logit(risks.clip(max(low, 1e-300), min(high, 1 - 1e-16)))
+    lowest = max(interior.min(initial=0.5) / 2, 1e-300)
+    highest = min((1 + interior.max(initial=0.5)) / 2, 1 - 1e-16)
+    return logit(risks.clip(lowest, highest))
 
 
-def logistic_fit(
-    y: Array, logits: Array, weights: Array, segments: Segments, has_slope: bool
-) -> RecalibrationFit:
-    """Fit each segment's slope, or its intercept at a slope of 1, by Newton."""
+def _fit_recalibration(
+    y: Array, logits: Array, weights: Array, segments: Segments, *, fit_slope: bool
+) -> tuple[Array, Array, Array]:
+    """Fit logit P(y = 1) = a + b * logits in each segment (Cox, 1958).
+
+    Return the slope b, or else the intercept a at b = 1; each row's leverage; and its
+    fitted probability. A row's influence on the coefficient is its leverage times its
+    residual. Newton's method runs on all segments at once, since there may be many.
+    """
 
     def total(values: Numbers) -> Array:
         return segments.totals(weights * values)
@@ -375,31 +490,47 @@ def logistic_fit(
     def by_row(values: Array) -> Array:
         return values[segments.codes] if segments.count > 1 else values
 
-    intercept = np.zeros(segments.count)
-    slope = np.full(segments.count, float(not has_slope))
-    if has_slope:  # from the best flat line, a full step seldom overshoots
+    if fit_slope:  # from the best flat line, a full step seldom overshoots
         intercept = logit(total(y) / total(1))
-    for _ in range(_MOST_STEPS):
+        slope = np.zeros(segments.count)
+    else:
+        intercept = np.zeros(segments.count)
+        slope = np.ones(segments.count)
+
+    slope_step = np.zeros(segments.count)
+    for _ in range(_MAX_NEWTON_STEPS):
         fitted = expit(by_row(intercept) + by_row(slope) * logits)
-        residuals, spreads = y - fitted, fitted * (1 - fitted)
-        information, turn = total(spreads), np.zeros(segments.count)
-        step = (total(residuals) / information).clip(-2, 2)  # a full one can overshoot
-        leverages = by_row(1 / information)
-        if has_slope:
-            # About their weighted mean, the logits are uncorrelated with the intercept.
-            centre = total(spreads * logits) / information
-            centred = logits - by_row(centre)
-            variance = total(spreads * centred**2) / information
-            variance[variance <= 1e-20] = np.nan
-            leverages = centred / by_row(variance * information)
-            turn = total(residuals * leverages)
-            turn /= np.fmax(np.abs(turn) * np.sqrt(variance) / 2, 1)  # likewise
-            slope += turn
-            intercept -= turn * centre
-        intercept += step
-        if not (is_moving := np.abs(step) + np.abs(turn) > 1e-10).any():
+        residuals = y - fitted
+        variances = fitted * (1 - fitted)
+        information = total(variances)
+
+        if fit_slope:
+            # About their weighted mean, the logits are uncorrelated with the intercept,
+            # so each coefficient takes its own step.
+            mean_logit = total(variances * logits) / information
+            centered = logits - by_row(mean_logit)
+            logit_variance = total(variances * centered**2) / information
+            logit_variance[logit_variance <= 1e-20] = np.nan  # the risks are all alike
+            leverages = centered / by_row(logit_variance * information)
+
+            slope_step = total(residuals * leverages)
+            step_length = np.abs(slope_step) * np.sqrt(logit_variance)
+            slope_step /= np.fmax(step_length / _MAX_STEP_LENGTH, 1)
+            slope += slope_step
+            intercept -= slope_step * mean_logit
+        else:
+            leverages = by_row(1 / information)
+
+        intercept_step = total(residuals) / information
+        intercept_step = intercept_step.clip(-_MAX_STEP_LENGTH, _MAX_STEP_LENGTH)
+        intercept += intercept_step
+
+        is_moving = np.abs(intercept_step) + np.abs(slope_step) > 1e-10
+        if not is_moving.any():
             break
-    # A fit that never settles has one class, or two that are separated.
-    is_settled = ~is_moving & (total(y) > 0) & (total(~y) > 0) & np.isfinite(intercept)
-    value = np.where(is_settled, slope if has_slope else intercept, np.nan)
-    return RecalibrationFit(value, leverages, fitted)
+
+    # A fit that never converges has one class, or two that are separated.
+    has_both_classes = (total(y) > 0) & (total(~y) > 0)
+    has_converged = ~is_moving & has_both_classes & np.isfinite(intercept)
+    coefficients = np.where(has_converged, slope if fit_slope else intercept, np.nan)
+    return coefficients, leverages, fitted

@@ -13,12 +13,12 @@ Source: TypeAlias = Literal["decisions", "ranking", "calibration", "monitoring",
 class MeasureKey:
     """Where a measure comes from, what it is, and of which class, action or grade.
 
-    Code goes by these fields. The `name` is made from them for users, and never parsed.
+    Code reads these fields. The `name` is made from them for users, and never parsed.
     """
 
     source: Source
     family: str  # such as "tpr", "share" or "net_benefit"
-    arguments: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()  # the classes, actions, grade or threshold
 
     @classmethod
     def of(cls, source: Source, family: str, *arguments: object) -> "MeasureKey":

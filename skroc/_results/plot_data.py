@@ -1,7 +1,7 @@
 """The numbers behind the pictures of a rule. `_plot` draws them."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,53 +10,63 @@ from skroc._persistence.records import stored_as
 from skroc._roc.curve import ROCCurve
 from skroc._rules.definition import DecisionRule
 from skroc._validation.arrays import Array
+from skroc._validation.types import Label
 
 _N_BINS = 40
-# A marker whose top is this many times its median is drawn on a log scale.
-_SKEWED = 20
+# A score whose maximum is this many times its median is drawn on a log scale.
+_LOG_SCALE_RATIO = 20
 
 
 @stored_as("score zones")
 class Zones(NamedTuple):
-    """All that the picture needs, which holds no single row."""
+    """Two histograms of a score, and the zones of a rule. It holds no single row."""
 
-    score: str
+    score: str  # the label of the axis
     sides: list[str]  # the rows drawn downward, and those drawn upward
     edges: Array  # of the bins, in the score's own units
     shares: Array  # side by bin: the share of that side's rows
     is_log: bool
     cuts: list[float]  # rising
-    names: list[str]  # of the zones that they part
+    names: list[str]  # of the zones between the cuts
     sizes: list[float]  # each zone's share of all rows
-    looks: list[int]  # each one's place among the shadings
+    looks: list[int]  # the index of each zone's shading
 
     @classmethod
     def of(
         cls, score: str, sides: list[str], values: Array, is_up: Array, weights: Array
     ) -> "Zones":
         """Bin some scores, as yet without zones."""
-        low, high = float(values.min()), float(values.max())
-        is_log = bool(low > 0 and high > max(1, _SKEWED * np.median(values)))
-        edges = np.linspace(low, high, _N_BINS + 1)
-        if high - low <= 1e-12 * abs(high):  # too close together for an axis
-            edges = low + np.array([-0.1, 0.1]) * (abs(low) or 1)
-        elif is_log:
-            edges = np.geomspace(low, high, _N_BINS + 1)
-        elif 1 < len(grades := np.unique(values)) <= _N_BINS:
-            # A bar for each grade, which no cut passes through.
-            mid_rates = grades[:-1] / 2 + grades[1:] / 2
-            edges = np.r_[2 * low - mid_rates[0], mid_rates, 2 * high - mid_rates[-1]]
-        elif high - low > _N_BINS and np.array_equal(grades, grades.round()):
-            step = math.ceil((high - low) / _N_BINS)  # as many whole numbers in each
-            edges = low - 0.5 + step * np.arange((high - low) // step + 2)
-        counts = np.array(
-            [
-                np.histogram(values, edges, weights=weights * own)[0]
-                for own in (~is_up, is_up)
-            ]
-        )
+        is_skewed = float(values.max()) > max(1, _LOG_SCALE_RATIO * np.median(values))
+        is_log = bool(values.min() > 0 and is_skewed)
+        edges = _bin_edges(values, is_log)
+
+        counts_down, _ = np.histogram(values, edges, weights=weights * ~is_up)
+        counts_up, _ = np.histogram(values, edges, weights=weights * is_up)
+        counts = np.array([counts_down, counts_up])
         shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
-        return cls(score, sides, edges, shares, is_log, [], [], [], [])
+        return cls(
+            score, sides, edges, shares, is_log, cuts=[], names=[], sizes=[], looks=[]
+        )
+
+
+def _bin_edges(values: Array, is_log: bool) -> Array:
+    low = float(values.min())
+    high = float(values.max())
+    if high - low <= 1e-12 * abs(high):  # too close together for an axis
+        return low + np.array([-0.1, 0.1]) * (abs(low) or 1)
+    if is_log:
+        return np.geomspace(low, high, _N_BINS + 1)
+
+    distinct = np.unique(values)
+    if 1 < len(distinct) <= _N_BINS:
+        # A bar for each value, which no cut passes through.
+        midpoints = distinct[:-1] / 2 + distinct[1:] / 2
+        return np.r_[2 * low - midpoints[0], midpoints, 2 * high - midpoints[-1]]
+    if high - low > _N_BINS and np.array_equal(distinct, distinct.round()):
+        # Every bin holds the same number of integers.
+        step = math.ceil((high - low) / _N_BINS)
+        return low - 0.5 + step * np.arange((high - low) // step + 2)
+    return np.linspace(low, high, _N_BINS + 1)
 
 
 @stored_as("decision plane")
@@ -71,12 +81,12 @@ class Plane(NamedTuple):
         """Return each point's action, or -1 outside the triangle."""
         if self.sign is None:
             risks = np.column_stack([1 - x - y / 2, x - y / 2, y])
-            return np.where(
-                risks.min(axis=1) >= 0, self.kind.decide(risks, self.table), -1
-            )
+            is_inside = risks.min(axis=1) >= 0
+            return np.where(is_inside, self.kind.decide(risks, self.table), -1)
+
         varying = {
-            cell: (name, line[0] + line[1] * y)
-            for cell, (name, line) in self.table.varying.items()
+            cell: (name, intercept + slope * y)
+            for cell, (name, (intercept, slope)) in self.table.varying.items()
         }
         return self.kind.decide(self.sign * x, self.table._replace(varying=varying))
 
@@ -85,17 +95,17 @@ class Plane(NamedTuple):
 class Regions(NamedTuple):
     """Some rows as points, with their classes and actions."""
 
-    codes: Array  # -1 where there is no outcome
+    codes: Array  # each row's class; -1 where there is no outcome
     actions: Array
-    classes: list[Any]
-    labels: list[Any]  # of the actions
+    classes: list[Label]
+    labels: list[Label]  # of the actions
     shares: Array  # of each action, among all the rows
     n_rows: int  # from which these were drawn
     x: Array
     x_label: str
     y: Array | None = None  # None for a strip for each class
     y_label: str = "True class"  # empty for the triangle of three classes' risks
-    plane: Plane | None = None  # None if the two numbers do not settle the action
+    plane: Plane | None = None  # None if x and y do not determine the action
 
 
 @stored_as("roc picture")

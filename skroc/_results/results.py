@@ -1,6 +1,5 @@
 """All that a report holds: its table, its alerts, and what is said of its rows."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Self, TypeAlias
 
@@ -8,6 +7,7 @@ from skroc._persistence.records import stored_as
 from skroc._results.measure_key import MeasureKey
 from skroc._results.plot_data import Regions, RocPicture, Zones
 from skroc._results.table import EstimateTable
+from skroc._validation.types import Label
 
 AlertKind: TypeAlias = Literal[
     "biased_costs",
@@ -47,22 +47,23 @@ class Alert(str):
     ('miscalibration', 'observed_over_expected', True)
     """
 
+    # The constructor's arguments, which `stored_as` writes as it does a named tuple's.
     _fields = ("text", "kind", "measure", "segment", "model", "fault", "is_of_limit")
     kind: AlertKind | None
     measure: str | None
-    segment: Hashable
-    # For the page's finding: whose risks are off, and how, as in "too high in grade A".
-    model: Hashable
-    fault: str | None
-    is_of_limit: bool  # whether the rule misses its aim
+    segment: Label
+    # The rest is for the page's finding.
+    model: Label  # whose risks are miscalibrated
+    fault: str | None  # and how, as in "too high in grade A"
+    is_of_limit: bool  # whether the rule misses one of its caps or floors
 
     def __new__(
         cls,
         text: str,
         kind: AlertKind | None = None,
         measure: str | None = None,
-        segment: Hashable = None,
-        model: Hashable = None,
+        segment: Label = None,
+        model: Label = None,
         fault: str | None = None,
         is_of_limit: bool = False,
     ) -> Self:
@@ -111,5 +112,5 @@ class Results:
     rule_in_words: str | None
     rule_picture: Zones | Regions | None
     roc_picture: RocPicture | None
-    # The baselines of a stored report, if they cannot be set against its model.
-    incomparable: list[Hashable] = field(default_factory=list)
+    # The baselines of a stored report, if they cannot be compared with its model.
+    incomparable: list[Label] = field(default_factory=list)

@@ -25,8 +25,10 @@ from skroc._validation.options import (
     refuse_together,
 )
 
-_MOST_ROWS = 10**12
+_MAX_ROWS = 10**12
 _DEFAULT_POWER = 0.8
+# A score interval may exceed the wanted width by this factor before rows are added.
+_WIDTH_TOLERANCE = 1.02
 
 
 def sample_size(
@@ -39,7 +41,7 @@ def sample_size(
     auc: float | None = None,
     confidence_level: float = 0.95,
 ) -> int:
-    """Return the fewest rows at which a figure's interval is expected to be so narrow.
+    """Return the fewest rows at which an interval is expected to be so narrow.
 
     The interval is the one that a report would give on the expected table. About half
     of all studies of that size get a narrower one. For a cost, or for the power to
@@ -77,77 +79,113 @@ def sample_size(
     705
     """
     check_choice("measure", measure, ["auc", *MEASURES, *ALIASES])
-    width, share = check_positive("width", width), check_share("prevalence", prevalence)
+    width = check_positive("width", width)
+    prevalence = check_share("prevalence", prevalence)
     level = check_share("confidence_level", confidence_level)
     rates = {
         name: check_share(name, value, "(0, 1)" if name == "auc" else "[0, 1]")
         for name, value in {"tpr": tpr, "fpr": fpr, "auc": auc}.items()
         if value is not None
     }
-    own = MEASURES.get(ALIASES.get(measure, measure))
-    if unused := [name for name in rates if (name == "auc") != (own is None)]:
-        raise refuse_together(
-            unused[0], f"measure={measure!r}", "its interval does not depend on it"
+
+    if measure == "auc":
+        _check_rates(measure, rates, allowed=["auc"], needed=["auc"])
+        _refuse_whole_range("width", width, 1)
+        return _fewest_rows(partial(_auc_width, rates["auc"], prevalence, level), width)
+
+    definition = MEASURES[ALIASES.get(measure, measure)]
+    needed = _rates_needed(definition)
+    _check_rates(measure, rates, allowed=["tpr", "fpr"], needed=needed)
+    _refuse_whole_range("width", width, np.ptp(definition.range))
+
+    # A rate that the measure does not depend on may be anything.
+    cells = _cell_shares(rates.get("tpr", 0.5), rates.get("fpr", 0.5), prevalence)
+    expected = definition(*cells)
+    if not np.isfinite(expected):
+        raise ValueError(
+            f"At tpr={tpr} and fpr={fpr}, {measure} is {expected}, so no sample "
+            "gives it a finite interval. Assume rates inside (0, 1)."
         )
-    if missing := [name for name in _rates_needed(own) if name not in rates]:
+    return _fewest_rows(partial(_score_width, definition, cells, level), width)
+
+
+def _check_rates(
+    measure: str, rates: dict[str, float], *, allowed: list[str], needed: list[str]
+) -> None:
+    for name in rates:
+        if name not in allowed:
+            raise refuse_together(
+                name, f"measure={measure!r}", "its interval does not depend on it"
+            )
+    missing = [name for name in needed if name not in rates]
+    if missing:
         raise ValueError(
             f"The interval of {measure} depends on {' and '.join(missing)}. Pass the "
             "value that you expect."
         )
-    _refuse_trivial("width", width, np.ptp(own.range) if own else 1)
-    if own is None:
-        return _fewest(partial(_auc_width, rates["auc"], share, level), width)
-    sensitivity, false_rate = rates.get("tpr", 0.5), rates.get("fpr", 0.5)
-    table = np.array([sensitivity, false_rate, 1 - sensitivity, 1 - false_rate])
-    table *= [share, 1 - share, share, 1 - share]
-    if not np.isfinite(own(*table)):
-        raise ValueError(
-            f"At tpr={tpr} and fpr={fpr}, {measure} is {own(*table)}, so no sample "
-            "gives it a finite interval. Assume rates inside (0, 1)."
-        )
-    return _fewest(partial(_table_width, own, table, level), width)
 
 
-def _rates_needed(measure: Measure | None) -> list[str]:
-    if measure is None:
-        return ["auc"]
-    moved = {"tpr": measure(2, 2, 2, 5), "fpr": measure(1, 3, 3, 4)}
-    return [name for name, value in moved.items() if value != measure(1, 2, 3, 5)]
+def _rates_needed(measure: Measure) -> list[str]:
+    """Find the rates that a measure depends on, by changing each in a trial table."""
+    # The cells are TP, FP, FN and TN. Each change keeps the classes' totals.
+    baseline = measure(1, 2, 3, 5)
+    changed = {"tpr": measure(2, 2, 2, 5), "fpr": measure(1, 3, 3, 4)}
+    return [rate for rate, value in changed.items() if value != baseline]
 
 
-def _table_width(measure: Measure, table: Array, level: float, n_rows: int) -> float:
-    return float(np.ptp(limits_of_counts(measure.formula, n_rows * table, level)))
+def _cell_shares(tpr: float, fpr: float, prevalence: float) -> Array:
+    """Return the expected shares of TP, FP, FN and TN among all rows."""
+    rates = np.array([tpr, fpr, 1 - tpr, 1 - fpr])
+    return rates * [prevalence, 1 - prevalence, prevalence, 1 - prevalence]
+
+
+def _score_width(measure: Measure, cells: Array, level: float, n_rows: int) -> float:
+    """Return the width of the score interval on the expected table of so many rows."""
+    return float(np.ptp(limits_of_counts(measure.formula, n_rows * cells, level)))
 
 
 def _auc_width(auc: float, prevalence: float, level: float, n_rows: int) -> float:
-    n_positive, n_negative = n_rows * prevalence, n_rows * (1 - prevalence)
+    """Return the width of the AUC's interval, for two normal classes of equal spread.
+
+    The variance is (A (1 - A) + (n - 2) (Q - A^2)) / (n_0 n_1), as in Hanley and McNeil
+    (1982). Q is the chance that two rows of one class are both ranked correctly against
+    one of the other. Here it is A - 2 T(ndtri(A), 1 / sqrt(3)), with Owen's T.
+    """
+    n_positive = n_rows * prevalence
+    n_negative = n_rows * (1 - prevalence)
     if min(n_positive, n_negative) < 2:
         return math.inf
-    # The chance that two rows of one class are both ranked rightly against a third.
-    both = auc - 2 * owens_t(ndtri(auc), 1 / math.sqrt(3))
-    total = auc * (1 - auc) + (n_rows - 2) * (both - auc**2)
-    variance = total / (n_positive * n_negative)
-    spread = SamplingError(variance, n_negative, n_positive, prevalence)
-    interval = logit_interval(AUC(), auc, spread, level)
+
+    q = auc - 2 * owens_t(ndtri(auc), 1 / math.sqrt(3))
+    n_pairs = n_positive * n_negative
+    variance = (auc * (1 - auc) + (n_rows - 2) * (q - auc**2)) / n_pairs
+    error = SamplingError(variance, n_negative, n_positive, prevalence)
+    interval = logit_interval(AUC(), auc, error, level)
     return interval.high - interval.low
 
 
-def _fewest(width_at: Callable[[int], float], width: float) -> int:
-    enough = 2
-    while not width_at(enough) <= width:
-        if (enough := 2 * enough) > _MOST_ROWS:
-            raise _too_many("width", width)
-    sizes = range(enough // 2, enough)
-    return sizes.start + bisect_left(sizes, True, key=lambda n: width_at(n) <= width)
+def _fewest_rows(width_at: Callable[[int], float], width: float) -> int:
+    """Return the least n with width_at(n) <= width, by doubling and then bisection."""
+
+    def is_enough(n_rows: int) -> bool:
+        return width_at(n_rows) <= width
+
+    upper = 2
+    while not is_enough(upper):
+        upper *= 2
+        if upper > _MAX_ROWS:
+            raise _too_many_rows("width", width)
+    candidates = range(upper // 2, upper)
+    return candidates.start + bisect_left(candidates, True, key=is_enough)
 
 
-def _too_many(name: str, value: float) -> ValueError:
+def _too_many_rows(name: str, value: float) -> ValueError:
     return ValueError(
-        f"{name}={value:g} needs more than {_MOST_ROWS:,} rows. Ask for a larger one."
+        f"{name}={value:g} needs more than {_MAX_ROWS:,} rows. Ask for a larger one."
     )
 
 
-def _refuse_trivial(name: str, value: float, span: float) -> None:
+def _refuse_whole_range(name: str, value: float, span: float) -> None:
     if value >= span:
         raise ValueError(
             f"{name}={value:g} is not less than the figure's whole range, {span:g}. "
@@ -163,40 +201,53 @@ def size_from_pilot(
     difference: float | None,
     power: float,
 ) -> int:
-    """Scale a report's rows until a standard error is small enough."""
-    z = critical_value(table.level)
+    """Scale a pilot's n rows until its standard error SE is small enough.
+
+    A width needs n (2 z SE / width)^2 rows, and a difference needs
+    n ((z + z_power) SE / difference)^2.
+    """
+    name, target, n_errors = _check_target(width, difference, power, table.level)
+    _refuse_whole_range(name, target, 1 if table.is_share(measure) else math.inf)
+    if table.is_expected or not table.section(measure).shrinks(measure):
+        raise ValueError(
+            f"The error of this {measure.name} does not shrink with the rows alone. "
+            "Plan for a rate, a metric or the mean cost, on a pilot with all its "
+            "outcomes."
+        )
+    if not 1e-12 * target < std_error < math.inf:
+        raise ValueError(
+            f"The pilot's {measure.name} has a standard error of {std_error:.2g}, "
+            "which no size can be scaled from: its rows are too few, or show no "
+            "disagreement. Use a larger pilot, or sample_size with assumed rates."
+        )
+
+    n_rows = table.n_rows * (n_errors * std_error / target) ** 2
+    if n_rows > _MAX_ROWS:
+        raise _too_many_rows(name, target)
+    return math.ceil(n_rows)
+
+
+def _check_target(
+    width: float | None, difference: float | None, power: float, level: float
+) -> tuple[str, float, float]:
+    """Return the target's name, its size, and the standard errors that it must span."""
     if (width is None) == (difference is None):
         raise ValueError(
             "Pass either width, for the interval, or difference, for the power to tell "
             "two models apart."
         )
+    z = critical_value(level)
     if width is not None:
         if power != _DEFAULT_POWER:
             raise refuse_together("power", "width", "it is for a difference")
-        name, size, n_errors = "width", check_positive("width", width), 2 * z
-    else:
-        given = abs(difference) if difference and is_number(difference) else difference
-        name, size = "difference", check_positive("difference", given)
-        if check_share("power", power) <= 1 - table.level:
-            raise ValueError(f"power={power:g} is no more than chance. Try 0.8.")
-        n_errors = z + float(ndtri(power))
-    _refuse_trivial(name, size, 1 if table.is_share(measure) else math.inf)
-    if table.is_expected or not table.section(measure).shrinks(measure):
-        raise ValueError(
-            f"The error of this {measure.name} does not shrink with the rows alone. "
-            "Plan "
-            "for a rate, a metric or the mean cost, on a pilot with all its outcomes."
-        )
-    if not 1e-12 * size < std_error < math.inf:
-        raise ValueError(
-            f"The pilot's {measure.name} has a standard error of {std_error:.2g}, "
-            "which no "
-            "size can be scaled from: its rows are too few, or show no disagreement. "
-            "Use a larger pilot, or sample_size with assumed rates."
-        )
-    if (n_rows := table.n_rows * (n_errors * std_error / size) ** 2) > _MOST_ROWS:
-        raise _too_many(name, size)
-    return math.ceil(n_rows)
+        return "width", check_positive("width", width), 2 * z
+
+    if difference and is_number(difference):
+        difference = abs(difference)
+    size = check_positive("difference", difference)
+    if check_share("power", power) <= 1 - level:
+        raise ValueError(f"power={power:g} is no more than chance. Try 0.8.")
+    return "difference", size, z + float(ndtri(power))
 
 
 @np.errstate(all="ignore")
@@ -215,7 +266,9 @@ def allowing_for_skew(
     def width_at(size: int) -> float:
         return section.width_at(measure, models, size / table.n_rows)
 
-    return n_rows if width_at(n_rows) <= 1.02 * width else _fewest(width_at, width)
+    if width_at(n_rows) <= _WIDTH_TOLERANCE * width:
+        return n_rows
+    return _fewest_rows(width_at, width)
 
 
 def allowing_for_groups(
@@ -223,15 +276,13 @@ def allowing_for_groups(
 ) -> int:
     """Return the rows that are worth so many independent ones, in the pilot's groups.
 
-    A larger study has more groups, and so a smaller t.
+    That is the least n with n >= n_independent * d * (t / z)^2, for the design effect
+    d (Korn and Graubard, 1998). A larger study has more groups, and so a smaller t.
     """
 
-    def shortfall(n_rows: int) -> float:
-        df = np.maximum((design_effect.df + 1) * n_rows / n_pilot - 1, 0)
-        return (
-            n_independent
-            * design_effect._replace(df=df).rows_per_trial(level).item()
-            / n_rows
-        )
+    def needed_per_row(n_rows: int) -> float:
+        n_groups = (design_effect.df + 1) * n_rows / n_pilot
+        of_study = design_effect._replace(df=np.maximum(n_groups - 1, 0))
+        return n_independent * of_study.rows_per_trial(level).item() / n_rows
 
-    return _fewest(shortfall, 1)
+    return _fewest_rows(needed_per_row, 1)

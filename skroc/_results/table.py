@@ -22,11 +22,15 @@ from skroc._stats.result_types import Interval
 from skroc._validation.arrays import Array, refuse_empty
 from skroc._validation.messages import listed
 from skroc._validation.options import check_choice
+from skroc._validation.types import Label
 
 # Text that sorts as time does, such as "2026-03" or "2026Q1".
 _PERIOD = re.compile(r"\d{4}[-/_ ]?(Q\d|[WM]?\d\d([-/]\d\d)?)")
-_NET_BENEFIT_NAME = re.compile(r"(net_benefit\w*)\[(\d*\.?\d+(e-\d+)?)\]")
-# The value of guessing, or of risks that are right, where a family has a fixed one.
+# A net benefit as a user may type it, with any spelling of the threshold.
+_NET_BENEFIT_NAME = re.compile(
+    r"(?P<family>net_benefit\w*)\[(?P<threshold>\d*\.?\d+(e-\d+)?)\]"
+)
+# The value of guessing, or of perfect calibration, where a family has a fixed one.
 _REFERENCE_VALUES = {
     "auk": 0.0,
     "balanced_accuracy": 0.5,
@@ -43,10 +47,10 @@ _REFERENCE_VALUES = {
 
 @stored_as("estimates of a measure")
 class Column(NamedTuple):
-    """One measure's part of the table, by model and by place."""
+    """One measure's part of the table, by model and by slot."""
 
     values: Array  # an `Interval`'s four fields, and then the apparent estimate
-    is_known: Array
+    is_known: Array  # whether each has been computed
     notes: list[MethodNote]  # from the code that computed them
 
 
@@ -55,11 +59,12 @@ class Column(NamedTuple):
 class EstimateTable:
     """Each estimate is computed by its section when first read, and then kept.
 
-    A *place* is 0 for all rows, or a segment's index plus 1.
+    A measure's estimates lie in *slots*: slot 0 is for all rows, and slot k + 1 for
+    segment k.
     """
 
-    models: list[Hashable]
-    segments: list[Hashable]
+    models: list[Label]
+    segments: list[Label]
     sections: list[Section]
     n_rows: float  # that were observed
     segment_sizes: Array | None
@@ -76,12 +81,13 @@ class EstimateTable:
             self.measures = [key for key in sections if key.name not in self.withheld]
         self._sections = {key: sections[key] for key in self.measures}
         self._keys = {key.name: key for key in self.measures}
-        if len(self._keys) < len(self.measures):
-            name = next(k.name for k in self.measures if self._keys[k.name] != k)
-            raise ValueError(
-                f"Two measures would both be named {name!r}. Rename the class, action "
-                "or grade that it holds."
-            )
+
+        for key in self.measures:
+            if self._keys[key.name] != key:
+                raise ValueError(
+                    f"Two measures would both be named {key.name!r}. Rename the class, "
+                    "action or grade that it holds."
+                )
 
     def __contains__(self, measure: MeasureKey) -> bool:
         return measure in self._sections
@@ -107,10 +113,11 @@ class EstimateTable:
         """Whether the segments follow one another in time."""
         return len(self.segments) > 1 and all(map(self._is_time, self.segments))
 
-    def _is_time(self, segment: Hashable) -> bool:
+    def _is_time(self, segment: Label) -> bool:
         if isinstance(segment, Real) and not isinstance(segment, bool):
             return self.is_expected
-        if isinstance(segment, datetime.date) or type(segment).__name__ == "Period":
+        is_period = type(segment).__name__ == "Period"  # pandas may not be installed
+        if is_period or isinstance(segment, datetime.date):
             return True
         return _PERIOD.fullmatch(str(segment)) is not None
 
@@ -127,7 +134,7 @@ class EstimateTable:
         return self._sections[measure].titles[measure]
 
     def shape(self, measure: MeasureKey) -> tuple[int, int]:
-        """Return how many models and places a measure has."""
+        """Return how many models and slots a measure has."""
         section = self._sections[measure]
         n_segments = len(self.segments) if section.has_segments else 0
         return section.n_models, 1 + n_segments
@@ -135,9 +142,7 @@ class EstimateTable:
     def find_measure(self, name: str) -> MeasureKey:
         """Return the measure that a user means, by any of its names."""
         if isinstance(name, str) and name not in self._keys:
-            name = ALIASES.get(name, name)
-            if match := _NET_BENEFIT_NAME.fullmatch(name):  # as in [.20] for [0.2]
-                name = f"{match[1]}[{float(match[2]):.12g}]"
+            name = _canonical_name(name)
         if isinstance(name, str) and name in self.withheld:
             raise ValueError(self.withheld[name])
         check_choice("measure", name, self._keys)
@@ -149,7 +154,7 @@ class EstimateTable:
         refuse_empty("measures", len(names))
         return [self.find_measure(name) for name in names]
 
-    def find_model(self, name: Hashable, measure: MeasureKey | None = None) -> int:
+    def find_model(self, name: Label, measure: MeasureKey | None = None) -> int:
         """Return a model's index. None is the first."""
         index = 0 if name is None else _index_of("model", name, self.models)
         if measure is not None and index >= self._sections[measure].n_models:
@@ -159,7 +164,7 @@ class EstimateTable:
         return index
 
     def find_segment(
-        self, name: Hashable, measure: MeasureKey | None = None
+        self, name: Label, measure: MeasureKey | None = None
     ) -> int | None:
         """Return a segment's index. None is all rows."""
         if name is None:
@@ -180,49 +185,59 @@ class EstimateTable:
         models: Iterable[int] | None = None,
         places: Iterable[int] | None = None,
     ) -> Array:
-        """Return a `Column`'s values, of which at least those named are filled in."""
-        n_models, n_places = self.shape(measure)
+        """Return an array of `Column` field by model by slot.
+
+        At least the given models and slots are computed; by default, all.
+        """
+        n_models, n_slots = self.shape(measure)
         if measure.name not in self.columns:
-            values = np.full((5, n_models, n_places), np.nan)
-            is_known = np.zeros((n_models, n_places), dtype=bool)
-            self.columns[measure.name] = Column(values, is_known, [])
-        wanted_models = np.arange(n_models) if models is None else np.unique([*models])
-        wanted = np.arange(n_places) if places is None else np.unique([*places])
+            values = np.full((len(Interval._fields) + 1, n_models, n_slots), np.nan)
+            is_known = np.zeros((n_models, n_slots), dtype=bool)
+            self.columns[measure.name] = Column(values, is_known, notes=[])
+
+        model_indices = np.arange(n_models) if models is None else np.unique([*models])
+        slots = np.arange(n_slots) if places is None else np.unique([*places])
         # A section estimates either all rows or some segments, in one call.
-        self._fill(measure, wanted_models, wanted[wanted == 0])
-        self._fill(measure, wanted_models, wanted[wanted > 0])
+        self._fill(measure, model_indices, slots[slots == 0])
+        self._fill(measure, model_indices, slots[slots > 0])
         return self.columns[measure.name].values
 
-    def _fill(self, measure: MeasureKey, models: Array, places: Array) -> None:
+    def _fill(self, measure: MeasureKey, models: Array, slots: Array) -> None:
         column = self.columns[measure.name]
-        is_missing = ~column.is_known[np.ix_(models, places)]
+        is_missing = ~column.is_known[np.ix_(models, slots)]
         if not is_missing.any():
             return
         models = models[is_missing.any(axis=1)]
-        places = places[is_missing.any(axis=0)]
-        segments = places - 1 if places[0] else None
+        slots = slots[is_missing.any(axis=0)]
+        segments = None if slots[0] == 0 else slots - 1
+
         # An empty cell or a one-class segment makes NaN, which is the answer.
         with taking_notes() as notes, np.errstate(all="ignore"):
             estimates = self._sections[measure].estimates(measure, models, segments)
-        column.values[: len(estimates), models[:, None], places] = estimates
-        column.is_known[np.ix_(models, places)] = True
+
+        column.values[: len(estimates), models[:, None], slots] = estimates
+        column.is_known[np.ix_(models, slots)] = True
         column.notes[:] = sorted(notes.union(column.notes))
 
     def interval(
         self, measure: MeasureKey, model: int = 0, segment: int | None = None
     ) -> Interval:
         """Return one estimate with its limits."""
-        return Interval(*self._cell(measure, model, segment)[:4])
+        interval, _ = self._cell(measure, model, segment)
+        return interval
 
     def apparent(self, measure: MeasureKey, model: int, segment: int | None) -> float:
-        """Return one estimate before its optimism is taken off."""
-        return self._cell(measure, model, segment)[4]
+        """Return one estimate before its correction for optimism."""
+        _, apparent = self._cell(measure, model, segment)
+        return apparent
 
     def _cell(
         self, measure: MeasureKey, model: int, segment: int | None
-    ) -> list[float]:
-        place = 0 if segment is None else segment + 1
-        return self.values(measure, [model], [place])[:, model, place].tolist()
+    ) -> tuple[Interval, float]:
+        slot = 0 if segment is None else segment + 1
+        values = self.values(measure, [model], [slot])[:, model, slot]
+        estimate, low, high, std_error, apparent = values.tolist()
+        return Interval(estimate, low, high, std_error), apparent
 
     def notes(self, measure: MeasureKey) -> list[MethodNote]:
         """Return the steps of the method behind all of a measure's estimates."""
@@ -249,17 +264,17 @@ class EstimateTable:
         return self._sections[measure].chance(measure)
 
     def reference(self, measure: MeasureKey) -> float | None:
-        """Return the value of guessing, or of risks that are right, if there is one."""
+        """Return the value of guessing, or of perfect calibration, if there is one."""
         if self.is_ratio(measure):
             return 1.0
         chance = self.chance(measure)
-        return (
-            chance if math.isfinite(chance) else _REFERENCE_VALUES.get(measure.family)
-        )
+        if math.isfinite(chance):
+            return chance
+        return _REFERENCE_VALUES.get(measure.family)
 
     def confusion(
         self, model: int, segment: int | None
-    ) -> dict[Hashable, dict[Hashable, float]]:
+    ) -> dict[Label, dict[Label, float]]:
         """Return the rows of each true class that got each action, as counted."""
         decisions = self.decisions
         if decisions is None:
@@ -271,7 +286,15 @@ class EstimateTable:
         }
 
 
-def _index_of(what: str, name: object, names: list[Hashable]) -> int:
+def _canonical_name(name: str) -> str:
+    """Resolve an alias, and respell a threshold such as [.20] as [0.2]."""
+    match = _NET_BENEFIT_NAME.fullmatch(name)
+    if match is None:
+        return ALIASES.get(name, name)
+    return f"{match['family']}[{float(match['threshold']):.12g}]"
+
+
+def _index_of(what: str, name: object, names: list[Label]) -> int:
     """Find a name. A date equals its midnight, and NumPy's times equal Python's."""
     if isinstance(name, Hashable):
         comparable = names if name in names else list(map(_as_datetime, names))
@@ -281,7 +304,7 @@ def _index_of(what: str, name: object, names: list[Hashable]) -> int:
     raise ValueError(f"{what}={name!r} is not among this report's: {listed(names)}.")
 
 
-def _as_datetime(name: Hashable) -> Hashable:
+def _as_datetime(name: Label) -> Label:
     if isinstance(name, np.datetime64) or type(name) is datetime.date:
         return np.array(name, dtype="M8[us]").item()
     return name
