@@ -1,5 +1,6 @@
 """The paragraph on methods, from the notes that the computing code left."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -29,24 +30,23 @@ class Methods(NamedTuple):
 def describe_methods(results: Results) -> Methods:
     """Gather the notes of every measure. That computes the whole table."""
     table = results.table
-    users: dict[MethodNote, list[str]] = {}
+    titles_by_note = defaultdict(list)
     for measure in table.measures:
-        for note in sorted({*table.notes(measure), *_of_tests(table, measure)}):
-            users.setdefault(note, []).append(table.title(measure))
-    steps: dict[tuple[str, ...], list[str]] = {}
-    for note, titles in users.items():
-        steps.setdefault(tuple(titles), []).append(note.text)
+        for note in sorted({*table.notes(measure), *_notes_on_tests(table, measure)}):
+            titles_by_note[note].append(table.title(measure))
 
-    sentences = [
-        f"{results.title}, by skroc {__version__}.",
-        *(fact.text for fact in results.facts),
+    # Notes that apply to the same measures share a line.
+    texts_by_titles = defaultdict(list)
+    references = set(results.references)
+    for note, titles in titles_by_note.items():
+        texts_by_titles[tuple(titles)].append(note.text)
+        references.update(note.references)
+
+    lines = [_opening(results)]
+    lines += [
+        f"{join_words(titles)}: {' '.join(texts)}"
+        for titles, texts in texts_by_titles.items()
     ]
-    sentences += results.background
-    sentences.append(f"Intervals are two-sided, at {100 * table.level:g}%.")
-    lines = [" ".join(sentences)]
-    lines += [f"{join_words(titles)}: {' '.join(own)}" for titles, own in steps.items()]
-    references = {reference for note in users for reference in note.references}
-    references.update(results.references)
     if len(table.models) > 1 or len(table.segments) > 1:
         lines.append(
             "Lists of pairs have Holm's correction within each measure. A joint test "
@@ -60,13 +60,23 @@ def describe_methods(results: Results) -> Methods:
     return Methods(lines, sorted(references))
 
 
-def _of_tests(table: EstimateTable, measure: MeasureKey) -> set[MethodNote]:
-    """Run a comparison of each kind that the measure allows, to hear how it is made."""
-    section, (n_models, n_places) = table.section(measure), table.shape(measure)
-    first, second = np.array([[0], [1]])
-    with taking_notes() as taken, np.errstate(all="ignore"):
-        if n_models > 1:
+def _opening(results: Results) -> str:
+    sentences = [
+        f"{results.title}, by skroc {__version__}.",
+        *(fact.text for fact in results.facts),
+        *results.background,
+        f"Intervals are two-sided, at {100 * results.table.level:g}%.",
+    ]
+    return " ".join(sentences)
+
+
+def _notes_on_tests(table: EstimateTable, measure: MeasureKey) -> set[MethodNote]:
+    """Compare two models and two segments, if there are any, to collect the notes."""
+    section = table.section(measure)
+    first, second = np.array([0]), np.array([1])
+    with taking_notes() as notes, np.errstate(all="ignore"):
+        if section.n_models > 1:
             section.compare_models(measure, first, second, None)
-        if n_places > 2:
+        if section.has_segments and len(table.segments) > 1:
             section.compare_segments(measure, 0, first, second)
-    return taken
+    return notes
