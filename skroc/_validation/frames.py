@@ -81,10 +81,10 @@ def ordered_levels(values: object) -> list[Any] | None:
     return None
 
 
-def polars_values(values: object, rows: NDArray[np.intp]) -> list[object] | None:
-    """Return some rows of a polars column as Python objects, or None for any other."""
+def python_values(values: object, rows: NDArray[np.intp]) -> list[object] | None:
+    """Return some rows of a polars or Arrow column as Python objects, or else None."""
     series = _as_series(values)
-    if series is None or not series.implementation.is_polars():
+    if series is None or series.implementation.is_pandas_like():
         return None
     return series[rows].to_list()
 
@@ -94,6 +94,9 @@ def _as_series(values: Features) -> "nw.Series[Any] | None":
     shape: tuple[int, ...] = getattr(values, "shape", ())
     if len(shape) == 2 and shape[1] != 1:
         return None
+    pyarrow = get_pyarrow()
+    if pyarrow is not None and isinstance(values, pyarrow.Array):
+        values = pyarrow.chunked_array([values])  # narwhals wraps only these
     wrapped = nw.from_native(values, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.DataFrame):
         return wrapped[:, 0]

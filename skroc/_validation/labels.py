@@ -22,7 +22,7 @@ from skroc._validation.arrays import (
     refuse_empty,
     refuse_missing,
 )
-from skroc._validation.frames import ordered_levels, polars_values
+from skroc._validation.frames import ordered_levels, python_values
 from skroc._validation.messages import counted, listed
 from skroc._validation.options import MAX_CLASSES
 from skroc._validation.types import Features, Label
@@ -455,8 +455,8 @@ def _segment_names(by: object, column: Array, rows: Array) -> Array:
     """Return some rows of `by`, such that `tolist` gives times as Python's types."""
     if column.dtype.kind not in "Mm":
         return column[rows]
-    # NumPy drops the zones of polars' times, and would turn its dates into times.
-    times = polars_values(by, rows)
+    # NumPy drops the zones of polars' and Arrow's times, and turns dates into times.
+    times = python_values(by, rows)
     if times is not None:
         return np.array(times, dtype=object)
     # In nanoseconds, `tolist` would give integers.

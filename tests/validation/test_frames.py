@@ -68,11 +68,19 @@ def test_polars_has_no_row_labels():
     assert row_labels(pl.DataFrame({"a": [1, 2]})) is None
 
 
-@pytest.mark.parametrize("make", [pl.Series, lambda rows: pl.DataFrame({"by": rows})])
+@pytest.mark.parametrize(
+    "make",
+    [
+        pl.Series,
+        lambda rows: pl.DataFrame({"by": rows}),
+        pa.array,
+        lambda rows: pa.table({"by": rows}),
+    ],
+)
 @pytest.mark.parametrize(
     "first", [date(2025, 1, 1), datetime(2025, 1, 1, tzinfo=ZoneInfo("Asia/Tokyo"))]
 )
-def test_polars_times_name_their_segments_as_they_are(make, first):
+def test_times_name_their_segments_as_they_are(make, first):
     second = first.replace(month=2)
     codes, names = encode_segments(make([second, first, second]), 3)
     assert codes.tolist() == [1, 0, 1]

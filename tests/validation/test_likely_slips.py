@@ -116,7 +116,7 @@ def test_a_reversed_score_keeps_its_ks():
 @pytest.mark.parametrize("kind", [Classifier, ROCAggregator])
 def test_decimal_labels_and_groups_in_a_frame(kind):
     def area(y, groups):
-        fitted = kind(LogisticRegression()).fit(X, y, groups=groups)
+        fitted = kind(LogisticRegression(), cv=3).fit(X, y, groups=groups)
         return fitted.auc_ if kind is ROCAggregator else fitted.curve_.auc()
 
     groups = np.arange(60) // 2
