@@ -8,86 +8,44 @@ from skroc._cv.held_out import HeldOut
 from skroc._rules.abstention import choose_zones
 from skroc._rules.budgets import choose_prices, name_of_cap
 from skroc._rules.calibration import Calibrator
-from skroc._rules.definition import DecisionRule, LeastCost, ScoreCuts
+from skroc._rules.definition import RISK_RANGE, DecisionRule, LeastCost, ScoreCuts
 from skroc._rules.evidence import Evidence
 from skroc._rules.policy import Policy
-from skroc._rules.threshold import (
-    choose_threshold,
-    error_costs,
-    threshold_on_recent_rows,
-)
-from skroc._validation.arrays import Array, apply_sign, require_counts
+from skroc._rules.threshold import choose_threshold, threshold_on_recent_rows
+from skroc._validation.arrays import apply_sign, require_counts
 from skroc._validation.messages import counted
 from skroc._validation.options import refuse_together
 
 
 def choose_rule(
-    policy: Policy, evidence: Evidence, held: HeldOut | None
+    policy: Policy, evidence: Evidence, held_out: HeldOut | None
 ) -> tuple[DecisionRule, list[str]]:
-    """Return the rule, and for each limit a clause that says whether it decided."""
-    risks = choose_risks(policy, evidence)
+    """Return the rule, and for each limit a clause that says whether it was binding."""
+    calibrator = choose_calibrator(policy, evidence)
     if policy.threshold is not None:
         return given_cut(policy, evidence.response_method, evidence.sign), []
     if policy.abstains:
-        assert held is not None
-        return choose_zones(policy, evidence, held)
+        assert held_out is not None
+        return choose_zones(policy, evidence, held_out)
     if not policy.has_threshold:
-        return _least_cost(policy, evidence, held, risks)
+        return _least_cost_rule(policy, evidence, held_out, calibrator)
     if policy.method == "bayes":
-        false_alarm, miss = error_costs(policy.costs, risks, policy.prevalence)
-        return single_cut(
-            policy, false_alarm / (false_alarm + miss) if miss else math.inf
-        ), []
-    if evidence.recent and "max_positive_rate" in policy.constraints.limits:
-        threshold, binding = threshold_on_recent_rows(policy, evidence, evidence.recent)
-    else:
-        threshold, binding = choose_threshold(policy, evidence)
-    return single_cut(policy, threshold), [
-        f"the limit {name}={limit:g}{policy.constraints.how_surely} "
-        + ("decided the threshold" if name in binding else "was not reached")
-        + (_on_which_rows(evidence) if name == "max_positive_rate" else "")
-        for name, limit in policy.constraints.limits.items()
-    ]
+        return _bayes_cut(policy, calibrator), []
+    return _tuned_cut(policy, evidence)
 
 
-def _on_which_rows(evidence: Evidence) -> str:
-    recent = evidence.recent
-    return "" if recent is None else f", on {counted(recent.n_rows, 'new row')}"
-
-
-def _least_cost(
-    policy: Policy, evidence: Evidence, held: HeldOut | None, risks: Calibrator
-) -> tuple[DecisionRule, list[str]]:
-    rule, notes = LeastCost(risks, policy.prevalence, policy.is_flagging), []
-    if policy.caps:
-        if (held := evidence.recent or held) is None:
-            raise ValueError(
-                "A cap is kept by a price that is learnt on the held-out rows, which "
-                "this model was stored without. Use set_params and fit."
-            )
-        rule = rule._replace(
-            prices=(prices := choose_prices(policy, evidence, held, rule))
+def choose_calibrator(policy: Policy, evidence: Evidence) -> Calibrator:
+    """Return the calibration, or with method='bayes' the model's own probabilities."""
+    if policy.method == "bayes":
+        _require_probabilities(evidence)
+        base_rate = evidence.trained_prevalence
+        return Calibrator("as_given", None, policy.positive, base_rate)
+    if evidence.risks is None:
+        raise ValueError(
+            f"method={policy.method!r} needs held-out scores, which a fit with "
+            "method='bayes' does not make. Fit again with the new method."
         )
-        for action, cap in policy.caps:
-            label = policy.table.actions[action]
-            name = name_of_cap(policy, action)
-            fate = f"decided a shadow price of {prices[action]:.4g} for each {label!r}"
-            fate = fate if cap else f"rules out {label!r}"
-            notes.append(
-                f"the limit {name}={cap:g}{policy.constraints.how_surely} "
-                f"{fate if prices[action] else 'was not reached'}"
-                + _on_which_rows(evidence)
-            )
-    if policy.positive is None or policy.table.varying:
-        return rule, notes
-    dtype = np.float64 if evidence.extremes is None else evidence.extremes.dtype
-    return rule.as_cuts(policy.table, dtype), notes
-
-
-def single_cut(policy: Policy, threshold: float) -> ScoreCuts:
-    """Return the rule that flags the scores from `threshold` upward."""
-    assert policy.positive is not None
-    return ScoreCuts([float(threshold)], [1 - policy.positive, policy.positive])
+    return evidence.risks
 
 
 def given_cut(policy: Policy, response_method: str, sign: int) -> ScoreCuts:
@@ -100,44 +58,109 @@ def given_cut(policy: Policy, response_method: str, sign: int) -> ScoreCuts:
             "to 1. Write 30% as 0.3. To cut margins, set "
             "response_method='decision_function'."
         )
-    return single_cut(policy, apply_sign(policy.threshold, sign))
+    return _single_cut(policy, apply_sign(policy.threshold, sign))
 
 
-def choose_risks(policy: Policy, evidence: Evidence) -> Calibrator:
-    """Return the calibration, or with method='bayes' the model's own probabilities."""
-    if policy.method == "bayes":
-        _require_probabilities(evidence.response_method)
-        if evidence.extremes is not None:
-            _refuse_improper(evidence.extremes)
-        return Calibrator(
-            "as_given", None, policy.positive, evidence.trained_prevalence
-        )
-    if evidence.risks is None:
-        raise ValueError(
-            f"method={policy.method!r} needs held-out scores, which a fit with "
-            "method='bayes' does not make. Fit again with the new method."
-        )
-    return evidence.risks
+def _bayes_cut(policy: Policy, calibrator: Calibrator) -> ScoreCuts:
+    """Cut the probabilities at false_alarm / (false_alarm + miss) (Elkan, 2001)."""
+    false_alarm, miss = calibrator.error_costs(policy.costs, policy.prevalence)
+    threshold = false_alarm / (false_alarm + miss) if miss else math.inf
+    return _single_cut(policy, threshold)
 
 
-def _require_probabilities(response_method: str) -> None:
-    if response_method != "predict_proba":
+def _tuned_cut(policy: Policy, evidence: Evidence) -> tuple[ScoreCuts, list[str]]:
+    limits = policy.constraints.limits
+    if evidence.recent and "max_positive_rate" in limits:
+        threshold, binding = threshold_on_recent_rows(policy, evidence, evidence.recent)
+    else:
+        threshold, binding = choose_threshold(policy, evidence)
+
+    notes = []
+    for name, limit in limits.items():
+        outcome = "decided the threshold" if name in binding else "was not reached"
+        if name == "max_positive_rate":
+            outcome += _on_recent_rows(evidence)
+        notes.append(_limit_clause(policy, name, limit, outcome))
+    return _single_cut(policy, threshold), notes
+
+
+def _single_cut(policy: Policy, threshold: float) -> ScoreCuts:
+    """Return the rule that flags the scores from `threshold` upward."""
+    assert policy.positive is not None
+    return ScoreCuts([float(threshold)], [1 - policy.positive, policy.positive])
+
+
+def _least_cost_rule(
+    policy: Policy, evidence: Evidence, held_out: HeldOut | None, calibrator: Calibrator
+) -> tuple[DecisionRule, list[str]]:
+    """Return the rule of least expected cost, as cuts on the score where it can be."""
+    rule = LeastCost(calibrator, policy.prevalence, flags=policy.is_flagging)
+    notes = []
+    if policy.caps:
+        rows = evidence.recent or held_out
+        if rows is None:
+            raise ValueError(
+                "A cap is kept by a price that is learnt on the held-out rows, which "
+                "this model was stored without. Use set_params and fit."
+            )
+        prices = choose_prices(policy, evidence, rows, rule)
+        rule = rule._replace(prices=prices)
+        notes = _cap_clauses(policy, evidence, prices)
+
+    if policy.positive is None or policy.table.varying:
+        return rule, notes
+    dtype = np.float64 if evidence.extremes is None else evidence.extremes.dtype
+    return rule.as_cuts(policy.table, dtype), notes
+
+
+def _cap_clauses(policy: Policy, evidence: Evidence, prices: list[float]) -> list[str]:
+    clauses = []
+    for action, cap in policy.caps:
+        label = policy.table.actions[action]
+        price = prices[action]
+        if price == 0:
+            outcome = "was not reached"
+        elif cap == 0:
+            outcome = f"rules out {label!r}"
+        else:
+            outcome = f"decided a shadow price of {price:.4g} for each {label!r}"
+        outcome += _on_recent_rows(evidence)
+        clauses.append(_limit_clause(policy, name_of_cap(policy, action), cap, outcome))
+    return clauses
+
+
+def _limit_clause(policy: Policy, name: str, limit: float, outcome: str) -> str:
+    return f"the limit {name}={limit:g}{policy.constraints.how_surely} {outcome}"
+
+
+def _on_recent_rows(evidence: Evidence) -> str:
+    if evidence.recent is None:
+        return ""
+    return f", on {counted(evidence.recent.n_rows, 'new row')}"
+
+
+def _require_probabilities(evidence: Evidence) -> None:
+    """Refuse to apply Elkan's rule to scores that cannot be probabilities."""
+    if evidence.response_method != "predict_proba":
         raise ValueError(
             "method='bayes' needs predict_proba, but the scores come from "
-            f"{response_method}. Use method='calibrated', or another response_method."
+            f"{evidence.response_method}. Use method='calibrated', or another "
+            "response_method."
         )
+    if evidence.extremes is None:
+        return
 
-
-def _refuse_improper(scores: Array) -> None:
-    """Refuse to apply Elkan's rule to numbers that cannot be probabilities."""
-    if scores.min() < -1e-6 or scores.max() > 1 + 1e-6:  # beyond float32's rounding
+    least = evidence.extremes.min()
+    greatest = evidence.extremes.max()
+    low, high = RISK_RANGE
+    if least < low or greatest > high:
         raise ValueError(
             "method='bayes' needs probabilities, but predict_proba runs from "
-            f"{scores.min():.4g} to {scores.max():.4g}. Use method='calibrated'."
+            f"{least:.4g} to {greatest:.4g}. Use method='calibrated'."
         )
 
 
-def refuse_unkept_limits(policy: Policy, evidence: Evidence) -> None:
+def refuse_unreliable_limits(policy: Policy, evidence: Evidence) -> None:
     """Refuse limits and guarantees that would fail more often than they say."""
     limits = set(policy.constraints.limits)
     if evidence.recent is not None:  # where caps are priced on the ensemble itself
@@ -152,6 +175,7 @@ def refuse_unkept_limits(policy: Policy, evidence: Evidence) -> None:
         )
     if policy.constraints.confidence_level is None:
         return
+
     if evidence.is_sampled:
         raise refuse_together(
             "confidence_level",
@@ -176,15 +200,21 @@ def refuse_unkept_limits(policy: Policy, evidence: Evidence) -> None:
 
 
 def refuse_other_base_rate(policy: Policy, evidence: Evidence) -> None:
-    """Refuse to restate probabilities that plainly belong to another class balance."""
+    """Refuse to reweight probabilities that plainly belong to another class balance.
+
+    Their mean may miss the base rate by four binomial standard errors, plus a quarter
+    of the rarer class's share.
+    """
     if policy.method != "bayes" or policy.prevalence is None:
         return
     base_rate = evidence.trained_prevalence
     if evidence.mean_score is None or base_rate is None:
         return
+
     mean, n_rows = evidence.mean_score
     std_error = math.sqrt(base_rate * (1 - base_rate) / n_rows)
-    if abs(mean - base_rate) > 4 * std_error + min(base_rate, 1 - base_rate) / 4:
+    tolerance = 4 * std_error + min(base_rate, 1 - base_rate) / 4
+    if abs(mean - base_rate) > tolerance:
         raise ValueError(
             "method='bayes' moves the model's probabilities from y's prevalence, "
             f"{base_rate:.3g}, to prevalence={policy.prevalence:g}. But they average "

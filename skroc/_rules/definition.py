@@ -1,17 +1,24 @@
-"""The two kinds of rule, cuts and least cost, and the sentence that states either."""
+"""The two types of rule, cuts and least cost, and the sentence that states either."""
 
 import math
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from skroc._costs.cost_table import CostTable
 from skroc._persistence.records import stored_as
 from skroc._rules.calibration import Calibrator
 from skroc._validation.arrays import Array
+from skroc._validation.types import Label
 
 RISK_RANGE = -1e-6, 1 + 1e-6  # with room for float32's rounding
-_IN_WORDS = {">": "is over", ">=": "is at least", "<": "is under", "<=": "is at most"}
+_OPERATOR_WORDS = {
+    ">": "is over",
+    ">=": "is at least",
+    "<": "is under",
+    "<=": "is at most",
+}
 
 
 @stored_as("score cuts")
@@ -23,70 +30,88 @@ class ScoreCuts(NamedTuple):
 
     def decide(self, scores: Array, table: CostTable) -> Array:
         """Return each row's action."""
-        # NumPy compares here as it does in the user's own `scores >= threshold`.
-        passed = sum(
-            (scores >= t for t in self.thresholds), np.zeros(len(scores), np.intp)
-        )
-        return np.array(self.actions)[passed]
+        n_reached = np.zeros(len(scores), dtype=np.intp)
+        for threshold in self.thresholds:
+            # NumPy compares here as it does in the user's own `scores >= threshold`.
+            n_reached += scores >= threshold
+        return np.array(self.actions)[n_reached]
 
 
 @stored_as("least cost")
 class LeastCost(NamedTuple):
-    """The action with the least expected cost, under calibrated risks."""
+    """The action with the least expected cost under calibrated risks (Elkan, 2001).
+
+        action = argmin over a of (prices[a] + sum over k of risk[k] * cost[k, a])
+
+    The methods take a `CostTable` whose costs per row have been read.
+    """
 
     risks: Calibrator
     prevalence: float | None
     flags: bool  # whether the actions are two classes, which settles a tie
-    prices: list[float] | None = None  # of a place in each action, under a budget
+    prices: list[float] | None = None  # each action's shadow price
 
     def expected(self, scores: Array, table: CostTable) -> Array:
-        """Return a column per action, given a table that has been read."""
-        risks, costs = self.risks.reweighted(scores, self.prevalence), table.dense()
-        return (
-            risks @ costs[0]
-            if len(costs) == 1
-            else np.einsum("nk,nka->na", risks, costs)
-        )
+        """Return the expected costs without the prices, as a column per action."""
+        risks = self.risks.reweighted(scores, self.prevalence)
+        costs = table.dense()
+        if len(costs) == 1:
+            return risks @ costs[0]
+        return np.einsum("nk,nka->na", risks, costs)
 
     def decide(self, scores: Array, table: CostTable) -> Array:
-        """Return each row's action, given a table that has been read."""
+        """Return each row's action."""
         if self.prices is not None and any(self.prices):
             return np.argmin(self.expected(scores, table) + self.prices, axis=1)
-        if not self.flags or (positive := self.risks.positive) is None:
-            return np.argmin(self.expected(scores, table), axis=1)
-        risks, costs = self.risks(scores), table.dense()
+        if self.flags and self.risks.positive is not None:
+            return self._flag(scores, table, self.risks.positive)
+        return np.argmin(self.expected(scores, table), axis=1)
+
+    def _flag(self, scores: Array, table: CostTable, positive: int) -> Array:
+        """Decide between two classes. A tie is flagged, unless nothing is at stake."""
+        risks = self.risks(scores)
+        costs = table.dense()  # row by class by action
         # Costs that both actions share would only drown a tiny risk.
         regrets = costs - np.minimum(costs[:, :, :1], costs[:, :, 1:])
-        regrets = self.risks.at_prevalence(regrets, self.prevalence)
+        regrets = self.risks.reweight_costs(regrets, self.prevalence)
         expected = risks[:, :1] * regrets[:, 0] + risks[:, 1:] * regrets[:, 1]
-        # A tie is flagged, unless nothing is at stake.
-        flagged = expected[:, positive] <= expected[:, 1 - positive]
-        has_stake = regrets.reshape(-1, 4) @ np.ones(4) > 0  # quicker than any()
-        return np.where(flagged & has_stake, positive, 1 - positive)
 
-    def as_cuts(self, table: CostTable, dtype: Any) -> ScoreCuts:
+        negative = 1 - positive
+        is_flagged = expected[:, positive] <= expected[:, negative]
+        has_stake = regrets.reshape(-1, 4) @ np.ones(4) > 0  # quicker than any()
+        return np.where(is_flagged & has_stake, positive, negative)
+
+    def as_cuts(self, table: CostTable, dtype: DTypeLike) -> ScoreCuts:
         """Return the same rule for two classes and fixed costs, as cuts on the score.
 
         The risk rises with the score, so each action holds one range of scores. Its
         end is found by bisection, to the very last digit of the scores' type.
         """
         knots = [0, 1] if self.risks.parameters is None else self.risks.parameters[0]
-        low, top = np.array([knots[0], knots[-1]]).astype(
-            np.promote_types(dtype, np.float32)
-        )
+        float_type = np.promote_types(dtype, np.float32)
+        start, end = np.array([knots[0], knots[-1]]).astype(float_type)
 
-        def action(score: Any) -> int:
+        def action_at(score: np.floating) -> int:
             return int(self.decide(np.array([score]), table)[0])
 
-        thresholds, actions = [], [action(low)]
-        while actions[-1] != action(top) and len(actions) <= len(table.actions):
-            high = top
-            while low < (middle := low / 2 + high / 2) < high:
-                low, high = (
-                    (middle, high) if action(middle) == actions[-1] else (low, middle)
-                )
-            thresholds.append(float(low := high))
-            actions.append(action(high))
+        def first_score_after(action: int, low: np.floating) -> np.floating:
+            high = end
+            while True:
+                middle = low / 2 + high / 2
+                if not low < middle < high:
+                    return high
+                if action_at(middle) == action:
+                    low = middle
+                else:
+                    high = middle
+
+        thresholds = []
+        actions = [action_at(start)]
+        last_action = action_at(end)
+        while actions[-1] != last_action and len(actions) <= len(table.actions):
+            start = first_score_after(actions[-1], start)
+            thresholds.append(float(start))
+            actions.append(action_at(start))
         return ScoreCuts(thresholds, actions)
 
 
@@ -97,7 +122,7 @@ DecisionRule: TypeAlias = ScoreCuts | LeastCost
 class RuleDefinition(NamedTuple):
     """A rule with its labels and its units."""
 
-    classes: list[Any]
+    classes: list[Label]
     positive: int | None
     table: CostTable  # only its actions, for cuts
     kind: DecisionRule
@@ -108,93 +133,108 @@ class RuleDefinition(NamedTuple):
     is_spelt_out: bool = False  # whether the sentence says "is at least" for ">="
 
     @property
-    def reads_risks(self) -> bool:
-        """Whether its scores are probabilities."""
-        if self.positive is None:
-            return self.score == "predict_proba"
-        return self.score == f"P({self.classes[self.positive]})"
+    def takes_probabilities(self) -> bool:
+        """Whether its scores are probabilities. The JSON format has only their name."""
+        return self.score == name_of_probabilities(self.classes, self.positive)
 
     def sentence(self) -> str:
         """Say what the rule does, and which limits decided it."""
-        if isinstance(kind := self.kind, ScoreCuts):
-            main = self._zones(kind) if self.abstains else self._cuts(kind)
-        else:
-            main = self._confident(kind) if self.abstains else self._least_cost()
-        return "; ".join([main, *self.notes])
+        return "; ".join([self._main_clause(), *self.notes])
 
-    def condition(self, threshold: float, is_reached: bool = True) -> str:
-        """Write the test that a score reaches a threshold, or that it does not."""
-        text, is_closed = _edge(threshold, self.sign)
-        side = ">" if (self.sign > 0) == is_reached else "<"
-        sign = f"{side}=" if is_closed == is_reached else side
-        return f"{self.score} {_IN_WORDS[sign] if self.is_spelt_out else sign} {text}"
+    def _main_clause(self) -> str:
+        rule = self.kind
+        if isinstance(rule, LeastCost):
+            if self.abstains:
+                return self._describe_confidence(rule)
+            return self._describe_least_cost()
+        if self.abstains:
+            return self._describe_zones(rule)
+        if self.table.actions == self.classes and rule.actions[1:] == [self.positive]:
+            return self._describe_flag(rule)
+        return self._describe_cuts(rule)
 
-    def _zones(self, cuts: ScoreCuts) -> str:
-        assert self.positive is not None
-        label, undecided = self.classes[self.positive], self.table.actions[-1]
-        verbs = {1 - self.positive: "out", self.positive: "in"}
-        lowest, highest = verbs.get(cuts.actions[0]), verbs.get(cuts.actions[-1])
+    def _describe_flag(self, cuts: ScoreCuts) -> str:
+        (threshold,) = cuts.thresholds
+        label = self.table.actions[cuts.actions[1]]
+        if math.isinf(threshold):
+            who = "nobody" if threshold > 0 else "everybody"
+            return f"Flag {who} as {label!r}"
+        return f"Flag {label!r} when {self._condition(threshold)}"
+
+    def _describe_cuts(self, cuts: ScoreCuts) -> str:
+        lowest, *higher = (self.table.actions[action] for action in cuts.actions)
         if not cuts.thresholds:
-            if lowest is None:
-                return f"Give every row {undecided!r}"
-            return f"Rule {lowest} {label!r} for every row"
+            return f"Choose {lowest!r} for every row"
+        branches = [
+            f"{label!r} when {self._condition(threshold)}"
+            for label, threshold in zip(higher, cuts.thresholds, strict=True)
+        ]
+        return f"Choose {', else '.join([*reversed(branches), repr(lowest)])}"
+
+    def _describe_zones(self, cuts: ScoreCuts) -> str:
+        assert self.positive is not None
+        label = self.classes[self.positive]
+        abstain = len(self.classes)
+        abstain_label = self.table.actions[-1]
+        if cuts.actions == [abstain]:
+            return f"Give every row {abstain_label!r}"
+        if not cuts.thresholds:
+            side = "in" if cuts.actions == [self.positive] else "out"
+            return f"Rule {side} {label!r} for every row"
+
         clauses = []
-        if lowest:
-            test = self.condition(cuts.thresholds[0], is_reached=False)
-            clauses.append(f"Rule out {label!r} when {test}")
-        if highest:
-            start = "rule in" if lowest else f"Rule in {label!r}"
-            clauses.append(f"{start} when {self.condition(cuts.thresholds[-1])}")
-        if len(self.classes) in cuts.actions:
-            clauses.append(f"else {undecided!r}")
+        if cuts.actions[0] != abstain:
+            condition = self._condition(cuts.thresholds[0], is_reached=False)
+            clauses.append(f"Rule out {label!r} when {condition}")
+        if cuts.actions[-1] != abstain:
+            start = "rule in" if clauses else f"Rule in {label!r}"
+            clauses.append(f"{start} when {self._condition(cuts.thresholds[-1])}")
+        if abstain in cuts.actions:
+            clauses.append(f"else {abstain_label!r}")
         return "; ".join(clauses)
 
-    def _confident(self, rule: LeastCost) -> str:
-        doubt, undecided = (rule.prices or [0.0])[-1], self.table.actions[-1]
-        if doubt < 0:
-            return f"Give every row {undecided!r}"
-        if doubt >= 1:
+    def _describe_confidence(self, rule: LeastCost) -> str:
+        max_error = rule.prices[-1] if rule.prices else 0.0  # the price of abstaining
+        abstain_label = self.table.actions[-1]
+        if max_error < 0:
+            return f"Give every row {abstain_label!r}"
+        if max_error >= 1:
             return "Give every row its likeliest class"
+        min_confidence, _ = _format_threshold(1 - max_error, sign=1)
         return (
             "Give a row its likeliest class when that has a calibrated probability "
-            f"of at least {_edge(1 - doubt, 1)[0]}; else {undecided!r}"
+            f"of at least {min_confidence}; else {abstain_label!r}"
         )
 
-    def _cuts(self, cuts: ScoreCuts) -> str:
-        labels = [self.table.actions[action] for action in cuts.actions]
-        flags = self.table.actions == self.classes and cuts.actions[1:] == [
-            self.positive
-        ]
-        if flags and math.isinf(cuts.thresholds[0]):
-            who = "nobody" if cuts.thresholds[0] > 0 else "everybody"
-            return f"Flag {who} as {labels[1]!r}"
-        if not cuts.thresholds:
-            return f"Choose {labels[0]!r} for every row"
-        reached = [self.condition(threshold) for threshold in cuts.thresholds]
-        if flags:
-            return f"Flag {labels[1]!r} when {reached[0]}"
-        steps = [
-            f"{label!r} when {test}"
-            for label, test in zip(labels[1:], reached, strict=True)
-        ]
-        return f"Choose {', else '.join([*steps[::-1], repr(labels[0])])}"
-
-    def _least_cost(self) -> str:
-        sources = (
+    def _describe_least_cost(self) -> str:
+        row_costs = dict.fromkeys(
             repr(source) if isinstance(source, str) else name
             for name, source in self.table.varying.values()
         )
-        given = " and ".join(
-            [self.score, *(f"its {s}" for s in dict.fromkeys(sources))]
-        )
-        *actions, last = map(repr, self.table.actions)
+        inputs = " and ".join([self.score, *(f"its {cost}" for cost in row_costs)])
+        *actions, last_action = map(repr, self.table.actions)
         return (
             "Give each row the action with the least expected cost, "
-            f"{', '.join(actions)} or {last}, from {given}"
+            f"{', '.join(actions)} or {last_action}, from {inputs}"
         )
 
+    def _condition(self, threshold: float, *, is_reached: bool = True) -> str:
+        """Write the test that a score reaches a threshold, or that it does not."""
+        value, value_reaches = _format_threshold(threshold, self.sign)
+        operator = ">" if (self.sign > 0) == is_reached else "<"
+        if value_reaches == is_reached:
+            operator += "="
+        if self.is_spelt_out:
+            operator = _OPERATOR_WORDS[operator]
+        return f"{self.score} {operator} {value}"
 
-def for_doubles(threshold: float) -> float:
+
+def name_of_probabilities(classes: list[Label], positive: int | None) -> str:
+    """Return what a rule calls scores that come from `predict_proba`."""
+    return "predict_proba" if positive is None else f"P({classes[positive]})"
+
+
+def widen_float32_threshold(threshold: float) -> float:
     """Return the least double that would reach a threshold once rounded to float32.
 
     Then a float32 score gets the same action whether it is widened to a double, or
@@ -204,19 +244,26 @@ def for_doubles(threshold: float) -> float:
         rounded = np.float32(threshold)
     if not np.isfinite(rounded):
         return threshold
-    middle = (float(rounded) + float(np.nextafter(rounded, np.float32(-np.inf)))) / 2
+
+    previous = np.nextafter(rounded, np.float32(-np.inf))
+    middle = (float(rounded) + float(previous)) / 2
     return middle if np.float32(middle) == rounded else math.nextafter(middle, math.inf)
 
 
-def _edge(threshold: float, sign: int) -> tuple[str, bool]:
+def _format_threshold(threshold: float, sign: int) -> tuple[str, bool]:
     """Return a threshold as one would write it, and whether that value reaches it."""
-    is_single = abs(threshold) < 1e38 and for_doubles(threshold) == threshold
-    value = np.float32(threshold) if is_single else np.float64(threshold)
-    below = np.nextafter(value, type(value)(-np.inf))
-    # One that lies just above a round number is a strict inequality.
-    is_closed = len(f"{below!s}") + 3 > len(f"{value!s}")
-    shown = sign * float(str(value if is_closed else below)) + 0.0
+    fits_float32 = abs(threshold) < 1e38
+    is_float32 = fits_float32 and widen_float32_threshold(threshold) == threshold
+    float_type = np.float32 if is_float32 else np.float64
+    value = float_type(threshold)
+    previous = np.nextafter(value, float_type(-np.inf))
+
+    # One that lies just above a round number is written as a strict inequality.
+    is_inclusive = len(str(previous)) + 3 > len(str(value))
+    shortest = str(value if is_inclusive else previous)
+    shown = sign * float(shortest) + 0.0  # never -0.0
+
     digits = max(6, len(f"{shown:.0f}") + 2)
     if 0.99 < shown < 1:  # probabilities crowd here, so keep the digits after the nines
         digits = min(17, 4 - math.floor(math.log10(1 - shown)))
-    return f"{shown:.{digits}g}", is_closed
+    return f"{shown:.{digits}g}", is_inclusive

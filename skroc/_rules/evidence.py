@@ -1,6 +1,9 @@
-"""How many independent rows a guarantee may rest on, under groups or order in time."""
+"""The summary of the held-out scores that a rule is chosen on.
 
-from collections.abc import Iterable
+It includes how many independent rows they are worth, which a guarantee rests on.
+"""
+
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -23,100 +26,132 @@ from skroc._validation.arrays import (
 )
 from skroc._validation.messages import counted
 
-# Few rows lie beyond a cautious cut, so their likeness is taken at its greatest over
-# these quantiles of the scores.
-_QUANTILES = (0.1, 0.5, 0.9)
-_ROWS_OF = {"max_fpr": [0], "min_tpr": [1]}  # any other limit involves all three
-
-# Beyond this many rows nothing is left to smooth, and the fits lose precision.
-_MOST_ROWS = 1e9
 # A refitted model has errors of its own, which the folds' scores do not show. So a
 # guarantee counts their rows as this many times fewer. Without that, a floor at 95%
 # failed in up to 12% of runs on real data.
-REFIT_VARIANCE = 4 / 3
+REFIT_VARIANCE_FACTOR = 4 / 3
+# Beyond this many rows nothing is left to smooth, and the fits lose precision.
+_MAX_EFFECTIVE_ROWS = 1e9
+# Few rows lie beyond a cautious cut, so the design effect there is taken as the
+# greatest of those at these quantiles of the scores.
+_QUANTILES = (0.1, 0.5, 0.9)
+# The entry of a `Dependence` for a limit on one class. Other limits involve all three.
+_ENTRY_OF_LIMIT = {"max_fpr": 0, "min_tpr": 1}
 
 
 @stored_as("dependence")
 class Dependence(NamedTuple):
-    """The widening of a rate among the negatives, the positives, and all rows."""
+    """The design effects of rates, for rows that come in groups or in time order.
+
+    Each field has three entries: for the negatives, the positives, and all rows.
+    """
 
     df: Array
     effect: Array
     greatest: Array  # the effect if each group's rows were all alike
 
     @classmethod
-    def of(cls, held: HeldOut) -> "Dependence | None":
-        """Measure it, unless the rows are independent."""
-        if held.groups is None and not held.is_ordered:
+    def of(cls, held_out: HeldOut) -> "Dependence | None":
+        """Estimate the design effects, or return None for independent rows."""
+        if held_out.groups is None and not held_out.is_ordered:
             return None
-        units, none = held_out_units(held, False), np.zeros(len(held.rows))
-        of_all = design_effect_of(units, none, held.codes)
-        if held.positive is None:
-            return cls(*np.repeat([*of_all, of_all.effect], 3, axis=1))
-        by_class = Segments(1 * held.is_positive, 2)
-        greatest = np.r_[
-            design_effect_of(units, none, held.codes, by_class).effect, of_all.effect
+
+        # Where no influence varies, the design effect takes its upper bound.
+        units = held_out_units(held_out, False)
+        constant = np.zeros(len(held_out.rows))
+        overall_bound = design_effect_of(units, constant, held_out.codes)
+        if held_out.positive is None:
+            return cls(
+                df=np.repeat(overall_bound.df, 3),
+                effect=np.repeat(overall_bound.effect, 3),
+                greatest=np.repeat(overall_bound.effect, 3),
+            )
+
+        by_class = _class_segments(held_out)
+        class_bounds = design_effect_of(units, constant, held_out.codes, by_class)
+        negatives = held_out.take(~held_out.is_positive)
+        positives = held_out.take(held_out.is_positive)
+        estimates = [
+            _widest_design_effect(negatives, _flag_influences(negatives)),
+            _widest_design_effect(positives, _flag_influences(positives)),
+            _widest_design_effect(held_out, _zone_influences(held_out)),
         ]
-        of_rates = [_of_rate(held.take(by_class.codes == k)) for k in (0, 1)]
-        df, effect = np.hstack([*of_rates, _greatest(held, _of_zones(held))])
-        return cls(df, effect, greatest)
+        return cls(
+            df=np.concatenate([estimate.df for estimate in estimates]),
+            effect=np.concatenate([estimate.effect for estimate in estimates]),
+            greatest=np.r_[class_bounds.effect, overall_bound.effect],
+        )
 
-    def rows_per_trial(self, limits: Iterable[str], risk: float) -> float:
-        """Return how many rows count as one, where each limit may fail at this risk."""
+    def variance_inflation(self, limits: Iterable[str], risk: float) -> float:
+        """Return how many rows count as one, where each limit may fail at this risk.
+
+        That is d * (t / z)^2 for the design effect d (Korn and Graubard, 1998), but no
+        more than if each group's rows were all alike.
+        """
         level = max(1 - 2 * risk, 0.5)  # a limit is one-sided
-        found = DesignEffect(self.df, self.effect).rows_per_trial(level)
-        found = np.fmin(found, self.greatest)
-        each = (found[_ROWS_OF.get(name, slice(None))].max() for name in limits)
-        return float(max(each, default=1.0))
-
-    def at_worst(self) -> "Dependence":
-        """Take each group's rows as all alike, for a rule that is no cut of a score."""
-        return self._replace(effect=self.greatest)
-
-
-def _greatest(held: HeldOut, influences: Iterable[Array]) -> DesignEffect:
-    """Return the widest of some figures' widenings, passing over flat ones."""
-    units = held_out_units(held, False)
-    varying = list(filter(np.any, influences)) or [np.zeros(len(held.rows))]
-    return widest(design_effect_of(units, own, held.codes) for own in varying)
-
-
-def _of_rate(one_class: HeldOut) -> DesignEffect:
-    cuts = np.quantile(one_class.scores, _QUANTILES)
-    flags = (one_class.scores >= cut for cut in cuts)
-    weights = held_out_units(one_class, False).weights
-    return _greatest(one_class, (f - np.average(f, weights=weights) for f in flags))
+        factors = DesignEffect(self.df, self.effect).rows_per_trial(level)
+        factors = np.fmin(factors, self.greatest)
+        by_limit = [
+            factors[_ENTRY_OF_LIMIT[name]] if name in _ENTRY_OF_LIMIT else factors.max()
+            for name in limits
+        ]
+        return float(max(by_limit, default=1.0))
 
 
 def design_effect_of_rates(
-    held: HeldOut, is_sampled: bool, threshold: float
+    held_out: HeldOut, is_sampled: bool, threshold: float
 ) -> DesignEffect:
-    """Return the widening of the FPR and of the TPR at a threshold."""
-    units, by_class = (
-        held_out_units(held, is_sampled),
-        Segments(1 * held.is_positive, 2),
-    )
-    is_flagged = held.scores >= threshold
+    """Return the design effects of the FPR and of the TPR at a threshold."""
+    units = held_out_units(held_out, is_sampled)
+    by_class = _class_segments(held_out)
+    is_flagged = held_out.scores >= threshold
     rates = by_class.totals(units.weights * is_flagged) / by_class.totals(units.weights)
-    return design_effect_of(
-        units, is_flagged - rates[by_class.codes], held.codes, by_class
+    influence = is_flagged - rates[by_class.codes]
+    return design_effect_of(units, influence, held_out.codes, by_class)
+
+
+def _class_segments(held_out: HeldOut) -> Segments:
+    """Return the negatives as segment 0, and the positives as segment 1."""
+    return Segments(held_out.is_positive.astype(int), 2)
+
+
+def _widest_design_effect(
+    held_out: HeldOut, influences: Iterable[Array]
+) -> DesignEffect:
+    """Return the greatest design effect among the statistics whose influences vary."""
+    units = held_out_units(held_out, False)
+    varying = [influence for influence in influences if influence.any()]
+    if not varying:
+        varying = [np.zeros(len(held_out.rows))]
+    return widest(
+        design_effect_of(units, influence, held_out.codes) for influence in varying
     )
 
 
-def _of_zones(held: HeldOut) -> Iterable[Array]:
-    """Yield the influences on the share flagged, the precision and the NPV."""
-    weights = held_out_units(held, False).weights
-    for cut in np.quantile(held.scores, _QUANTILES):
-        is_flagged = held.scores >= cut
+def _flag_influences(held_out: HeldOut) -> Iterator[Array]:
+    """Yield the rows' influences on the share flagged, at each quantile."""
+    weights = held_out_units(held_out, False).weights
+    for threshold in np.quantile(held_out.scores, _QUANTILES):
+        is_flagged = held_out.scores >= threshold
         yield is_flagged - np.average(is_flagged, weights=weights)
-        for zone in filter(np.any, (is_flagged, ~is_flagged)):
-            share = np.average(held.is_positive, weights=weights * zone)
-            yield zone * (held.is_positive - share)
+
+
+def _zone_influences(held_out: HeldOut) -> Iterator[Array]:
+    """Yield the influences on the share flagged, the precision and the NPV."""
+    weights = held_out_units(held_out, False).weights
+    is_positive = held_out.is_positive
+    for threshold in np.quantile(held_out.scores, _QUANTILES):
+        is_flagged = held_out.scores >= threshold
+        yield is_flagged - np.average(is_flagged, weights=weights)
+        for in_zone in (is_flagged, ~is_flagged):
+            if in_zone.any():
+                positive_share = np.average(is_positive, weights=weights * in_zone)
+                yield in_zone * (is_positive - positive_share)
 
 
 @stored_as("evidence")
 class Evidence(NamedTuple):
-    """All that a rule without a budget needs."""
+    """All that choosing a rule needs of the data, unless a cap must be priced."""
 
     response_method: str
     seed: int
@@ -127,10 +162,10 @@ class Evidence(NamedTuple):
     counts_rows: bool = True  # whether the weights are whole numbers
     has_groups: bool = False
     is_sampled: bool = False  # whether they are sampling weights
-    # What the negatives and the positives are each worth, where one size will not do.
+    # Under sampling weights, the effective numbers of negatives and of positives.
     sizes: tuple[float, float] | None = None
     extremes: Array | None = None  # the least and greatest score, in the scores' type
-    is_for_another: bool = False  # whether another model than these is in use
+    is_for_another: bool = False  # whether the model in use differs from those scored
     is_coarse: bool = False  # whether that is the mean of models with few scores each
     recent: HeldOut | None = None  # rows without outcomes, on which caps are priced
     sign: int = 1  # -1 if the scores are the negatives of a column's values
@@ -138,129 +173,162 @@ class Evidence(NamedTuple):
     mean_score: tuple[float, float] | None = None
     dependence: Dependence | None = None  # None for independent rows
 
-    def of(self, held: HeldOut) -> "Evidence":
-        """Pool these rows' scores, in place of any others."""
-        _require_usable(held)
-        first = np.unique(held.rows, return_index=True)[1]
-        weights = None if held.weights is None else held.weights[first]
-        pooled = weights_or_ones(rescale_weights(held.weights), len(held.codes))
-        groups = [0] if held.groups is None else held.groups[first]
-        units = Units.of(len(first), weights, None, is_sampled=self.is_sampled)
-        found = self._replace(
-            n_effective=units.size()
-            if self.is_sampled
-            else effective_size(weights, len(first)),
+    def of(self, held_out: HeldOut) -> "Evidence":
+        """Return a copy that is counted and calibrated on these rows."""
+        _require_usable(held_out)
+        evidence = self._with_sample_sizes(held_out)
+        if held_out.positive is None:
+            calibrator = fit_softmax_calibrator(
+                held_out, self.response_method, evidence.n_effective
+            )
+            return evidence._replace(risks=calibrator)
+
+        tally = count_each_row_once(held_out, held_out.tally())
+        evidence = evidence._replace(tally=tally)
+        return evidence._replace(risks=evidence.fit_calibrator(held_out.positive))
+
+    def _with_sample_sizes(self, held_out: HeldOut) -> "Evidence":
+        """Record what the rows are worth, each counted once however often tested."""
+        first = first_occurrences(held_out)
+        weights = None if held_out.weights is None else held_out.weights[first]
+        groups = [0] if held_out.groups is None else held_out.groups[first]
+        evidence = self._replace(
             counts_rows=is_whole(weights),
             has_groups=bool(np.bincount(groups).max() > 1),
         )
-        if held.positive is None:
-            are_probabilities = self.response_method == "predict_proba"
-            mixture = calibrate_classes(
-                held.scores,
-                are_probabilities,
-                held.codes,
-                pooled / pooled.sum(),
-                found.n_effective,
-            )
-            return found._replace(risks=Calibrator("softmax", mixture, None))
-        if self.is_sampled:
-            is_positive = held.is_positive[first]
-            found = found._replace(
-                sizes=(units.size(~is_positive), units.size(is_positive))
-            )
-        return found._replace(tally=count_each_row_once(held, held.tally())).calibrated(
-            held.positive
-        )
+        if not self.is_sampled:
+            return evidence._replace(n_effective=effective_size(weights, len(first)))
 
-    def calibrated(self, positive: int) -> "Evidence":
-        """Add the risks that follow from the tally."""
-        return self._replace(risks=self.calibration(positive))
+        units = Units.of(len(first), weights, None, is_sampled=True)
+        evidence = evidence._replace(n_effective=units.size())
+        if held_out.positive is None:
+            return evidence
+        is_positive = held_out.is_positive[first]
+        class_sizes = units.size(~is_positive), units.size(is_positive)
+        return evidence._replace(sizes=class_sizes)
 
-    def calibration(self, positive: int, *, is_monotone: bool = True) -> Calibrator:
-        """Fit the risks to the tally."""
+    def fit_calibrator(self, positive: int, *, is_monotone: bool = True) -> Calibrator:
+        """Fit the risk curve to the tally."""
         assert self.tally is not None
-        curve = calibrate(rows := self.as_rows(), is_monotone=is_monotone)
-        risks = Calibrator("curve", curve, positive, _share(rows))
+        effective = self.effective_tally()
+        curve = calibrate(effective, is_monotone=is_monotone)
+        calibrator = Calibrator("curve", curve, positive, _prevalence(effective))
         if self.sizes is None:
-            return risks
-        knots, share = curve[0], _share(self.tally)
-        shifted = np.array([knots, risks.reweighted(knots, share)[:, positive]])
-        return Calibrator("curve", shifted, positive, share)
+            return calibrator
+
+        # Resizing each class changed the class balance, so move the risks back.
+        knots = curve[0]
+        prevalence = _prevalence(self.tally)
+        risks = calibrator.reweighted(knots, prevalence)[:, positive]
+        return Calibrator("curve", np.array([knots, risks]), positive, prevalence)
+
+    def effective_tally(self) -> Tally:
+        """Return the tally, with weights that add up to its effective sample size."""
+        assert self.tally is not None
+        if self.sizes is not None:
+            return _resize_classes(self.tally, self.sizes)
+        n_rows = min(self.n_effective, _MAX_EFFECTIVE_ROWS)
+        return self.tally.scaled(n_rows, self.tally.total)
+
+    def effective_cuts(
+        self, tally: Tally, prevalence: float | None, inflation: float
+    ) -> Cuts:
+        """Return a tally's cuts in effective rows, divided by a variance inflation."""
+        if self.sizes is not None:
+            prevalence = prevalence or _prevalence(tally)
+            tally = _resize_classes(tally, self.sizes)
+        elif self.is_sampled:
+            tally = tally.scaled(self.n_effective, tally.total)
+        return tally.scaled(1, inflation).cuts(prevalence)
 
     def cuts_for_limits(
-        self, tally: Tally, prevalence: float | None, limits: Constraints
+        self, tally: Tally, prevalence: float | None, constraints: Constraints
     ) -> Cuts:
         """Return a tally's cuts, counted in the rows that a guarantee may rest on."""
-        if limits.confidence_level is None:
+        if constraints.confidence_level is None:
             return tally.cuts(prevalence)
-        effect = self.rows_per_trial(limits.limits, limits.risk)
-        if self.is_for_another:
-            fewer = self.counted(tally, prevalence, effect * REFIT_VARIANCE)
-            # Where that leaves no cut, the rows as they are may still allow one.
-            if np.all(list(limits.meets(fewer).values()), axis=0).any():
-                return fewer
-        return self.counted(tally, prevalence, effect)
 
-    def rows_per_trial(self, limits: Iterable[str], risk: float | None) -> float:
+        inflation = self.variance_inflation(constraints.limits, constraints.risk)
+        if self.is_for_another:
+            with_refit = inflation * REFIT_VARIANCE_FACTOR
+            cautious = self.effective_cuts(tally, prevalence, with_refit)
+            meets_all = np.all(list(constraints.meets(cautious).values()), axis=0)
+            # Where that leaves no cut, the rows as they are may still allow one.
+            if meets_all.any():
+                return cautious
+        return self.effective_cuts(tally, prevalence, inflation)
+
+    def variance_inflation(self, limits: Iterable[str], risk: float | None) -> float:
         """Return how many rows count as one, in a guarantee on some limits."""
         if self.dependence is None or risk is None:
             return 1.0
-        return self.dependence.rows_per_trial(limits, risk)
+        return self.dependence.variance_inflation(limits, risk)
 
-    def at_worst(self) -> "Evidence":
+    def with_worst_dependence(self) -> "Evidence":
         """Take each group's rows as all alike, for a rule that is no cut of a score."""
-        return self._replace(dependence=self.dependence and self.dependence.at_worst())
-
-    def counted(
-        self, tally: Tally, prevalence: float | None, margin: float = 1
-    ) -> Cuts:
-        """Return a tally's cuts in effective rows, and fewer still by a margin."""
-        if self.sizes is not None:
-            tally, prevalence = _resized(tally, self.sizes), prevalence or _share(tally)
-        elif self.is_sampled:
-            tally = tally.scaled(self.n_effective, tally.total)
-        return tally.scaled(1, margin).cuts(prevalence)
-
-    def as_rows(self) -> Tally:
-        """Return the tally, with weights that add up to its effective size."""
-        assert self.tally is not None
-        if self.sizes is not None:
-            return _resized(self.tally, self.sizes)
-        return self.tally.scaled(min(self.n_effective, _MOST_ROWS), self.tally.total)
+        if self.dependence is None:
+            return self
+        worst = self.dependence._replace(effect=self.dependence.greatest)
+        return self._replace(dependence=worst)
 
 
-def count_each_row_once(held: HeldOut, tally: Tally) -> Tally:
+def fit_softmax_calibrator(
+    held_out: HeldOut, response_method: str, n_effective: float
+) -> Calibrator:
+    """Calibrate the scores of more than two classes."""
+    weights = weights_or_ones(rescale_weights(held_out.weights), len(held_out.codes))
+    mixture = calibrate_classes(
+        held_out.scores,
+        are_probabilities=response_method == "predict_proba",
+        codes=held_out.codes,
+        shares=weights / weights.sum(),
+        n_rows=n_effective,
+    )
+    return Calibrator("softmax", mixture, None)
+
+
+def first_occurrences(held_out: HeldOut) -> Array:
+    """Return where each row is first tested. Repeated splits test it again."""
+    _, first = np.unique(held_out.rows, return_index=True)
+    return first
+
+
+def count_each_row_once(held_out: HeldOut, tally: Tally) -> Tally:
     """Scale a tally to one pass, since a row that is tested again is not new data."""
-    first = np.unique(held.rows, return_index=True)[1]
-    if len(first) == len(held.rows):
+    first = first_occurrences(held_out)
+    if len(first) == len(held_out.rows):
         return tally
-    weights = weights_or_ones(rescale_weights(held.weights), len(held.codes))
+    weights = weights_or_ones(rescale_weights(held_out.weights), len(held_out.codes))
     return tally.scaled(1, weights.sum() / weights[first].sum())
 
 
-def _share(tally: Tally) -> float:
+def _prevalence(tally: Tally) -> float:
     return float(tally.positives.sum() / tally.total)
 
 
-def _resized(tally: Tally, sizes: tuple[float, float]) -> Tally:
-    negatives, positives = (
-        side / side.sum() * size for side, size in zip(tally[2:], sizes, strict=True)
+def _resize_classes(tally: Tally, sizes: tuple[float, float]) -> Tally:
+    n_negative, n_positive = sizes
+    return tally._replace(
+        negatives=tally.negatives / tally.negatives.sum() * n_negative,
+        positives=tally.positives / tally.positives.sum() * n_positive,
     )
-    return tally._replace(negatives=negatives, positives=positives)
 
 
-def _require_usable(held: HeldOut) -> None:
-    scores = held.scores
+def _require_usable(held_out: HeldOut) -> None:
+    scores = held_out.scores
     if not np.can_cast(scores.dtype, float) and (scores.astype(float) != scores).any():
         raise ValueError(
             "The model's scores have more digits than a float threshold can tell "
             "apart. Have it return float64, or ranks."
         )
-    counts = np.bincount(held.codes, minlength=len(held.classes))
+
+    counts = np.bincount(held_out.codes, minlength=len(held_out.classes))
     if np.count_nonzero(counts) < 2:
-        found = zip(counts, held.classes, strict=True)
+        class_sizes = ", ".join(
+            f"{counted(count)} of {label!r}"
+            for count, label in zip(counts, held_out.classes, strict=True)
+        )
         raise ValueError(
-            "The test rows of cv hold fewer than two classes: "
-            f"{', '.join(f'{counted(n)} of {label!r}' for n, label in found)}. Use "
+            f"The test rows of cv hold fewer than two classes: {class_sizes}. Use "
             "stratified folds."
         )

@@ -1,6 +1,7 @@
 """A fitted classifier's rule, and what it makes of new rows."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -19,25 +20,26 @@ from skroc._cv.held_out import HeldOut
 from skroc._cv.response import follows_positive, read_scores, score_units
 from skroc._cv.splits import make_splitter
 from skroc._persistence.records import stored_as
-from skroc._roc.curve import curve_from_tally
+from skroc._roc.curve import ROCCurve, curve_from_tally
 from skroc._roc.operating_point import OperatingPoint
 from skroc._rules.abstention import warn_of_floors
 from skroc._rules.calibration import Calibrator
 from skroc._rules.choose import (
-    choose_risks,
+    choose_calibrator,
     choose_rule,
     refuse_other_base_rate,
-    refuse_unkept_limits,
+    refuse_unreliable_limits,
 )
 from skroc._rules.definition import (
     DecisionRule,
     LeastCost,
     RuleDefinition,
     ScoreCuts,
-    for_doubles,
+    name_of_probabilities,
+    widen_float32_threshold,
 )
 from skroc._rules.evidence import Dependence, Evidence
-from skroc._rules.policy import Policy, balanced
+from skroc._rules.policy import Policy, with_balanced_costs
 from skroc._validation.arrays import (
     Array,
     apply_sign,
@@ -48,12 +50,14 @@ from skroc._validation.arrays import (
 from skroc._validation.labels import Labels, encode_outcomes
 from skroc._validation.messages import counted, warn
 from skroc._validation.options import refuse_together
+from skroc._validation.types import Features, Label
 
 # Knots of the risk curve that a small pickle keeps, where no decision rests on it.
-_FEWEST_KNOTS = 24
+_THINNED_KNOTS = 24
 # With fewer rows under a cap, its share on new rows is off by a third or more.
-_FEWEST_PLACES = 10
-_HASHED_ROWS, _HASHED_VALUES = 32, 1000
+_MIN_ROWS_UNDER_CAP = 10
+_HASHED_ROWS = 32
+_HASHED_VALUES = 1000
 
 
 @stored_as("fitted rule")
@@ -66,7 +70,7 @@ class FittedRule(NamedTuple):
     risks: Calibrator | None  # None if a stored model lacks them
     response_method: str
     is_float32: bool
-    columns: list[Any] | None = None  # the names in X
+    columns: list[Label] | None = None  # the names in X
     kernel: Array | None = None  # the model's own columns of a precomputed kernel
     fingerprint: str | None = None  # of the rows that it was fitted on
     n_rows: int | None = None  # None if a stored model lacks it
@@ -104,18 +108,17 @@ class FittedRule(NamedTuple):
             return self.kind.thresholds[0]
         return -math.inf if self.kind.actions == [self.policy.positive] else math.inf
 
-    def scores(self, model: BaseEstimator, X: Any) -> Array:
+    def scores(self, model: BaseEstimator, X: Features) -> Array:
         """Return the positive class's scores, or a column per class."""
-        classes, positive, *_ = self.policy
         return read_scores(
             model,
             kernel_columns(X, self.kernel, self.n_rows),
             self.response_method,
-            classes,
-            positive,
+            self.policy.classes,
+            self.policy.positive,
         )
 
-    def costs(self, X: Any, arrays: dict[str, Any]) -> CostTable:
+    def costs(self, X: Features, arrays: Mapping[str, object]) -> CostTable:
         """Read the costs of the rows of X, with `arrays` in place of the policy's."""
         policy = self.policy
         if arrays and policy.abstains:
@@ -124,11 +127,14 @@ class FittedRule(NamedTuple):
                 "decisions, use decision_report with abstain_label and cost_matrix."
             )
         flag = policy.positive if policy.is_flagging else None
-        if not (table := policy.table.replaced(arrays, flag)).varying:
+        table = policy.table.replaced(arrays, flag)
+        if not table.varying:
             return table
         return table.read(X, count_rows(X))
 
-    def costs_to_decide_by(self, X: Any, arrays: dict[str, Any]) -> CostTable:
+    def costs_to_decide_by(
+        self, X: Features, arrays: Mapping[str, object]
+    ) -> CostTable:
         """Read the costs, refusing arrays that a rule for fixed costs would ignore."""
         if arrays and not self.policy.table.varying:
             raise ValueError(
@@ -181,21 +187,22 @@ class FittedRule(NamedTuple):
     def predictions_for(
         self,
         scores: Array,
-        X: Any,
-        y: Any,
-        weights: Any,
-        arrays: dict[str, Any],
+        X: Features,
+        y: ArrayLike | None,
+        weights: ArrayLike | None,
+        arrays: Mapping[str, object],
         missing: str = "refuse",
     ) -> Predictions:
         """Check the rest of the user's rows, and decide. See `encode_outcomes`."""
-        policy, costs = self.policy, self.costs(X, arrays)
+        policy = self.policy
+        costs = self.costs(X, arrays)
         positive = policy.positive
         if arrays and positive is not None and not costs.four(positive).is_symmetric:
             policy.require_positive(min(arrays))
+
         codes = encode_outcomes(y, policy.classes, len(scores), missing)
-        return self.predictions(
-            scores, codes, check_weights(weights, len(codes)), costs
-        )
+        checked_weights = check_weights(weights, len(codes))
+        return self.predictions(scores, codes, checked_weights, costs)
 
     def _possible_actions(self) -> list[int] | None:
         """Return the only actions that the rule can take, where that is plain."""
@@ -203,26 +210,45 @@ class FittedRule(NamedTuple):
             return sorted(self.kind.actions)
         if not (self.policy.abstains and self.kind.prices):
             return None
-        *classes, undecided = range(len(self.kind.prices))
-        doubt = self.kind.prices[-1]
-        return [undecided] if doubt < 0 else classes if doubt >= 1 else None
+
+        *classes, abstain = range(len(self.kind.prices))
+        max_error = self.kind.prices[abstain]
+        if max_error < 0:
+            return [abstain]
+        if max_error >= 1:
+            return classes
+        return None
 
     def definition(self, model: BaseEstimator) -> RuleDefinition:
         """Return the rule in the user's labels and units."""
-        classes, positive, _, table, *_ = self.policy
-        (name, sign), kind = score_units(model), self.kind
-        if name is None and self.response_method == "predict_proba":
-            name = "predict_proba" if positive is None else f"P({classes[positive]})"
-        elif name is None:
-            is_negated = positive == 0 and not follows_positive(model, classes)
-            name = f"-{self.response_method}" if is_negated else self.response_method
-        if isinstance(kind, ScoreCuts):
+        rule = self.kind
+        table = self.policy.table
+        if isinstance(rule, ScoreCuts):
             table = CostTable(table.actions, np.zeros_like(table.fixed), {})
             if self.is_float32:
-                kind = kind._replace(thresholds=list(map(for_doubles, kind.thresholds)))
+                thresholds = list(map(widen_float32_threshold, rule.thresholds))
+                rule = rule._replace(thresholds=thresholds)
+
+        column_name, sign = score_units(model)
         return RuleDefinition(
-            classes, positive, table, kind, name, sign, self.notes, self.policy.abstains
+            classes=self.policy.classes,
+            positive=self.policy.positive,
+            table=table,
+            kind=rule,
+            score=self._response_name(model) if column_name is None else column_name,
+            sign=sign,
+            notes=self.notes,
+            abstains=self.policy.abstains,
         )
+
+    def _response_name(self, model: BaseEstimator) -> str:
+        """Name the scores of a model that is no column, such as "P(1)"."""
+        policy = self.policy
+        if self.response_method == "predict_proba":
+            return name_of_probabilities(policy.classes, policy.positive)
+        if policy.positive == 0 and not follows_positive(model, policy.classes):
+            return f"-{self.response_method}"
+        return self.response_method
 
 
 @stored_as("fit setup")
@@ -259,7 +285,7 @@ class FittedModel:
 
 @dataclass(frozen=True, kw_only=True)
 class FittedClassifier(FittedModel):
-    """The same of a classifier, which also has a model and a rule."""
+    """What they may read of a classifier, which also has a model and a rule."""
 
     estimator: BaseEstimator
     rule: FittedRule
@@ -291,86 +317,110 @@ def fitted_model_of(candidate: object) -> FittedModel | None:
 def fit_rule(
     policy: Policy,
     evidence: Evidence,
-    held: HeldOut | None,
+    held_out: HeldOut | None,
     store_curve: bool,
-    **known: Any,
-) -> dict[str, Any]:
-    """Return the classifier's fitted attributes that follow from a policy."""
-    policy = balanced(policy, held) if policy.is_balanced else policy
-    risks = choose_risks(policy, evidence)
+    *,
+    columns: list[Label] | None,
+    kernel: Array | None,
+    fingerprint: str | None,
+    n_rows: int | None,
+) -> dict[str, object]:
+    """Return the classifier's fitted attributes that follow from a policy.
+
+    The keyword arguments describe the rows of `fit`, and go into the `FittedRule`.
+    """
+    if policy.is_balanced:
+        policy = with_balanced_costs(policy, held_out)
+    calibrator = choose_calibrator(policy, evidence)
     refuse_other_base_rate(policy, evidence)
-    if policy.constraints.confidence_level is not None and held is not None:
-        evidence = evidence._replace(dependence=Dependence.of(held))
-    refuse_unkept_limits(policy, evidence)
-    kind, notes = _choose(policy, evidence, held)
-    if policy.abstains and held is not None and notes:
-        warn_of_floors(policy, evidence, held)
+    if policy.constraints.confidence_level is not None and held_out is not None:
+        evidence = evidence._replace(dependence=Dependence.of(held_out))
+    refuse_unreliable_limits(policy, evidence)
+
+    rule, notes = _choose_or_explain(policy, evidence, held_out)
+    if policy.abstains and held_out is not None and notes:
+        warn_of_floors(policy, evidence, held_out)
+
     if policy.has_threshold and not store_curve:
-        risks = risks.thinned(_FEWEST_KNOTS)
+        calibrator = calibrator.thinned(_THINNED_KNOTS)
     is_float32 = evidence.extremes is not None and evidence.extremes.dtype == np.float32
-    curve = None
-    if evidence.tally is not None:
-        is_weighted = held is not None and held.weights is not None
-        curve = curve_from_tally(
-            evidence.tally,
-            policy.classes,
-            policy.pos_label,
-            sign=evidence.sign,
-            counts_rows=not is_weighted,
-        )
-    kept = {
-        "curve_": curve,
-        "_evidence_": evidence,
-        "_held_out_": held and held.keeping_costs(policy.table),
-    }
-    return (kept if store_curve else dict.fromkeys(kept)) | {
+    fitted = FittedRule(
+        policy=policy,
+        kind=rule,
+        notes=notes,
+        risks=calibrator,
+        response_method=evidence.response_method,
+        is_float32=is_float32,
+        columns=columns,
+        kernel=kernel,
+        fingerprint=fingerprint,
+        n_rows=n_rows,
+    )
+
+    if held_out is not None:
+        held_out = held_out.keeping_costs(policy.table)
+    curve = _held_out_curve(policy, evidence, held_out)
+    return {
+        "curve_": curve if store_curve else None,
+        "_evidence_": evidence if store_curve else None,
+        "_held_out_": held_out if store_curve else None,
         "response_method_": evidence.response_method,
-        "_fitted_": FittedRule(
-            policy,
-            kind,
-            notes,
-            risks,
-            evidence.response_method,
-            is_float32,
-            **known,
-        ),
+        "_fitted_": fitted,
     }
 
 
-def _choose(
-    policy: Policy, evidence: Evidence, held: HeldOut | None
+def _choose_or_explain(
+    policy: Policy, evidence: Evidence, held_out: HeldOut | None
 ) -> tuple[DecisionRule, list[str]]:
     """Choose the rule. If a guarantee fails on few rows, say why they are so few."""
     try:
-        return choose_rule(policy, evidence, held)
+        return choose_rule(policy, evidence, held_out)
     except ValueError as error:
-        limits = policy.constraints
-        known = evidence if policy.has_threshold else evidence.at_worst()
-        if (effect := known.rows_per_trial(limits.limits, limits.risk)) == 1:
+        if not policy.has_threshold:
+            evidence = evidence.with_worst_dependence()
+        constraints = policy.constraints
+        inflation = evidence.variance_inflation(constraints.limits, constraints.risk)
+        if inflation == 1:
             raise
         raise ValueError(
             f"{error} The rows of a group, or of a stretch of time, may be alike, "
-            f"so every {effect:.3g} of them count as one here."
+            f"so every {inflation:.3g} of them count as one here."
         ) from None
+
+
+def _held_out_curve(
+    policy: Policy, evidence: Evidence, held_out: HeldOut | None
+) -> ROCCurve | None:
+    if evidence.tally is None:
+        return None
+    is_weighted = held_out is not None and held_out.weights is not None
+    return curve_from_tally(
+        evidence.tally,
+        policy.classes,
+        policy.pos_label,
+        sign=evidence.sign,
+        counts_rows=not is_weighted,
+    )
 
 
 def held_out_point(fitted: FittedRule, evidence: Evidence) -> OperatingPoint | None:
     """Describe a single threshold under fixed costs, on the held-out rows."""
-    policy, threshold, tally = fitted.policy, fitted.threshold, evidence.tally
-    if threshold is None or tally is None or policy.table.varying:
+    policy = fitted.policy
+    if fitted.threshold is None or evidence.tally is None or policy.table.varying:
         return None
-    index = int(np.count_nonzero(tally.scores >= threshold))
-    own = apply_sign(threshold, evidence.sign)
-    return tally.cuts(policy.prevalence).point(index, own, policy.costs, evidence.sign)
+    cuts = evidence.tally.cuts(policy.prevalence)
+    cut = int(np.count_nonzero(evidence.tally.scores >= fitted.threshold))
+    in_user_units = apply_sign(fitted.threshold, evidence.sign)
+    return cuts.point(cut, in_user_units, policy.costs, evidence.sign)
 
 
 def recent_rows(
     fitted: FittedRule,
     policy: Policy,
     model: BaseEstimator,
-    X: Any,
+    X: Features,
     sample_weight: ArrayLike | None,
-    arrays: dict[str, Any],
+    arrays: Mapping[str, object],
 ) -> HeldOut:
     """Score the rows on which caps will be priced. Their labels are stand-ins."""
     limits = policy.constraints.limits
@@ -379,31 +429,41 @@ def recent_rows(
             "retune(X=...) prices the caps again, but there is none. Set "
             "max_positive_rate or max_action_rate. Other limits need a new fit."
         )
-    refuse_empty("X", n_rows := count_rows(X))
+    n_rows = count_rows(X)
+    refuse_empty("X", n_rows)
     weights = check_weights(sample_weight, n_rows, "X")
     if weights is not None and policy.constraints.confidence_level is not None:
         raise refuse_together(
             "sample_weight", "confidence_level", "the guarantee counts these rows"
         )
-    caps = [cap for _, cap in policy.caps] or [limits["max_positive_rate"]]
-    if (cap := min(filter(None, caps), default=1)) * n_rows < _FEWEST_PLACES:
-        warn(
-            f"X has {counted(n_rows)}, of which a cap of {cap:g} lets in "
-            f"{int(cap * n_rows)}, so its price is mostly chance. Pass at least "
-            f"{math.ceil(_FEWEST_PLACES / cap):,} rows."
-        )
+    _warn_of_few_rows_under_cap(policy, n_rows)
+
     codes = np.zeros(n_rows, dtype=np.intp)
-    target = Labels(classes=policy.classes, codes=codes, weights=weights)
+    labels = Labels(classes=policy.classes, codes=codes, weights=weights)
     scored = np.arange(n_rows), fitted.scores(model, X)
     costs = fitted._replace(policy=policy).costs(X, arrays)
-    return HeldOut.collect(target, policy.positive, [scored]).with_costs(
-        policy.table, costs
-    )
+    rows = HeldOut.collect(labels, policy.positive, [scored])
+    return rows.with_costs(policy.table, costs)
 
 
-def fingerprint_of(X: Any, codes: Array) -> str:
-    """Hash the labels and a few rows, which is enough to know them again."""
+def _warn_of_few_rows_under_cap(policy: Policy, n_rows: int) -> None:
+    caps = [cap for _, cap in policy.caps]
+    if not caps:
+        caps = [policy.constraints.limits["max_positive_rate"]]
+    tightest = min((cap for cap in caps if cap > 0), default=1)
+    if tightest * n_rows < _MIN_ROWS_UNDER_CAP:
+        warn(
+            f"X has {counted(n_rows)}, of which a cap of {tightest:g} lets in "
+            f"{int(tightest * n_rows)}, so its price is mostly chance. Pass at least "
+            f"{math.ceil(_MIN_ROWS_UNDER_CAP / tightest):,} rows."
+        )
+
+
+def fingerprint_of(X: Features, codes: Array) -> str:
+    """Hash the labels and a few rows, which is enough to recognise them."""
+    (X,) = indexable(X)
     rows = np.unique(np.linspace(0, len(codes) - 1, _HASHED_ROWS).astype(np.intp))
-    values = np.asarray(take_rows(None, indexable(X)[0], rows), dtype="O").ravel()
-    text = str(values[:: len(values) // _HASHED_VALUES + 1].tolist())
+    values = np.asarray(take_rows(None, X, rows), dtype=object).ravel()
+    stride = len(values) // _HASHED_VALUES + 1
+    text = str(values[::stride].tolist())
     return sha256(codes.astype(np.int32).tobytes() + text.encode()).hexdigest()

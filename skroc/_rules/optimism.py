@@ -1,4 +1,8 @@
-"""A rule's optimism, from choosing it again without each fold."""
+"""A rule's optimism (Efron, 1983), from choosing it again without each fold.
+
+See "Without a test set" in docs/methods.md. A *repeat* is a run of folds that test no
+row twice. A *block* is the part of a repeat that is left out: as a rule, one fold.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -14,141 +18,176 @@ from skroc._validation.arrays import Array
 from skroc._validation.labels import rows_by_group
 
 # More folds than this are merged, since each costs a rule, and adds next to nothing.
-_MOST_BLOCKS = 10
-# One split of few rows gives a noisy optimism, so they are dealt again, up to this many
-# in all. The exact optimum is the noisiest rule, and the quickest to choose.
+_MAX_BLOCKS = 10
+# The blocks of a repeat that has a single fold, where there are several repeats.
+_BLOCKS_PER_REPEATED_SPLIT = 5
+# One partition of few rows gives a noisy optimism, so they are dealt into blocks again,
+# up to this many rows in all.
 _ROWS_DEALT = 10_000
-_MOST_DEALS, _MOST_EMPIRICAL_DEALS = 6, 20
+_MAX_PARTITIONS = 6
+# The exact optimum is the noisiest rule, and the quickest to choose.
+_MAX_EMPIRICAL_PARTITIONS = 20
+
+_UNTESTED = -1
 
 
-def blocks_of(held: HeldOut) -> tuple[Array, Array]:
-    """Return each row's repeat, and its block within that.
+def blocks_of(held_out: HeldOut) -> tuple[Array, Array]:
+    """Return each row's repeat, and its block within that."""
+    n_rows = len(held_out.rows)
+    starts = _repeat_starts(held_out)
+    repeats = np.zeros(n_rows, dtype=np.intp)
+    blocks = np.zeros(n_rows, dtype=np.intp)
+    for repeat, (start, stop) in enumerate(pairwise([*starts, n_rows])):
+        rows = slice(start, stop)
+        repeats[rows] = repeat
+        folds = np.cumsum(first_of_run(held_out.fold[rows])) - 1
+        n_folds = folds[-1] + 1
+        if n_folds == 1:
+            # One fixed model scored these rows, so they can be split at will.
+            n_blocks = _MAX_BLOCKS if len(starts) == 1 else _BLOCKS_PER_REPEATED_SPLIT
+            blocks[rows] = _stratified_blocks(held_out.take(rows), n_blocks, seed=0)
+        elif held_out.is_ordered:
+            blocks[rows] = folds * min(n_folds, _MAX_BLOCKS) // n_folds
+        else:
+            blocks[rows] = folds % _MAX_BLOCKS
+    return repeats, blocks
 
-    A repeat is a run of folds that test no row twice. One of a single fold was scored
-    by one fixed model, so its rows can be dealt into blocks at will.
-    """
-    starts, is_seen = [0], np.zeros(held.rows.max() + 1, dtype=bool)
-    for start, fold in zip(
-        np.flatnonzero(first_of_run(held.fold)), held.folds(), strict=True
-    ):
+
+def _repeat_starts(held_out: HeldOut) -> list[int]:
+    """Return where each repeat begins: at a fold that tests some row again."""
+    fold_starts = np.flatnonzero(first_of_run(held_out.fold))
+    is_seen = np.zeros(held_out.rows.max() + 1, dtype=bool)
+    starts = [0]
+    for start, fold in zip(fold_starts, held_out.folds(), strict=True):
         if is_seen[fold.rows].any():
             starts.append(int(start))
             is_seen[:] = False
         is_seen[fold.rows] = True
-    repeats, blocks = np.zeros((2, len(held.rows)), dtype=np.intp)
-    for repeat, ends in enumerate(pairwise([*starts, len(held.rows)])):
-        own = held.take(rows := slice(*ends))
-        folds = np.cumsum(first_of_run(own.fold)) - 1
-        repeats[rows], n_folds = repeat, folds[-1] + 1
-        if n_folds == 1:
-            blocks[rows] = _dealt(own) % (_MOST_BLOCKS if len(starts) == 1 else 5)
-        elif held.is_ordered:
-            blocks[rows] = folds * min(n_folds, _MOST_BLOCKS) // n_folds
-        else:
-            blocks[rows] = folds % _MOST_BLOCKS
-    return repeats, blocks
+    return starts
 
 
-def _dealt(held: HeldOut, seed: int = 0) -> Array:
-    """Number the units at random but class by class, as for stratified folds."""
-    _, first, units = np.unique(
-        held.rows if held.groups is None else held.groups,
-        return_index=True,
-        return_inverse=True,
-    )
-    order = np.lexsort(
-        (np.random.default_rng(seed).random(len(first)), held.codes[first])
-    )
-    return np.argsort(order)[units]
+def _stratified_blocks(held_out: HeldOut, n_blocks: int, seed: int) -> Array:
+    """Deal the rows, or whole groups, into blocks: at random, but class by class."""
+    ids = held_out.rows if held_out.groups is None else held_out.groups
+    _, first, unit_of_row = np.unique(ids, return_index=True, return_inverse=True)
+    tie_breaks = np.random.default_rng(seed).random(len(first))
+    order = np.lexsort((tie_breaks, held_out.codes[first]))
+    return np.argsort(order)[unit_of_row] % n_blocks
 
 
-def _deals(policy: Policy, held: HeldOut) -> Iterator[tuple[Array, Array]]:
-    """Yield the rows' own repeats and blocks, and then other deals of them."""
-    repeats, blocks = blocks_of(held)
+def _partitions(policy: Policy, held_out: HeldOut) -> Iterator[tuple[Array, Array]]:
+    """Yield the rows' repeats and blocks: those of the folds, and then random ones."""
+    repeats, blocks = blocks_of(held_out)
     yield repeats, blocks
+
     has_cut = policy.has_threshold or policy.caps or policy.constraints.limits
-    if _looks_back(held) or not has_cut or policy.positive is None:
+    if _uses_earlier_folds_only(held_out) or not has_cut or policy.positive is None:
         return
     n_blocks = blocks.max() + 1
-    if held.groups is not None and len(np.unique(held.groups)) <= n_blocks:
-        return
-    most = _MOST_EMPIRICAL_DEALS if policy.method == "empirical" else _MOST_DEALS
-    n_deals = min(_ROWS_DEALT // len(held.rows), most // (repeats.max() + 1))
-    for seed in range(1, n_deals):
-        yield repeats, _dealt(held, seed) % n_blocks
+    if held_out.groups is not None and len(np.unique(held_out.groups)) <= n_blocks:
+        return  # each group is a block already
+
+    is_empirical = policy.method == "empirical"
+    max_partitions = _MAX_EMPIRICAL_PARTITIONS if is_empirical else _MAX_PARTITIONS
+    n_repeats = repeats.max() + 1
+    n_partitions = min(_ROWS_DEALT // len(held_out.rows), max_partitions // n_repeats)
+    for seed in range(1, n_partitions):
+        yield repeats, _stratified_blocks(held_out, n_blocks, seed)
 
 
-def _looks_back(held: HeldOut) -> bool:
-    """Tell whether a fold's rule may rest on earlier folds only."""
-    return held.is_ordered and held.fold[-1] > 0
+def _uses_earlier_folds_only(held_out: HeldOut) -> bool:
+    return held_out.is_ordered and held_out.fold[-1] > 0
 
 
 def optimism_of(
-    policy: Policy, evidence: Evidence, held: HeldOut, final: Array
+    policy: Policy, evidence: Evidence, held_out: HeldOut, final_actions: Array
 ) -> tuple[Array, Array, Array]:
     """Return rows, actions and signed shares that take a rule's optimism off a table.
 
-    Each row is set against itself: its action by the rule that was chosen without it,
-    less its actions by the rules that it helped to choose. `final` holds the actions
-    of the rule that all the rows chose.
+    Each row is compared with itself: its action by the rule that was chosen without it
+    is added, and the mean of its actions by the rules that it helped to choose is
+    subtracted. `final_actions` are those of the rule that all the rows chose.
     """
-    found, failure = [], ValueError()
-    for repeats, blocks in _deals(policy, held):
+    corrections = []
+    failure = ValueError()
+    for repeats, blocks in _partitions(policy, held_out):
         try:
-            found.append(_of_one_deal(policy, evidence, held, final, repeats, blocks))
+            decisions = _cross_validate(policy, evidence, held_out, repeats, blocks)
         except ValueError as error:
             failure = error
-    if not found:
+        else:
+            corrections.append(_correction(final_actions, *decisions))
+    if not corrections:
         raise failure
-    rows, actions, shares = map(np.concatenate, zip(*found, strict=True))
-    return rows, actions, shares / len(found)
+
+    rows, actions, shares = map(np.concatenate, zip(*corrections, strict=True))
+    return rows, actions, shares / len(corrections)
 
 
-def _of_one_deal(
-    policy: Policy,
-    evidence: Evidence,
-    held: HeldOut,
-    final: Array,
-    repeats: Array,
-    blocks: Array,
+def _cross_validate(
+    policy: Policy, evidence: Evidence, held_out: HeldOut, repeats: Array, blocks: Array
 ) -> tuple[Array, Array, Array]:
-    table = held.priced(policy.table, "A report")
-    tested = np.full(len(final), -1)
-    helped: list[tuple[Array, Array]] = []
+    """Choose the rule without each block, and apply it to the block's whole repeat.
+
+    Return each row's action as a test row. Then return the training rows of all those
+    rules, end to end, and the actions that they got.
+    """
+    table = held_out.priced(policy.table, "A report")
+    test_actions = np.full(len(held_out.rows), _UNTESTED)
+    train_rows = []
+    train_actions = []
     failure = "There is one independent unit."
+
     for rows in rows_by_group(repeats):
-        own = held.take(rows)
+        repeat = held_out.take(rows)
         for block in np.unique(blocks[rows]):
-            others = (
-                blocks[rows] < block if _looks_back(held) else blocks[rows] != block
-            )
-            if not others.any():
+            is_test = blocks[rows] == block
+            is_train = ~is_test
+            if _uses_earlier_folds_only(held_out):
+                is_train = blocks[rows] < block
+            if not is_train.any():
                 continue
+
+            train = repeat.take(is_train)
             try:
-                known = own.take(others)
-                rule, _ = choose_rule(policy, evidence.of(known), known)
+                rule, _ = choose_rule(policy, evidence.of(train), train)
             except ValueError as error:
                 failure = str(error)
                 continue
-            actions, is_own = (
-                rule.decide(own.scores, table.take(rows)),
-                blocks[rows] == block,
-            )
-            tested[rows[is_own]] = actions[is_own]
-            helped.append((rows[others], actions[others]))
-    if not helped:
+
+            actions = rule.decide(repeat.scores, table.take(rows))
+            test_actions[rows[is_test]] = actions[is_test]
+            train_rows.append(rows[is_train])
+            train_actions.append(actions[is_train])
+
+    if not train_rows:
         raise ValueError(
             "A report chooses the rule again without each fold, which leaves too few "
             f"rows. Use more folds, or report on a test set. {failure}"
         )
-    rows, actions = map(np.concatenate, zip(*helped, strict=True))
+    return test_actions, np.concatenate(train_rows), np.concatenate(train_actions)
+
+
+def _correction(
+    final_actions: Array, test_actions: Array, train_rows: Array, train_actions: Array
+) -> tuple[Array, Array, Array]:
+    """Move a share of each row from each of its training actions to its test action."""
     # The last of ordered folds helped to choose no rule but the final one.
-    (last,) = np.nonzero(np.bincount(rows, minlength=len(final)) == 0)
-    rows, actions = np.r_[rows, last], np.r_[actions, final[last]]
+    n_uses = np.bincount(train_rows, minlength=len(final_actions))
+    unused = np.flatnonzero(n_uses == 0)
+    rows = np.r_[train_rows, unused]
+    sources = np.r_[train_actions, final_actions[unused]]
+    targets = test_actions[rows]
+
     # The rows that were tested stand for any that were not, such as the first fold's.
-    shares = 1 / np.bincount(rows)[rows] / np.mean(tested >= 0)
-    moves = (tested[rows] >= 0) & (tested[rows] != actions)
-    # An action that the final rule never takes has no figures to correct.
-    moves &= np.isin(tested[rows], final) & np.isin(actions, final)
-    rows, actions, shares = rows[moves], actions[moves], shares[moves]
-    return np.r_[rows, rows], np.r_[tested[rows], actions], np.r_[shares, -shares]
+    tested_share = np.mean(test_actions != _UNTESTED)
+    shares = 1 / np.bincount(rows)[rows] / tested_share
+
+    moves = (targets != _UNTESTED) & (targets != sources)
+    # An action that the final rule never takes has no estimates to correct.
+    moves &= np.isin(targets, final_actions) & np.isin(sources, final_actions)
+    return (
+        np.r_[rows[moves], rows[moves]],
+        np.r_[targets[moves], sources[moves]],
+        np.r_[shares[moves], -shares[moves]],
+    )

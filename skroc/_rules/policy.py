@@ -31,13 +31,16 @@ from skroc._validation.options import (
     check_share,
     refuse_together,
 )
+from skroc._validation.types import Label
 
-RULING_OUT, RULING_IN = ("min_npv", "min_tpr"), ("min_precision", "max_fpr")
-FLOOR_NAMES = (*RULING_IN, *RULING_OUT, "min_accuracy")
+RULING_OUT = ("min_npv", "min_tpr")
+RULING_IN = ("min_precision", "max_fpr")
+_FLOOR_NAMES = (*RULING_IN, *RULING_OUT, "min_accuracy")
+_METHODS = ("auto", "empirical", "smoothed", "calibrated", "bayes")
 
 # What a threshold of the user's own takes the place of.
 LIMIT_PARAMETERS = (*CONSTRAINT_NAMES, "max_action_rate", "confidence_level")
-# The parameters that can change without any training.
+# The parameters of each classifier that can change without any training.
 POLICY_PARAMETERS = (
     "threshold",
     "objective",
@@ -47,19 +50,21 @@ POLICY_PARAMETERS = (
     *LIMIT_PARAMETERS,
     "method",
 )
-_METHODS = ("auto", "empirical", "smoothed", "calibrated", "bayes")
-
-# The parameters that can change without any training.
-SELECTIVE_PARAMETERS = (*FLOOR_NAMES, "confidence_level", "abstain_label", "prevalence")
+SELECTIVE_PARAMETERS = (
+    *_FLOOR_NAMES,
+    "confidence_level",
+    "abstain_label",
+    "prevalence",
+)
 
 
 @stored_as("policy")
 class Policy(NamedTuple):
     """Costs or another objective, limits, and the method that will serve them."""
 
-    classes: list[Any]
+    classes: list[Label]
     positive: int | None  # the positive class's position; None for several classes
-    pos_label: Any  # None where `positive` is only the greater label
+    pos_label: Label | None  # None where `positive` is only the greater label
     table: CostTable
     method: str
     prevalence: float | None
@@ -100,8 +105,9 @@ class Policy(NamedTuple):
     @property
     def has_threshold(self) -> bool:
         """Whether one cut serves all rows."""
-        is_per_row = self.threshold is None and (self.table.varying or self.caps)
-        return self.is_flagging and not is_per_row
+        if not self.is_flagging:
+            return False
+        return self.threshold is not None or not (self.table.varying or self.caps)
 
     @property
     def costs(self) -> Costs:
@@ -111,121 +117,201 @@ class Policy(NamedTuple):
 
 
 def check_policy(
-    params: Mapping[str, Any], classes: list[Any], array_costs: Collection[str]
+    params: Mapping[str, Any], classes: list[Label], array_costs: Collection[str]
 ) -> Policy:
-    """Check the classifier's parameters against each other and against the classes."""
+    """Check a cost-sensitive classifier's parameters against each other and y."""
     check_choice("method", params["method"], _METHODS)
-    positive, label = find_positive(classes, params["pos_label"])
-    costs = [*costs_among(params), *array_costs]
-    costs += [] if params["cost_matrix"] is None else ["cost_matrix"]
+    positive, pos_label = _find_positive(classes, params["pos_label"])
+    cost_names = [*costs_among(params), *array_costs]
+    if params["cost_matrix"] is not None:
+        cost_names.append("cost_matrix")
+
     is_balanced = positive is None and params["objective"] == "balanced_accuracy"
     if is_balanced:
-        # It is a cost matrix, whose rows `balanced` scales once the rows are counted.
-        check_objective(params["objective"], costs, ())
-        params = {
-            **params,
-            "objective": "cost",
-            "cost_matrix": 1 - np.eye(len(classes)),
-        }
+        # It is a cost matrix, which `with_balanced_costs` scales once rows are counted.
+        check_objective(params["objective"], cost_names, ())
+        zero_one_loss = 1 - np.eye(len(classes))
+        params = {**params, "objective": "cost", "cost_matrix": zero_one_loss}
     table = _check_table(params, classes, positive, array_costs)
-    flag = positive if table.actions == classes else None
-    obstacle = None  # what rules out a single threshold
-    if positive is None:
-        source = "balanced accuracy" if is_balanced else "a cost_matrix"
-        obstacle = f"{source} for {len(classes)} classes"
-        for name in ("pos_label", "prevalence"):
-            if params[name] is not None:
-                raise refuse_together(name, obstacle, "no single class is positive")
-    elif flag is None:
-        obstacle = f"the actions {listed(table.actions)}"
-    elif table.varying:
-        obstacle = f"a {next(iter(table.varying.values()))[0]} per row"
 
+    obstacle = _obstacle_to_threshold(table, classes, is_balanced=is_balanced)
+    for name in ("pos_label", "prevalence"):
+        if positive is None and params[name] is not None:
+            raise refuse_together(name, str(obstacle), "no single class is positive")
     threshold = _check_threshold(params, obstacle)
+
+    flag = positive if table.actions == classes else None
     caps = _check_caps(params, table.actions, flag, obstacle)
-    if set(caps) - {flag}:
-        obstacle = obstacle or "max_action_rate"
-    if len(caps) > 1 and params["confidence_level"] is not None:
-        raise refuse_together(
-            "confidence_level", "caps on several actions", "it is for a single cap"
-        )
-    constraints = Constraints.checked(
-        {**params, "max_positive_rate": min(caps.values(), default=None)}
-    )
-    limits = () if obstacle else constraints.limits
-    objective = check_objective(params["objective"], costs, limits)
+    if obstacle is None and set(caps) - {flag}:
+        obstacle = "max_action_rate"
+    constraints = _check_constraints(params, caps)
+
+    threshold_limits = () if obstacle else constraints.limits
+    objective = check_objective(params["objective"], cost_names, threshold_limits)
     # Beside a threshold that is given, the objective serves `score` alone.
     tuned_for = objective if threshold is None else "cost"
     require_limit(tuned_for, constraints.limits)
     method = _resolve_method(params["method"], tuned_for, constraints, obstacle)
     if is_balanced:
         objective = "balanced_accuracy"
-        _resolve_method(params["method"], objective, constraints, None)
-    prevalence = check_prevalence(params["prevalence"])
+        _refuse_tuning_under_bayes(method, ["objective"])
+
     policy = Policy(
-        classes,
-        positive,
-        label,
-        table,
-        method,
-        prevalence,
-        constraints,
-        objective,
-        tuple(caps.items()) if obstacle else (),
+        classes=classes,
+        positive=positive,
+        pos_label=pos_label,
+        table=table,
+        method=method,
+        prevalence=check_prevalence(params["prevalence"]),
+        constraints=constraints,
+        objective=objective,
+        caps=tuple(caps.items()) if obstacle else (),
         threshold=threshold,
     )
-    # A matrix names its classes, so it takes no side.
-    if params["cost_matrix"] is None and (array_costs or not _is_even(params)):
-        policy.require_positive(costs[0])
+    if _costs_need_positive(params, array_costs):
+        policy.require_positive(cost_names[0])
     if policy.is_flagging and params["max_action_rate"]:
         policy.require_positive("max_action_rate")
-    check_sides(policy)
+    _require_positive_for_options(policy)
     return policy
 
 
-def find_positive(classes: list[Any], pos_label: Any) -> tuple[int | None, Any]:
-    """Return a policy's `positive` and `pos_label`."""
-    if len(classes) != 2:
-        return None, None
-    label = known_positive(classes, pos_label)
-    return (1 if label is None else classes.index(label)), label
+def check_floors(params: Mapping[str, object], classes: list[Label]) -> Policy:
+    """Check a selective classifier's parameters against each other and y."""
+    floors = Constraints.checked(params, _FLOOR_NAMES, "(0, 1)")
+    zone_floors = [name for name in floors.limits if name != "min_accuracy"]
+    if zone_floors and "min_accuracy" in floors.limits:
+        raise refuse_together(
+            "min_accuracy",
+            zone_floors[0],
+            "one bounds all decided rows, the other a zone",
+        )
+
+    positive, pos_label = _find_positive(classes, params["pos_label"])
+    for name in (*zone_floors, "pos_label", "prevalence"):
+        if positive is None and params[name] is not None:
+            raise ValueError(
+                f"{name} is for two classes, but y has {len(classes)}: "
+                f"{listed(classes)}. With more, the only floor is min_accuracy."
+            )
+
+    abstain_label = check_abstain_label(params["abstain_label"], classes)
+    policy = Policy(
+        classes=classes,
+        positive=positive,
+        pos_label=pos_label,
+        table=abstaining_table(classes, abstain_label),
+        method="calibrated",
+        prevalence=check_prevalence(params["prevalence"]),
+        constraints=floors,
+        abstains=True,
+    )
+    _require_positive_for_options(policy)
+    return policy
 
 
-def _is_even(params: Mapping[str, Any]) -> bool:
-    return Costs(**costs_among(params)).is_symmetric
+def with_balanced_costs(policy: Policy, held_out: HeldOut | None) -> Policy:
+    """Set the costs whose minimum is the maximum of the balanced accuracy.
 
-
-def balanced(policy: Policy, held: HeldOut | None) -> Policy:
-    """Price each error by its class's rarity, which maximises balanced accuracy."""
-    if held is None:
+    An error in class k costs mean(n) / n[k], where n holds the classes' sizes.
+    """
+    if held_out is None:
         raise ValueError(
             "objective='balanced_accuracy' needs the held-out rows, which this model "
             "did not keep. Use set_params and fit."
         )
     n_classes = len(policy.classes)
-    sizes = np.bincount(held.codes, rescale_weights(held.weights), n_classes)
-    costs = sizes.mean() / np.where(sizes > 0, sizes, np.inf)
-    fixed = costs[:, None] * (1 - np.eye(n_classes))
+    sizes = np.bincount(held_out.codes, rescale_weights(held_out.weights), n_classes)
+    error_costs = sizes.mean() / np.where(sizes > 0, sizes, np.inf)
+    fixed = error_costs[:, None] * (1 - np.eye(n_classes))
     return policy._replace(table=policy.table._replace(fixed=fixed))
 
 
-def check_sides(policy: Policy) -> None:
-    """Refuse options other than the costs that need a positive class, if it is open."""
-    sided = {
-        name: policy.has_sides and name != "min_accuracy"
-        for name in policy.constraints.limits
-    }
-    sided["prevalence"] = policy.prevalence is not None
-    sided["threshold"] = policy.threshold is not None
-    sided["objective"] = policy.objective != "cost"
-    for name, is_sided in sided.items():
-        if is_sided:
+def _find_positive(
+    classes: list[Label], pos_label: Label | None
+) -> tuple[int | None, Label | None]:
+    """Return a policy's `positive` and `pos_label`."""
+    if len(classes) != 2:
+        return None, None
+    label = known_positive(classes, pos_label)
+    if label is None:
+        return 1, None
+    return classes.index(label), label
+
+
+def _costs_need_positive(
+    params: Mapping[str, object], array_costs: Collection[str]
+) -> bool:
+    if params["cost_matrix"] is not None:
+        return False  # a matrix names its classes
+    return bool(array_costs) or not Costs(**costs_among(params)).is_symmetric
+
+
+def _require_positive_for_options(policy: Policy) -> None:
+    """Refuse limits and other options that need a positive class, if none is known."""
+    for name in policy.constraints.limits:
+        if policy.has_sides and name != "min_accuracy":
             policy.require_positive(name)
+    if policy.prevalence is not None:
+        policy.require_positive("prevalence")
+    if policy.threshold is not None:
+        policy.require_positive("threshold")
+    if policy.objective != "cost":
+        policy.require_positive("objective")
+
+
+def _check_table(
+    params: Mapping[str, object],
+    classes: list[Label],
+    positive: int | None,
+    array_costs: Collection[str],
+) -> CostTable:
+    costs = costs_among(params)
+    matrix = params["cost_matrix"]
+    for name in array_costs:
+        if matrix is not None or name in costs:
+            other = "cost_matrix" if matrix is not None else f"{name}={costs[name]!r}"
+            raise refuse_together(
+                f"An array passed to fit as {name}",
+                f"the parameter {other}",
+                "each sets the same cost",
+            )
+    check_cost_sources(costs, matrix, array_costs)
+    if matrix is None:
+        refuse_many_classes(
+            classes, "y", ", or pass cost_matrix or objective='balanced_accuracy'"
+        )
+
+    sources = costs | dict.fromkeys(array_costs)  # None stands for an array to come
+    table = CostTable.checked(sources, matrix, classes, positive)
+    for name, source in table.varying.values():
+        if np.ndim(source):
+            raise ValueError(
+                f"{name} is an array, which cannot follow its rows into folds or new "
+                "data. Give the name of a column of X, or a function of X."
+            )
+    return table
+
+
+def _obstacle_to_threshold(
+    table: CostTable, classes: list[Label], *, is_balanced: bool
+) -> str | None:
+    """Name what rules out a single threshold, if anything, for use in errors."""
+    if len(classes) != 2:
+        source = "balanced accuracy" if is_balanced else "a cost_matrix"
+        return f"{source} for {len(classes)} classes"
+    if table.actions != classes:
+        return f"the actions {listed(table.actions)}"
+    if table.varying:
+        name, _ = next(iter(table.varying.values()))
+        return f"a {name} per row"
+    return None
 
 
 def _check_threshold(params: Mapping[str, Any], obstacle: str | None) -> float | None:
-    """Check a threshold of the user's own. An `obstacle` rules out a single one."""
-    if (threshold := params["threshold"]) is None:
+    """Check a threshold of the user's own."""
+    threshold = params["threshold"]
+    if threshold is None:
         return None
     if not is_fixed(threshold) or math.isnan(threshold):
         raise ValueError(f"threshold must be a number or None; got {threshold!r}.")
@@ -244,61 +330,19 @@ def _check_threshold(params: Mapping[str, Any], obstacle: str | None) -> float |
     return float(threshold)
 
 
-def _check_table(
-    params: Mapping[str, Any],
-    classes: list[Any],
-    positive: int | None,
-    array_costs: Collection[str],
-) -> CostTable:
-    costs, matrix = costs_among(params), params["cost_matrix"]
-    for name in array_costs:
-        if matrix is not None or name in costs:
-            other = "cost_matrix" if matrix is not None else f"{name}={costs[name]!r}"
-            raise refuse_together(
-                f"An array passed to fit as {name}",
-                f"the parameter {other}",
-                "each sets the same cost",
-            )
-    check_cost_sources(costs, matrix, array_costs)
-    if matrix is None:
-        refuse_many_classes(
-            classes, "y", ", or pass cost_matrix or objective='balanced_accuracy'"
-        )
-    table = CostTable.checked(
-        costs | dict.fromkeys(array_costs), matrix, classes, positive
-    )
-    for name, source in table.varying.values():
-        if np.ndim(source):
-            raise ValueError(
-                f"{name} is an array, which cannot follow its rows into folds or new "
-                "data. Give the name of a column of X, or a function of X."
-            )
-    return table
-
-
 def _check_caps(
-    params: Mapping[str, Any],
-    actions: list[Any],
+    params: Mapping[str, object],
+    actions: list[Label],
     flag: int | None,
     obstacle: str | None,
 ) -> dict[int, float]:
-    """Return the greatest share of each capped action, by its position."""
-    given, caps = params["max_action_rate"], {}
-    if given is not None and not isinstance(given, Mapping):
-        raise ValueError(
-            "max_action_rate must map actions to shares, as in "
-            f"{{{actions[-1]!r}: 0.1}}; got {given!r}."
-        )
-    for action, share in (given or {}).items():
-        if action not in actions:
-            raise ValueError(
-                f"max_action_rate names {action!r}, which is not among the actions "
-                f"{listed(actions)}."
-            )
-        caps[actions.index(action)] = check_share(
-            f"max_action_rate[{action!r}]", share, "[0, 1]"
-        )
-    if (share := params["max_positive_rate"]) is not None:
+    """Return the greatest share of each capped action, by its position.
+
+    `flag` is the action that `max_positive_rate` caps, if there is one.
+    """
+    caps = _check_action_rates(params["max_action_rate"], actions)
+    positive_rate = params["max_positive_rate"]
+    if positive_rate is not None:
         if flag is None:
             raise refuse_together(
                 "max_positive_rate",
@@ -309,60 +353,76 @@ def _check_caps(
             raise refuse_together(
                 "max_positive_rate", "max_action_rate", "each caps the same action"
             )
-        caps[flag] = check_share("max_positive_rate", share, "[0, 1]")
-    if len(caps) == len(actions) and sum(caps.values()) < 1:
+        caps[flag] = check_share("max_positive_rate", positive_rate, "[0, 1]")
+
+    total = sum(caps.values())
+    if len(caps) == len(actions) and total < 1:
         raise ValueError(
             "max_action_rate caps every action, at shares that add up to only "
-            f"{sum(caps.values()):g}. "
-            "Each row needs an action: leave one uncapped."
+            f"{total:g}. Each row needs an action: leave one uncapped."
         )
     return caps
+
+
+def _check_action_rates(rates: object, actions: list[Label]) -> dict[int, float]:
+    if rates is None:
+        return {}
+    if not isinstance(rates, Mapping):
+        raise ValueError(
+            "max_action_rate must map actions to shares, as in "
+            f"{{{actions[-1]!r}: 0.1}}; got {rates!r}."
+        )
+
+    caps = {}
+    for action, share in rates.items():
+        if action not in actions:
+            raise ValueError(
+                f"max_action_rate names {action!r}, which is not among the actions "
+                f"{listed(actions)}."
+            )
+        option = f"max_action_rate[{action!r}]"
+        caps[actions.index(action)] = check_share(option, share, "[0, 1]")
+    return caps
+
+
+def _check_constraints(
+    params: Mapping[str, object], caps: Mapping[int, float]
+) -> Constraints:
+    """Check the limits, among which the tightest cap counts as `max_positive_rate`."""
+    if len(caps) > 1 and params["confidence_level"] is not None:
+        raise refuse_together(
+            "confidence_level", "caps on several actions", "it is for a single cap"
+        )
+    tightest_cap = min(caps.values(), default=None)
+    return Constraints.checked({**params, "max_positive_rate": tightest_cap})
 
 
 def _resolve_method(
     method: str, objective: Objective, constraints: Constraints, obstacle: str | None
 ) -> str:
-    """Name the method. An `obstacle` is what rules out a single threshold."""
-    wishes = list(constraints.limits)
+    """Return the method that "auto" stands for, and refuse one that cannot serve."""
+    tuned_options = list(constraints.limits)
     if objective != "cost":
-        wishes.append("objective")
-    if wishes and method == "bayes":
-        raise refuse_together(
-            wishes[0], "method='bayes'", "it has no held-out rows to choose on"
-        )
+        tuned_options.append("objective")
+    _refuse_tuning_under_bayes(method, tuned_options)
     if obstacle is None:
         return "smoothed" if method == "auto" else method
+
+    # A price can keep a cap, but all else needs a threshold.
+    conflicts = [name for name in tuned_options if name != "max_positive_rate"]
     if method in ("empirical", "smoothed"):
-        wishes.append(f"method={method!r}")
-    if wishes := [wish for wish in wishes if wish != "max_positive_rate"]:
-        reason = (
-            "each row gets its own cheapest action, so there is no single threshold"
+        conflicts.append(f"method={method!r}")
+    if conflicts:
+        raise refuse_together(
+            conflicts[0],
+            obstacle,
+            "each row gets its own cheapest action, so there is no single threshold",
         )
-        raise refuse_together(wishes[0], obstacle, reason)
     return "calibrated" if method == "auto" else method
 
 
-def check_floors(params: Mapping[str, Any], classes: list[Any]) -> Policy:
-    """Check the parameters against each other and against the classes."""
-    floors = Constraints.checked(params, FLOOR_NAMES, "(0, 1)")
-    sided = [name for name in floors.limits if name != "min_accuracy"]
-    if sided and "min_accuracy" in floors.limits:
+def _refuse_tuning_under_bayes(method: str, tuned_options: list[str]) -> None:
+    if method == "bayes" and tuned_options:
         raise refuse_together(
-            "min_accuracy", sided[0], "one bounds all decided rows, the other a zone"
+            tuned_options[0], "method='bayes'", "it has no held-out rows to choose on"
         )
-    positive, label = find_positive(classes, params["pos_label"])
-    given = [n for n in (*sided, "pos_label", "prevalence") if params[n] is not None]
-    if given and positive is None:
-        raise ValueError(
-            f"{given[0]} is for two classes, but y has {len(classes)}: "
-            f"{listed(classes)}. With more, the only floor is min_accuracy."
-        )
-    table = abstaining_table(
-        classes, check_abstain_label(params["abstain_label"], classes)
-    )
-    prevalence = check_prevalence(params["prevalence"])
-    policy = Policy(
-        classes, positive, label, table, "calibrated", prevalence, floors, abstains=True
-    )
-    check_sides(policy)
-    return policy

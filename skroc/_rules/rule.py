@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skroc._persistence.records import dump_state, load_state
+from skroc._costs.cost_table import CostTable
+from skroc._persistence.records import State, dump_state, load_state
 from skroc._rules.definition import RISK_RANGE, RuleDefinition, ScoreCuts
 from skroc._rules.json import read_rule, write_rule
 from skroc._validation.arrays import (
@@ -23,6 +24,7 @@ from skroc._validation.frames import column_names
 from skroc._validation.labels import label_array
 from skroc._validation.messages import listed
 from skroc._validation.scores import refuse_misordered_columns
+from skroc._validation.types import Features, Label
 
 
 class Rule:
@@ -52,27 +54,25 @@ class Rule:
         self.__dict__["_definition"] = definition
 
     @property
-    def actions(self) -> tuple[Any, ...]:
+    def actions(self) -> tuple[Label, ...]:
         """The labels that :meth:`decide` can return."""
         return tuple(self._definition.table.actions)
 
     @property
-    def classes(self) -> tuple[Any, ...]:
+    def classes(self) -> tuple[Label, ...]:
         """The true classes, in the order of the columns of scores."""
         return tuple(self._definition.classes)
 
     @property
     def thresholds(self) -> tuple[float, ...] | None:
         """The cuts in the score's own units, or None for a rule without cuts."""
-        kind, sign = self._definition.kind, self._definition.sign
-        return (
-            tuple(sign * t for t in kind.thresholds)
-            if isinstance(kind, ScoreCuts)
-            else None
-        )
+        rule = self._definition.kind
+        if not isinstance(rule, ScoreCuts):
+            return None
+        return tuple(self._definition.sign * threshold for threshold in rule.thresholds)
 
     @computes_dask
-    def decide(self, scores: ArrayLike, X: Any = None) -> Array:
+    def decide(self, scores: ArrayLike, X: Features = None) -> Array:
         """Return each row's action, exactly as the classifier's ``predict`` would.
 
         Parameters
@@ -92,30 +92,10 @@ class Rule:
         -------
         ndarray of shape (n_samples,)
         """
-        classes, positive, table, kind, score, sign, *_ = self._definition
-        if positive is not None:
-            values = sign * check_scores(scores, count_rows(scores), "scores")
-        else:
-            refuse_misordered_columns(column_names(scores), classes, "scores")
-            values = check_numbers(as_array(scores, "scores"), "scores")
-            if values.shape[1:] != (len(classes),):
-                raise ValueError(
-                    f"scores has shape {values.shape}, but needs a column for each of "
-                    f"{listed(classes)}."
-                )
-        low, high = RISK_RANGE
-        if self._definition.reads_risks and np.any((values < low) | (values > high)):
-            raise ValueError(
-                f"This rule is for {score}, from 0 to 1, but scores runs from "
-                f"{values.min():.4g} to {values.max():.4g}. Divide percentages by 100, "
-                "and check that these are this model's scores."
-            )
-        named = {
-            cell: (n, n if source is None else source)
-            for cell, (n, source) in table.varying.items()
-        }
-        table = table._replace(varying=named).read(X, len(values))
-        return label_array(table.actions)[kind.decide(values, table)]
+        definition = self._definition
+        values = _check_rule_scores(definition, scores)
+        table = _with_named_columns(definition.table).read(X, len(values))
+        return label_array(table.actions)[definition.kind.decide(values, table)]
 
     def to_json(self) -> str:
         """Return the rule as strict, versioned JSON, which any language can apply."""
@@ -154,21 +134,14 @@ class Rule:
         str
             Without a semicolon, so that it can go into a larger query.
         """
-        from skroc._rules.sql import write_sql
+        from skroc._rules.sql import write_sql  # which needs the optional SQLGlot
 
-        classes, positive, *_ = self._definition
-        parts = _names("table", table, "a name, or up to three parts of one", (1, 2, 3))
-        if isinstance(score, Mapping) and set(score) == set(classes):
-            score = [score[label] for label in classes]
-        elif positive is None and isinstance(score, Sequence):
-            refuse_misordered_columns(score, classes, "score")
-        if positive is None:
-            wanted = f"a column's name for each of {listed(classes)}"
-            columns = _names("score", score, wanted, [len(classes)])
-        else:
-            columns = _names("score", score, "the name of one column", [1])
-        _names("name", [name], "the name of one column", [1])
-        return write_sql(self._definition, parts, columns, dialect, name)
+        table_parts = _check_names(
+            "table", table, "a name, or up to three parts of one", counts=(1, 2, 3)
+        )
+        score_columns = _check_score_columns(self._definition, score)
+        _check_names("name", [name], "the name of one column")
+        return write_sql(self._definition, table_parts, score_columns, dialect, name)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Rule:
@@ -187,43 +160,97 @@ class Rule:
     def __hash__(self) -> int:
         return hash(self._key())
 
-    def _key(self) -> tuple[Any, ...]:
+    def _key(self) -> tuple[object, ...]:
         """Return the JSON, and apart from it the functions that it cannot hold."""
         table = self._definition.table
-        functions = {cell: s for cell, (_, s) in table.varying.items() if callable(s)}
-        rest = table._replace(
-            varying={c: v for c, v in table.varying.items() if c not in functions}
-        )
-        plain = self._definition._replace(
-            classes=list(map(_spelt, self.classes)),
-            table=rest._replace(actions=list(map(_spelt, self.actions))),
-        )
-        return write_rule(plain), *functions.items()
+        functions = []
+        columns = {}
+        for cell, (name, source) in table.varying.items():
+            if callable(source):
+                functions.append((cell, source))
+            else:
+                columns[cell] = name, source
 
-    def __setattr__(self, name: str, value: Any) -> None:
+        actions = list(map(_label_text, self.actions))
+        portable = self._definition._replace(
+            classes=list(map(_label_text, self.classes)),
+            table=table._replace(actions=actions, varying=columns),
+        )
+        return write_rule(portable), *functions
+
+    def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A Rule is immutable: {name} cannot be set.")
 
     def __delattr__(self, name: str) -> None:
         raise AttributeError(f"A Rule is immutable: {name} cannot be deleted.")
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> State:
         return dump_state("rule", {"rule": self._definition})
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: State) -> None:
         self.__dict__["_definition"] = load_state("rule", state)["rule"]
 
 
-def _names(option: str, given: Any, wanted: str, counts: Sequence[int]) -> list[str]:
-    """Return one or more names in a database."""
-    is_several = np.ndim(given) == 1
-    names = list(given) if is_several else [given]
-    if len(names) not in counts or not all(isinstance(n, str) and n for n in names):
+def _check_rule_scores(definition: RuleDefinition, scores: ArrayLike) -> Array:
+    """Return scores that rise with the risk, or a column for each class."""
+    classes = definition.classes
+    if definition.positive is not None:
+        values = definition.sign * check_scores(scores, count_rows(scores), "scores")
+    else:
+        refuse_misordered_columns(column_names(scores), classes, "scores")
+        values = check_numbers(as_array(scores, "scores"), "scores")
+        if values.shape[1:] != (len(classes),):
+            raise ValueError(
+                f"scores has shape {values.shape}, but needs a column for each of "
+                f"{listed(classes)}."
+            )
+
+    low, high = RISK_RANGE
+    if definition.takes_probabilities and np.any((values < low) | (values > high)):
+        raise ValueError(
+            f"This rule is for {definition.score}, from 0 to 1, but scores runs from "
+            f"{values.min():.4g} to {values.max():.4g}. Divide percentages by 100, "
+            "and check that these are this model's scores."
+        )
+    return values
+
+
+def _with_named_columns(table: CostTable) -> CostTable:
+    """Read each cost that `fit` got as an array from the column of that cost's name."""
+    varying = {
+        cell: (name, name if source is None else source)
+        for cell, (name, source) in table.varying.items()
+    }
+    return table._replace(varying=varying)
+
+
+def _check_score_columns(definition: RuleDefinition, score: object) -> list[str]:
+    """Return the name of the score's column, or one for each class in their order."""
+    classes = definition.classes
+    if isinstance(score, Mapping) and set(score) == set(classes):
+        score = [score[label] for label in classes]
+    elif definition.positive is None and isinstance(score, Sequence):
+        refuse_misordered_columns(score, classes, "score")
+
+    if definition.positive is not None:
+        return _check_names("score", score, "the name of one column")
+    wanted = f"a column's name for each of {listed(classes)}"
+    return _check_names("score", score, wanted, counts=[len(classes)])
+
+
+def _check_names(
+    option: str, given: Any, wanted: str, counts: Sequence[int] = (1,)
+) -> list[str]:
+    """Return names in a database. `counts` says how many there may be."""
+    names = list(given) if np.ndim(given) == 1 else [given]
+    are_names = all(isinstance(name, str) and name for name in names)
+    if len(names) not in counts or not are_names:
         raise ValueError(f"{option} must be {wanted}; got {given!r:.80}.")
     return names
 
 
-def _spelt(label: Any) -> str:
+def _label_text(label: Label) -> str:
     """Write a label as text. JavaScript turns 1.0 into 1, which is the same label."""
-    return repr(
-        int(label) if isinstance(label, float) and label.is_integer() else label
-    )
+    if isinstance(label, float) and label.is_integer():
+        return repr(int(label))
+    return repr(label)
