@@ -1,7 +1,6 @@
-"""The metrics of rankings, on one test set or across folds."""
+"""A report's ranking metrics, on one test set or across folds."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,11 +22,12 @@ from skroc._results.section import (
 )
 from skroc._roc.metric import Metric
 from skroc._stats.cross_validated import (
+    are_dependent,
     compare_across_folds,
+    error_across_folds,
     has_spread_across_folds,
     held_out_units,
     interval_across_folds,
-    spread_across_folds,
 )
 from skroc._stats.design import (
     Segments,
@@ -39,13 +39,14 @@ from skroc._stats.design import (
 from skroc._stats.influence import class_masks, fewest_units
 from skroc._stats.intervals import SamplingError
 from skroc._stats.many_aucs import aucs_of_columns, aucs_of_segments, checksums_of
-from skroc._stats.result_types import Comparison
+from skroc._stats.result_types import Comparison, Interval
 from skroc._stats.test_set import Estimate, Procedure
-from skroc._validation.arrays import Array, Rows
+from skroc._validation.arrays import Array, Numbers, Rows
 from skroc._validation.labels import Labels, rows_by_group
 from skroc._validation.messages import progress
 
-_BOUNDS = {
+# The options that a metric's title must state, and the words before their values.
+_TITLE_OPTIONS = {
     "max_fpr": "to FPR",
     "min_tpr": "from TPR",
     "at_fpr": "at FPR",
@@ -55,12 +56,18 @@ _BOUNDS = {
 
 @dataclass
 class RankingSection(InfluenceSection):
-    procedures: dict[str, Procedure]
+    """What the sections for a test set and for folds share.
+
+    In the methods, a `segment` of None means all the rows.
+    """
+
+    procedures: dict[str, Procedure]  # by the metric's name
     segments: Segments | None
 
     def __post_init__(self) -> None:
         first = next(iter(self.procedures.values()))
-        self.level, self._verbose = first.level, first.plan.verbose
+        self.level = first.level
+        self._verbose = first.plan.verbose
         self.titles = {
             MeasureKey("ranking", name): _title(procedure.metric)
             for name, procedure in self.procedures.items()
@@ -72,11 +79,11 @@ class RankingSection(InfluenceSection):
         return measure.family == "auc"
 
     def chance(self, measure: MeasureKey) -> float:
-        """Return the value of guessing, where no prevalence moves it."""
+        """Return the value of guessing, unless that depends on the prevalence."""
         metric = self.procedures[measure.family].metric
         if "prevalence" in metric.options():
             return -math.inf
-        return float(metric.of_steps(np.ones(1), np.ones(1)))
+        return float(metric.of_steps(np.ones(1), np.ones(1)))  # all scores tie
 
     def width(self, measure: MeasureKey) -> float:
         """Return the length of a metric's range."""
@@ -85,65 +92,100 @@ class RankingSection(InfluenceSection):
     def errors(
         self, measure: MeasureKey, model: int, segments: Array | None
     ) -> Estimates:
-        """Evaluate the segments one by one."""
-        each: list[int | None] = [None] if segments is None else segments.tolist()
-        found = []
-        for segment in progress(each, "Segments", self._verbose and len(each) > 1):
-            key = measure, model, segment
-            found.append(self._cached(key, partial(self._errors, *key)))
-        return Estimates(*np.transpose(found))
+        """Return a model's estimates in some segments, or on all rows."""
+        wanted: list[int | None] = [None] if segments is None else segments.tolist()
+        estimates = []
+        for segment in progress(wanted, "Segments", self._verbose and len(wanted) > 1):
+            compute = partial(self._estimate_segment, measure, model, segment)
+            estimates.append(self._cached((measure, model, segment), compute))
+        return Estimates(*np.transpose(estimates))
 
-    def _errors(
+    def _estimate_segment(
         self, measure: MeasureKey, model: int, segment: int | None
-    ) -> Sequence[float]:
-        """Return the fields of `Estimates`."""
+    ) -> Estimates:
+        """Return a model's estimate in one segment, with a scalar in each field."""
         raise NotImplementedError
 
     def _rows_of(self, segment: int | None) -> Rows:
         if segment is None or self.segments is None:
             return slice(None)
-        return self._cached("rows", partial(rows_by_group, self.segments.codes))[
-            segment
-        ]
+        rows = self._cached("rows", partial(rows_by_group, self.segments.codes))
+        return rows[segment]
 
-    def _procedure(
+    def _lies_in_one_group(self, segment: int | None) -> bool:
+        """Tell whether a segment describes one group, whose rows are then the units."""
+        if segment is None or self.segments is None:
+            return False
+        return self.segments.are_groups
+
+    def _metric_in_segment(
         self,
         measure: MeasureKey,
         segment: int | None,
-        positive: Array,
+        is_positive: Array,
         weights: Array | None,
-    ) -> Procedure:
-        """Return how to evaluate. A prevalence leaves each segment its own mix."""
-        procedure = self.procedures[measure.family]
-        procedure = procedure._replace(plan=procedure.plan._replace(verbose=False))
-        if segment is None or not (prevalence := procedure.metric.own_prevalence):
-            return procedure
-        restate = partial(reweight_to_prevalence, weights, positive, 1, prevalence)
+    ) -> Metric:
+        """Return the metric, with any `prevalence` changed to the segment's.
+
+        A prevalence reweights the classes once, over all rows. So each segment keeps
+        its own class mix.
+        """
+        metric = self.procedures[measure.family].metric
+        prevalence = metric.own_prevalence
+        if segment is None or not prevalence:
+            return metric
+
+        reweight = partial(reweight_to_prevalence, weights, is_positive, 1, prevalence)
         rows = self._rows_of(segment)
-        reweighted = self._cached(("restated", prevalence), restate)[rows]
-        if not 0 < (share := reweighted @ positive[rows] / reweighted.sum()) < 1:
-            return procedure
-        return procedure._replace(metric=procedure.metric.at_prevalence(share))
-
-
-def _pilot(spread: SamplingError) -> Pilot:
-    return Pilot(float(spread._replace(effect=1.0).std_error), spread.design_effect)
+        reweighted = self._cached(("reweighted", prevalence), reweight)[rows]
+        segment_prevalence = reweighted @ is_positive[rows] / reweighted.sum()
+        if not 0 < segment_prevalence < 1:
+            return metric
+        return metric.at_prevalence(segment_prevalence)
 
 
 def _title(metric: Metric) -> str:
     """Name a metric, with the option that it is meaningless without."""
     words = [metric.title]
-    for name, text in _BOUNDS.items():
-        if hasattr(metric, name):
-            words.append(f"{text} {getattr(metric, name):g}")
+    for option, text in _TITLE_OPTIONS.items():
+        if hasattr(metric, option):
+            words.append(f"{text} {getattr(metric, option):g}")
     title = " ".join(words)
     return title[0].upper() + title[1:]
+
+
+def _estimates(
+    interval: Interval,
+    *,
+    size: Numbers,
+    df: Numbers,
+    test_error: Numbers,
+    optimism: float = 0.0,
+) -> Estimates:
+    """Add to an interval what tests between segments need."""
+    return Estimates(*np.broadcast_arrays(*interval, size, optimism, df, test_error))
+
+
+def _without_interval(value: float) -> Estimates:
+    """Return an estimate whose rows are too few for a variance."""
+    nan = math.nan
+    interval = Interval(value, low=nan, high=nan, std_error=nan)
+    return _estimates(interval, size=nan, df=nan, test_error=nan, optimism=nan)
+
+
+def _pilot(error: SamplingError) -> Pilot:
+    independent = error._replace(effect=1.0)
+    return Pilot(float(independent.std_error), error.design_effect)
 
 
 @stored_as("test set ranking section")
 @dataclass
 class TestSetSection(RankingSection):
-    """Many models' scores for one test set."""
+    """Many models' scores for one test set.
+
+    The AUCs of unweighted, independent rows have fast paths, which give the same
+    results for many columns, segments or pairs at once.
+    """
 
     labels: Labels
     scores: Columns
@@ -156,71 +198,64 @@ class TestSetSection(RankingSection):
         self.n_models = len(self.scores)
 
     def segments_are_linked(self) -> bool:
-        """Tell whether the segments' figures share groups, or stretches of time."""
-        return self.segments is not None and self.segments.are_linked(
-            self.units.ids, self.units.is_ordered
-        )
+        """Tell whether the segments share groups, or stretches of time."""
+        if self.segments is None:
+            return False
+        return self.segments.are_linked(self.units.ids, self.units.is_ordered)
 
-    def _take(
-        self, models: list[int], segment: int | None
-    ) -> tuple[Predictions, Units]:
-        if self.checksums is not None:
-            found = checksums_of([self.scores[model] for model in models])
-            if not np.array_equal(found, self.checksums[models]):
-                raise ValueError(
-                    "y_score has changed since this report was made. With this many "
-                    "columns a report holds no copy, so make it again."
-                )
-        rows = self._rows_of(segment)
-        scores = [self.scores[model][rows] for model in models]
-        units = self.units.take(rows)
-        if segment is not None and self.segments and self.segments.are_groups:
-            units = units.apart()
-        return Predictions(labels=self.labels.take(rows), scores=scores), units
+    def estimates(
+        self, measure: MeasureKey, models: Array, segments: Array | None
+    ) -> Array:
+        """Return an `Interval`'s fields, by model and by segment or for all rows."""
+        if segments is None and self._has_fast_path(measure):
+            return self._fast_column_intervals(measure, models)
+        intervals = []
+        is_verbose = self._verbose and len(models) > 1
+        for one_model in progress(models[:, None], "Columns", is_verbose):
+            intervals.append(super().estimates(measure, one_model, segments))
+        return np.concatenate(intervals, axis=1)
 
-    def _procedure_of(self, measure: MeasureKey, segment: int | None) -> Procedure:
-        is_positive = self.labels.is_positive
-        return self._procedure(measure, segment, is_positive, self.units.weights)
+    def errors(
+        self, measure: MeasureKey, model: int, segments: Array | None
+    ) -> Estimates:
+        """Return a model's estimates in some segments, or on all rows."""
+        if segments is not None and self.has_segments and self._has_fast_path(measure):
+            return self._fast_segment_estimates(measure, model, segments)
+        return super().errors(measure, model, segments)
 
-    def _errors(
-        self, measure: MeasureKey, model: int, segment: int | None
-    ) -> Sequence[float]:
-        rows, units = self._take([model], segment)
-        procedure = self._procedure_of(measure, segment)
-        fewest = fewest_units(rows.labels, units)
-        if fewest == 0:
-            return [math.nan] * 8
-        if fewest < 2:
-            value = procedure.evaluate(rows.labels, rows.scores[0], units).value
-            return [value, *[math.nan] * 7]
-        found = procedure.estimate(rows, units)
-        interval, optimism = procedure.interval(found), max(found.optimism, 0)
-        error = interval.std_error
-        if procedure.method == "auto":
-            units, error = units.apart(), found.spread.std_error
-        size = units.size() / found.spread.effect
-        return [*interval, size, optimism, procedure.df(found), error]
+    def compare_models(
+        self, measure: MeasureKey, first: Array, second: Array, segment: int | None
+    ) -> PairedTests:
+        """Test pairs of models on the same rows."""
+        models, (a, b) = numbered(first, second)
+        predictions, units = self._take(models.tolist(), segment)
+        is_fast = len(first) > 1 and self._has_fast_path(measure)
+        if is_fast and fewest_units(predictions.labels, units) >= 2:
+            procedure = self.procedures[measure.family]
+            return _compare_aucs(procedure, predictions, units, a, b)
+        return super().compare_models(measure, first, second, segment)
 
     def pair(
         self, measure: MeasureKey, first: int, second: int, segment: int | None
     ) -> tuple[Comparison, float, float]:
-        """Test two models as :func:`compare` does."""
-        rows, units = self._take([first, second], segment)
-        if fewest_units(rows.labels, units) < 2:
+        """Test two models as :func:`compare` does. Add the variance and its df."""
+        predictions, units = self._take([first, second], segment)
+        if fewest_units(predictions.labels, units) < 2:
             return NO_TEST
-        procedure = self._procedure_of(measure, segment)
-        found = procedure.estimate(rows, units)
-        return procedure.test(found), found.std_error**2, procedure.df(found)
+        procedure = self._procedure(measure, segment)
+        difference = procedure.estimate(predictions, units)
+        variance = float(difference.std_error**2)
+        return procedure.test(difference), variance, float(procedure.df(difference))
 
     def of_independent_rows(
         self, measure: MeasureKey, models: list[int]
     ) -> Pilot | None:
-        """Return the error without the groups, and what they do to it."""
-        rows, units = self._take(models, None)
-        if not units.are_dependent or fewest_units(rows.labels, units) < 2:
+        """Return the standard error without the groups, and their design effect."""
+        predictions, units = self._take(models, None)
+        if not units.are_dependent or fewest_units(predictions.labels, units) < 2:
             return None
-        procedure = self._procedure_of(measure, None)._replace(method="auto")
-        return _pilot(procedure.estimate(rows, units).spread)
+        procedure = self._procedure(measure, None)._replace(method="auto")
+        return _pilot(procedure.estimate(predictions, units).error)
 
     def correlations(self, measure: MeasureKey, model: int) -> sparse.csr_array | None:
         """Return the correlations between the segments, if they share groups."""
@@ -228,98 +263,170 @@ class TestSetSection(RankingSection):
             return None
         influence = np.zeros(self.labels.n_rows)
         for segment in range(self.segments.count):
-            rows, units = self._take([model], segment)
-            if fewest_units(rows.labels, units):
-                procedure = self._procedure_of(measure, segment)
-                evaluation = procedure.evaluate(rows.labels, rows.scores[0], units)
-                influence[self._rows_of(segment)] = evaluation.influence
+            predictions, units = self._take([model], segment)
+            labels = predictions.labels
+            if fewest_units(labels, units) == 0:
+                continue
+            procedure = self._procedure(measure, segment)
+            evaluation = procedure.evaluate(labels, predictions.scores[0], units)
+            influence[self._rows_of(segment)] = evaluation.influence
         return segment_correlations(self.units, influence, self.segments)
 
-    # What follows gives the same results for many AUCs at once, where rows are plain.
+    def _take(
+        self, models: list[int], segment: int | None
+    ) -> tuple[Predictions, Units]:
+        """Return some models' scores in a segment, and its independent units."""
+        self._require_unchanged(models)
+        rows = self._rows_of(segment)
+        scores = [self.scores[model][rows] for model in models]
+        units = self.units.take(rows)
+        if self._lies_in_one_group(segment):
+            units = units.apart()
+        return Predictions(labels=self.labels.take(rows), scores=scores), units
 
-    def _is_plain(self, measure: MeasureKey) -> bool:
-        units, procedure = self.units, self.procedures[measure.family]
-        if self.labels.positive is None or procedure.resamples or not units.is_counted:
-            return False
-        return self._cached("plain", lambda: bool(np.all(units.weights == 1)))
-
-    def _of_aucs(
-        self, measure: MeasureKey, areas: Array, variances: Array, sizes: Array
-    ) -> Estimate:
-        note_delong(self.units)
-        metric = self.procedures[measure.family].metric
-        spread = SamplingError(variances * metric.width**2, sizes[0], sizes[1], 0.5)
-        return Estimate(metric.of_auc(areas), spread, sizes.sum(axis=0))
-
-    def estimates(
-        self, measure: MeasureKey, models: Array, segments: Array | None
-    ) -> Array:
-        """Return each model's interval."""
-        if segments is not None or not self._is_plain(measure):
-            each = progress(
-                models[:, None], "Columns", self._verbose and len(models) > 1
+    def _require_unchanged(self, models: list[int]) -> None:
+        if self.checksums is None:
+            return
+        current = checksums_of([self.scores[model] for model in models])
+        if not np.array_equal(current, self.checksums[models]):
+            raise ValueError(
+                "y_score has changed since this report was made. With this many "
+                "columns a report holds no copy, so make it again."
             )
-            one = partial(super().estimates, measure, segments=segments)
-            return np.concatenate([one(model) for model in each], axis=1)
-        positive, columns = self.labels.is_positive, self.scores
-        compute = partial(aucs_of_columns, columns, positive, self._verbose)
-        areas, variances = self._cached("columns", compute)
-        sizes = np.bincount(positive, minlength=2).astype(float)
-        found = self._of_aucs(measure, areas[models], variances[models], sizes)
-        return np.array(self.procedures[measure.family].interval(found))[:, :, None]
 
-    def errors(
-        self, measure: MeasureKey, model: int, segments: Array | None
-    ) -> Estimates:
-        """Return a model's figure in some segments, or on all rows."""
-        if segments is None or self.segments is None or not self._is_plain(measure):
-            return super().errors(measure, model, segments)
-        areas, variances, sizes = self._cached(
-            model, partial(self._aucs_of_segments, model, self.segments)
-        )
-        found = self._of_aucs(
-            measure, areas[segments], variances[segments], sizes[:, segments]
-        )
+    def _procedure(self, measure: MeasureKey, segment: int | None) -> Procedure:
+        """Return the procedure for one segment, without a progress bar of its own."""
         procedure = self.procedures[measure.family]
-        interval, df = procedure.interval(found), procedure.df(found)
-        fields = *interval, found.n_units, 0, df, interval.std_error
-        return Estimates(*np.broadcast_arrays(*fields))
-
-    def _aucs_of_segments(self, model: int, segments: Segments) -> list[Array]:
-        rows, _ = self._take([model], None)
-        positive, scores = self.labels.is_positive, rows.scores[0]
-        sizes = np.array([segments.totals(side) for side in (~positive, positive)])
-        found = aucs_of_segments(
-            scores, positive, segments.codes, sizes.astype(np.intp)
+        metric = self._metric_in_segment(
+            measure, segment, self.labels.is_positive, self.units.weights
         )
-        return [*found, sizes]
+        quiet = procedure.plan._replace(verbose=False)
+        return procedure._replace(metric=metric, plan=quiet)
 
-    def compare_models(
-        self, measure: MeasureKey, first: Array, second: Array, segment: int | None
-    ) -> PairedTests:
-        """Test pairs of models, from one covariance of them all."""
-        models, (a, b) = numbered(first, second)
-        rows, units = self._take(models.tolist(), segment)
-        procedure, labels = self.procedures[measure.family], rows.labels
-        is_plain = len(first) > 1 and self._is_plain(measure)
-        if not is_plain or fewest_units(labels, units) < 2:
-            return super().compare_models(measure, first, second, segment)
-        evaluations = [
-            procedure.evaluate(labels, column, units) for column in rows.scores
-        ]
-        values = np.array([evaluation.value for evaluation in evaluations])
-        influences = np.array([evaluation.influence for evaluation in evaluations])
-        sides = class_masks(labels)
-        products = [influences[:, side] @ influences[:, side].T for side in sides]
-        sizes = np.sum(sides, axis=1)
-        covariance = delong_variance(products, sizes)
-        apart = covariance[a, a] + covariance[b, b]
-        variances = apart - 2 * covariance[a, b]
-        variances[variances < 1e-12 * apart] = 0  # duplicate columns, but for rounding
-        spread = SamplingError(variances, sizes[0], sizes[1], 0.5)
-        found = Estimate(values[a] - values[b], spread, labels.n_rows)
-        df = np.full(len(first), procedure.df(found))
-        return PairedTests(np.array(procedure.test(found)), variances, df)
+    def _estimate_segment(
+        self, measure: MeasureKey, model: int, segment: int | None
+    ) -> Estimates:
+        predictions, units = self._take([model], segment)
+        labels = predictions.labels
+        procedure = self._procedure(measure, segment)
+        n_rarest = fewest_units(labels, units)
+        if n_rarest == 0:
+            return _without_interval(math.nan)
+        if n_rarest < 2:
+            evaluation = procedure.evaluate(labels, predictions.scores[0], units)
+            return _without_interval(evaluation.value)
+
+        estimate = procedure.estimate(predictions, units)
+        interval = procedure.interval(estimate)
+        if procedure.method == "auto":  # which counts rows, and has a design effect
+            size = units.apart().size() / estimate.error.effect
+            test_error = estimate.error.std_error
+        else:
+            size = units.size()
+            test_error = interval.std_error
+        return _estimates(
+            interval,
+            size=size,
+            df=procedure.df(estimate),
+            test_error=test_error,
+            optimism=max(estimate.optimism, 0),
+        )
+
+    def _has_fast_path(self, measure: MeasureKey) -> bool:
+        """Tell whether this is DeLong's method, on unweighted and independent rows."""
+        if self.labels.positive is None or self.procedures[measure.family].resamples:
+            return False
+        if not self.units.is_counted:
+            return False
+        return self._cached("unweighted", lambda: bool(np.all(self.units.weights == 1)))
+
+    def _fast_column_intervals(self, measure: MeasureKey, models: Array) -> Array:
+        is_positive = self.labels.is_positive
+        compute = partial(aucs_of_columns, self.scores, is_positive, self._verbose)
+        aucs, variances = self._cached("columns", compute)
+        class_sizes = np.bincount(is_positive, minlength=2).astype(float)
+
+        procedure = self.procedures[measure.family]
+        estimate = self._estimate_from_aucs(
+            procedure.metric, aucs[models], variances[models], class_sizes
+        )
+        return np.array(procedure.interval(estimate))[:, :, None]
+
+    def _fast_segment_estimates(
+        self, measure: MeasureKey, model: int, segments: Array
+    ) -> Estimates:
+        compute = partial(self._aucs_of_all_segments, model)
+        aucs, variances, class_sizes = self._cached(("segments", model), compute)
+
+        procedure = self.procedures[measure.family]
+        estimate = self._estimate_from_aucs(
+            procedure.metric,
+            aucs[segments],
+            variances[segments],
+            class_sizes[:, segments],
+        )
+        interval = procedure.interval(estimate)
+        return _estimates(
+            interval,
+            size=estimate.n_units,
+            df=procedure.df(estimate),
+            test_error=interval.std_error,
+        )
+
+    def _aucs_of_all_segments(self, model: int) -> tuple[Array, Array, Array]:
+        """Return each segment's AUC, its variance, and the sizes of its classes."""
+        assert self.segments is not None
+        self._require_unchanged([model])
+        class_sizes = np.array(
+            [self.segments.totals(rows) for rows in class_masks(self.labels)]
+        )
+        aucs, variances = aucs_of_segments(
+            self.scores[model],
+            self.labels.is_positive,
+            self.segments.codes,
+            class_sizes.astype(np.intp),
+        )
+        return aucs, variances, class_sizes
+
+    def _estimate_from_aucs(
+        self, metric: Metric, aucs: Array, variances: Array, class_sizes: Array
+    ) -> Estimate:
+        """Convert AUCs to the metric, which is linear in them: the AUC or the Gini."""
+        note_delong(self.units)
+        n_negative, n_positive = class_sizes
+        error = SamplingError(
+            variances * metric.width**2, n_negative, n_positive, prevalence=0.5
+        )
+        return Estimate(metric.of_auc(aucs), error, n_units=n_negative + n_positive)
+
+
+def _compare_aucs(
+    procedure: Procedure, predictions: Predictions, units: Units, a: Array, b: Array
+) -> PairedTests:
+    """Test the models `a` against the models `b`, from one covariance of them all.
+
+    With V the covariance of DeLong, DeLong and Clarke-Pearson (1988), a difference has
+    the variance V[a, a] + V[b, b] - 2 * V[a, b].
+    """
+    labels = predictions.labels
+    models = [
+        procedure.evaluate(labels, scores, units) for scores in predictions.scores
+    ]
+    values = np.array([model.value for model in models])
+    influences = np.array([model.influence for model in models])
+
+    classes = class_masks(labels)
+    products = [influences[:, rows] @ influences[:, rows].T for rows in classes]
+    n_negative, n_positive = np.sum(classes, axis=1)
+    covariance = delong_variance(products, [n_negative, n_positive])
+    unpaired = covariance[a, a] + covariance[b, b]
+    variances = unpaired - 2 * covariance[a, b]
+    variances[variances < 1e-12 * unpaired] = 0  # duplicate columns, but for rounding
+
+    error = SamplingError(variances, n_negative, n_positive, prevalence=0.5)
+    differences = Estimate(values[a] - values[b], error, n_units=labels.n_rows)
+    df = np.full(len(a), procedure.df(differences))
+    return PairedTests(np.array(procedure.test(differences)), variances, df)
 
 
 @stored_as("fold ranking section")
@@ -327,7 +434,7 @@ class TestSetSection(RankingSection):
 class FoldSection(RankingSection):
     """Several models' held-out scores, on the same folds."""
 
-    held: list[HeldOut]
+    held: list[HeldOut]  # one per model
     is_sampled: bool
     corrects_bias: bool = True  # False keeps a stored report's plain mean of the folds
 
@@ -336,56 +443,61 @@ class FoldSection(RankingSection):
         self.n_models = len(self.held)
 
     def segments_are_linked(self) -> bool:
-        """Tell whether the segments' figures share groups, or stretches of time."""
-        return self.segments is not None and self.segments.are_linked(
-            self.held[0].groups, self.held[0].is_ordered
-        )
-
-    def _select(
-        self, measure: MeasureKey, model: int, segment: int | None
-    ) -> tuple[Metric, HeldOut]:
-        held = self.held[model]
-        procedure = self._procedure(measure, segment, held.is_positive, held.weights)
-        if segment is not None and self.segments and self.segments.are_groups:
-            held = held._replace(groups=None)
-        return procedure.metric, held.take(self._rows_of(segment))
-
-    def _errors(
-        self, measure: MeasureKey, model: int, segment: int | None
-    ) -> Sequence[float]:
-        metric, held = self._select(measure, model, segment)
-        if not has_spread_across_folds(held):
-            return [math.nan] * 8
-        interval = interval_across_folds(
-            metric, held, "auto", self.level, self.is_sampled, self.corrects_bias
-        )
-        size = held_out_units(held._replace(groups=None), self.is_sampled).size()
-        df = size - 1
-        if held.groups is not None or held.is_ordered:
-            spread = spread_across_folds(metric, [held], self.is_sampled)
-            size, df = size / spread.effect, float(np.minimum(df, spread.group_df))
-        return [*interval, size, 0.0, df, interval.std_error]
-
-    def of_independent_rows(
-        self, measure: MeasureKey, models: list[int]
-    ) -> Pilot | None:
-        """Return the error without the groups, and what they do to it."""
-        metric, first = self._select(measure, models[0], None)
-        is_dependent = first.groups is not None or first.is_ordered
-        if not (is_dependent and has_spread_across_folds(first)):
-            return None
-        held = [self.held[model] for model in models]
-        return _pilot(spread_across_folds(metric, held, self.is_sampled))
+        """Tell whether the segments share groups, or stretches of time."""
+        if self.segments is None:
+            return False
+        return self.segments.are_linked(self.held[0].groups, self.held[0].is_ordered)
 
     def pair(
         self, measure: MeasureKey, first: int, second: int, segment: int | None
     ) -> tuple[Comparison, float, float]:
-        """Test the mean difference over the folds."""
-        (metric, a), (_, b) = (
-            self._select(measure, m, segment) for m in (first, second)
-        )
+        """Test the mean difference over the folds. Add its variance and df."""
+        a = self._take(first, segment)
+        b = self._take(second, segment)
         if not has_spread_across_folds(a):
             return NO_TEST
+        metric = self._metric(measure, first, segment)
         return compare_across_folds(
             metric, a, b, self.level, self.is_sampled, self.corrects_bias
         )
+
+    def of_independent_rows(
+        self, measure: MeasureKey, models: list[int]
+    ) -> Pilot | None:
+        """Return the standard error without the groups, and their design effect."""
+        held_out = [self.held[model] for model in models]
+        if not (are_dependent(held_out[0]) and has_spread_across_folds(held_out[0])):
+            return None
+        metric = self.procedures[measure.family].metric
+        return _pilot(error_across_folds(metric, held_out, self.is_sampled))
+
+    def _take(self, model: int, segment: int | None) -> HeldOut:
+        held_out = self.held[model]
+        if self._lies_in_one_group(segment):
+            held_out = held_out._replace(groups=None)
+        return held_out.take(self._rows_of(segment))
+
+    def _metric(self, measure: MeasureKey, model: int, segment: int | None) -> Metric:
+        held_out = self.held[model]
+        return self._metric_in_segment(
+            measure, segment, held_out.is_positive, held_out.weights
+        )
+
+    def _estimate_segment(
+        self, measure: MeasureKey, model: int, segment: int | None
+    ) -> Estimates:
+        metric = self._metric(measure, model, segment)
+        held_out = self._take(model, segment)
+        if not has_spread_across_folds(held_out):
+            return _without_interval(math.nan)
+        interval = interval_across_folds(
+            metric, held_out, "auto", self.level, self.is_sampled, self.corrects_bias
+        )
+
+        size = held_out_units(held_out._replace(groups=None), self.is_sampled).size()
+        df = size - 1
+        if are_dependent(held_out):
+            error = error_across_folds(metric, [held_out], self.is_sampled)
+            size /= error.effect
+            df = float(np.minimum(df, error.group_df))
+        return _estimates(interval, size=size, df=df, test_error=interval.std_error)

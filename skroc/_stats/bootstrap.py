@@ -1,7 +1,11 @@
-"""A stratified, paired bootstrap that sorts once and then only reweights."""
+"""A stratified, paired bootstrap that sorts once and then only reweights.
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+A row's cell is its class and its step on a model's curve. A resample changes how much
+weight each row has, but not its cell, so each resampled curve is one `bincount`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -19,9 +23,15 @@ from skroc._validation.options import (
     check_seed,
     check_verbose,
 )
+from skroc._validation.types import Seed
 
-# Counts held by one batch of draws: enough to vectorise, and few enough for the cache.
-_BATCH_CELLS = 1 << 15
+# The counts in one batch of draws: enough to vectorise, and few enough for the cache.
+_BATCH_COUNTS = 1 << 15
+# A multinomial draw costs about this many uniform picks for each unit.
+_MULTINOMIAL_COST = 8
+
+# Given a generator and n_draws, returns weights of shape (n_draws, n_rows).
+_Sampler: TypeAlias = Callable[[np.random.Generator, int], Array]
 
 
 @stored_as("resampling")
@@ -35,123 +45,138 @@ class Resampling(NamedTuple):
 
     @classmethod
     def checked(
-        cls, n_resamples: int, random_state: Any, n_jobs: int | None, verbose: int
+        cls, n_resamples: int, random_state: Seed, n_jobs: int | None, verbose: int
     ) -> "Resampling":
-        """Check the arguments of `confidence_interval` that say so."""
-        n_draws = check_count("n_resamples", n_resamples, 2, MAX_RESAMPLES)
-        return cls(n_draws, check_seed(random_state), n_jobs, check_verbose(verbose))
-
-
-class _Stratum:
-    """Units that are drawn together, and how often each one was observed."""
-
-    def __init__(self, observed: Array) -> None:
-        self.observed, self.total = observed, int(observed.sum())
-        # A multinomial costs about 8 plain picks a unit, so it serves heavy units.
-        is_light = self.total <= 8 * len(observed)
-        self.urn = np.repeat(np.arange(len(observed)), observed) if is_light else None
-
-    def resample(self, rng: np.random.Generator, n_draws: int) -> Array:
-        """Return how often each unit comes up in each draw."""
-        if self.urn is None:
-            return rng.multinomial(self.total, self.observed / self.total, n_draws)
-        n_units = len(self.observed)
-        picks = self.urn[rng.integers(self.total, size=(n_draws, self.total))]
-        picks[1:] += n_units * np.arange(1, n_draws)[:, None]
-        counts = np.bincount(picks.ravel(), minlength=n_draws * n_units)
-        return counts.reshape(n_draws, n_units)
-
-
-class _Urns(NamedTuple):
-    """What is drawn, and where each draw lands on each model's curve."""
-
-    strata: list[_Stratum]
-    unit_of_row: Array | None  # None if the units are the rows
-    row_weights: Array | None
-    slots: list[Array]  # for each model and row: its step, after all others if positive
+        """Check the user's options for the bootstrap."""
+        return cls(
+            n_resamples=check_count("n_resamples", n_resamples, 2, MAX_RESAMPLES),
+            seed=check_seed(random_state),
+            n_jobs=n_jobs,
+            verbose=check_verbose(verbose),
+        )
 
 
 def bootstrap(
     metric: Metric,
-    positive: Array,
+    is_positive: Array,
     units: Units,
-    models: Sequence[RankedRows],
-    plan: Resampling,
+    curves: Sequence[RankedRows],
+    resampling: Resampling,
 ) -> Array:
-    """Return each model's metric on each draw, with shape (n_models, n_resamples)."""
+    """Return each model's metric on each draw, with shape (n_models, n_resamples).
+
+    A draw takes the independent units of each class with replacement (Efron, 1979).
+    All the models share the draws, so their differences are paired.
+    """
+    n_resamples = resampling.n_resamples
     note(
         VARIANCE,
-        f"The variance is that of {plan.n_resamples:,} bootstrap draws of the "
-        f"independent units within each class, with the seed {plan.seed}.",
+        f"The variance is that of {n_resamples:,} bootstrap draws of the "
+        f"independent units within each class, with the seed {resampling.seed}.",
     )
-    weights, groups = units.weights, units.ids
-    if units.is_sampled and groups is None:
-        groups = np.arange(len(positive))  # a row is drawn with its whole weight
-    slots = [model.steps + positive * len(model.negatives) for model in models]
-    if groups is None:
-        urns = _distinct_rows(slots, positive, weights)
+    # The negatives' cells come first, and then the positives'.
+    cells = [curve.steps + is_positive * len(curve.negatives) for curve in curves]
+    if units.ids is not None:
+        sample = _group_sampler(units.ids, is_positive, units.weights)
+    elif units.is_sampled:  # a row is drawn with its whole weight, like a group
+        sample = _group_sampler(np.arange(len(is_positive)), is_positive, units.weights)
     else:
-        urns = _whole_groups(slots, positive, weights, groups)
+        sample, cells = _pooled_row_sampler(cells, is_positive, units.weights)
+
     # Batches and their seeds depend on the data alone, and so not on n_jobs.
-    size = max(_BATCH_CELLS // len(urns.slots[0]), 1)
-    starts = range(0, plan.n_resamples, size)
-    widths = [len(model.negatives) for model in models]
+    batch_size = max(_BATCH_COUNTS // len(cells[0]), 1)
     # The draws estimate the error at a fixed class balance.
-    p = metric.prevalence_of(models[0].negatives, models[0].positives)
-    with tqdm(
-        total=plan.n_resamples, desc="Bootstrap", unit="draw", disable=not plan.verbose
-    ) as bar:
+    prevalence = metric.prevalence_of(curves[0].negatives, curves[0].positives)
+    bar = tqdm(
+        total=n_resamples, desc="Bootstrap", unit="draw", disable=not resampling.verbose
+    )
 
-        def draw_batch(start: int) -> Array:
-            rng = np.random.default_rng([plan.seed, start])
-            counts = _draw(urns, rng, min(size, plan.n_resamples - start))
-            values = [
-                metric.of_steps(*_count_steps(counts, slot, width), p)
-                for slot, width in zip(urns.slots, widths, strict=True)
-            ]
-            bar.update(len(counts))
-            return np.array(values)
+    def evaluate_batch(start: int) -> Array:
+        rng = np.random.default_rng([resampling.seed, start])
+        weights = sample(rng, min(batch_size, n_resamples - start))
+        values = []
+        for model_cells, curve in zip(cells, curves, strict=True):
+            steps = _sum_by_step(weights, model_cells, len(curve.negatives))
+            values.append(metric.of_steps(*steps, prevalence))
+        bar.update(len(weights))
+        return np.array(values)
 
+    with bar:
         # NumPy releases the GIL, and threads need no copies of the data.
-        batches = Parallel(plan.n_jobs, require="sharedmem")(
-            map(delayed(draw_batch), starts)
+        batches = Parallel(resampling.n_jobs, require="sharedmem")(
+            delayed(evaluate_batch)(start)
+            for start in range(0, n_resamples, batch_size)
         )
     return np.concatenate(batches, axis=1)
 
 
-def _distinct_rows(slots: list[Array], positive: Array, weights: Array) -> _Urns:
-    """Pool rows that no model tells apart, so that order and repeats do not matter."""
-    first, inverse = distinct_rows(slots)
-    counts = np.bincount(inverse, weights).round().astype(np.int64)
-    strata = np.split(counts, [np.count_nonzero(~positive[first])])
-    return _Urns(
-        list(map(_Stratum, strata)), None, None, [slot[first] for slot in slots]
-    )
+def _pooled_row_sampler(
+    cells: list[Array], is_positive: Array, weights: Array
+) -> tuple[_Sampler, list[Array]]:
+    """Pool the rows that no model tells apart. Return their sampler and their cells.
+
+    The draws then depend neither on the order of the rows, nor on whether a repeated
+    row is written out or given a count.
+    """
+    first, pools = distinct_rows(cells)
+    counts = np.bincount(pools, weights).round().astype(np.int64)
+    n_negative_pools = np.count_nonzero(~is_positive[first])
+    sample = _stratified_sampler(np.split(counts, [n_negative_pools]))
+    return sample, [model_cells[first] for model_cells in cells]
 
 
-def _whole_groups(
-    slots: list[Array], positive: Array, weights: Array, groups: Array
-) -> _Urns:
+def _group_sampler(groups: Array, is_positive: Array, weights: Array) -> _Sampler:
     """Draw negative, positive and mixed groups apart, so that no draw lacks a class."""
-    groups = np.unique(groups, return_inverse=True)[1]
-    kind = (np.bincount(groups, ~positive) > 0) + 2 * (
-        np.bincount(groups, positive) > 0
+    _, groups = np.unique(groups, return_inverse=True)
+    has_negative = np.bincount(groups, ~is_positive) > 0
+    has_positive = np.bincount(groups, is_positive) > 0
+    strata = has_negative + 2 * has_positive
+    sample_groups = _stratified_sampler(
+        [np.ones(size, dtype=np.int64) for size in np.bincount(strata) if size]
     )
-    place = np.argsort(np.argsort(kind, kind="stable"))
-    strata = [_Stratum(np.ones(n, dtype=np.int64)) for n in np.bincount(kind) if n]
-    return _Urns(strata, place[groups], weights, slots)
+    # The draws list the groups stratum by stratum.
+    column_of_group = np.argsort(np.argsort(strata, kind="stable"))
+    column_of_row = column_of_group[groups]
+
+    def sample(rng: np.random.Generator, n_draws: int) -> Array:
+        return sample_groups(rng, n_draws)[:, column_of_row] * weights
+
+    return sample
 
 
-def _draw(urns: _Urns, rng: np.random.Generator, n_draws: int) -> Array:
-    """Return the weight of each row in each draw."""
-    counts = np.hstack([stratum.resample(rng, n_draws) for stratum in urns.strata])
-    if urns.unit_of_row is not None:
-        counts = counts[:, urns.unit_of_row]
-    return counts if urns.row_weights is None else counts * urns.row_weights
+def _stratified_sampler(counts_by_stratum: Sequence[Array]) -> _Sampler:
+    """Draw each stratum in turn, and put their counts side by side."""
+    samplers = [_multinomial_sampler(counts) for counts in counts_by_stratum]
+
+    def sample(rng: np.random.Generator, n_draws: int) -> Array:
+        return np.hstack([sampler(rng, n_draws) for sampler in samplers])
+
+    return sample
 
 
-def _count_steps(counts: Array, slots: Array, n_steps: int) -> tuple[Array, Array]:
-    places = slots + 2 * n_steps * np.arange(len(counts))[:, None]
-    totals = np.bincount(places.ravel(), counts.ravel(), 2 * n_steps * len(counts))
-    totals = totals.reshape(len(counts), 2, n_steps)
+def _multinomial_sampler(counts: Array) -> _Sampler:
+    """Resample units with replacement, given how often each one was observed."""
+    n_units = len(counts)
+    total = int(counts.sum())
+    if total > _MULTINOMIAL_COST * n_units:
+        return lambda rng, n_draws: rng.multinomial(total, counts / total, n_draws)
+    urn = np.repeat(np.arange(n_units), counts)
+
+    def sample(rng: np.random.Generator, n_draws: int) -> Array:
+        picks = urn[rng.integers(total, size=(n_draws, total))]
+        # An offset for each draw lets one bincount count them all.
+        picks[1:] += n_units * np.arange(1, n_draws)[:, None]
+        drawn = np.bincount(picks.ravel(), minlength=n_draws * n_units)
+        return drawn.reshape(n_draws, n_units)
+
+    return sample
+
+
+def _sum_by_step(weights: Array, cells: Array, n_steps: int) -> tuple[Array, Array]:
+    """Return the negatives' and the positives' weight, by draw and by step."""
+    n_draws = len(weights)
+    n_cells = 2 * n_steps
+    offset_cells = cells + n_cells * np.arange(n_draws)[:, None]
+    totals = np.bincount(offset_cells.ravel(), weights.ravel(), n_cells * n_draws)
+    totals = totals.reshape(n_draws, 2, n_steps)
     return totals[:, 0], totals[:, 1]

@@ -1,10 +1,15 @@
-"""How rows were sampled: weights, groups, segments, and the variances that follow."""
+"""How rows were sampled: weights, groups, segments, and the variances that follow.
+
+Every variance here is a sandwich variance. A row's influence is the derivative of the
+statistic with respect to that row's weight. Weighted influences are summed within each
+independent unit, and the variance is the sum of the squares of those totals.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,47 +32,55 @@ from skroc._validation.labels import (
     twin_spellings,
 )
 from skroc._validation.messages import counted, warn
+from skroc._validation.types import Label
 
 
 @stored_as("segments")
 class Segments(NamedTuple):
-    """Each row's segment."""
+    """Each row's segment, as an index from 0 to `count` - 1."""
 
     codes: Array
     count: int  # type: ignore[assignment]
-    # Whether each lies within one group, as when a site is a fold. A segment's figures
-    # then describe that very group, and its rows are the units.
+    # Whether each lies within one group, as when a site is a fold. A segment's
+    # statistics then describe that very group, and its rows are the units.
     are_groups: bool = False
 
     @classmethod
     def single(cls, n_rows: int) -> "Segments":
-        """Put all rows in one."""
+        """Put all rows in one segment."""
         return cls(np.zeros(n_rows, dtype=np.intp), 1)
 
     def are_linked(self, groups: Array | None, is_ordered: bool) -> bool:
         """Tell whether some group, or some stretch of time, has rows in several."""
-        if is_ordered and np.count_nonzero(np.diff(self.codes)) >= self.count:
-            return True
+        if is_ordered:
+            # Segments that follow one another change only `count` - 1 times.
+            n_changes = np.count_nonzero(np.diff(self.codes))
+            if n_changes >= self.count:
+                return True
         if groups is None:
             return False
-        return len(distinct_rows([groups, self.codes])[0]) > len(np.unique(groups))
+        return _count_distinct_rows([groups, self.codes]) > len(np.unique(groups))
 
     def totals(self, values: Array | None) -> Array:
-        """Add up within each segment."""
+        """Sum the values within each segment. Without values, count the rows."""
         if self.count == 1 and values is not None:
-            return np.array([np.sum(values, dtype=np.float64)])  # which is quicker
+            return np.array([np.sum(values, dtype=np.float64)])  # faster than bincount
         return np.bincount(self.codes, values, self.count)
 
 
 @stored_as("units")
 class Units(NamedTuple):
-    """Which rows are independent, and what each weighs."""
+    """The independent sampling units of some rows, and the rows' weights.
+
+    A unit is a row or a group of rows. A row whose weight is a count of 20 stands for
+    20 copies, which are independent. With a sampling weight of 20 it is one unit.
+    """
 
     weights: Array
     ids: Array | None  # each row's unit; None if every row is its own
     copies: Array  # how many identical, independent units each one stands for
     is_sampled: bool = False  # whether the weights are sampling weights
-    n_pooled: float | None = None  # the units before like ones were joined
+    n_pooled: float | None = None  # the number of units before like ones were pooled
     is_ordered: bool = False  # whether the rows follow one another, as in time
 
     @classmethod
@@ -79,19 +92,21 @@ class Units(NamedTuple):
         rows: Array | None = None,
         is_sampled: bool = False,
     ) -> "Units":
-        """Find the units. `rows` names each row's place, if some come again."""
-        counts = np.ones(n_rows) if weights is None else weights
+        """Find the units. `rows` is each row's position in the data, if some recur."""
+        if weights is None:
+            weights = np.ones(n_rows)
         if is_sampled:
-            counts = rescale_weights(counts)
-            counts = counts / counts.mean()
-        if (ids := rows if groups is None else groups) is None:
-            return cls(
-                counts, None, np.ones(n_rows) if is_sampled else counts, is_sampled
-            )
+            weights = rescale_weights(weights)
+            weights = weights / weights.mean()
+
+        ids = rows if groups is None else groups
+        if ids is None:
+            copies = np.ones(n_rows) if is_sampled else weights
+            return cls(weights, None, copies, is_sampled)
         copies = np.ones(ids.max() + 1)
         if groups is None and not is_sampled:
-            copies[ids] = counts
-        return cls(counts, ids, copies, is_sampled)
+            copies[ids] = weights
+        return cls(weights, ids, copies, is_sampled)
 
     @property
     def is_counted(self) -> bool:
@@ -100,66 +115,87 @@ class Units(NamedTuple):
 
     @property
     def are_dependent(self) -> bool:
-        """Whether rows may be alike within groups, or over time."""
+        """Whether rows may be correlated within groups, or over time."""
         return self.ids is not None or self.is_ordered
 
     def take(self, rows: Rows) -> "Units":
         """Keep some of the rows."""
+        weights = self.weights[rows]
         if self.ids is None:
-            return self._replace(weights=self.weights[rows], copies=self.copies[rows])
-        kept, ids = np.unique(self.ids[rows], return_inverse=True)
-        return self._replace(
-            weights=self.weights[rows], ids=ids, copies=self.copies[kept]
-        )
+            return self._replace(weights=weights, copies=self.copies[rows])
+        kept_units, ids = np.unique(self.ids[rows], return_inverse=True)
+        return self._replace(weights=weights, ids=ids, copies=self.copies[kept_units])
 
     def apart(self) -> "Units":
-        """Make each row a unit of its own."""
+        """Ignore the groups, so that each row is a unit."""
         copies = np.ones(len(self.weights)) if self.is_sampled else self.weights
         return self._replace(ids=None, copies=copies)
 
     def totals(self, values: Numbers) -> Array:
-        """Add up weighted values within each unit."""
+        """Sum the weighted values within each unit."""
         if self.ids is None:
             return self.weights * values
         return np.bincount(self.ids, self.weights * values, len(self.copies))
 
     def variance(self, influence: Numbers) -> float:
-        """Return the variance of the rows' weighted total, given that its mean is 0."""
+        """Return the variance of the rows' weighted total, given that its mean is 0.
+
+        It is sum(T^2 / c) over the units, where T is a unit's total and c its copies.
+        """
         totals = self.totals(influence)
         return float(totals @ (totals / self.copies))
 
     def number(self, rows: Array | bool = True) -> float:
-        """Count the independent units that hold any of these rows."""
+        """Count the independent units that hold any of the marked rows."""
         return float(self.copies @ (self.totals(rows) > 0))
 
     def size(self, rows: Array | bool = True) -> float:
-        """Return the count, or with sampling weights Kish's effective size."""
+        """Return `number`, or with sampling weights Kish's (1965) effective size."""
         if not self.is_sampled or not np.any(rows):
             return self.number(rows)
         return float(kish_size(self.totals(rows).sum(), self.variance(rows)))
 
     def stratified_variance(self, influence: Array, strata: Sequence[Array]) -> float:
-        """Correct each class's part for its own mean, as DeLong and Obuchowski do."""
+        """Return the variance of influences that are centred within each class.
+
+        `strata` marks each class's rows. Let S be the `variance` of all rows, which lie
+        in n units, and S_k that of class k, which lies in n_k. Then (Obuchowski, 1997)
+
+            V = sum(S_k * n_k / (n_k - 1)) + (S - sum(S_k)) * n / (n - 1)
+
+        The second term is the covariance of the classes within groups. Without groups
+        it is 0, which leaves DeLong's variance. Sampling weights take S * n / (n - 1).
+        """
         note_delong(self)
-        whole = _bessel(self.number()) * self.variance(influence)
+        correction = _bessel_correction(self.number())
+        unstratified = correction * self.variance(influence)
         if self.is_sampled:
-            return whole
+            return float(unstratified)
+
         squares = [self.variance(influence * rows) for rows in strata]
-        # What the classes share within a group. Between rows it is 0.
-        shared = whole - _bessel(self.number()) * sum(squares)
-        return max(delong_variance(squares, map(self.number, strata)) + shared, 0.0)
+        class_sizes = [self.number(rows) for rows in strata]
+        between_classes = unstratified - correction * sum(squares)
+        return max(float(delong_variance(squares, class_sizes) + between_classes), 0.0)
 
 
-def delong_variance(squares: Iterable[Numbers], sizes: Iterable[Numbers]) -> Any:
-    """Return DeLong's variance from each class's size and sum of squared influences.
+def delong_variance(squares: Iterable[Numbers], sizes: Iterable[Numbers]) -> Array:
+    """Return the variance of DeLong, DeLong and Clarke-Pearson (1988).
 
-    Sums of products give the covariance.
+        V = sum(S_k * n_k / (n_k - 1))
+
+    Class k has n_k rows, and S_k is the sum of their squared influences. For the AUC a
+    row's influence is (its placement - AUC) / n_k. Sums of products of two models'
+    influences give the covariance.
     """
-    return sum(own * _bessel(size) for own, size in zip(squares, sizes, strict=True))
+    terms = [
+        class_squares * _bessel_correction(size)
+        for class_squares, size in zip(squares, sizes, strict=True)
+    ]
+    return np.array(terms).sum(axis=0)
 
 
 def note_delong(units: Units) -> None:
-    """Name the form of DeLong's variance that these units call for."""
+    """Record the form of DeLong's variance that these units call for."""
     note(
         VARIANCE,
         "The variance is DeLong's, from each row's placement in the other class.",
@@ -175,34 +211,55 @@ def note_delong(units: Units) -> None:
         )
 
 
-def _bessel(n_units: Numbers) -> Any:
+def _bessel_correction(n_units: Numbers) -> Numbers:
     return n_units / (n_units - 1)
 
 
 def distinct_rows(columns: Iterable[Array]) -> tuple[Array, Array]:
     """Number the distinct rows of columns of small integers, in sorted order.
 
-    Return the position of one row of each number, and each row's number.
+    Return the position of one row with each number, and each row's number. These are
+    the index and the inverse of `np.unique(axis=0)`, but mostly need no sort.
     """
-    key, *others = (c.view(np.uint8) if c.dtype == bool else c for c in columns)
-    size = int(key.max()) + 1
+    keys, n_possible = _combine_columns(columns)
+    if n_possible > 8 * len(keys):  # too sparse for a lookup table
+        _, representatives, codes = np.unique(
+            keys, return_index=True, return_inverse=True
+        )
+        return representatives, codes
+
+    row_of_key = np.full(n_possible, -1, dtype=np.min_scalar_type(-len(keys)))
+    row_of_key[keys] = np.arange(len(keys), dtype=row_of_key.dtype)
+    is_used = row_of_key >= 0
+    if is_used.all():
+        return row_of_key, keys
+    code_of_key = np.cumsum(is_used) - 1
+    return row_of_key[is_used], code_of_key[keys]
+
+
+def _combine_columns(columns: Iterable[Array]) -> tuple[Array, int]:
+    """Read each row as a mixed-radix number. Return these keys, and a bound on them."""
+    keys, *others = (
+        column.view(np.uint8) if column.dtype == bool else column for column in columns
+    )
+    n_possible = int(keys.max()) + 1
     for column in others:
-        width = int(column.max()) + 1
-        if size * width > 2**62:
-            key, size = np.unique(key, return_inverse=True)[1], len(key)
-        key = column if size == 1 else key * np.intp(width) + column
-        size *= width
-    if size > 8 * len(key):
-        return np.unique(key, return_index=True, return_inverse=True)[1:]
-    places = np.full(size, -1, dtype=np.min_scalar_type(-len(key)))
-    places[key] = np.arange(len(key), dtype=places.dtype)
-    if (is_used := places >= 0).all():
-        return places, key
-    return places[is_used], (np.cumsum(is_used) - 1)[key]
+        radix = int(column.max()) + 1
+        if n_possible * radix > 2**62:  # renumber the keys before they overflow
+            _, keys = np.unique(keys, return_inverse=True)
+            n_possible = len(keys)
+        keys = column if n_possible == 1 else keys * np.intp(radix) + column
+        n_possible *= radix
+    return keys, n_possible
+
+
+def _count_distinct_rows(columns: Iterable[Array]) -> int:
+    representatives, _ = distinct_rows(columns)
+    return len(representatives)
 
 
 def require_two_of_each(n_negative: float, n_positive: float, unit: str) -> None:
-    """Refuse a sample in which a class has no spread to measure."""
+    """Refuse a sample in which a class has no variance to estimate."""
     if min(n_negative, n_positive) < 2:
         raise ValueError(
             f"Uncertainty needs at least 2 {unit}s of each class; got "
@@ -217,14 +274,14 @@ def require_two_of_each(n_negative: float, n_positive: float, unit: str) -> None
 
 @dataclass(frozen=True)
 class Design:
-    """What is known of some rows, all of which weigh something, but their outcomes."""
+    """The sampling design of the rows whose weight is above zero."""
 
-    rows: Rows  # their places among the user's, which recur under repeated splits
+    rows: Rows  # their positions in the user's data, which recur under repeated splits
     weights: Array  # as the user gave them
     is_sampled: bool
     groups: Array | None
     segments: Segments | None = None
-    names: list[Any] = field(default_factory=list)  # of the segments
+    names: list[Label] = field(default_factory=list)  # of the segments
     prevalence: float | None = None
     level: float = 0.95
     is_ordered: bool = False  # whether the rows follow one another, as in time
@@ -234,19 +291,21 @@ class Design:
         cls, labels: Labels, weight_type: str | None, groups: ArrayLike | None
     ) -> "Design":
         """Check `weight_type` and `groups`, and drop the rows of weight 0."""
-        n_rows, weights = labels.n_rows, labels.weights
-        ids = check_groups(groups, n_rows)
+        group_ids = check_groups(groups, labels.n_rows)
+        weights = labels.weights
         is_sampled = check_weight_type(weight_type, weights)
         if weights is None:
-            return cls(slice(None), np.ones(n_rows), is_sampled, ids)
+            return cls(slice(None), np.ones(labels.n_rows), is_sampled, group_ids)
+
         rows = slice(None) if weights.all() else np.flatnonzero(weights)
-        kept = None if ids is None else ids[rows]
-        return cls(rows, weights[rows].copy(), is_sampled, kept)
+        if group_ids is not None:
+            group_ids = group_ids[rows]
+        return cls(rows, weights[rows].copy(), is_sampled, group_ids)
 
     def for_report(
         self, n_rows: int, by: ArrayLike | None, prevalence: float | None, level: float
     ) -> "Design":
-        """Add the rest. `by` has a value for each of the user's `n_rows`."""
+        """Add a report's options. `by` has a value for each of the user's `n_rows`."""
         if self.groups is not None and np.ptp(self.groups) == 0:
             raise ValueError(
                 "groups has one value, but an interval needs two groups or more."
@@ -254,28 +313,41 @@ class Design:
         design = replace(self, prevalence=prevalence, level=level)
         if by is None:
             return design
-        codes, names = encode_segments(by, n_rows)
-        if twins := twin_spellings(names, "by"):
-            warn(f"{twins} They are two segments. If they are one, unify the spelling.")
-        is_used = np.bincount(codes[self.rows], minlength=len(names)) > 0
-        names = list(compress(names, is_used))
-        codes = (np.cumsum(is_used) - 1)[codes[self.rows]]
-        segments = Segments(codes, len(names))
-        if self.groups is not None:
-            n_pairs = len(distinct_rows([codes, self.groups])[0])
-            segments = segments._replace(are_groups=n_pairs == len(names))
+        segments, names = self._encode_segments(by, n_rows)
         return replace(design, segments=segments, names=names)
+
+    def _encode_segments(
+        self, by: ArrayLike, n_rows: int
+    ) -> tuple[Segments, list[Label]]:
+        """Return the segments that have any of these rows, and their names."""
+        all_codes, all_names = encode_segments(by, n_rows)
+        twins = twin_spellings(all_names, "by")
+        if twins:
+            warn(f"{twins} They are two segments. If they are one, unify the spelling.")
+
+        codes = all_codes[self.rows]
+        is_used = np.bincount(codes, minlength=len(all_names)) > 0
+        names = list(compress(all_names, is_used))
+        codes = (np.cumsum(is_used) - 1)[codes]
+
+        are_groups = False
+        if self.groups is not None:
+            are_groups = _count_distinct_rows([codes, self.groups]) == len(names)
+        return Segments(codes, len(names), are_groups), names
 
     @cached_property
     def shares(self) -> Array | None:
-        """Under repeated splits, the part of its row that each test stands for."""
-        if isinstance(self.rows, slice) or (tests := np.bincount(self.rows)).max() == 1:
+        """Under repeated splits, 1 / the number of times that each row is tested."""
+        if isinstance(self.rows, slice):
             return None
-        return 1 / tests[self.rows]
+        n_tests = np.bincount(self.rows)
+        if n_tests.max() == 1:
+            return None
+        return 1 / n_tests[self.rows]
 
     @property
     def counts(self) -> Array:
-        """The observed rows that each row stands for."""
+        """The number of observed rows that each row stands for."""
         counts = np.ones(len(self.weights)) if self.is_sampled else self.weights
         return counts if self.shares is None else counts * self.shares
 
@@ -287,77 +359,96 @@ class Design:
 
     @cached_property
     def units(self) -> Units:
-        """The independent units, of which a row that is tested again is one."""
-        again = None if self.shares is None else np.asarray(self.rows)
-        n_rows = len(self.weights)
-        units = Units.of(n_rows, self.weights, self.groups, again, self.is_sampled)
+        """The independent units. A row that is tested several times is one unit."""
+        repeated_rows = None if self.shares is None else np.asarray(self.rows)
+        units = Units.of(
+            len(self.weights), self.weights, self.groups, repeated_rows, self.is_sampled
+        )
         units = units._replace(is_ordered=self.is_ordered)
         if self.shares is None:
             return units
         return units._replace(weights=units.weights * self.shares)
 
 
+def finite_or_zero(influence: Array) -> Array:
+    """Give no influence to the rows of a statistic that is undefined or infinite."""
+    return np.nan_to_num(influence, posinf=0, neginf=0)
+
+
 def segment_variances(
     units: Units, influence: Array, segments: Segments, fixed: Array | None = None
 ) -> Array:
-    """Return the variance of each segment's weighted total. A lone group has NaN.
+    """Return the sandwich variance of each segment's statistic.
+
+    It is sum(T^2 / c), where T is a unit's total weighted influence in the segment and
+    c its copies. A segment of G groups multiplies that by G / (G - 1), and has NaN if
+    G is 1. Without groups, n rows with sampling weights multiply it by n / (n - 1).
 
     `fixed` marks the positives if a prevalence has fixed each class's total weight,
-    which then brings no error of its own.
+    which then has no sampling error.
     """
-    weighted = units.weights * np.nan_to_num(influence, posinf=0, neginf=0)
-    totals, owners, ids = weighted, segments, np.arange(len(weighted))
-    if units.ids is not None:
-        first, place = distinct_rows([segments.codes, units.ids])
-        totals, ids = np.bincount(place, weighted), units.ids[first]
-        owners = segments._replace(codes=segments.codes[first])
-    scaled = totals / units.copies[ids]
-    variances = owners.totals(totals * scaled)
+    weighted = units.weights * finite_or_zero(influence)
+    # A cluster is the rows of one unit in one segment.
+    if units.ids is None:
+        cluster_totals = weighted
+        cluster_units = np.arange(len(weighted))
+        cluster_segments = segments
+    else:
+        first, clusters = distinct_rows([segments.codes, units.ids])
+        cluster_totals = np.bincount(clusters, weighted)
+        cluster_units = units.ids[first]
+        cluster_segments = segments._replace(codes=segments.codes[first])
+    per_copy = cluster_totals / units.copies[cluster_units]
+    variances = cluster_segments.totals(cluster_totals * per_copy)
+
     if fixed is not None:
-        # Each class's mean influence is taken off all its rows, in any segment.
-        sizes = np.array([units.totals(side) for side in (~fixed, fixed)])
-        means = np.array([segments.totals(weighted * side) for side in (~fixed, fixed)])
-        means /= sizes.sum(axis=1, keepdims=True)
-        shared = np.array([owners.totals(scaled * size[ids]) for size in sizes])
-        products = sizes @ (sizes / units.copies).T
-        variances += np.sum(means * (products @ means - 2 * shared), axis=0)
+        # Each class's mean influence m is subtracted from all its rows, in any segment.
+        # So T becomes T - m @ W, where W is the unit's weight in each class. The square
+        # is expanded, which avoids a table of all units by all segments.
+        classes = ~fixed, fixed
+        class_weights = np.array([units.totals(rows) for rows in classes])
+        means = np.array([segments.totals(weighted * rows) for rows in classes])
+        means /= class_weights.sum(axis=1, keepdims=True)
+        cross_terms = np.array(
+            [
+                cluster_segments.totals(per_copy * weights[cluster_units])
+                for weights in class_weights
+            ]
+        )
+        gram = class_weights @ (class_weights / units.copies).T
+        variances += np.sum(means * (gram @ means - 2 * cross_terms), axis=0)
+    variances = variances.clip(0)
+
     if units.ids is not None:
-        return variances.clip(0) * (1 + 1 / segment_df(units, segments))
+        n_groups = cluster_segments.totals(units.copies[cluster_units])
+        df = np.where(n_groups > 1, n_groups - 1, np.nan)
+        return variances * (1 + 1 / df)
     n_rows = units.n_pooled or units.number()
     if units.is_sampled and n_rows > 1:
-        return variances.clip(0) * n_rows / (n_rows - 1)
-    return variances.clip(0)
-
-
-def segment_df(units: Units, segments: Segments) -> Array:
-    """Return each segment's groups less one. A lone group shows no spread: NaN."""
-    if units.ids is None:
-        return np.full(segments.count, np.inf)
-    first, _ = distinct_rows([segments.codes, units.ids])
-    copies = units.copies[units.ids[first]]
-    n_units = np.bincount(segments.codes[first], copies, segments.count)
-    return np.where(n_units > 1, n_units - 1, np.nan)
-
-
-def by_segment_and_group(
-    values: Array, segments: Segments, groups: Array
-) -> sparse.csr_array:
-    """Add up the rows' values into a table of segments by groups."""
-    values = np.nan_to_num(values, posinf=0, neginf=0)
-    shape = segments.count, groups.max() + 1
-    return sparse.csr_array((values, (segments.codes, groups)), shape=shape)
+        return variances * n_rows / (n_rows - 1)
+    return variances
 
 
 def segment_correlations(
     units: Units, influence: Array, segments: Segments
 ) -> sparse.csr_array | None:
-    """Return the correlations between segments' figures, if they share any group."""
+    """Return the correlations between segments' statistics, if they share any group.
+
+    With T_a and T_b each group's total weighted influence in two segments, theirs is
+    sum(T_a * T_b) / sqrt(sum(T_a^2) * sum(T_b^2)), or 0 if either has no variance.
+    """
     if units.ids is None:
         return None
-    values = units.weights * influence / np.sqrt(units.copies[units.ids])
-    totals = by_segment_and_group(values, segments, units.ids)
-    if np.bincount(totals.indices).max() == 1:
+    weighted = units.weights * influence / np.sqrt(units.copies[units.ids])
+    # A table of segments by groups. Entries in the same cell are summed.
+    totals = sparse.csr_array(
+        (finite_or_zero(weighted), (segments.codes, units.ids)),
+        shape=(segments.count, units.ids.max() + 1),
+    )
+    segments_per_group = np.bincount(totals.indices)
+    if segments_per_group.max() == 1:
         return None
+
     norms = np.sqrt(totals.power(2).sum(axis=1))
-    totals = sparse.diags_array(1 / np.where(norms > 0, norms, np.inf)) @ totals
-    return totals @ totals.T
+    normalised = sparse.diags_array(1 / np.where(norms > 0, norms, np.inf)) @ totals
+    return normalised @ normalised.T

@@ -1,6 +1,13 @@
-"""The one rule for rows that come in groups: z becomes t(df) times sqrt(d).
+"""The one rule for rows that come in groups (Korn and Graubard, 1998).
 
-Every interval is first made as for independent rows (Korn and Graubard, 1998).
+Every interval is first made as for independent rows. Its normal quantile z is then
+replaced by
+
+    t(G - 1) * sqrt(d)
+
+G is Kish's (1965) effective number of groups, sum(m)^2 / sum(m^2), where m is a group's
+rows of one class. It is the least over the classes. The design effect d is the variance
+of the groups' summed influences, divided by the variance for independent rows.
 """
 
 from collections.abc import Iterable
@@ -11,86 +18,102 @@ import numpy as np
 from scipy import sparse
 from scipy.special import stdtr, stdtrit
 
-from skroc._stats.design import Segments, Units, distinct_rows
+from skroc._stats.design import Segments, Units, distinct_rows, finite_or_zero
 from skroc._stats.method_notes import ADJUSTMENT, note
 from skroc._validation.arrays import Array, Numbers, kish_size
 
 # Rows in time order are cut into this many blocks, which stand in for groups.
 N_BLOCKS = 10
-# The level at which two widenings are compared, so that limits and tests agree.
-_USUAL_LEVEL = 0.95
+# Two design effects are always compared at this level, so that limits and tests agree.
+_COMPARISON_LEVEL = 0.95
 
 
 class DesignEffect(NamedTuple):
-    """The degrees of freedom and the design effect of each of some figures."""
+    """The degrees of freedom and the design effect d of each of some statistics."""
 
     df: Array
     effect: Array
 
     @classmethod
-    def none(cls, n_figures: int = 1) -> "DesignEffect":
+    def none(cls, n_statistics: int = 1) -> "DesignEffect":
         """Return those of independent rows."""
-        return cls(np.full(n_figures, np.inf), np.ones(n_figures))
+        return cls(np.full(n_statistics, np.inf), np.ones(n_statistics))
 
     def z(self, level: float) -> Array:
-        """Return the critical value. It is infinite where one group holds all rows."""
-        student = stdtrit(self.df, (1 + level) / 2)
-        return np.where(self.df > 0, student, np.inf) * np.sqrt(self.effect)
+        """Return t(df) * sqrt(d). It is infinite where one group holds all rows."""
+        t = stdtrit(self.df, (1 + level) / 2)
+        return np.where(self.df > 0, t, np.inf) * np.sqrt(self.effect)
 
     def rows_per_trial(self, level: float) -> Array:
-        """Return how many rows are worth one independent row, at this level."""
+        """Return d * (t / z)^2: how many rows are worth one independent row."""
         return (self.z(level) / DesignEffect.none().z(level)) ** 2
 
     def test(self, score: Array) -> tuple[Array, Array]:
-        """Turn a score statistic into Student's. Return that and its p-value."""
+        """Return Student's t = score / sqrt(d), and its two-sided p-value."""
         statistic = np.where(self.df > 0, score / np.sqrt(self.effect), 0)
         pvalue = np.where(self.df > 0, 2 * stdtr(self.df, -np.abs(statistic)), 1)
         return statistic, pvalue
 
     def wider(self, other: "DesignEffect") -> "DesignEffect":
-        """Take, for each figure, whichever of two gives the wider interval."""
-        return _either(self.z(_USUAL_LEVEL) >= other.z(_USUAL_LEVEL), self, other)
+        """Take, for each statistic, whichever of two gives the wider interval."""
+        is_wider = self.z(_COMPARISON_LEVEL) >= other.z(_COMPARISON_LEVEL)
+        return _where(is_wider, self, other)
 
     def narrower(self, other: "DesignEffect") -> "DesignEffect":
-        """Take, for each figure, whichever of two gives the narrower interval."""
-        return _either(self.z(_USUAL_LEVEL) <= other.z(_USUAL_LEVEL), self, other)
+        """Take, for each statistic, whichever of two gives the narrower interval."""
+        is_narrower = self.z(_COMPARISON_LEVEL) <= other.z(_COMPARISON_LEVEL)
+        return _where(is_narrower, self, other)
 
 
-def _either(is_first: Array, first: DesignEffect, second: DesignEffect) -> DesignEffect:
-    return DesignEffect(*np.where(is_first, first, second))
+def _where(is_first: Array, first: DesignEffect, second: DesignEffect) -> DesignEffect:
+    return DesignEffect(
+        df=np.where(is_first, first.df, second.df),
+        effect=np.where(is_first, first.effect, second.effect),
+    )
 
 
-def widest(widenings: Iterable[DesignEffect], n_figures: int = 1) -> DesignEffect:
-    """Take the widest of those that several groupings give."""
-    return reduce(DesignEffect.wider, widenings, DesignEffect.none(n_figures))
+def widest(effects: Iterable[DesignEffect], n_statistics: int = 1) -> DesignEffect:
+    """Take, for each statistic, whichever gives the widest interval."""
+    return reduce(DesignEffect.wider, effects, DesignEffect.none(n_statistics))
 
 
 def time_blocks(segments: Segments) -> Array:
-    """Cut each segment's rows, which are in time order, into consecutive blocks."""
+    """Cut each segment's rows, which are in time order, into consecutive blocks.
+
+    Treating the blocks as groups is the method of batch means.
+    """
     note(
         ADJUSTMENT,
         "Rows that are close in time may be alike, so the tested rows are cut into "
         f"{N_BLOCKS} consecutive blocks, which count as groups (batch means).",
     )
-    sizes = np.bincount(segments.codes)
-    places = np.empty(len(segments.codes), dtype=np.intp)
-    places[np.argsort(segments.codes, kind="stable")] = np.arange(len(places))
-    places -= (np.cumsum(sizes) - sizes)[segments.codes]
-    return segments.codes * N_BLOCKS + places * N_BLOCKS // sizes[segments.codes]
+    codes = segments.codes
+    sizes = np.bincount(codes)
+    starts = np.cumsum(sizes) - sizes
+
+    ranks = np.empty(len(codes), dtype=np.intp)
+    ranks[np.argsort(codes, kind="stable")] = np.arange(len(codes))
+    ranks -= starts[codes]  # now within the segment
+    return codes * N_BLOCKS + ranks * N_BLOCKS // sizes[codes]
 
 
 class Influences(NamedTuple):
-    """How rows move a figure in each segment. Like rows may share one entry."""
+    """Each row's influence on its segment's statistic. Like rows may share an entry."""
 
     segments: Segments
     classes: Array
     weights: Array
     copies: Array  # the independent rows that share each weight
-    values: Array  # for a unit of weight
+    values: Array  # per unit of weight
+
+    @property
+    def squares(self) -> Array:
+        """Each entry's term in the variance for independent rows."""
+        return (self.weights * self.values) ** 2 / self.copies
 
     def variances(self) -> Array:
-        """Return each segment's variance, were the rows independent."""
-        return self.segments.totals((self.weights * self.values) ** 2 / self.copies)
+        """Return each segment's variance, if the rows were independent."""
+        return self.segments.totals(self.squares)
 
 
 def design_effect_of(
@@ -101,175 +124,226 @@ def design_effect_of(
     *,
     has_ceiling: bool = False,
 ) -> DesignEffect:
-    """Return what groups and the order in time do to a figure in each segment.
+    """Return the design effect of each segment's statistic.
 
-    A figure of the rows' outcomes `has_ceiling`: see `Clusters.ceiling`.
+    With both groups and an order in time, the wider interval is taken. A statistic of
+    the rows' outcomes `has_ceiling`: see `Clusters.ceiling`.
     """
     segments = segments or Segments.single(len(classes))
-    values = np.nan_to_num(influence, posinf=0, neginf=0)
-    rows = Influences(segments, classes, units.weights, units.apart().copies, values)
-    found = []
-    if units.ids is not None:
-        found.append(Clusters(rows, units.ids, units.copies[units.ids]))
-    if units.is_ordered:
-        found.append(Clusters(rows, time_blocks(segments)))
-    each = (
-        own.design_effect().narrower(own.ceiling())
-        if has_ceiling
-        else own.design_effect()
-        for own in found
+    rows = Influences(
+        segments=segments,
+        classes=classes,
+        weights=units.weights,
+        copies=units.apart().copies,
+        values=finite_or_zero(influence),
     )
-    return widest(each, segments.count)
+    groupings = []
+    if units.ids is not None:
+        groupings.append(Clusters(rows, units.ids, units.copies[units.ids]))
+    if units.is_ordered:
+        groupings.append(Clusters(rows, time_blocks(segments)))
+
+    effects = []
+    for clusters in groupings:
+        effect = clusters.design_effect()
+        if has_ceiling:
+            effect = effect.narrower(clusters.ceiling())
+        effects.append(effect)
+    return widest(effects, segments.count)
 
 
-class _Sizes(NamedTuple):
-    """Kish's effective numbers of rows and of groups, in each of some sets of rows."""
+def _worst_case(n_rows: Array, n_groups: Array) -> DesignEffect:
+    """Return the design effect if each group's rows were perfectly correlated.
 
-    n_rows: Array
-    n_groups: Array
-
-    @property
-    def greatest_effect(self) -> Array:
-        """The design effect if each group's rows were all alike."""
-        return np.fmax(self.n_rows / self.n_groups, 1)
-
-    @property
-    def df(self) -> Array:
-        """G - 1, or more where most groups hold one row, and leave d little room."""
-        room = np.minimum(self.greatest_effect - 1, 1)
-        return np.where(room > 1e-9, np.maximum(self.n_groups - 1, 0) / room, np.inf)
+    For Kish's effective numbers of rows n and of groups G, that is d = n / G. The
+    degrees of freedom are (G - 1) / min(d - 1, 1). That is more than G - 1 where most
+    groups hold one row, because an estimate of d then has little room to be wrong.
+    """
+    effect = np.fmax(n_rows / n_groups, 1)
+    room = np.minimum(effect - 1, 1)
+    df = np.where(room > 1e-9, np.maximum(n_groups - 1, 0) / room, np.inf)
+    return DesignEffect(df, effect)
 
 
 class Clusters:
-    """Influences added up by segment, class and group.
+    """Influences summed within clusters: the rows of one group in one segment.
 
     `copies` is for a group that stands for several identical, independent ones.
-    `unseen` is each segment's variance from a row of a kind that did not occur.
+    `unseen` is each segment's variance from a row in a cell that was not observed.
     """
 
     @np.errstate(all="ignore")
     def __init__(
         self, rows: Influences, groups: Array, copies: Numbers = 1, unseen: Numbers = 0
     ) -> None:
-        _note_rule()
+        _note_design_effect()
         segments = rows.segments
-        self._rows, self._unseen = rows, np.broadcast_to(unseen, segments.count)
-        self._independent = rows.variances()
-        first, self._units = distinct_rows([segments.codes, groups])
-        self._owners = segments._replace(codes=segments.codes[first])
-        self._groups = groups[first]
-        scaled = rows.weights / np.sqrt(copies)
-        self._unit_sizes = np.bincount(self._units, scaled)
-        self._totals = np.bincount(self._units, scaled * rows.values)
-        self._weights = segments.totals(rows.weights)
-        self._squares = segments.totals(rows.weights**2 / rows.copies)
-        self._all = _Sizes(
-            kish_size(self._weights, self._squares),
-            kish_size(self._weights, self._owners.totals(self._unit_sizes**2)),
-        )
-        self._add_classes(scaled)
+        first, clusters = distinct_rows([segments.codes, groups])
+        scaled_weights = rows.weights / np.sqrt(copies)
 
-    def _add_classes(self, scaled: Array) -> None:
-        """Find each segment's least df and greatest effect, and undo the centring."""
-        rows, n_segments = self._rows, self._rows.segments.count
-        first, strata = distinct_rows([rows.segments.codes, rows.classes])
-        owners = rows.segments._replace(codes=rows.segments.codes[first])
-        first, cells = distinct_rows([strata, self._units])
-        weights = np.bincount(strata, rows.weights)
-        shares = np.bincount(cells, scaled) / weights[strata[first]]
-        sizes = _Sizes(
-            kish_size(weights, np.bincount(strata, rows.weights**2 / rows.copies)),
-            1 / np.bincount(strata[first], shares**2),
+        # For each cluster.
+        self._segments = segments._replace(codes=segments.codes[first])
+        self._groups = groups[first]
+        self._sizes = np.bincount(clusters, scaled_weights)
+        self._totals = np.bincount(clusters, scaled_weights * rows.values)
+
+        # For each segment.
+        self._row_variances = rows.variances()
+        self._unseen = np.broadcast_to(unseen, segments.count)
+        self._weights = segments.totals(rows.weights)
+        self._squared_weights = segments.totals(rows.weights**2 / rows.copies)
+        self._squared_sizes = self._segments.totals(self._sizes**2)
+        all_classes = _worst_case(
+            kish_size(self._weights, self._squared_weights),
+            kish_size(self._weights, self._squared_sizes),
         )
-        self._df = np.full(n_segments, np.inf)
-        np.fmin.at(self._df, owners.codes, sizes.df)
-        self._most = self._all.greatest_effect
-        np.fmax.at(self._most, owners.codes, sizes.greatest_effect)
+        self._df_of_all_classes = all_classes.df
+        self._df = np.full(segments.count, np.inf)
+        self._max_effect = all_classes.effect
+
+        self._adjust_for_classes(rows, clusters, scaled_weights)
+
+    def _adjust_for_classes(
+        self, rows: Influences, clusters: Array, scaled_weights: Array
+    ) -> None:
+        """Take df and the bound on d from the worst class, and correct for leverage."""
+        # A stratum is one class in one segment, and a cell is one class in one cluster.
+        first, strata = distinct_rows([rows.segments.codes, rows.classes])
+        stratum_segments = rows.segments._replace(codes=rows.segments.codes[first])
+        first, cells = distinct_rows([strata, clusters])
+        cell_strata = strata[first]
+        cell_clusters = clusters[first]
+
+        stratum_weights = np.bincount(strata, rows.weights)
+        squared_weights = np.bincount(strata, rows.weights**2 / rows.copies)
+        cell_shares = np.bincount(cells, scaled_weights) / stratum_weights[cell_strata]
+        n_rows = kish_size(stratum_weights, squared_weights)
+        n_groups = 1 / np.bincount(cell_strata, cell_shares**2)
+        worst = _worst_case(n_rows, n_groups)
+        np.fmin.at(self._df, stratum_segments.codes, worst.df)
+        np.fmax.at(self._max_effect, stratum_segments.codes, worst.effect)
 
         # A group with the share w of a class pulls the estimate towards itself, which
-        # leaves 1 - 2w + 1/G of its squared total: (G - 1) / G for equal groups. Each
-        # class counts by its part in the variance.
-        parts = np.bincount(strata, (rows.weights * rows.values) ** 2 / rows.copies)
-        parts = np.nan_to_num(parts / self._independent[owners.codes])
-        has_rows = sizes.n_rows > 1 + 1e-9
-        slopes = np.where(has_rows, parts, 0)
-        base = np.where(has_rows, parts * (1 + 1 / sizes.n_groups), parts)
-        pulls = np.bincount(self._units[first], 2 * slopes[strata[first]] * shares)
-        kept = owners.totals(base)[self._owners.codes] - pulls
-        self._totals = self._totals / np.sqrt(kept.clip(1e-6, 1))
+        # leaves 1 - 2w + 1/G of its squared total: (G - 1) / G for equal groups. That
+        # is averaged over the classes, by their shares of the variance. A class of one
+        # row is not corrected.
+        variance_shares = np.nan_to_num(
+            np.bincount(strata, rows.squares)
+            / self._row_variances[stratum_segments.codes]
+        )
+        is_corrected = n_rows > 1 + 1e-9
+        intercepts = stratum_segments.totals(
+            variance_shares * np.where(is_corrected, 1 + 1 / n_groups, 1)
+        )
+        corrected_shares = np.where(is_corrected, variance_shares, 0)
+        leverages = np.bincount(
+            cell_clusters, corrected_shares[cell_strata] * cell_shares
+        )
+        shrinkage = intercepts[self._segments.codes] - 2 * leverages
+        self._totals = self._totals / np.sqrt(shrinkage.clip(1e-6, 1))
+
+    @property
+    def _independent_variances(self) -> Array:
+        """Each segment's variance for independent rows, the unseen one among them."""
+        return self._row_variances + self._unseen
 
     @cached_property
-    def _grouped(self) -> Array:
-        """Each segment's variance by the groups, with the unseen row's at its most."""
-        return self._owners.totals(self._totals**2) + self._most * self._unseen
+    def _clustered_variances(self) -> Array:
+        """Each segment's variance by its groups, with the unseen row's at its most."""
+        return self._segments.totals(self._totals**2) + self._max_effect * self._unseen
 
     @np.errstate(all="ignore")
     def design_effect(self) -> DesignEffect:
-        """Return the widening of each segment's figure."""
-        effect = self._grouped / (self._independent + self._unseen)
-        # Where nothing varies, that is NaN, and the rows of a group may be all alike.
-        return DesignEffect(self._df, np.fmin(np.maximum(effect, 1), self._most))
+        """Return each segment's design effect, kept between 1 and its worst case."""
+        ratio = self._clustered_variances / self._independent_variances
+        # Where nothing varies the ratio is NaN, and fmin then takes the worst case.
+        return DesignEffect(self._df, np.fmin(np.maximum(ratio, 1), self._max_effect))
 
-    @np.errstate(all="ignore")
     def ceiling(self) -> DesignEffect:
-        """Return the widening of a binomial count, were each group's rows all alike.
+        """Return the design effect of a binomial count whose groups each act as one.
 
-        Such a figure needs no more, however few groups hold a rare class.
+        Such a statistic needs no wider interval, however few groups hold a rare class.
         """
-        return DesignEffect(self._all.df, self._most)
+        return DesignEffect(self._df_of_all_classes, self._max_effect)
 
     @np.errstate(all="ignore")
     def between(
-        self, a: Array, b: Array, turned: Array
+        self, a: Array, b: Array, one_row_variances: Array
     ) -> tuple[DesignEffect, DesignEffect]:
-        """Return the widening and the ceiling of differences between segments.
+        """Return the design effect and the ceiling of segment `a` minus segment `b`.
 
-        `turned` is the most that one row would add to each segment's variance by
-        turning out otherwise.
+        `one_row_variances` is the most that one row would add to each segment's
+        variance, if it fell in another cell.
         """
-        shared = self._products(self._unit_sizes, a, b)
-        squares = self._owners.totals(self._unit_sizes**2)
-        weights = self._weights[a] + self._weights[b]
-        both = _Sizes(
-            kish_size(weights, self._squares[a] + self._squares[b]),
-            kish_size(weights, squares[a] + squares[b] + 2 * shared),
+        overlap = self._sum_of_products(self._sizes, a, b)
+        joint = self._joint_worst_case(a, b, overlap)
+        max_effect = np.maximum.reduce(
+            [joint.effect, self._max_effect[a], self._max_effect[b]]
         )
-        most = np.maximum.reduce([both.greatest_effect, self._most[a], self._most[b]])
-        variances = self._independent + self._unseen
-        independent = variances[a] + variances[b]
-
-        # Without a group in common there are two means, and Welch's df.
-        own = self.design_effect()
-        parts = np.array([variances[a], variances[b]]) / independent
-        apart = DesignEffect(
-            1 / np.sum(parts**2 / own.df[[a, b]], axis=0),
-            np.sum(parts * own.effect[[a, b]], axis=0),
+        ceiling_df = np.minimum.reduce(
+            [joint.df, self._df_of_all_classes[a], self._df_of_all_classes[b]]
         )
 
-        # Groups that pair two segments' rows can beat independent ones. As in Agresti
-        # and Min's interval, added rows keep few disagreements from passing for none.
-        covariance = self._products(self._totals, a, b)
-        effect = (self._grouped[a] + self._grouped[b] - 2 * covariance) / independent
-        least = np.fmin(effect + (turned[a] + turned[b]) / independent, 1)
+        unpaired = self._unpaired(a, b)
         paired = DesignEffect(
-            np.minimum.reduce([both.df, own.df[a], own.df[b]]),
-            np.fmin(np.maximum(effect, least), most),
+            df=np.minimum.reduce([joint.df, self._df[a], self._df[b]]),
+            effect=np.fmin(self._paired_effect(a, b, one_row_variances), max_effect),
         )
-        is_paired = (shared > 0) | np.isnan(apart.df + apart.effect)
-        all_df = np.minimum.reduce([both.df, self._all.df[a], self._all.df[b]])
-        return _either(is_paired, paired, apart), DesignEffect(all_df, most)
+        is_paired = (overlap > 0) | np.isnan(unpaired.df + unpaired.effect)
+        return _where(is_paired, paired, unpaired), DesignEffect(ceiling_df, max_effect)
 
-    def _products(self, values: Array, a: Array, b: Array) -> Array:
-        """Sum two segments' products over the groups, without a table for each pair."""
-        used, places = np.unique([a, b], return_inverse=True)
-        shape = self._owners.count, self._groups.max() + 1
-        cells = self._owners.codes, self._groups
-        table = sparse.csr_array((values, cells), shape=shape)[used]
-        first, second = places.reshape(2, -1)
-        return np.ravel((table @ table.T).toarray()[first, second])
+    def _joint_worst_case(self, a: Array, b: Array, overlap: Array) -> DesignEffect:
+        """Return the worst case of two segments' rows, taken together."""
+        weights = self._weights[a] + self._weights[b]
+        squared_weights = self._squared_weights[a] + self._squared_weights[b]
+        squared_sizes = self._squared_sizes[a] + self._squared_sizes[b] + 2 * overlap
+        return _worst_case(
+            kish_size(weights, squared_weights), kish_size(weights, squared_sizes)
+        )
+
+    def _unpaired(self, a: Array, b: Array) -> DesignEffect:
+        """Return the design effect of a difference, if no group is in both segments.
+
+        With s each segment's share of the variance, d = sum(s * d), and the degrees of
+        freedom are Welch's (1947), 1 / sum(s^2 / df).
+        """
+        variances = self._independent_variances[[a, b]]
+        shares = variances / variances.sum(axis=0)
+        of_segments = self.design_effect()
+        return DesignEffect(
+            df=1 / np.sum(shares**2 / of_segments.df[[a, b]], axis=0),
+            effect=np.sum(shares * of_segments.effect[[a, b]], axis=0),
+        )
+
+    def _paired_effect(self, a: Array, b: Array, one_row_variances: Array) -> Array:
+        """Return d for a difference between segments that share groups.
+
+        It is (V_a + V_b - 2 * covariance) by the groups, over V_a + V_b by the rows.
+        Pairing can beat independent rows, so d may be below 1. But a few disagreements
+        must not pass for none, so it is then raised by one row's variance in each
+        segment, up to 1. Agresti and Min (2005) add rows to a paired table likewise.
+        """
+        independent = self._independent_variances[[a, b]].sum(axis=0)
+        clustered = self._clustered_variances[[a, b]].sum(axis=0)
+        covariance = self._sum_of_products(self._totals, a, b)
+        effect = (clustered - 2 * covariance) / independent
+        allowance = (one_row_variances[a] + one_row_variances[b]) / independent
+        return np.maximum(effect, np.fmin(effect + allowance, 1))
+
+    def _sum_of_products(self, values: Array, a: Array, b: Array) -> Array:
+        """Sum, over the groups, a value in segment `a` times that in segment `b`."""
+        # One sparse product of a table of segments by groups serves all the pairs.
+        used, positions = np.unique([a, b], return_inverse=True)
+        table = sparse.csr_array(
+            (values, (self._segments.codes, self._groups)),
+            shape=(self._segments.count, self._groups.max() + 1),
+        )[used]
+        products = (table @ table.T).toarray()
+        first, second = positions.reshape(2, -1)
+        return np.ravel(products[first, second])
 
 
-def _note_rule() -> None:
+def _note_design_effect() -> None:
     note(
         ADJUSTMENT,
         "For the groups, z becomes Student's t on Kish's effective number of groups "

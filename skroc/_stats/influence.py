@@ -1,7 +1,9 @@
 """A metric of a ranking on one test set, and each row's influence on it.
 
-The variance of a smooth metric is that of the sum of its rows' influences. For the AUC
-these are the placements of DeLong, DeLong and Clarke-Pearson (1988).
+A row's influence is the derivative of the metric with respect to the row's weight. The
+variance of a smooth metric is that of the sum of its rows' influences (the delta
+method). For the AUC they are the centred placements of DeLong, DeLong and
+Clarke-Pearson (1988), divided by the size of the row's class.
 """
 
 import math
@@ -31,10 +33,10 @@ class Evaluation(NamedTuple):
     def minus(self, other: "Evaluation") -> "Evaluation":
         """Return the difference from another model's, with this model's curve."""
         return Evaluation(
-            self.value - other.value,
-            self.influence - other.influence,
-            self.prevalence_gradient - other.prevalence_gradient,
-            self.curve,
+            value=self.value - other.value,
+            influence=self.influence - other.influence,
+            prevalence_gradient=self.prevalence_gradient - other.prevalence_gradient,
+            curve=self.curve,
         )
 
 
@@ -46,10 +48,10 @@ def evaluate_binary(
     curve = metric.rank(is_positive, scores, None if is_unweighted else weights)
     class_totals = np.where(is_positive, curve.positives.sum(), curve.negatives.sum())
     return Evaluation(
-        metric.of_curve(curve.negatives, curve.positives),
-        metric.row_effects(curve, is_positive) / class_totals,
-        metric.prevalence_slope(curve),
-        curve,
+        value=metric.of_curve(curve.negatives, curve.positives),
+        influence=metric.row_effects(curve, is_positive) / class_totals,
+        prevalence_gradient=metric.prevalence_slope(curve),
+        curve=curve,
     )
 
 
@@ -63,37 +65,39 @@ def evaluate_multiclass(
 ) -> Evaluation:
     """Average the curves of each class against the rest, or of each ordered pair.
 
-    A weighted average gives a curve the weight of its positive class (Provost and
-    Domingos, 2003), or of both classes of its pair (Hand and Till, 2001).
+    One against one is Hand and Till's (2001) measure. A weighted average gives a curve
+    the weight of its positive class (Provost and Domingos, 2003), or for "ovo" of both
+    classes of its pair.
     """
     present = np.unique(codes).tolist()
     if multi_class == "ovr":
         curves = [(positive, present) for positive in present]
     else:
-        curves = [(pair[0], list(pair)) for pair in permutations(present, 2)]
+        curves = [(a, [a, b]) for a, b in permutations(present, 2)]
 
     rows_of_class = rows_by_group(codes)
     class_totals = np.bincount(codes, weights)
-    # For each curve, the classes whose rows make its weight in the average.
-    counts_class = np.zeros((len(curves), len(class_totals)))
+    # For each curve, 1 for the classes whose rows make its weight in the average.
+    weighting_classes = np.zeros((len(curves), len(class_totals)))
     values = np.empty(len(curves))
     influence = np.zeros(len(codes))
     for k, (positive, members) in enumerate(curves):
         rows = np.concatenate([rows_of_class[code] for code in members])
-        one_curve = evaluate_binary(
+        evaluation = evaluate_binary(
             metric, codes[rows] == positive, scores[rows, positive], weights[rows]
         )
-        counts_class[k, members if multi_class == "ovo" else positive] = 1
-        weight = counts_class[k] @ class_totals if average == "weighted" else 1
-        values[k] = one_curve.value
-        influence[rows] += weight * one_curve.influence
+        weighting_classes[k, members if multi_class == "ovo" else positive] = 1
+        weight = weighting_classes[k] @ class_totals if average == "weighted" else 1
+        values[k] = evaluation.value
+        influence[rows] += weight * evaluation.influence
 
     if average != "weighted":
         return Evaluation(float(values.mean()), influence / len(curves))
-    curve_weights = counts_class @ class_totals
+    curve_weights = weighting_classes @ class_totals
     mean = float(np.average(values, weights=curve_weights))
-    # A row also adds to the weight of its own class's curves.
-    influence += ((values - mean) @ counts_class)[codes]
+    # A row also adds to the weight of its class's curves, which moves the mean by
+    # (the curve's value - the mean) / the sum of the weights.
+    influence += ((values - mean) @ weighting_classes)[codes]
     return Evaluation(mean, influence / curve_weights.sum())
 
 
@@ -105,7 +109,10 @@ def class_masks(labels: Labels) -> list[Array]:
 
 
 def prevalence_influence(is_positive: Array, units: Units, gradient: float) -> Array:
-    """Return each row's influence on a metric through the share of positives."""
+    """Return each row's influence on a metric through the prevalence p.
+
+    By the chain rule it is `gradient` * (y - p) / n, where n is the total weight.
+    """
     total = units.weights.sum()
     prevalence = units.weights @ is_positive / total
     return gradient * (is_positive - prevalence) / total
@@ -120,7 +127,10 @@ def sampling_error(
     """
     if labels.positive is None:
         rarest = min(class_masks(labels), key=units.size)
-        return SamplingError(variance, units.size(~rarest), units.size(rarest), 0.5)
+        return SamplingError(
+            variance, units.size(~rarest), units.size(rarest), prevalence=0.5
+        )
+
     is_positive = labels.is_positive
     influence = prevalence_influence(is_positive, units, prevalence_gradient)
     return SamplingError(
@@ -145,6 +155,7 @@ def require_two_units_per_class(labels: Labels, units: Units) -> None:
         rarest = min(class_masks(labels), key=units.number)
     else:
         rarest = labels.is_positive
+
     has_groups = units.ids is not None
     if has_groups and not units.is_sampled:
         rows = units.apart()
@@ -153,11 +164,14 @@ def require_two_units_per_class(labels: Labels, units: Units) -> None:
     require_two_of_each(units.number(~rarest), units.number(rarest), unit)
 
 
-def weighted_test_set(
-    predictions: Predictions, weight_type: str | None, groups: ArrayLike | None
+def prepare_test_set(
+    labels: Labels,
+    scores: list[Array],
+    weight_type: str | None,
+    groups: ArrayLike | None,
 ) -> tuple[Predictions, Units]:
     """Keep the rows of weight above zero, and find their independent units."""
-    design = Design.checked(predictions.labels, weight_type, groups)
-    predictions = predictions.take(design.rows)
+    design = Design.checked(labels, weight_type, groups)
+    predictions = Predictions(labels=labels, scores=scores).take(design.rows)
     require_two_units_per_class(predictions.labels, design.units)
     return predictions, design.units

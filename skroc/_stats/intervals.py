@@ -1,10 +1,14 @@
-"""From an estimate and its variance to confidence limits and p-values."""
+"""From an estimate and its variance to confidence limits and p-values.
+
+Most of these functions take one estimate or an array of them. For an array, each field
+of the `Interval` or `Comparison` is an array too.
+"""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import betainc, expit, logit, ndtr, ndtri, stdtr, stdtrit
 
 from skroc._roc.binomial import binomial_lower_limit, binomial_upper_limit
@@ -15,79 +19,84 @@ from skroc._stats.result_types import Comparison, Interval
 from skroc._validation.arrays import Array, Numbers
 
 # A small sample often lacks the rare, badly ranked rows that make up most of the
-# variance. This is the variance added for them, in units of 1 / size².
+# variance. This is the variance added for them, in units of (1/n0 + 1/n1)^2.
+# It was tuned by simulation: see "Tuned constants" in docs/methods.md.
 _UNSEEN_VARIANCE = 0.07
-# From here on, Student's 95% limits are within 2.5% of the normal ones, so a test
-# keeps the form that other software reports.
-_FEW_DEGREES = 50
+# From this many degrees of freedom on, Student's 95% limits are within 2.5% of the
+# normal ones, so a test keeps the form that other software reports.
+_LARGE_SAMPLE_DF = 50
 # From this many hits or misses on, the logit and the exact limits agree within 1%.
 _FEW_TRIALS = 20
 # However biased an estimate is, its upper limit stays this share of a margin above it.
-_LEAST_MARGIN = 0.25
+_MIN_UPPER_MARGIN = 0.25
 # Groups that call for a larger z are too few to rule any value out.
 GREATEST_Z = 1e3
 
 
 class SamplingError(NamedTuple):
-    """What is known about the error of an estimate, or of an array of them."""
+    """The sampling error of a ranking metric's estimate, or of an array of them."""
 
     variance: Numbers  # with the size of each class held fixed
-    n_negative: Any  # rows, or with sampling weights their effective number
-    n_positive: Any
-    prevalence: Any
-    prevalence_variance: float = 0.0  # what the sample's class balance adds to it
+    n_negative: Numbers  # rows, or with sampling weights their effective number
+    n_positive: Numbers
+    prevalence: float
+    prevalence_variance: float = 0.0  # what the sample's class balance adds
     prevalence_sign: float = 1.0  # whether the metric rises with that balance, or falls
-    df: float = math.inf  # the degrees of freedom of the variance
-    # What groups do to all the above, which is for independent rows.
+    df: Numbers = math.inf  # the degrees of freedom of the variance
+    # All the above is for independent rows. These are the groups' design effect and df.
     effect: float = 1.0
     group_df: float = math.inf
 
-    def widened(self, design_effect: DesignEffect) -> "SamplingError":
-        """Add what groups do."""
+    def with_design_effect(self, design_effect: DesignEffect) -> "SamplingError":
+        """Allow for groups, given the design effect of this one estimate."""
         return self._replace(
             effect=design_effect.effect.item(), group_df=design_effect.df.item()
         )
 
     @property
     def design_effect(self) -> DesignEffect:
-        """What groups do."""
+        """The groups' design effect and degrees of freedom."""
         return DesignEffect(np.array([self.group_df]), np.array([self.effect]))
 
-    def trials(self, level: float) -> tuple[float, float]:
-        """Return the independent negatives and positives that the rows are worth."""
+    def effective_class_sizes(self, level: float) -> tuple[float, float]:
+        """Return how many independent negatives and positives the rows are worth."""
         worth = max(1 / self.design_effect.rows_per_trial(level).item(), 1e-9)
-        return worth * self.n_negative, worth * self.n_positive
+        return float(worth * self.n_negative), float(worth * self.n_positive)
 
     @property
-    def sizes(self) -> tuple[Any, Any]:
-        """The independent negatives and positives."""
+    def class_sizes(self) -> tuple[Numbers, Numbers]:
+        """The numbers of negatives and positives, n0 and n1."""
         return self.n_negative, self.n_positive
 
     @property
-    def size(self) -> Any:
-        """The size that governs a comparison of two classes: near the smaller one."""
+    def two_sample_size(self) -> Numbers:
+        """1 / (1/n0 + 1/n1), which is near the size of the rarer class."""
         return 1 / (1 / self.n_negative + 1 / self.n_positive)
 
     @property
-    def std_error(self) -> Any:
-        """The standard error from both sources."""
+    def std_error(self) -> Numbers:
+        """The standard error, with the class balance's error and the design effect."""
         return np.sqrt(self.effect * (self.variance + self.prevalence_variance))
 
 
-def satterthwaite(sizes: ArrayLike, n_means: int = 1) -> Any:
-    """Return Satterthwaite's degrees of freedom for a variance summed over classes.
+def satterthwaite_df(class_sizes: Sequence[Numbers], n_means: int = 1) -> Numbers:
+    """Return Satterthwaite's (1946) df for a variance that is summed over classes.
 
-    It comes to about the size of the rarer class, less the means that were fitted.
+        df = sum(1 / n)^2 / sum(1 / (n^2 * (n - n_means)))
+
+    This takes the classes' rows to have equal variances, and comes to about the size of
+    the rarer class minus the number of fitted means. Each class keeps at least n / 2
+    degrees of freedom, and at least 1.
     """
-    sizes = np.asarray(sizes, dtype=np.float64)
-    squares = 1 / (sizes**2 * np.maximum(sizes - n_means, np.maximum(sizes / 2, 1)))
-    return np.sum(1 / sizes, axis=0) ** 2 / np.sum(squares, axis=0)
+    sizes = np.asarray(class_sizes, dtype=np.float64)
+    class_df = np.maximum(sizes - n_means, np.maximum(sizes / 2, 1))
+    return np.sum(1 / sizes, axis=0) ** 2 / np.sum(1 / (sizes**2 * class_df), axis=0)
 
 
 def small_sample_df(df: Numbers, otherwise: Numbers = math.inf) -> Array:
-    """Return few degrees of freedom as they are, and else those of the usual test."""
-    note(TEST, f"Student's t is used below {_FEW_DEGREES} degrees of freedom.")
-    return np.where(df < _FEW_DEGREES, df, otherwise)
+    """Return `df` where it is small, and else the df of the usual test."""
+    note(TEST, f"Student's t is used below {_LARGE_SAMPLE_DF} degrees of freedom.")
+    return np.where(df < _LARGE_SAMPLE_DF, df, otherwise)
 
 
 def critical_value(confidence_level: float) -> float:
@@ -95,108 +104,141 @@ def critical_value(confidence_level: float) -> float:
     return float(ndtri((1 + confidence_level) / 2))
 
 
-def plain_number(value: Numbers) -> Any:
-    """Return a Python float, or an array where it stands for many."""
+def float_if_scalar(value: Numbers) -> Any:
+    """Return a result's field: a Python float, or an array for many results at once."""
     return float(value) if np.ndim(value) == 0 else value
-
-
-def _plain(kind: Any, *values: Any) -> Any:
-    return kind(*map(plain_number, values))
 
 
 def wald_interval(
     metric: Metric, estimate: Numbers, variance: Numbers, confidence_level: float
 ) -> Interval:
-    """Return the symmetric interval, cut off at the ends of the range."""
+    """Return estimate +/- z * sqrt(variance), clipped to the metric's range."""
     note(LIMITS, "The limits are z standard errors either side, within the range.")
     std_error = np.sqrt(variance)
-    reach = critical_value(confidence_level) * std_error
-    low, high = np.clip([estimate - reach, estimate + reach], *metric.range(0.5))
-    return _plain(Interval, estimate, low, high, std_error)
+    margin = critical_value(confidence_level) * std_error
+    low, high = np.clip([estimate - margin, estimate + margin], *metric.range(0.5))
+    return Interval(*map(float_if_scalar, (estimate, low, high, std_error)))
 
 
 def logit_interval(
     metric: Metric,
     estimate: Numbers,
-    spread: SamplingError,
+    error: SamplingError,
     confidence_level: float,
     optimism: float = 0.0,
-    doubt: float = 0.0,
+    extra_optimism: float = 0.0,
 ) -> Interval:
     """Return an interval on the logit scale that keeps a width at a perfect ranking.
 
-    The estimate is treated as a share of `trials` independent trials, as many as
-    would give its variance. `optimism` is how far it is expected to be too high,
-    and `doubt` how much further it may be.
+    The interval is centred on estimate - `optimism`, which is the expected upward bias.
+    `extra_optimism` is how much larger that may be, and moves the lower limit alone.
+    The limits always hold the estimate.
     """
+    _note_logit_interval(metric, error)
+    worst, _ = metric.range(error.prevalence)
+    centre = np.maximum(estimate - optimism, np.minimum(worst, estimate))
+    low, high = _limits_at_fixed_prevalence(metric, centre, error, confidence_level)
+
+    # The two sources of error are independent, so their margins add as squares.
+    prevalence_below, prevalence_above = _prevalence_margins(error, confidence_level)
+    below = np.hypot(np.maximum(centre - low, 0), prevalence_below)
+    above = np.hypot(np.maximum(high - centre, 0), prevalence_above)
+
+    low = centre - below - extra_optimism
+    high = np.maximum(centre + above, estimate + _MIN_UPPER_MARGIN * above)
+    low, high = np.clip([low, high], *metric.bounds(error.prevalence))
+    low = np.minimum(low, estimate)
+    high = np.maximum(high, estimate)
+    return Interval(*map(float_if_scalar, (estimate, low, high, error.std_error)))
+
+
+def _note_logit_interval(metric: Metric, error: SamplingError) -> None:
     note(
         LIMITS,
         "The limits are made on the logit scale of the metric's range, as for a share "
         "of as many trials as would give its variance, with "
-        f"{_UNSEEN_VARIANCE * (3 / metric.trials_per_row) ** 2:.2g} (1/n0 + 1/n1)^2 "
+        f"{_unseen_variance_factor(metric):.2g} (1/n0 + 1/n1)^2 "
         "added to that for unseen rows. With fewer than "
         f"{_FEW_TRIALS} hits or misses, the far limit is at most Clopper and "
         "Pearson's.",
     )
-    if spread.prevalence_variance:
+    if error.prevalence_variance:
         note(LIMITS, "The margin of the sample's class balance is added as a square.")
-    worst, best = metric.range(spread.prevalence)
-    centre = np.maximum(estimate - optimism, np.minimum(worst, estimate))
+
+
+def _unseen_variance_factor(metric: Metric) -> float:
+    """Scale the constant, which is for an area, to a metric of fewer trials a row."""
+    return _UNSEEN_VARIANCE * (3 / metric.trials_per_row) ** 2
+
+
+def _limits_at_fixed_prevalence(
+    metric: Metric, centre: Numbers, error: SamplingError, level: float
+) -> Array:
+    """Treat the metric as a binomial share of as many trials as give its variance.
+
+    With the metric's range scaled to [0, 1], a share p with the variance V has
+
+        trials = (p * (1 - p) + U * k * m) / (V + U)
+
+    U is the variance for unseen rows, m the two-sample size, and k the metric's trials
+    per row. So this is p * (1 - p) / V in a large sample, and k * m at a perfect
+    ranking, where V is 0. Groups divide the trials by their design effect.
+    """
+    worst, best = metric.range(error.prevalence)
     share = np.clip((centre - worst) / (best - worst), 0.0, 1.0)
-    variance, per_row = spread.variance / (best - worst) ** 2, metric.trials_per_row
-    unseen = _UNSEEN_VARIANCE * (3 / per_row) ** 2 / spread.size**2
-    trials = (share * (1 - share) + unseen * per_row * spread.size) / (
-        variance + unseen
-    )
+    variance = error.variance / (best - worst) ** 2
+
+    size = error.two_sample_size
+    unseen = _unseen_variance_factor(metric) / size**2
+    unseen_spread = unseen * metric.trials_per_row * size
+    trials = (share * (1 - share) + unseen_spread) / (variance + unseen)
     # Half a trial keeps the logit finite at either end.
     share = np.clip(share, 0.5 / (trials + 1), 1 - 0.5 / (trials + 1))
+    # The allowance for unseen rows must never lower the variance.
     with np.errstate(divide="ignore"):
         trials = np.minimum(trials, share * (1 - share) / variance)
-    df = np.minimum(spread.df, spread.group_df)
-    z = np.fmin(stdtrit(df, (1 + confidence_level) / 2), GREATEST_Z)
-    shares = _logit_limits(share, trials / spread.effect, z)
-    low, high = worst + (best - worst) * shares
-    # The two sources of error are independent, so their margins add as squares.
-    # That of a rare class's share is skewed, as Wilson's interval is.
-    z = min(spread.design_effect.z(confidence_level).item(), GREATEST_Z)
-    skew = (
-        spread.prevalence_sign
-        * (1 - 2 * spread.prevalence)
-        * z
-        / (2 * np.sqrt(spread.size))
-    )
-    balance = z * np.sqrt(spread.prevalence_variance)
-    below = np.hypot(np.maximum(centre - low, 0), balance * (np.hypot(1, skew) - skew))
-    above = np.hypot(np.maximum(high - centre, 0), balance * (np.hypot(1, skew) + skew))
-    high = np.maximum(centre + above, estimate + _LEAST_MARGIN * above)
-    low, high = np.clip(
-        [centre - below - doubt, high], *metric.bounds(spread.prevalence)
-    )
-    return _plain(
-        Interval,
-        estimate,
-        np.minimum(low, estimate),
-        np.maximum(high, estimate),
-        spread.std_error,
-    )
+
+    df = np.minimum(error.df, error.group_df)
+    t = np.fmin(stdtrit(df, (1 + level) / 2), GREATEST_Z)
+    return worst + (best - worst) * _logit_limits(share, trials / error.effect, t)
 
 
 def _logit_limits(share: Numbers, trials: Numbers, z: Numbers) -> Array:
+    """Return expit(logit(p) +/- z / sqrt(n * p * (1 - p))), for a share p of n trials.
+
+    Near 0 or 1 the limit on the far side runs away, so there it is capped by that of
+    Clopper and Pearson (1934).
+    """
     shape = np.shape(share)
     share, trials, z = np.broadcast_arrays(*np.atleast_1d(share, trials, z))
-    reach = z / np.sqrt(trials * share * (1 - share))
-    low, high = expit(logit(share) - reach), expit(logit(share) + reach)
-    # Near a bound the logit's far limit runs away, unlike Clopper and Pearson's.
-    hits, misses, tail = trials * share, trials * (1 - share), ndtr(-z)
-    few = (misses < _FEW_TRIALS) & (misses <= hits)
-    low[few] = np.maximum(
-        low[few], binomial_lower_limit(hits[few], trials[few], tail[few])
-    )
-    few = (hits < _FEW_TRIALS) & (hits <= misses)
-    high[few] = np.minimum(
-        high[few], binomial_upper_limit(hits[few], trials[few], tail[few])
-    )
+    margin = z / np.sqrt(trials * share * (1 - share))
+    low = expit(logit(share) - margin)
+    high = expit(logit(share) + margin)
+
+    hits = trials * share
+    misses = trials * (1 - share)
+    tail = ndtr(-z)
+    near_one = (misses < _FEW_TRIALS) & (misses <= hits)
+    exact = binomial_lower_limit(hits[near_one], trials[near_one], tail[near_one])
+    low[near_one] = np.maximum(low[near_one], exact)
+    near_zero = (hits < _FEW_TRIALS) & (hits <= misses)
+    exact = binomial_upper_limit(hits[near_zero], trials[near_zero], tail[near_zero])
+    high[near_zero] = np.minimum(high[near_zero], exact)
     return np.reshape([low, high], (2, *shape))
+
+
+def _prevalence_margins(error: SamplingError, level: float) -> tuple[Array, Array]:
+    """Return the margins below and above that the sample's class balance adds.
+
+    They are z * SE * (sqrt(1 + s^2) -/+ s), where s = (1 - 2p) * z / (2 * sqrt(m)), for
+    the prevalence p and the two-sample size m. That is the skew of Wilson's (1927)
+    interval for a rare class's share. It is reversed for a metric that falls with p.
+    """
+    z = min(error.design_effect.z(level).item(), GREATEST_Z)
+    imbalance = error.prevalence_sign * (1 - 2 * error.prevalence)
+    skew = imbalance * z / (2 * np.sqrt(error.two_sample_size))
+    margin = z * np.sqrt(error.prevalence_variance)
+    return margin * (np.hypot(1, skew) - skew), margin * (np.hypot(1, skew) + skew)
 
 
 def paired_test(
@@ -207,7 +249,12 @@ def paired_test(
     optimism: Numbers = 0.0,
     df: Numbers = math.inf,
 ) -> Comparison:
-    """Test a difference against 0. It cannot pass `width`, and may be optimistic."""
+    """Test a difference against 0, by Student's t = difference / `std_error`.
+
+    The limits stay within +/- `width`. The difference's bias, `optimism`, is known only
+    roughly, so it may weaken the evidence but not add to it: the test takes the value
+    nearest 0 between the raw and the corrected difference, and the limits cover both.
+    """
     note(
         TEST,
         "A difference is referred to its standard error, and a ratio has Fieller's "
@@ -215,43 +262,54 @@ def paired_test(
         "Fieller (1954). Some problems in interval estimation. Journal of the Royal "
         "Statistical Society B 16, 175-185.",
     )
-    # The bias is known only roughly, so it may weaken the evidence but not add to it.
-    least, most = np.sort([difference, difference - optimism], axis=0)
-    evidence = np.clip(0.0, least, most)
+    smaller, larger = np.sort([difference, difference - optimism], axis=0)
+    nearest_zero = np.clip(0.0, smaller, larger)
     with np.errstate(divide="ignore", invalid="ignore"):
-        statistic = np.where(evidence == 0, 0 * std_error, evidence / std_error)
-    reach = stdtrit(df, (1 + confidence_level) / 2) * std_error
+        # 0 * std_error keeps the NaN of an unknown error, where 0 / 0 counts as 0.
+        statistic = np.where(nearest_zero == 0, 0 * std_error, nearest_zero / std_error)
     pvalue = 2 * stdtr(df, -np.abs(statistic))
-    low, high = np.clip([least - reach, most + reach], -width, width)
-    return _plain(Comparison, difference, low, high, statistic, pvalue)
+
+    margin = stdtrit(df, (1 + confidence_level) / 2) * std_error
+    low, high = np.clip([smaller - margin, larger + margin], -width, width)
+    return Comparison(*map(float_if_scalar, (difference, low, high, statistic, pvalue)))
 
 
-def paired_std_error(metric: Metric, spread: SamplingError) -> Any:
-    """Return the standard error of a difference.
+def paired_std_error(metric: Metric, error: SamplingError) -> Array:
+    """Return the standard error of a difference between two models.
 
-    A sample without spread, such as two perfect rankings, proves no certainty. It
-    gets the variance of the rows that a sample this small may have missed.
+    A variance of 0, as between two perfect rankings, does not make the difference
+    certain. It is replaced by that of the rows that a sample this small may lack.
     """
     scale = metric.of_auc(1.0) - metric.of_auc(0.0)
-    unseen = scale * np.sqrt(spread.effect * _UNSEEN_VARIANCE) / spread.size
-    return np.where(spread.variance <= 1e-30, unseen, spread.std_error)
+    unseen = scale * np.sqrt(error.effect * _UNSEEN_VARIANCE) / error.two_sample_size
+    return np.where(error.variance <= 1e-30, unseen, error.std_error)
 
 
 def clopper_pearson(hits: Array, misses: Array, level: float) -> Array:
-    """Return the lower and the upper limits of some shares."""
+    """Return the exact limits of some shares (Clopper and Pearson, 1934).
+
+    With a = (1 - level) / 2, they are the a quantile of Beta(hits, misses + 1) and the
+    1 - a quantile of Beta(hits + 1, misses).
+    """
     note(
         LIMITS,
         "The limits of one share are Clopper and Pearson's.",
         "Clopper and Pearson (1934). The use of confidence or fiducial limits "
         "illustrated in the case of the binomial. Biometrika 26, 404-413.",
     )
-    trials, tail = hits + misses, (1 - level) / 2
+    trials = hits + misses
+    tail = (1 - level) / 2
     low = binomial_lower_limit(hits, trials, tail)
-    return np.array([low, binomial_upper_limit(hits, trials, tail)])
+    high = binomial_upper_limit(hits, trials, tail)
+    return np.array([low, high])
 
 
 def mcnemar(only_first: float, only_second: float) -> tuple[float, float]:
-    """Return z and the exact p-value, from the rows that only one of two rules has."""
+    """Return z and the exact p-value of McNemar's (1947) test of two rules.
+
+    With b and c the discordant counts, z = (b - c) / sqrt(b + c). The p-value is
+    2 * P(Binomial(b + c, 1/2) <= min(b, c)).
+    """
     note(
         TEST,
         "Between two rules, the p-value is that of McNemar's exact test. It may be "
@@ -263,4 +321,5 @@ def mcnemar(only_first: float, only_second: float) -> tuple[float, float]:
     if fewer == more:
         return 0.0, 1.0
     z = (only_first - only_second) / (fewer + more) ** 0.5
-    return z, min(2 * float(betainc(more, fewer + 1, 0.5)), 1.0)
+    one_tail = float(betainc(more, fewer + 1, 0.5))
+    return z, min(2 * one_tail, 1.0)

@@ -1,4 +1,8 @@
-"""How a method says that it was used, so that a report can describe its figures."""
+"""Notes on the statistical steps that were taken, from which `methods()` is written.
+
+The code that takes a step calls `note`. So a report describes just the methods that
+gave its estimates, and a description sits beside the code that it describes.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +11,7 @@ from typing import NamedTuple
 
 from skroc._persistence.records import stored_as
 
-# The order in which a paragraph on methods takes the steps.
+# The steps, in the order in which a paragraph on methods states them.
 ESTIMATE, VARIANCE, LIMITS, ADJUSTMENT, TEST = range(5)
 
 
@@ -20,21 +24,22 @@ class MethodNote(NamedTuple):
     references: tuple[str, ...]
 
 
-_TAKEN: ContextVar[set[MethodNote] | None] = ContextVar("notes", default=None)
+_ACTIVE_NOTES: ContextVar[set[MethodNote] | None] = ContextVar("notes", default=None)
 
 
 def note(step: int, text: str, *references: str) -> None:
-    """Record a step, from the code that takes it."""
-    if (taken := _TAKEN.get()) is not None:
-        taken.add(MethodNote(step, text, references))
+    """Record a step. Outside `taking_notes`, do nothing."""
+    notes = _ACTIVE_NOTES.get()
+    if notes is not None:
+        notes.add(MethodNote(step, text, references))
 
 
 @contextmanager
 def taking_notes() -> Iterator[set[MethodNote]]:
-    """Collect the notes of all that is computed inside."""
-    taken: set[MethodNote] = set()
-    token = _TAKEN.set(taken)
+    """Collect the notes of all that is computed inside the `with` block."""
+    notes: set[MethodNote] = set()
+    token = _ACTIVE_NOTES.set(notes)
     try:
-        yield taken
+        yield notes
     finally:
-        _TAKEN.reset(token)
+        _ACTIVE_NOTES.reset(token)

@@ -1,17 +1,18 @@
-"""What the functions on uncertainty return."""
+"""The public results of intervals, tests and bands."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from skroc._validation.arrays import Array
 
 
-def _short_repr(result: Any) -> str:
-    shown = (
-        f"{name}={value:{'.0f' if 1e4 <= abs(value) < 1e12 else '.4g'}}"  # as for money
-        for name, value in result._asdict().items()
-    )
-    return f"{type(result).__name__}({', '.join(shown)})"
+def _short_repr(result: NamedTuple) -> str:
+    fields = []
+    for name, value in result._asdict().items():
+        # An amount of money reads better in full than with an exponent.
+        spec = ".0f" if 1e4 <= abs(value) < 1e12 else ".4g"
+        fields.append(f"{name}={value:{spec}}")
+    return f"{type(result).__name__}({', '.join(fields)})"
 
 
 class Interval(NamedTuple):
@@ -20,7 +21,7 @@ class Interval(NamedTuple):
     Attributes
     ----------
     estimate : float
-        The figure on the data.
+        The statistic's value on the data.
     low, high : float
         The limits. They are seldom symmetric about the estimate.
     std_error : float
@@ -42,7 +43,7 @@ class Comparison(NamedTuple):
     Attributes
     ----------
     difference : float
-        The first one's figure less the second's.
+        The first one's estimate minus the second's.
     low, high : float
         The confidence limits of the difference.
     statistic : float
@@ -81,7 +82,7 @@ class JointTest(NamedTuple):
 
 
 class Pooled(NamedTuple):
-    """A figure pooled over segments, such as centres, whose true values may differ.
+    """An estimate pooled over segments, such as centres, whose true values may differ.
 
     Attributes
     ----------
@@ -138,6 +139,6 @@ class Band:
 
     @property
     def description(self) -> str:
-        """The level and the kind, as a legend would give them."""
-        kind = "simultaneous" if self.simultaneous else "pointwise"
-        return f"{100 * self.confidence_level:g}% {kind}"
+        """The level and the type of band, as a legend would give them."""
+        coverage = "simultaneous" if self.simultaneous else "pointwise"
+        return f"{100 * self.confidence_level:g}% {coverage}"

@@ -3,8 +3,8 @@
 from __future__ import annotations  # keeps ArrayLike short in help()
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from skroc._persistence.records import stored_as
 from skroc._roc.metric import Metric
 from skroc._roc.ranking_metrics import make_metric, named_options
 from skroc._roc.tally import RankedRows
-from skroc._stats.bands import with_order_statistics
+from skroc._stats.bands import widen_to_pointwise_band
 from skroc._stats.bootstrap import Resampling, bootstrap
 from skroc._stats.design import Units
 from skroc._stats.design_effect import design_effect_of
@@ -23,17 +23,17 @@ from skroc._stats.influence import (
     class_masks,
     evaluate_binary,
     evaluate_multiclass,
+    prepare_test_set,
     prevalence_influence,
     sampling_error,
-    weighted_test_set,
 )
 from skroc._stats.intervals import (
     SamplingError,
+    float_if_scalar,
     logit_interval,
     paired_std_error,
     paired_test,
-    plain_number,
-    satterthwaite,
+    satterthwaite_df,
     small_sample_df,
     wald_interval,
 )
@@ -44,34 +44,46 @@ from skroc._validation.dask import computes_dask
 from skroc._validation.labels import Labels
 from skroc._validation.options import check_choice, check_share, refuse_together
 from skroc._validation.scores import check_scores_of_models
+from skroc._validation.types import Label, Seed
 
 # The optimism is itself rough, so a lower limit allows for this share more of it.
-_DOUBT = 0.5
+_EXTRA_OPTIMISM = 0.5
 
 
-class Estimate(NamedTuple):
-    """A metric, or the first model's less the second's, with its errors."""
+@dataclass(frozen=True)
+class Estimate:
+    """A metric, or the first model's minus the second's, with its sampling error."""
 
-    value: Any  # a float, or an array for many at once
-    spread: SamplingError
+    value: Numbers  # an array, for many AUCs at once
+    error: SamplingError
     n_units: Numbers = math.inf
-    optimism: float = 0.0
+    # The variance by the groups over that of independent rows. Unlike the design
+    # effect, it has no bounds.
+    sandwich_ratio: float = 1.0
+    # These are from the bootstrap alone.
     draws: Array | None = None
-    steps: Sequence[Array] = ()  # of the first model's curve, where it was resampled
-    # The variance by the groups, over that of independent rows, without any bounds.
-    sandwich_effect: float = 1.0
+    optimism: float = 0.0
+    curve: RankedRows | None = None  # the first model's
 
     @property
-    def std_error(self) -> Any:
-        """The usual standard error, which under groups is the sandwich's."""
-        return self.spread.std_error * np.sqrt(
-            self.sandwich_effect / self.spread.effect
-        )
+    def std_error(self) -> Numbers:
+        """The standard error to report, which with groups is the sandwich's."""
+        return self.error.std_error * np.sqrt(self.sandwich_ratio / self.error.effect)
 
 
 @stored_as("ranking procedure")
 class Procedure(NamedTuple):
-    """A metric, and how its uncertainty is found."""
+    """A metric, and the method for its intervals and tests.
+
+    ===========  ==============================  ====================================
+    method       variance                        limits
+    ===========  ==============================  ====================================
+    "delong"     DeLong's, or Obuchowski's       Wald's
+    "bootstrap"  of draws of the units           percentiles
+    "auto"       DeLong's for the full AUC, and  `logit_interval`, as for independent
+                 else the bootstrap's            rows, with the groups' design effect
+    ===========  ==============================  ====================================
+    """
 
     metric: Metric
     method: str
@@ -91,10 +103,11 @@ class Procedure(NamedTuple):
         multi_class: str = "ovr",
         average: str = "macro",
     ) -> Procedure:
-        """Check the arguments of `confidence_interval` that say how."""
+        """Check the user's choice of method, and that it suits the metric."""
         level = check_share("confidence_level", confidence_level)
         check_choice("method", method, ("auto", "delong", "bootstrap"))
         if method == "delong" and not metric.is_full_auc:
+            # A partial AUC has no name, and is asked for by its one option.
             is_named = hasattr(metric, "name")
             other = f"metric={metric.name!r}" if is_named else metric.options()[0]
             raise refuse_together(
@@ -133,121 +146,183 @@ class Procedure(NamedTuple):
         self.check_classes(labels)
         models = [self.evaluate(labels, scores, units) for scores in predictions.scores]
         contrast = models[0] if len(models) == 1 else models[0].minus(models[1])
-        curves = [model.curve for model in models if model.curve is not None]
-        if self.method != "auto" or not units.are_dependent:
-            return self._of_independent_units(labels, units, contrast, curves)
 
-        estimate = self._of_independent_units(labels, units.apart(), contrast, curves)
-        influence, classes = contrast.influence, class_masks(labels)
-        independent = units.apart().stratified_variance(influence, classes)
-        sandwich_effect = 1.0
-        if independent:
-            sandwich_effect = (
-                units.stratified_variance(influence, classes) / independent
-            )
-        if contrast.prevalence_gradient:
-            influence = influence + prevalence_influence(
-                labels.is_positive, units, contrast.prevalence_gradient
-            )
-        error = estimate.spread.widened(
-            design_effect_of(units, influence, labels.codes)
-        )
-        if units.is_ordered:  # of which the groups' sandwich knows nothing
-            sandwich_effect = max(sandwich_effect, error.effect)
-        return estimate._replace(spread=error, sandwich_effect=sandwich_effect)
+        # The published methods take whole groups as their units. "auto" starts from
+        # independent rows, and then applies the design effect.
+        has_design_effect = self.method == "auto" and units.are_dependent
+        sampled_units = units.apart() if has_design_effect else units
+        if self.resamples:
+            curves = [model.curve for model in models if model.curve is not None]
+            estimate = self._bootstrap_estimate(labels, sampled_units, contrast, curves)
+        else:
+            estimate = _delong_estimate(labels, sampled_units, contrast)
+        if has_design_effect:
+            return _allow_for_groups(estimate, labels, units, contrast)
+        return estimate
 
-    def _of_independent_units(
+    def _bootstrap_estimate(
         self,
         labels: Labels,
         units: Units,
         contrast: Evaluation,
         curves: list[RankedRows],
     ) -> Estimate:
-        metric, value, n_units = self.metric, contrast.value, units.number()
-        if not self.resamples:
-            variance = units.stratified_variance(
-                contrast.influence, class_masks(labels)
-            )
-            return Estimate(value, sampling_error(labels, units, variance), n_units)
+        """Take the variance from the draws, and the bias too if the metric has one.
 
-        of_models = bootstrap(metric, labels.is_positive, units, curves, self.plan)
-        draws = of_models[0] if len(curves) == 1 else of_models[0] - of_models[1]
+        A draw has twice the sample's noise, as a sample of half the size would. So a
+        bias that falls as n^-p is 2^p times as large there, and
+
+            optimism = (mean of the draws - estimate) / (2^p - 1)
+        """
+        by_model = bootstrap(self.metric, labels.is_positive, units, curves, self.plan)
+        draws = by_model[0] if len(curves) == 1 else by_model[0] - by_model[1]
+
         optimism = 0.0
-        if power := metric.bias_power:
+        power = self.metric.bias_power
+        if power:
             note(
                 ADJUSTMENT,
                 "The limits allow for the estimate's upward bias, taken as the draws' "
                 f"mean excess over it, divided by 2^{power:.2g} - 1.",
             )
-            # A draw has twice the sample's noise, and so 2 ** power times its bias.
-            optimism = float(draws.mean() - value) / (2**power - 1)
+            optimism = float(draws.mean() - contrast.value) / (2**power - 1)
+
         variance = float(draws.var(ddof=1))
-        error = sampling_error(labels, units, variance, contrast.prevalence_gradient)
-        steps = curves[0].negatives, curves[0].positives
-        return Estimate(value, error, n_units, optimism, draws, steps)
+        return Estimate(
+            value=contrast.value,
+            error=sampling_error(labels, units, variance, contrast.prevalence_gradient),
+            n_units=units.number(),
+            draws=draws,
+            optimism=optimism,
+            curve=curves[0],
+        )
 
-    def interval(self, found: Estimate) -> Interval:
+    def interval(self, estimate: Estimate) -> Interval:
         """Return the interval of one model's estimate, or of an array of them."""
-        value, spread, _, optimism, draws, steps, _ = found
+        value, error = estimate.value, estimate.error
         if self.method == "delong":
-            return wald_interval(self.metric, value, spread.variance, self.level)
-        if draws is None:
-            interval = logit_interval(self.metric, value, spread, self.level)
-            return interval._replace(std_error=plain_number(found.std_error))
-        if self.method == "auto":
-            # The bootstrap's variance lacks Bessel's correction, and rests on few rows.
-            note(
-                ADJUSTMENT,
-                "The limits take Student's t with Satterthwaite's df over the classes, "
-                "and that variance times 1 + 1/df.",
-            )
-            df, optimism = satterthwaite(spread.sizes), max(optimism, 0)
-            wider = spread._replace(variance=spread.variance * (1 + 1 / df), df=df)
-            if self.metric.bias_power:
-                note(ADJUSTMENT, f"The lower limit takes {1 + _DOUBT} times the bias.")
-            interval = logit_interval(
-                self.metric, value, wider, self.level, optimism, _DOUBT * optimism
-            )
-            interval = interval._replace(std_error=float(found.std_error))
-            return with_order_statistics(
-                interval, self.metric, steps, spread, self.level
-            )
-        note(LIMITS, "The limits are percentiles of the draws.")
-        tails = (1 - self.level) / 2, (1 + self.level) / 2
-        low, high = np.quantile(draws, tails).tolist()
-        if optimism > 0:
-            # The draws lie above the estimate, which in turn lies above the truth.
-            shift = float(draws.mean() - value)
-            low, high = max(low - shift - optimism, 0.0), max(high - shift, value)
-        return Interval(value, low, high, math.sqrt(spread.variance))
+            return wald_interval(self.metric, value, error.variance, self.level)
+        if self.method == "bootstrap":
+            return _percentile_interval(estimate, self.level)
 
-    def df(self, found: Estimate) -> Any:
-        """Return the degrees of freedom of a variance, as the method counts them."""
+        if self.resamples:
+            interval = self._bootstrap_logit_interval(estimate)
+        else:
+            interval = logit_interval(self.metric, value, error, self.level)
+        return interval._replace(std_error=float_if_scalar(estimate.std_error))
+
+    def _bootstrap_logit_interval(self, estimate: Estimate) -> Interval:
+        """Return the logit interval at the draws' variance, for a small sample too."""
+        # The bootstrap's variance lacks Bessel's correction, and rests on few rows.
+        note(
+            ADJUSTMENT,
+            "The limits take Student's t with Satterthwaite's df over the classes, "
+            "and that variance times 1 + 1/df.",
+        )
+        error = estimate.error
+        df = satterthwaite_df(error.class_sizes)
+        error = error._replace(variance=error.variance * (1 + 1 / df), df=df)
+
+        if self.metric.bias_power:
+            factor = 1 + _EXTRA_OPTIMISM
+            note(ADJUSTMENT, f"The lower limit takes {factor} times the bias.")
+        optimism = max(estimate.optimism, 0)
+        interval = logit_interval(
+            self.metric,
+            estimate.value,
+            error,
+            self.level,
+            optimism=optimism,
+            extra_optimism=_EXTRA_OPTIMISM * optimism,
+        )
+
+        curve = estimate.curve
+        assert curve is not None
+        return widen_to_pointwise_band(
+            interval, self.metric, curve.negatives, curve.positives, error, self.level
+        )
+
+    def df(self, estimate: Estimate) -> Numbers:
+        """Return the degrees of freedom for tests. The published methods are normal."""
         if self.method != "auto":
             return math.inf
-        if found.draws is not None:
+
+        error = estimate.error
+        if self.resamples:
             # The bootstrap's variance is only as good as the rarer class.
             note(TEST, "Tests use Student's t, on the rarer class's units less one.")
-            return np.minimum(
-                max(min(found.spread.sizes) - 1, 1), found.spread.group_df
+            n_rarer = np.minimum(error.n_negative, error.n_positive)
+            row_df = np.maximum(n_rarer - 1, 1)
+        else:
+            note(
+                TEST,
+                "The degrees of freedom are Satterthwaite's over the classes, and at "
+                "most the independent units less one.",
             )
-        note(
-            TEST,
-            "The degrees of freedom are Satterthwaite's over the classes, and at most "
-            "the independent units less one.",
-        )
-        of_rows = np.minimum(satterthwaite(found.spread.sizes), found.n_units - 1)
-        return np.minimum(of_rows, found.spread.group_df)
+            class_df = satterthwaite_df(error.class_sizes)
+            row_df = np.minimum(class_df, estimate.n_units - 1)
+        return np.minimum(row_df, error.group_df)
 
-    def test(self, found: Estimate) -> Comparison:
+    def test(self, difference: Estimate) -> Comparison:
         """Test a difference, or an array of them, against 0."""
-        std_error, df = np.sqrt(found.spread.variance), self.df(found)
         if self.method == "auto":
-            std_error = paired_std_error(self.metric, found.spread)
-        if found.draws is None:
+            std_error = paired_std_error(self.metric, difference.error)
+        else:
+            std_error = np.sqrt(difference.error.variance)
+        df = self.df(difference)
+        if not self.resamples:
             df = small_sample_df(df)
-        width, optimism = self.metric.width, found.optimism
-        return paired_test(found.value, std_error, self.level, width, optimism, df)
+        return paired_test(
+            difference.value,
+            std_error,
+            self.level,
+            self.metric.width,
+            difference.optimism,
+            df,
+        )
+
+
+def _delong_estimate(labels: Labels, units: Units, contrast: Evaluation) -> Estimate:
+    variance = units.stratified_variance(contrast.influence, class_masks(labels))
+    error = sampling_error(labels, units, variance)
+    return Estimate(contrast.value, error, n_units=units.number())
+
+
+def _allow_for_groups(
+    estimate: Estimate, labels: Labels, units: Units, contrast: Evaluation
+) -> Estimate:
+    """Add the design effect to an estimate that was made as for independent rows."""
+    influence = contrast.influence
+    classes = class_masks(labels)
+    independent = units.apart().stratified_variance(influence, classes)
+    sandwich_ratio = 1.0
+    if independent:
+        sandwich_ratio = units.stratified_variance(influence, classes) / independent
+
+    if contrast.prevalence_gradient:
+        influence = influence + prevalence_influence(
+            labels.is_positive, units, contrast.prevalence_gradient
+        )
+    design_effect = design_effect_of(units, influence, labels.codes)
+    error = estimate.error.with_design_effect(design_effect)
+    if units.is_ordered:  # the groups' sandwich ignores correlation over time
+        sandwich_ratio = max(sandwich_ratio, error.effect)
+    return replace(estimate, error=error, sandwich_ratio=sandwich_ratio)
+
+
+def _percentile_interval(estimate: Estimate, level: float) -> Interval:
+    """Return the percentile interval of the draws, moved down for any optimism."""
+    note(LIMITS, "The limits are percentiles of the draws.")
+    draws = estimate.draws
+    assert draws is not None
+    value = float(estimate.value)
+    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]).tolist()
+    if estimate.optimism > 0:
+        # The draws lie above the estimate, which in turn lies above the truth.
+        shift = float(draws.mean() - value)
+        low = max(low - shift - estimate.optimism, 0.0)
+        high = max(high - shift, value)
+    return Interval(value, low, high, math.sqrt(estimate.error.variance))
 
 
 @computes_dask
@@ -260,8 +335,8 @@ def confidence_interval(
     confidence_level: float = 0.95,
     n_resamples: int = 2000,
     groups: ArrayLike | None = None,
-    random_state: Any = 0,
-    pos_label: Any = None,
+    random_state: Seed = 0,
+    pos_label: Label | None = None,
     sample_weight: ArrayLike | None = None,
     weight_type: str | None = None,
     multi_class: str = "ovr",
@@ -274,7 +349,7 @@ def confidence_interval(
     prevalence: float | None = None,
     n_jobs: int | None = None,
     verbose: int = 0,
-    **options: Any,
+    **options: float | None,
 ) -> Interval:
     """Say how sure a metric is, from one test set.
 
@@ -338,18 +413,18 @@ def confidence_interval(
     >>> confidence_interval(y, range(10), method="delong")
     Interval(estimate=0.92, low=0.7361, high=1, std_error=0.09381)
     """
-    own = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
-    chosen = make_metric(metric, **own, **options)
-    plan = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
+    named = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
+    checked_metric = make_metric(metric, **named, **options)
+    resampling = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
     procedure = Procedure.checked(
-        chosen, method, confidence_level, plan, multi_class, average
+        checked_metric, method, confidence_level, resampling, multi_class, average
     )
+
     scores = {"y_score": y_score}
-    checked, columns = check_scores_of_models(
+    target, columns = check_scores_of_models(
         y_true, scores, pos_label, sample_weight, labels, allows_multiclass=True
     )
-    predictions = Predictions(labels=checked, scores=columns)
-    predictions, units = weighted_test_set(predictions, weight_type, groups)
+    predictions, units = prepare_test_set(target, columns, weight_type, groups)
     return procedure.interval(procedure.estimate(predictions, units))
 
 
@@ -364,8 +439,8 @@ def compare(
     confidence_level: float = 0.95,
     n_resamples: int = 2000,
     groups: ArrayLike | None = None,
-    random_state: Any = 0,
-    pos_label: Any = None,
+    random_state: Seed = 0,
+    pos_label: Label | None = None,
     sample_weight: ArrayLike | None = None,
     weight_type: str | None = None,
     multi_class: str = "ovr",
@@ -378,7 +453,7 @@ def compare(
     prevalence: float | None = None,
     n_jobs: int | None = None,
     verbose: int = 0,
-    **options: Any,
+    **options: float | None,
 ) -> Comparison:
     """Test whether one fitted model beats another on the same test set.
 
@@ -402,7 +477,7 @@ def compare(
     Returns
     -------
     Comparison
-        For model a less model b.
+        For model a minus model b.
 
     References
     ----------
@@ -417,16 +492,16 @@ def compare(
     >>> round(result.difference, 2), result.pvalue < 0.05
     (0.12, False)
     """
-    own = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
-    chosen = make_metric(metric, **own, **options)
-    plan = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
+    named = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
+    checked_metric = make_metric(metric, **named, **options)
+    resampling = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
     procedure = Procedure.checked(
-        chosen, method, confidence_level, plan, multi_class, average
+        checked_metric, method, confidence_level, resampling, multi_class, average
     )
+
     scores = {"y_score_a": y_score_a, "y_score_b": y_score_b}
-    checked, columns = check_scores_of_models(
+    target, columns = check_scores_of_models(
         y_true, scores, pos_label, sample_weight, labels, allows_multiclass=True
     )
-    predictions = Predictions(labels=checked, scores=columns)
-    predictions, units = weighted_test_set(predictions, weight_type, groups)
+    predictions, units = prepare_test_set(target, columns, weight_type, groups)
     return procedure.test(procedure.estimate(predictions, units))
