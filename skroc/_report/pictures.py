@@ -1,6 +1,7 @@
 """A fitted classifier's rule and some rows, laid out for a plot or a report's page."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,191 +21,245 @@ from skroc._rules.fitted import FittedClassifier, FittedRule
 from skroc._rules.policy import Policy
 from skroc._validation.arrays import Array, weights_or_ones
 
-# Of each class. Enough for a steady histogram, and for a page's marks.
-_MOST_BINNED, _MOST_STORED = 20_000, 400
+# A zone's name, its share of the rows, and the index of its shading.
+_Zone: TypeAlias = tuple[str, float, int]
+
+# Rows of each class: enough for a steady histogram, and for a page's scatter plot.
+_MAX_HISTOGRAM_ROWS = 20_000
+_MAX_SCATTER_ROWS = 400
 
 
 def roc_picture(classifier: FittedClassifier, rows: Predictions) -> RocPicture | None:
-    """Return the ROC curve of rows that all have outcomes, of both classes."""
+    """Return the ROC curve, if all rows have outcomes and both classes occur."""
     labels = rows.labels
     if labels.positive is None or not labels.codes.min() == 0 < labels.codes.max():
         return None
     tally = count_scores(labels.is_positive, rows.scores[0], labels.weights)
     curve = curve_from_tally(tally, labels.classes, labels.classes[labels.positive])
+
     name, sign = score_units(classifier.estimator)
     threshold = classifier.rule.threshold
-    return RocPicture(curve, name, threshold and sign * threshold, sign > 0)
+    if threshold:  # 0 is left alone, or it would be printed as -0
+        threshold = sign * threshold
+    return RocPicture(
+        curve=curve, name=name, threshold=threshold, greater_is_positive=sign > 0
+    )
 
 
 def rule_picture(
     model: FittedClassifier, inputs: ReportInput
 ) -> Zones | Regions | None:
     """Return the picture for a report's page, if two dimensions can hold the rule."""
-    policy, rows, prevalence = (
-        model.policy,
-        inputs.predictions,
-        inputs.design.prevalence,
-    )
+    policy = model.policy
+    rows = inputs.predictions
+    prevalence = inputs.design.prevalence
     if policy.abstains or isinstance(model.rule.kind, ScoreCuts):
         return score_zones(model, rows, prevalence)
     if len(policy.classes) > 3:
         return None
-    regions = action_regions(model, rows, prevalence, _MOST_STORED)
+
+    regions = action_regions(model, rows, prevalence, _MAX_SCATTER_ROWS)
     if not policy.is_flagging:
         return regions
-    return regions._replace(
-        labels=[name for name, _ in _named_zones(policy, [0, 1]).values()]
-    )
+    return regions._replace(labels=[name for name, _ in _zone_styles(policy, [0, 1])])
 
 
-def _shares(rows: Predictions, prevalence: float | None) -> Array:
+def _action_shares(rows: Predictions, prevalence: float | None) -> Array:
     """Return the share of the rows that the first rule gives each action."""
     weights = weights_in_use(rows.labels, prevalence)
     totals = np.bincount(rows.actions[0], weights, len(rows.costs.actions))
     return totals / totals.sum()
 
 
-def _sample(rows: Predictions, most: int) -> Array:
-    """Draw up to so many rows of each class, from the commonest to the rarest."""
-    rng, kept = np.random.default_rng(0), []
-    classes = (
-        np.flatnonzero(rows.labels.codes == k)
-        for k in range(-1, len(rows.labels.classes))
-    )
-    for own in sorted(classes, key=len, reverse=True):
-        kept.append(own if len(own) <= most else rng.choice(own, most, replace=False))
-    return np.concatenate(kept)
+def _subsample(rows: Predictions, max_per_class: int) -> Predictions:
+    """Draw some rows of each class, from the commonest class to the rarest."""
+    labels = rows.labels
+    codes = range(-1, len(labels.classes))  # -1 is for the rows without an outcome
+    by_class = [np.flatnonzero(labels.codes == code) for code in codes]
+
+    rng = np.random.default_rng(0)
+    kept = []
+    for members in sorted(by_class, key=len, reverse=True):
+        if len(members) > max_per_class:
+            members = rng.choice(members, max_per_class, replace=False)
+        kept.append(members)
+    return rows.take(np.concatenate(kept))
 
 
 def score_zones(
     model: FittedClassifier, rows: Predictions, prevalence: float | None
 ) -> Zones:
     """Lay out a rule of cuts on the score, or on the confidence among more classes."""
-    fitted = model.rule
-    policy, kind, definition = (
-        fitted.policy,
-        fitted.kind,
-        model.definition,
-    )
-    sizes, kept = _shares(rows, prevalence).tolist(), _sample(rows, _MOST_BINNED)
-    rows = rows.take(kept)
-    scores = rows.scores[0]
-    weights = weights_or_ones(rows.labels.weights, len(rows.labels.codes))
-    if isinstance(kind, LeastCost):
-        likeliest, doubts = doubts_of(policy, kind.risks, scores)
-        score, values = "Probability of the likeliest class", 1 - doubts
-        sides, is_up = ["it is right", "it is wrong"], likeliest != rows.labels.codes
-        cut = 1 - (kind.prices or [0])[-1]
-        cuts = [cut if 0 < cut <= 1 else math.copysign(math.inf, cut - 1)]
-        parts = [("undecided", sizes[-1], 1), ("decided", 1 - sizes[-1], 0)]
+    rule = model.rule.kind
+    policy = model.rule.policy
+    shares = _action_shares(rows, prevalence).tolist()
+    sample = _subsample(rows, _MAX_HISTOGRAM_ROWS)
+    if isinstance(rule, LeastCost):
+        histogram = _confidence_histogram(policy, rule, sample)
+        cuts, zones = _confidence_cuts(rule, shares)
     else:
-        assert rows.labels.positive is not None
-        score, sign = definition.score, definition.sign
-        sides = [
-            of_class(rows.labels.classes[k])
-            for k in (1 - rows.labels.positive, rows.labels.positive)
-        ]
-        values, is_up = (
-            sign * scores.astype(float),
-            rows.labels.codes == rows.labels.positive,
-        )
-        cuts = [sign * threshold for threshold in kind.thresholds][::sign]
-        named = _named_zones(policy, kind.actions)
-        parts = [(name, sizes[a], look) for a, (name, look) in named.items()][::sign]
-    if (
-        rows.labels.codes.min() < 0
-    ):  # with outcomes missing, the held-out rows are the foil
-        sides, is_up = ["", "these rows"], np.ones(len(values), dtype=bool)
-        if (held := model.held_out) is not None and isinstance(kind, ScoreCuts):
-            before = reweight_to_prevalence(
-                held.weights, held.codes, held.positive, policy.prevalence
-            )
-            values = np.r_[values, definition.sign * held.scores.astype(float)]
-            weights, is_up = (
-                np.r_[weights, before],
-                np.arange(len(values)) < len(weights),
-            )
-            sides[0] = "the rows that it was chosen on"
+        histogram = _score_histogram(model, sample)
+        cuts, zones = _score_cuts(policy, rule, model.definition.sign, shares)
+
+    # A zone of no width is left out.
     edges = [-math.inf, *cuts, math.inf]
-    used = [k for k in range(len(parts)) if edges[k] < edges[k + 1]]
-    return Zones.of(score, sides, values, is_up, weights)._replace(
-        cuts=[edges[k] for k in used[1:]],
-        names=[parts[k][0] for k in used],
-        sizes=[parts[k][1] for k in used],
-        looks=[parts[k][2] for k in used],
+    shown = [k for k in range(len(zones)) if edges[k] < edges[k + 1]]
+    zones = [zones[k] for k in shown]
+    return histogram._replace(
+        cuts=[edges[k] for k in shown[1:]],
+        names=[name for name, _, _ in zones],
+        sizes=[share for _, share, _ in zones],
+        looks=[shading for _, _, shading in zones],
     )
 
 
-def _named_zones(policy: Policy, actions: list[int]) -> dict[int, tuple[str, int]]:
+def _confidence_histogram(policy: Policy, rule: LeastCost, rows: Predictions) -> Zones:
+    """Bin the predicted class's probability, apart for right and wrong predictions."""
+    codes = rows.labels.codes
+    predicted, error_risks = doubts_of(policy, rule.risks, rows.scores[0])
+    if codes.min() < 0:
+        sides = ["", "these rows"]
+        is_up = np.ones(len(codes), dtype=bool)
+    else:
+        sides = ["it is right", "it is wrong"]
+        is_up = predicted != codes
+    weights = weights_or_ones(rows.labels.weights, len(codes))
+    name = "Probability of the likeliest class"
+    return Zones.of(name, sides, 1 - error_risks, is_up, weights)
+
+
+def _score_histogram(model: FittedClassifier, rows: Predictions) -> Zones:
+    """Bin the scores by class or, with outcomes missing, against the held-out ones."""
+    labels = rows.labels
+    assert labels.positive is not None
+    definition = model.definition
+    held_out = model.held_out
+    n_rows = len(labels.codes)
+    values = definition.sign * rows.scores[0].astype(float)
+    weights = weights_or_ones(labels.weights, n_rows)
+
+    if labels.codes.min() >= 0:
+        order = [1 - labels.positive, labels.positive]
+        sides = [of_class(labels.classes[code]) for code in order]
+        is_up = labels.codes == labels.positive
+    elif held_out is None:
+        sides = ["", "these rows"]
+        is_up = np.ones(n_rows, dtype=bool)
+    else:
+        sides = ["the rows that it was chosen on", "these rows"]
+        held_out_weights = reweight_to_prevalence(
+            held_out.weights, held_out.codes, held_out.positive, model.policy.prevalence
+        )
+        values = np.r_[values, definition.sign * held_out.scores.astype(float)]
+        weights = np.r_[weights, held_out_weights]
+        is_up = np.arange(len(values)) < n_rows
+    return Zones.of(definition.score, sides, values, is_up, weights)
+
+
+def _confidence_cuts(
+    rule: LeastCost, shares: list[float]
+) -> tuple[list[float], list[_Zone]]:
+    """Return the confidence from which a row is decided, and the zones either side."""
+    # Abstaining is the last action. A row is decided if its risk of error costs less.
+    abstention_price = rule.prices[-1] if rule.prices else 0
+    cut = 1 - abstention_price
+    if not 0 < cut <= 1:
+        cut = math.copysign(math.inf, cut - 1)
+    undecided = shares[-1]
+    return [cut], [("undecided", undecided, 1), ("decided", 1 - undecided, 0)]
+
+
+def _score_cuts(
+    policy: Policy, rule: ScoreCuts, sign: int, shares: list[float]
+) -> tuple[list[float], list[_Zone]]:
+    """Return the cuts and the zones, rising in the score's own units."""
+    cuts = [sign * threshold for threshold in rule.thresholds]
+    styles = _zone_styles(policy, rule.actions)
+    zones = [
+        (name, shares[action], shading)
+        for action, (name, shading) in zip(rule.actions, styles, strict=True)
+    ]
+    return cuts[::sign], zones[::sign]
+
+
+def _zone_styles(policy: Policy, actions: list[int]) -> list[tuple[str, int]]:
     """Return the name and the shading of each action's zone."""
     if not policy.has_sides or policy.positive is None:
-        return {a: (str(policy.table.actions[a]), k) for k, a in enumerate(actions)}
-    low, high = (
-        ("ruled out", "ruled in") if policy.abstains else ("not flagged", "flagged")
-    )
-    named = {
-        1 - policy.positive: (low, 0),
-        2: ("undecided", 1),
-        policy.positive: (high, 2),
+        labels = policy.table.actions
+        return [(str(labels[action]), k) for k, action in enumerate(actions)]
+    styles = {
+        1 - policy.positive: ("ruled out" if policy.abstains else "not flagged", 0),
+        2: ("undecided", 1),  # the action after the two classes
+        policy.positive: ("ruled in" if policy.abstains else "flagged", 2),
     }
-    return {action: named[action] for action in actions}
+    return [styles[action] for action in actions]
 
 
 def action_regions(
-    model: FittedClassifier, rows: Predictions, prevalence: float | None, most: int
+    model: FittedClassifier,
+    rows: Predictions,
+    prevalence: float | None,
+    max_per_class: int,
 ) -> Regions:
-    """Lay out up to `most` rows of each class, with the region of each action."""
-    fitted, kept = model.rule, _sample(rows, most)
-    some, definition = rows.take(kept), model.definition
+    """Lay out some rows of each class as points, with the region of each action."""
+    definition = model.definition
+    sample = _subsample(rows, max_per_class)
     regions = Regions(
-        some.labels.codes.astype(np.intp),
-        some.actions[0],
-        rows.labels.classes,
-        rows.costs.actions,
-        _shares(rows, prevalence),
-        len(rows.labels.codes),
-        definition.sign * some.scores[0].astype(float),
-        definition.score,
+        codes=sample.labels.codes.astype(np.intp),
+        actions=sample.actions[0],
+        classes=rows.labels.classes,
+        labels=rows.costs.actions,
+        shares=_action_shares(rows, prevalence),
+        n_rows=len(rows.labels.codes),
+        x=definition.sign * sample.scores[0].astype(float),
+        x_label=definition.score,
     )
     if rows.labels.positive is None:
-        return _of_classes(regions, fitted, some.costs)
-    if not some.costs.varying:
-        return regions._replace(plane=Plane(fitted.kind, some.costs, definition.sign))
-    return _against_amount(regions, fitted, some.costs, definition.sign)
+        return _with_risk_axes(regions, model.rule, sample.costs)
+    if sample.costs.varying:
+        return _with_amount_axis(regions, model.rule, sample.costs, definition.sign)
+    return regions._replace(plane=Plane(model.rule.kind, sample.costs, definition.sign))
 
 
-def _against_amount(
+def _with_amount_axis(
     regions: Regions, fitted: FittedRule, table: CostTable, sign: int
 ) -> Regions:
     """Set the score against the first cost that varies."""
-    (cell, (name, amounts)), *_ = table.varying.items()
-    _, source = fitted.policy.table.varying.get(cell, (name, None))
+    first_cell = next(iter(table.varying))
+    name, amounts = table.varying[first_cell]
+    _, source = fitted.policy.table.varying.get(first_cell, (name, None))
     y = np.broadcast_to(amounts, len(regions.x)).astype(float)
     regions = regions._replace(y=y, y_label=source if isinstance(source, str) else name)
-    # There are regions if all costs are straight lines in it, as shares of a loan are.
-    design, lines = np.column_stack([np.ones(len(y)), y]), {}
-    for cell, (name, own) in table.varying.items():
-        lines[cell] = name, np.linalg.lstsq(design, np.broadcast_to(own, len(y)))[0]
-        if not np.allclose(design @ lines[cell][1], own):
+
+    # The regions can be drawn if every cost is linear in it, as shares of a loan are.
+    design_matrix = np.column_stack([np.ones(len(y)), y])
+    lines = {}
+    for cell, (name, amounts) in table.varying.items():
+        line = np.linalg.lstsq(design_matrix, np.broadcast_to(amounts, len(y)))[0]
+        if not np.allclose(design_matrix @ line, amounts):
             return regions
-    return regions._replace(
-        plane=Plane(fitted.kind, table._replace(varying=lines), sign)
-    )
+        lines[cell] = name, line
+    plane = Plane(fitted.kind, table._replace(varying=lines), sign)
+    return regions._replace(plane=plane)
 
 
-def _of_classes(regions: Regions, fitted: FittedRule, table: CostTable) -> Regions:
+def _with_risk_axes(regions: Regions, fitted: FittedRule, table: CostTable) -> Regions:
     """Place three classes' risks in a triangle, and more by that of the true class."""
     rule = fitted.kind
     assert isinstance(rule, LeastCost)
     risks = rule.risks(regions.x)
     if len(regions.classes) > 3:
-        own = risks[np.arange(len(risks)), regions.codes]
-        return regions._replace(x=own, x_label="Risk of the row's own class")
-    on_risks = rule._replace(risks=Calibrator("as_given", None, None))
+        true_class_risks = risks[np.arange(len(risks)), regions.codes]
+        return regions._replace(
+            x=true_class_risks, x_label="Risk of the row's own class"
+        )
+
+    # The triangle's points are risks already, and must not be calibrated again.
+    rule_on_risks = rule._replace(risks=Calibrator("as_given", None, None))
     return regions._replace(
         x=risks[:, 1] + risks[:, 2] / 2,
         x_label="Risks of the three classes",
         y=risks[:, 2],
         y_label="",
-        plane=None if table.varying else Plane(on_risks, table, None),
+        plane=None if table.varying else Plane(rule_on_risks, table, None),
     )

@@ -1,5 +1,6 @@
-"""The held-out rows, as the yardstick for new ones."""
+"""The held-out rows, as the reference that new ones are compared with."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,96 +10,143 @@ from skroc._cv.held_out import HeldOut
 from skroc._rules.definition import ScoreCuts
 from skroc._rules.fitted import FittedClassifier
 from skroc._stats.cross_validated import held_out_units
-from skroc._stats.forecast import CalibrationVariance
+from skroc._stats.forecast import CalibrationVariance, outcome_variance
 from skroc._validation.arrays import Array, rescale_weights, weights_or_ones
 
-_CLEARLY = 3  # standard errors
+# An amount counts as predicting the outcome beyond this many standard errors.
+_INFORMATIVE_Z = 3
 
 
 class HeldOutReference(NamedTuple):
     """Bins of the held-out scores: deciles, cut again at the rule's thresholds."""
 
     edges: Array
-    deciles: Array  # of each bin
+    deciles: Array  # the one that each bin lies in
     shares: Array  # of each decile, at the model's prevalence
-    size: float  # the independent units
+    size: float  # the effective number of independent units
     error: CalibrationVariance
 
     @classmethod
     def of(cls, classifier: FittedClassifier) -> "HeldOutReference | None":
-        """Bin the held-out rows, and weigh what each bin tells of its risk."""
-        fitted, held, evidence = (
-            classifier.rule,
-            classifier.held_out,
-            classifier.evidence,
-        )
-        if held is None or evidence is None:
+        """Bin the held-out rows, and find how well each bin's risk is known."""
+        rule = classifier.rule
+        held_out = classifier.held_out
+        evidence = classifier.evidence
+        if held_out is None or evidence is None:
             return None
-        risks = fitted.least_cost().risks(held.scores).T
-        values, ranks = np.unique(keys_of(held.scores, risks), return_inverse=True)
-        weights = weights_or_ones(rescale_weights(held.weights), len(held.codes))
-        prevalence = fitted.policy.prevalence
-        in_use = reweight_to_prevalence(weights, held.codes, held.positive, prevalence)
-        in_use = in_use / in_use.sum()
-        # Each edge lies midway between two distinct scores, so that it splits no tie.
-        mid_rates = values[:-1] / 2 + values[1:] / 2
-        below = np.cumsum(np.bincount(ranks, in_use))[:-1]
-        at_deciles = np.unique(
-            [np.abs(below - k / 10).argmin() for k in range(1, 10) if len(below)]
+
+        weights = weights_or_ones(
+            rescale_weights(held_out.weights), len(held_out.codes)
         )
-        cuts = fitted.kind.thresholds if isinstance(fitted.kind, ScoreCuts) else []
-        if held.positive is None:
-            cuts = list(range(1, len(risks)))  # between the likeliest classes
-        gaps = np.union1d(at_deciles, values.searchsorted(cuts) - 1).astype(np.intp)
-        gaps = gaps[(gaps >= 0) & (gaps < len(mid_rates))]
-        deciles = np.r_[0, np.cumsum(np.isin(gaps, at_deciles))]
-        bins = gaps.searchsorted(ranks)
+        reweighted = reweight_to_prevalence(
+            weights, held_out.codes, held_out.positive, rule.policy.prevalence
+        )
+        row_shares = reweighted / reweighted.sum()
+
+        risks = rule.least_cost().risks(held_out.scores).T
+        thresholds: Sequence[float] = []
+        if held_out.positive is None:
+            thresholds = list(range(1, len(risks)))  # between the predicted classes
+        elif isinstance(rule.kind, ScoreCuts):
+            thresholds = rule.kind.thresholds
+        keys = _sort_keys(held_out.scores, risks)
+        edges, deciles, bins = _make_bins(keys, row_shares, thresholds)
+
+        size = evidence.n_effective
+        if held_out.groups is not None:
+            size = min(held_out_units(held_out, True).size(), size)
         counts = weights / weights.sum() * evidence.n_effective
-        size = min(held_out_units(held, True).size(), evidence.n_effective)
         return cls(
-            np.maximum(mid_rates[gaps], np.nextafter(values[gaps], np.inf)),
-            deciles,
-            np.bincount(deciles[bins], in_use),
-            evidence.n_effective if held.groups is None else size,
-            _risk_error(held, risks, bins, counts),
+            edges=edges,
+            deciles=deciles,
+            shares=np.bincount(deciles[bins], row_shares),
+            size=size,
+            error=_calibration_variance(held_out, risks, bins, counts),
         )
 
     def bins_of(self, scores: Array, risks: Array) -> Array:
         """Return each new row's bin."""
-        return self.edges.searchsorted(keys_of(scores, risks), "right")
+        return self.edges.searchsorted(_sort_keys(scores, risks), "right")
 
 
-def keys_of(scores: Array, risks: Array) -> Array:
-    """Rank rows by their score, or among more classes by the likeliest and its risk."""
+def _sort_keys(scores: Array, risks: Array) -> Array:
+    """Return the score, or among more classes the predicted class plus its risk."""
     if scores.ndim == 1:
         return scores.astype(np.float64, copy=False)
     return risks.argmax(axis=0) + risks.max(axis=0).clip(None, 1 - 1e-9)
 
 
-def _risk_error(
-    held: HeldOut, risks: Array, bins: Array, counts: Array
+def _make_bins(
+    keys: Array, row_shares: Array, thresholds: Sequence[float]
+) -> tuple[Array, Array, Array]:
+    """Return the edges between the bins, each bin's decile, and each row's bin."""
+    values, ranks = np.unique(keys, return_inverse=True)
+    # Cut k lies between the distinct values k and k + 1, so that it splits no tie.
+    n_cuts = len(values) - 1
+    share_below = np.cumsum(np.bincount(ranks, row_shares))[:-1]
+    decile_cuts = []
+    if n_cuts:
+        decile_cuts = [np.abs(share_below - k / 10).argmin() for k in range(1, 10)]
+    threshold_cuts = values.searchsorted(thresholds) - 1
+    cuts = np.union1d(decile_cuts, threshold_cuts).astype(np.intp)
+    cuts = cuts[(cuts >= 0) & (cuts < n_cuts)]
+
+    midpoints = values[cuts] / 2 + values[cuts + 1] / 2
+    # Between adjacent floats, a midpoint could round down to the lower one.
+    edges = np.maximum(midpoints, np.nextafter(values[cuts], np.inf))
+    deciles = np.r_[0, np.cumsum(np.isin(cuts, decile_cuts))]
+    return edges, deciles, cuts.searchsorted(ranks)
+
+
+def _calibration_variance(
+    held_out: HeldOut, risks: Array, bins: Array, counts: Array
 ) -> CalibrationVariance:
-    sizes = np.bincount(bins, counts)
-    expected = np.array([np.bincount(bins, counts * own) for own in risks])
-    variances = np.sum(risks * (1 - risks), axis=0)
+    """Return the variance of an offset in the log risk of each class and bin.
+
+    It is 1 / E, for an expected count E. For two classes, that gives the log odds the
+    binomial variance 1 / (n r (1 - r)). It is then multiplied by the design effect, and
+    by an allowance for the spread of the risks within the bin.
+    """
+    bin_sizes = np.bincount(bins, counts)
+    expected = np.array([np.bincount(bins, counts * risk) for risk in risks])
+
     # A bin whose risks are spread out tells less than one at their mean would.
-    at_mean = np.sum(expected * (1 - expected / sizes), axis=0)
-    dilution = np.fmax(at_mean / np.bincount(bins, counts * variances).clip(1e-300), 1)
-    effect, correlation = 1.0, 1.0
-    if held.groups is not None:
-        residuals = (held.codes == np.arange(len(risks))[:, None]) - risks
+    information = np.bincount(bins, counts * outcome_variance(risks))
+    information_at_mean = np.sum(expected * (1 - expected / bin_sizes), axis=0)
+    inflation = np.fmax(information_at_mean / information.clip(1e-300), 1)
 
-        def squares(units: Array) -> tuple[float, float]:
-            """Sum the squares of the units' residuals, as they are and if all alike."""
-            found = sum(np.sum(np.bincount(units, counts * r) ** 2) for r in residuals)
-            lengths = counts * np.linalg.norm(residuals, axis=0)
-            return float(found), float(np.sum(np.bincount(units, lengths) ** 2))
+    design_effect, correlation = _group_dependence(held_out, risks, counts)
+    variances = design_effect * inflation / expected.clip(1e-300)
+    return CalibrationVariance(variances=variances, correlation=correlation)
 
-        (apart, _), (grouped, alike) = squares(held.rows), squares(held.groups)
-        effect = max(grouped / max(apart, 1e-300), 1)
-        if alike > apart * (1 + 1e-9):
-            correlation = float(np.clip((grouped - apart) / (alike - apart), 0, 1))
-    return CalibrationVariance(effect * dilution / expected.clip(1e-300), correlation)
+
+def _group_dependence(
+    held_out: HeldOut, risks: Array, counts: Array
+) -> tuple[float, float]:
+    """Return the residuals' design effect, and their correlation within groups.
+
+    Let I be the sum of squares of the rows' residuals, G that of the groups' totals,
+    and A what G would be if each group's residuals all pointed one way. The design
+    effect is G / I, and the correlation (G - I) / (A - I). Where the rows cannot show
+    the correlation, it is taken to be 1, which is cautious.
+    """
+    if held_out.groups is None:
+        return 1.0, 1.0
+    one_hot = held_out.codes == np.arange(len(risks))[:, None]
+    residuals = one_hot - risks
+
+    def sum_of_squares(units: Array, values: Array) -> float:
+        return float(np.sum(np.bincount(units, counts * values) ** 2))
+
+    independent = sum(sum_of_squares(held_out.rows, r) for r in residuals)
+    grouped = sum(sum_of_squares(held_out.groups, r) for r in residuals)
+    aligned = sum_of_squares(held_out.groups, np.linalg.norm(residuals, axis=0))
+
+    design_effect = max(grouped / max(independent, 1e-300), 1)
+    if aligned <= independent * (1 + 1e-9):
+        return design_effect, 1.0
+    correlation = (grouped - independent) / (aligned - independent)
+    return design_effect, float(np.clip(correlation, 0, 1))
 
 
 def informative_amounts(
@@ -106,27 +154,34 @@ def informative_amounts(
 ) -> dict[str, float]:
     """Find the costs whose size predicted the held-out outcomes, beyond the score.
 
-    Return for each the ratio of the amounts that were incurred to those expected.
+    Each gets the score test of its amount x as a covariate, within bins of the score:
+    U = sum(w (x - the bin's mean x) (y - r)) against its sandwich variance, for weights
+    w, outcomes y and risks r. Return, by name, the amounts that were incurred over
+    those expected: sum(w x y) / sum(w x r).
     """
-    fitted, held = classifier.rule, classifier.held_out
-    assert held is not None
-    table = fitted.policy.table
-    if not table.varying or not held.has_costs(table):
+    rule = classifier.rule
+    held_out = classifier.held_out
+    assert held_out is not None
+    table = rule.policy.table
+    if not table.varying or not held_out.has_costs(table):
         return {}
-    risks = fitted.least_cost().risks(held.scores).T
-    bins, units = reference.bins_of(held.scores, risks), held_out_units(held, True)
-    found = {}
-    for cell, (name, amounts) in held.priced(table, "A report").varying.items():
-        # The score test of the amount as a covariate, within bins of the score.
-        means = np.bincount(bins, units.weights * amounts) / np.bincount(
-            bins, units.weights
-        )
-        outcomes, own = held.codes == cell[0], risks[cell[0]]
-        terms = (amounts - means[bins]) * (outcomes - own)
-        if (units.weights @ terms) ** 2 > _CLEARLY**2 * units.variance(terms):
-            weighed = units.weights * amounts
-            source = table.varying[cell][1]
-            found[repr(source) if isinstance(source, str) else name] = (
-                weighed @ outcomes / (weighed @ own)
-            )
-    return found
+
+    risks = rule.least_cost().risks(held_out.scores).T
+    bins = reference.bins_of(held_out.scores, risks)
+    units = held_out_units(held_out, True)
+    bin_weights = np.bincount(bins, units.weights)
+
+    ratios = {}
+    for cell, (name, amounts) in held_out.priced(table, "A report").varying.items():
+        code, _ = cell
+        outcomes = held_out.codes == code
+        weighted_amounts = units.weights * amounts
+        bin_means = np.bincount(bins, weighted_amounts) / bin_weights
+        terms = (amounts - bin_means[bins]) * (outcomes - risks[code])
+        score = units.weights @ terms
+        if score**2 > _INFORMATIVE_Z**2 * units.variance(terms):
+            _, source = table.varying[cell]
+            label = repr(source) if isinstance(source, str) else name
+            incurred = weighted_amounts @ outcomes
+            ratios[label] = incurred / (weighted_amounts @ risks[code])
+    return ratios

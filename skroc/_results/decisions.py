@@ -1,16 +1,24 @@
-"""The estimates of decisions and their costs, net benefit and grades among them."""
+"""Estimates of decisions and their costs, and of net benefit and grades."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from skroc._costs.pricing import reweight_to_prevalence
 from skroc._persistence.records import stored_as
+from skroc._results.decision_measures import (
+    Measures,
+    action_shares,
+    flagging_layout,
+    number_cells,
+    share_measure,
+    table_measures,
+    with_keys,
+)
 from skroc._results.measure_key import MEAN_COST, TOTAL_COST, MeasureKey, decision_key
 from skroc._results.section import (
     PairedTests,
@@ -19,168 +27,37 @@ from skroc._results.section import (
     Section,
     difference_variances,
 )
-from skroc._roc.measures import (
-    CLASS_MEASURES,
-    MEASURES,
-    Measure,
-    lead_over_all,
-    net_benefit,
-    share_of_cells,
-)
-from skroc._stats.count_tables import (
-    BINS_PER_DOUBLING,
-    Cells,
-    SegmentTables,
-    TableStatistic,
-)
+from skroc._roc.measures import MEASURES, lead_over_all, net_benefit
+from skroc._stats.count_tables import BINS_PER_DOUBLING, Cells, Patterns, TableStatistic
 from skroc._stats.intervals import clopper_pearson, mcnemar
 from skroc._stats.method_notes import ESTIMATE, note
 from skroc._stats.result_types import Interval
 from skroc._stats.score_tests import (
     CorrectedValues,
     Tabulation,
+    confidence_limits,
     difference_test,
-    limits,
-    ratio_limits,
-    statistics,
+    score_ratio_limits,
+    score_statistics,
 )
+from skroc._stats.segment_tables import SegmentTables
 from skroc._validation.arrays import Array
+from skroc._validation.types import Label
 
-# The limits of a figure of all the classes cost the cube of their number.
-_MOST_CLASSES = 100
-
-_COSTS = {MEAN_COST: "Mean cost", TOTAL_COST: "Total cost"}
-# Layouts of rows kept for the next measure. With many classes each has its own.
-_LAYOUTS_KEPT = 24
-
-
-class ActionTable(NamedTuple):
-    """What the rows and the columns stand for."""
-
-    classes: list[Any]
-    actions: list[Any]
-    positive: int | None
-    abstention: int | None  # the action that leaves a row undecided
-
-    @property
-    def cells(self) -> Array:
-        """The number of each cell, by class and action."""
-        shape = len(self.classes), len(self.actions)
-        return np.arange(np.prod(shape)).reshape(shape)
-
-    def measures(self) -> dict[MeasureKey, Measure]:
-        """Return all that describe it."""
-        if self.actions == self.classes:
-            whole = CLASS_MEASURES if len(self.classes) <= _MOST_CLASSES else {}
-            accuracy, *of_each = self._of_classes("").items()
-            return dict([accuracy, *_keyed(whole).items(), *of_each])
-        if self.abstention is None:
-            return self._of_actions()
-        cells = self.cells
-        undecided = _share("Share undecided", cells[:, self.abstention], cells)
-        found = {decision_key("abstain_rate"): undecided}
-        if self.positive is None:
-            return found | self._of_classes(" among the decided")
-        return self._of_actions() | found | self._of_zones()
-
-    def _decided(self) -> Array:
-        """Return the cells whose action is a class, by true and predicted class."""
-        return self.cells[:, [self.actions.index(label) for label in self.classes]]
-
-    def _of_classes(self, among: str) -> dict[MeasureKey, Measure]:
-        cells = self._decided()
-        found = {
-            decision_key("accuracy"): _share(
-                f"Accuracy{among}", cells.diagonal(), cells
-            )
-        }
-        for k, label in enumerate(self.classes):
-            found[decision_key("recall", label)] = _share(
-                f"Recall of {label}{among}", cells[k, k], cells[k]
-            )
-            found[decision_key("precision", label)] = _share(
-                f"Precision of {label}", cells[k, k], cells[:, k]
-            )
-        return found
-
-    def _of_zones(self) -> dict[MeasureKey, Measure]:
-        """An undecided row is neither missed nor falsely flagged."""
-        order = slice(None, None, 1 if self.positive else -1)
-        (tn, fp), (fn, tp) = decided = self._decided()[order, order]
-        negatives, positives = self.cells[order]
-        measures = {
-            "accuracy": _share("Accuracy among the decided", [tp, tn], decided),
-            "precision": _share("Precision (PPV) among the decided", tp, [tp, fp]),
-            "npv": _share("NPV among the decided", tn, [tn, fn]),
-            "tpr": _share(
-                "Sensitivity: positives not ruled out",
-                positives[positives != fn],
-                positives,
-            ),
-            "fpr": _share("False positive rate: negatives ruled in", fp, negatives),
-            "specificity": _share(
-                "Specificity: negatives not ruled in",
-                negatives[negatives != fp],
-                negatives,
-            ),
-        }
-        return _keyed(measures)
-
-    def _of_actions(self) -> dict[MeasureKey, Measure]:
-        found = {}
-        for k, words in self._in_words().items():
-            action, given = self.actions[k], self.cells[:, k]
-            found[decision_key("share", action)] = _share(
-                f"Share {words}", given, self.cells
-            )
-            for label, cell in zip(self.classes, given, strict=True):
-                title = f"  {label} among those {words}"
-                found[decision_key("share", label, action)] = _share(title, cell, given)
-            if self.positive is not None:
-                is_given = np.arange(len(self.actions)) == k
-                found[decision_key("lr", action)] = MEASURES["lr_positive"]._replace(
-                    title=f"  likelihood ratio if {words}",
-                    layout=flagging_layout(self.positive, is_given),
-                )
-        return found
-
-    def _in_words(self) -> dict[int, str]:
-        """Say what each action does to a row. Zones come in rising order."""
-        if self.abstention is None or self.positive is None:
-            return {k: f"given {action}" for k, action in enumerate(self.actions)}
-        sides = 1 - self.positive, self.positive
-        low, high = (self.actions.index(self.classes[k]) for k in sides)
-        return {low: "ruled out", self.abstention: "undecided", high: "ruled in"}
-
-
-def flagging_layout(positive: int, is_flag: Array) -> Array:
-    """Say whether each of two classes, under each action, is a tp, fp, fn or tn."""
-    is_negative = np.arange(2)[:, None] != positive
-    return is_negative + 2 * ~is_flag
-
-
-def shares_of_actions(actions: list[Any], cells: Array) -> dict[MeasureKey, Measure]:
-    """Return each action's share of all rows. `cells` is by class and action."""
-    return {
-        decision_key("share", action): _share(f"Share given {action}", given, cells)
-        for action, given in zip(actions, cells.T, strict=True)
-    }
-
-
-def _keyed(measures: Mapping[str, Measure]) -> dict[MeasureKey, Measure]:
-    return {decision_key(name): measure for name, measure in measures.items()}
-
-
-def _share(title: str, part: Any, whole: Any) -> Measure:
-    return share_of_cells(title, np.ravel(part).tolist(), np.ravel(whole).tolist())
+_COST_TITLES = {MEAN_COST: "Mean cost", TOTAL_COST: "Total cost"}
+# Most measures share their tables, but with many classes each needs different ones.
+_MAX_CACHED_TABLES = 24
 
 
 @stored_as("decision section")
 @dataclass
 class DecisionSection(Section):
-    """Several rules' actions on the same labelled rows."""
+    """Several rules' actions on the same labelled rows.
 
-    classes: list[Any]
+    Each measure has a score interval (Lang, 2008): see `_stats/score_solver.py`.
+    """
+
+    classes: list[Label]
     positive: int | None
     rows: Cells
     counted: Cells  # the same with the user's weights as counts, as they are shown
@@ -192,38 +69,41 @@ class DecisionSection(Section):
     prevalence: float | None
     level: float
     is_counted: bool  # whether counts of rows are binomial
-    is_exact: bool
-    n_sampled: float | None  # the rows, if they have sampling weights
-    are_segments_groups: bool
+    is_exact: bool  # whether a binomial share gets Clopper and Pearson's limits
+    n_sampled: float | None  # the number of rows, if they have sampling weights
+    are_segments_groups: bool  # whether each segment lies within one group
     has_shares: bool = False  # of each action, even if the actions are the classes
     abstention: int | None = None  # the action that leaves a row undecided
     is_priced: bool = True
     possible: list[int] | None = None  # the first rule's only actions, if known
 
     def __post_init__(self) -> None:
-        actions = self.rows.table.actions
         self.n_models = len(self.constants)
-        self.is_flagging = self.positive is not None and actions == self.classes
-        self.measures, self._layout = self._measures()
-        if self.has_shares:
-            shares = shares_of_actions(actions, self._layout).items()
-            added = {name: own for name, own in shares if name not in self.measures}
-            self.measures = added | self.measures
-        self.titles = {name: own.title for name, own in self.measures.items()}
-        self.titles |= _COSTS if self.is_priced else {}
-        self._kinds = lru_cache(_LAYOUTS_KEPT)(self._lay_out)
+        self.is_flagging = self.positive is not None and self.actions == self.classes
 
-    def _measures(self) -> tuple[dict[MeasureKey, Measure], Array]:
-        """Return the measures, and their argument for each class and action."""
+        self.measures, self._layout = self._measures_and_layout()
+        if self.has_shares:
+            shares = action_shares(self.actions, self._layout)
+            added = {key: shares[key] for key in shares if key not in self.measures}
+            self.measures = added | self.measures
+        self.titles = {key: measure.title for key, measure in self.measures.items()}
+        if self.is_priced:
+            self.titles |= _COST_TITLES
+
+        self._segment_tables = lru_cache(_MAX_CACHED_TABLES)(self._make_segment_tables)
+
+    def _measures_and_layout(self) -> tuple[Measures, Array]:
+        """Return the measures, and the argument that each class and action adds to."""
         if self.positive is not None and self.is_flagging:
             is_flag = np.arange(2) == self.positive
-            return _keyed(MEASURES), flagging_layout(self.positive, is_flag)
-        actions = self.rows.table.actions
-        table = ActionTable(self.classes, actions, self.positive, self.abstention)
-        return table.measures(), table.cells
+            return with_keys(MEASURES), flagging_layout(self.positive, is_flag)
+        measures = table_measures(
+            self.classes, self.actions, self.positive, self.abstention
+        )
+        return measures, number_cells(len(self.classes), len(self.actions))
 
     @property
-    def actions(self) -> list[Any]:
+    def actions(self) -> list[Label]:
         """The labels that the models can give a row."""
         return self.rows.table.actions
 
@@ -233,57 +113,46 @@ class DecisionSection(Section):
 
     def is_ratio(self, measure: MeasureKey) -> bool:
         """Tell whether a measure is a ratio, for which 1 means no difference."""
-        return measure in self.measures and self.measures[measure].range == (
-            0,
-            math.inf,
-        )
-
-    def width_at(self, measure: MeasureKey, models: list[int], factor: float) -> float:
-        """Return the width of one rule's interval, or a pair's, on more rows apart."""
-        rows = self.rows.independent()._replace(counts=factor * self.rows.counts)
-        more = replace(self, rows=rows, corrections=[None] * self.n_models)
-        first, *second = np.array(models)[:, None]
-        if second:
-            return float(
-                np.ptp(more.compare_models(measure, first, second[0], None)[0][1:3])
-            )
-        return float(np.ptp(more.estimates(measure, first, None)[1:3]))
-
-    def of_independent_rows(
-        self, measure: MeasureKey, models: list[int]
-    ) -> Pilot | None:
-        """Return the error without the groups, and what they do to it."""
-        if self.rows.groups is None and self.rows.blocks is None:
-            return None
-        counted = self._tabulate(measure, models, False)
-        design_effect = counted.design_effect(np.zeros((1, 1), dtype=np.intp))
-        return Pilot(float(np.sqrt(counted.sandwich(None)[0])), design_effect)
+        if measure not in self.measures:
+            return False
+        return self.measures[measure].range == (0, math.inf)
 
     def why_undefined(self, measure: MeasureKey) -> str | None:
-        """Say when a figure is NaN."""
+        """Say when an estimate is NaN."""
         if self.is_share(measure):
             return None
         return "a class or a decision has no rows"
 
+    def confusion(self, model: int, segment: int | None) -> Array:
+        """Return the weight of the rows, as class by action."""
+        cells = self.counted
+        if segment is not None:
+            cells = cells.take(cells.segments == segment)
+        matrix = np.zeros(self._layout.shape)
+        np.add.at(matrix, (cells.codes, cells.actions[model]), cells.counts)
+        return matrix
+
     def estimates(
         self, measure: MeasureKey, models: Array, segments: Array | None
     ) -> Array:
-        """Return each rule's interval and apparent figure."""
-        found = [self._estimates(measure, model, segments) for model in models.tolist()]
-        return np.stack(found, axis=1)
+        """Return each rule's interval and apparent value."""
+        by_rule = [self._estimate(measure, rule, segments) for rule in models.tolist()]
+        return np.stack(by_rule, axis=1)
 
-    def _estimates(
-        self, measure: MeasureKey, model: int, segments: Array | None
+    def _estimate(
+        self, measure: MeasureKey, rule: int, segments: Array | None
     ) -> Array:
-        counted = self._tabulate(measure, [model], segments is not None)
-        at = np.zeros(1, dtype=np.intp) if segments is None else segments
-        values = self._values(counted, [model]).take(0, at)
+        tabulation = self._tabulate(measure, [rule], by_segment=segments is not None)
+        index = np.zeros(1, dtype=np.intp) if segments is None else segments
+        values = self._corrected_values(tabulation, [rule]).take(0, index)
+
         exact = None
-        if self.is_exact and counted.statistic.is_binomial:
-            hits, misses = counted.totals[0][:, at]
+        if self.is_exact and tabulation.statistic.is_binomial:
+            hits, misses = tabulation.totals[0][:, index]
             exact = clopper_pearson(hits, misses, self.level)
-        low, high = limits(counted, at, values, self.level, exact)
-        std_error = np.sqrt(counted.variances()[at])
+        low, high = confidence_limits(tabulation, index, values, self.level, exact)
+
+        std_error = np.sqrt(tabulation.variances()[index])
         std_error[~np.isfinite(values.estimate)] = np.nan
         return np.array([values.estimate, low, high, std_error, values.apparent])
 
@@ -291,87 +160,133 @@ class DecisionSection(Section):
         self, measure: MeasureKey, first: Array, second: Array, segment: int | None
     ) -> PairedTests:
         """Test pairs of rules on the same rows."""
-        pairs = np.c_[first, second].tolist()
-        found = [self._compare_rules(measure, pair, segment) for pair in pairs]
-        return PairedTests(*map(np.hstack, zip(*found, strict=True)))
+        pairs = np.column_stack([first, second]).tolist()
+        tests = [self._compare_rules(measure, pair, segment) for pair in pairs]
+        return PairedTests(
+            table=np.hstack([test.table for test in tests]),
+            variances=np.hstack([test.variances for test in tests]),
+            df=np.hstack([test.df for test in tests]),
+        )
 
     def _compare_rules(
         self, measure: MeasureKey, pair: list[int], segment: int | None
     ) -> PairedTests:
-        counted = self._tabulate(measure, pair, segment is not None)
-        at = np.array([segment or 0])
-        values = self._values(counted, pair)
-        a, b = values.take(0, at), values.take(1, at)
-        table, df = difference_test(counted, at[None], a, b, self.level)
-        is_plain = self.is_counted and a.optimism == b.optimism == 0
-        if is_plain and counted.statistic.is_of_fixed_rows and np.isfinite(table[0]):
-            counts = counted.rows.counts * (counted.rows.segments == at)
-            gaps = counted.tallies[0, 0] - counted.tallies[1, 0]
-            table[3:, 0] = mcnemar(counts @ (gaps > 0), counts @ (gaps < 0))
-        variances = np.where(np.isnan(table[0]), np.nan, counted.variances()[at])
-        return PairedTests(table, variances, np.minimum(df, counted.n_rows()[at] - 1))
+        """Return the score test, or for counted shares McNemar's (1947) exact one."""
+        tabulation = self._tabulate(measure, pair, by_segment=segment is not None)
+        index = np.array([segment or 0])
+        values = self._corrected_values(tabulation, pair)
+        first = values.take(0, index)
+        second = values.take(1, index)
+        table, df = difference_test(tabulation, index[None], first, second, self.level)
+        difference, low, high, statistic, pvalue = table[:, 0]
+
+        is_paired_binomial = (
+            self.is_counted
+            and tabulation.statistic.has_fixed_denominator
+            and first.optimism == second.optimism == 0
+        )
+        if is_paired_binomial and np.isfinite(difference):
+            statistic, pvalue = mcnemar(*_discordant_counts(tabulation, segment or 0))
+
+        return PairedTests(
+            table=np.array([difference, low, high, statistic, pvalue])[:, None],
+            variances=np.where(
+                np.isnan(difference), np.nan, tabulation.variances()[index]
+            ),
+            df=np.minimum(df, tabulation.n_rows()[index] - 1),
+        )
 
     def compare_segments(
         self, measure: MeasureKey, model: int, first: Array, second: Array
     ) -> PairedTests:
         """Test pairs of segments."""
-        counted = self._tabulate(measure, [model], True)
-        values = self._values(counted, [model])
-        a, b = values.take(0, first), values.take(0, second)
+        tabulation = self._tabulate(measure, [model], by_segment=True)
+        values = self._corrected_values(tabulation, [model])
         table, df = difference_test(
-            counted, np.array([first, second]), a, b, self.level
+            tabulation,
+            np.array([first, second]),
+            values.take(0, first),
+            values.take(0, second),
+            self.level,
         )
-        errors = counted.variances(), counted.correlations()
-        return PairedTests(table, difference_variances(*errors, first, second), df)
+        variances = difference_variances(
+            tabulation.variances(), tabulation.correlations(), first, second
+        )
+        return PairedTests(table=table, variances=variances, df=df)
 
     def ratio_limits(
         self,
         measure: MeasureKey,
         sides: list[Position],
-        figures: list[Interval],
+        intervals: list[Interval],
         tests: PairedTests,
     ) -> tuple[float, float]:
-        """Return the limits of one figure over another."""
-        (model, segment), (other_model, other_segment) = sides
-        is_paired = segment == other_segment
-        rules = [model, other_model] if is_paired else [model]
-        counted = self._tabulate(measure, rules, segment is not None)
-        at = np.array([[segment or 0], [other_segment or 0]])
-        values = self._values(counted, rules)
-        a, b = values.take(0, at[0]), values.take(-1, at[1])
-        return ratio_limits(counted, at[:1] if is_paired else at, a, b, self.level)
+        """Return the score limits of the ratio of two rules, or of two segments."""
+        top, bottom = sides
+        top_index = np.array([top.segment or 0])
+        bottom_index = np.array([bottom.segment or 0])
+        if top.segment == bottom.segment:
+            rules = [top.model, bottom.model]
+            segments = np.array([top_index])
+        else:
+            rules = [top.model]
+            segments = np.array([top_index, bottom_index])
+
+        tabulation = self._tabulate(measure, rules, by_segment=top.segment is not None)
+        values = self._corrected_values(tabulation, rules)
+        numerator = values.take(0, top_index)
+        denominator = values.take(-1, bottom_index)
+        return score_ratio_limits(
+            tabulation, segments, numerator, denominator, self.level
+        )
 
     def segment_scores(
         self, measure: MeasureKey, model: int, segments: Array, common: float
     ) -> tuple[Array, Array]:
         """Test segments against one value, each with the variance that it implies."""
-        counted = self._tabulate(measure, [model], True)
-        null = common + self._values(counted, [model]).take(0, segments).optimism
-        design_effect = counted.design_effect(segments[None])
-        return design_effect.test(statistics(counted, segments, null))[
-            0
-        ], design_effect.df
+        tabulation = self._tabulate(measure, [model], by_segment=True)
+        values = self._corrected_values(tabulation, [model]).take(0, segments)
+        scores = score_statistics(tabulation, segments, common + values.optimism)
+        design_effect = tabulation.design_effect(segments[None])
+        t_statistics, _ = design_effect.test(scores)
+        return t_statistics, design_effect.df
 
     def correlations(self, measure: MeasureKey, model: int) -> sparse.csr_array | None:
         """Return the correlations between the segments, if they share groups."""
-        return self._tabulate(measure, [model], True).correlations()
+        return self._tabulate(measure, [model], by_segment=True).correlations()
 
-    def confusion(self, model: int, segment: int | None) -> Array:
-        """Return the weight of each class and action."""
-        rows, counts = self.counted, np.zeros(self._layout.shape)
-        if segment is not None:
-            rows = rows.take(rows.segments == segment)
-        np.add.at(counts, (rows.codes, rows.actions[model]), rows.counts)
-        return counts
+    def width_at(self, measure: MeasureKey, models: list[int], factor: float) -> float:
+        """Return the width of one rule's interval, or of a pair's difference.
+
+        It is for `factor` times as many rows, all independent, and without optimism.
+        """
+        cells = self.rows.independent()._replace(counts=factor * self.rows.counts)
+        scaled = replace(self, rows=cells, corrections=[None] * self.n_models)
+        if len(models) == 1:
+            table = scaled._estimate(measure, models[0], None)
+        else:
+            table = scaled._compare_rules(measure, models, None).table
+        _, low, high, _, _ = table
+        return float(np.ptp([low, high]))
+
+    def of_independent_rows(
+        self, measure: MeasureKey, models: list[int]
+    ) -> Pilot | None:
+        """Return the standard error without the groups, and their design effect."""
+        if self.rows.groups is None and self.rows.blocks is None:
+            return None
+        tabulation = self._tabulate(measure, models, by_segment=False)
+        design_effect = tabulation.design_effect(np.zeros((1, 1), dtype=np.intp))
+        (variance,) = tabulation.sandwich_variances(None)
+        return Pilot(std_error=float(np.sqrt(variance)), design_effect=design_effect)
 
     def statistic(self, measure: MeasureKey, by_segment: bool) -> TableStatistic:
         """Return a measure as a function of totals."""
-        restating = self.prevalence, self.positive
-        if measure not in _COSTS:
+        if measure not in _COST_TITLES:
             return TableStatistic.of_measure(
-                self.measures[measure], self._layout, *restating
+                self.measures[measure], self._layout, self.prevalence, self.positive
             )
-        statistic = TableStatistic.of_cost(self.rows.table, *restating)
+
         if self.rows.table.varying:
             note(
                 ESTIMATE,
@@ -379,19 +294,30 @@ class DecisionSection(Section):
                 "occurred has the size-biased mean amount of the rows given the same "
                 "actions.",
             )
+        mean = TableStatistic.of_cost(self.rows.table, self.prevalence, self.positive)
         if measure == MEAN_COST:
-            return statistic
+            return mean
+
         note(ESTIMATE, "The total is the mean times the rows' weight, taken as fixed.")
-        rows = self.counted
-        sizes = reweight_to_prevalence(
-            rows.counts, rows.codes, self.positive, self.prevalence
+        cells = _for_segments(self.counted, by_segment)
+        weights = reweight_to_prevalence(
+            cells.counts, cells.codes, self.positive, self.prevalence
         )
-        return statistic._replace(sizes=np.bincount(rows.segments * by_segment, sizes))
+        return mean._replace(multipliers=np.bincount(cells.segments, weights))
 
     def _tabulate(
-        self, measure: MeasureKey, rules: list[int], by_segment: bool
+        self, measure: MeasureKey, rules: list[int], *, by_segment: bool
     ) -> Tabulation:
+        """Return a measure on the tables of one rule or of a pair."""
         statistic = self.statistic(measure, by_segment)
+        self._note_design(statistic, rules)
+        choices = [self._possible_actions(rule) for rule in rules]
+        patterns = statistic.extreme_patterns(self.rows.table, choices)
+        has_amounts = statistic.is_cost and bool(self.rows.table.varying)
+        tables = self._segment_tables(tuple(rules), by_segment, has_amounts, patterns)
+        return Tabulation(statistic, tables, self.n_sampled)
+
+    def _note_design(self, statistic: TableStatistic, rules: list[int]) -> None:
         if statistic.prevalence is not None:
             note(
                 ESTIMATE,
@@ -405,92 +331,121 @@ class DecisionSection(Section):
                 f"2^(1/{BINS_PER_DOUBLING}), each with Kish's effective count. A row "
                 "that could have occurred has its class's size-biased mean weight.",
             )
-        constants = [self.constants[rule] for rule in rules]
-        if any(action is not None for action in constants):
+        if any(self.constants[rule] is not None for rule in rules):
             note(ESTIMATE, "A rule that is one label is known to give no other.")
-        every = list(range(len(self.rows.table.actions)))
-        choices = [
-            ((rule == 0 and self.possible) or every) if own is None else [own]
-            for rule, own in zip(rules, constants, strict=True)
-        ]
-        cells = statistic.possible_cells(self.rows.table, choices)
-        has_amounts = measure in _COSTS and bool(self.rows.table.varying)
-        kinds = self._kinds(tuple(rules), by_segment, has_amounts, cells)
-        return Tabulation(statistic, kinds, self.n_sampled)
 
-    def _lay_out(
+    def _possible_actions(self, rule: int) -> list[int]:
+        constant = self.constants[rule]
+        if constant is not None:
+            return [constant]
+        if rule == 0 and self.possible:
+            return self.possible
+        return list(range(len(self.actions)))
+
+    def _make_segment_tables(
         self,
-        rules: Sequence[int],
+        rules: tuple[int, ...],
         by_segment: bool,
         has_amounts: bool,
-        cells: Sequence[Sequence[int]],
+        patterns: Patterns,
     ) -> SegmentTables:
-        rows = self.rows if has_amounts else self.rows.without_amounts()
-        rows = _within(rows._replace(actions=rows.actions[list(rules)]), by_segment)
+        cells = self.rows if has_amounts else self.rows.without_amounts()
+        cells = cells._replace(actions=cells.actions[list(rules)])
+        cells = _for_segments(cells, by_segment)
         if by_segment and self.are_segments_groups:
-            rows = rows._replace(groups=None)
-        return SegmentTables(
-            rows.pooled(), np.array(cells), int(rows.segments.max()) + 1
-        )
+            cells = cells._replace(groups=None)  # within one group, rows are the units
+        n_segments = int(cells.segments.max()) + 1
+        return SegmentTables(cells.pooled(), patterns, n_segments)
 
-    def _values(self, counted: Tabulation, rules: list[int]) -> CorrectedValues:
-        """Return each rule's estimates and apparent figures, in every segment."""
-        statistic, totals = counted.statistic, counted.totals.copy()
-        for place, rule in enumerate(rules):
-            if (rows := self.corrections[rule]) is None:
+    def _corrected_values(
+        self, tabulation: Tabulation, rules: list[int]
+    ) -> CorrectedValues:
+        """Return the estimates and the apparent values, as rule by segment.
+
+        An estimate is the apparent value minus its optimism (Efron, 1983). The totals
+        are what is corrected, so that the measures stay consistent with each other.
+        """
+        n_segments = tabulation.segments.count
+        corrected_totals = tabulation.totals.copy()
+        for k, rule in enumerate(rules):
+            correction = self.corrections[rule]
+            if correction is None:
                 continue
-            note(
-                ESTIMATE,
-                "The estimate is the printed rule's apparent figure on the held-out "
-                "scores, less its optimism. The rule is chosen again without each "
-                "fold. Each row's mean outcome under the rules that it helped to "
-                "choose, less its outcome under the one that it did not, is taken off "
-                "the table's totals. The interval is the union of the apparent "
-                "figure's and the same shifted by the optimism, which for a ratio such "
-                "as LR+ is done on the scale x / (1 + x).",
-                "Efron (1983). Estimating the error rate of a prediction rule. Journal "
-                "of the American Statistical Association 78, 316-331.",
-                "Harrell, Lee and Mark (1996). Multivariable prognostic models. "
-                "Statistics in Medicine 15, 361-387.",
-            )
-            rows = _within(rows, counted.segments.count > 1)
-            totals[place] += counted.totals_of(rows, counted.tallies_of(rows))[0]
-        estimates, apparent = (
-            np.array([statistic.estimate(own) for own in table])
-            for table in (totals, counted.totals)
-        )
-        # No correction can give a figure to no rows, or take it from some.
+            _note_optimism()
+            cells = _for_segments(correction, n_segments > 1)
+            (change,) = tabulation.totals_of(cells, tabulation.contributions_of(cells))
+            corrected_totals[k] += change
+
+        statistic = tabulation.statistic
+        estimates = np.array([statistic.estimate(t) for t in corrected_totals])
+        apparent = np.array([statistic.estimate(t) for t in tabulation.totals])
+        # A correction must neither make an undefined value defined, nor the reverse.
         estimates = np.where(np.isnan(estimates + apparent), apparent, estimates)
-        ends = statistic.ends(np.arange(counted.segments.count))
-        return CorrectedValues(estimates.clip(*ends), apparent.clip(*ends))
+        bounds = statistic.bounds(np.arange(n_segments))
+        return CorrectedValues(
+            estimate=estimates.clip(*bounds), apparent=apparent.clip(*bounds)
+        )
 
 
-def _within(rows: Cells, by_segment: bool) -> Cells:
-    """Keep the segments or join them, and keep the blocks of time that go with that."""
-    if rows.blocks is not None:
-        rows = rows._replace(blocks=rows.blocks[[int(by_segment)]])
-    return rows if by_segment else rows._replace(segments=np.zeros_like(rows.segments))
+def _note_optimism() -> None:
+    note(
+        ESTIMATE,
+        "The estimate is the printed rule's apparent figure on the held-out "
+        "scores, less its optimism. The rule is chosen again without each "
+        "fold. Each row's mean outcome under the rules that it helped to "
+        "choose, less its outcome under the one that it did not, is taken off "
+        "the table's totals. The interval is the union of the apparent "
+        "figure's and the same shifted by the optimism, which for a ratio such "
+        "as LR+ is done on the scale x / (1 + x).",
+        "Efron (1983). Estimating the error rate of a prediction rule. Journal "
+        "of the American Statistical Association 78, 316-331.",
+        "Harrell, Lee and Mark (1996). Multivariable prognostic models. "
+        "Statistics in Medicine 15, 361-387.",
+    )
+
+
+def _for_segments(cells: Cells, by_segment: bool) -> Cells:
+    """Keep the segments or merge them, and keep the blocks of time that match."""
+    if cells.blocks is not None:
+        overall, within_segments = cells.blocks
+        blocks = within_segments if by_segment else overall
+        cells = cells._replace(blocks=blocks[None])
+    if by_segment:
+        return cells
+    return cells._replace(segments=np.zeros_like(cells.segments))
+
+
+def _discordant_counts(tabulation: Tabulation, segment: int) -> tuple[float, float]:
+    """Count the rows in only the first rule's numerator, and in only the second's."""
+    counts = tabulation.cells.counts * (tabulation.cells.segments == segment)
+    (first_hits, _), (second_hits, _) = tabulation.contributions
+    return counts @ (first_hits > second_hits), counts @ (first_hits < second_hits)
 
 
 @stored_as("net benefit section")
 @dataclass
 class NetBenefitSection(DecisionSection):
-    """Each row's action is the number of thresholds that its risk reaches."""
+    """The net benefit of flagging the risks of t or more, for each threshold t.
+
+    It is (TP - FP * t / (1 - t)) / n (Vickers and Elkin, 2006). Each row's action is
+    the number of thresholds that its risk reaches.
+    """
 
     thresholds: list[float] = field(default_factory=list)
 
-    def _measures(self) -> tuple[dict[MeasureKey, Measure], Array]:
-        bands, found = np.arange(len(self.thresholds) + 1), {}
+    def _measures_and_layout(self) -> tuple[Measures, Array]:
+        n_bands = len(self.thresholds) + 1
+        measures = {}
         for k, risk in enumerate(self.thresholds):
-            layout = flagging_layout(1, bands > k)
-            for name, measure in [
-                ("net_benefit", net_benefit(risk)),
-                ("net_benefit_over_all", lead_over_all(risk)),
-            ]:
-                found[decision_key(name, f"{risk:.12g}")] = measure._replace(
-                    layout=layout
-                )
-        return found, np.array([bands, bands + len(bands)])
+            layout = flagging_layout(1, np.arange(n_bands) > k)
+            by_family = {
+                "net_benefit": net_benefit(risk),
+                "net_benefit_over_all": lead_over_all(risk),
+            }
+            for family, measure in by_family.items():
+                key = decision_key(family, f"{risk:.12g}")
+                measures[key] = measure._replace(layout=layout)
+        return measures, number_cells(2, n_bands)
 
     def statistic(self, measure: MeasureKey, by_segment: bool) -> TableStatistic:
         """Return a measure as a function of totals."""
@@ -507,19 +462,20 @@ class NetBenefitSection(DecisionSection):
 @stored_as("grade section")
 @dataclass
 class GradeSection(DecisionSection):
-    """Each row's action is its grade."""
+    """Each grade's share and observed rate. A row's action is its grade."""
 
-    def _measures(self) -> tuple[dict[MeasureKey, Measure], Array]:
-        grades, found = self.rows.table.actions, {}
-        cells = np.arange(2 * len(grades)).reshape(2, -1)
-        for grade, own in zip(grades, cells.T.tolist(), strict=True):
-            found[decision_key("share", grade)] = share_of_cells(
-                f"Share in grade {grade}", own, cells.ravel().tolist()
+    def _measures_and_layout(self) -> tuple[Measures, Array]:
+        cells = number_cells(2, len(self.actions))
+        measures = {}
+        for grade, (negatives, positives) in zip(self.actions, cells.T, strict=True):
+            in_grade = [negatives, positives]
+            measures[decision_key("share", grade)] = share_measure(
+                f"Share in grade {grade}", in_grade, cells
             )
-            found[decision_key("observed", grade)] = share_of_cells(
-                f"  observed rate in grade {grade}", own[1:], own
+            measures[decision_key("observed", grade)] = share_measure(
+                f"  observed rate in grade {grade}", positives, in_grade
             )
-        return found, cells
+        return measures, cells
 
 
 def thresholds_reached(risks: Array, thresholds: list[float]) -> Array:
@@ -527,6 +483,6 @@ def thresholds_reached(risks: Array, thresholds: list[float]) -> Array:
     return np.array(thresholds, risks.dtype).searchsorted(risks, "right")
 
 
-def grade_of(risks: Array, grades: Mapping[Any, float]) -> Array:
-    """Return each row's grade: the first whose highest risk it does not pass."""
+def grade_of(risks: Array, grades: Mapping[Label, float]) -> Array:
+    """Return each row's grade: the first whose highest risk it does not exceed."""
     return np.array(list(grades.values()), risks.dtype).searchsorted(risks, "left")

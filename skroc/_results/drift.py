@@ -1,4 +1,7 @@
-"""Whether new rows still look like the held-out ones, in their scores and outcomes."""
+"""Whether new rows still look like the held-out ones, in their scores and outcomes.
+
+Both sections keep their numbers by *subset*: 0 is all rows, and k + 1 is segment k.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -17,13 +20,13 @@ from skroc._validation.arrays import Array, Numbers, kish_size
 from skroc._validation.labels import Labels
 
 
-class _OfOneModel(InfluenceSection):
-    """Figures that are held for all rows, and then for each segment."""
+class _MonitoringSection(InfluenceSection):
+    """One model's new rows, set against its held-out rows."""
 
     n_models = 1
 
     def shrinks(self, measure: MeasureKey) -> bool:
-        """Say no: it rests on the held-out rows."""
+        """Return False: the variance also rests on the held-out rows."""
         return False
 
     def width(self, measure: MeasureKey) -> float:
@@ -33,24 +36,36 @@ class _OfOneModel(InfluenceSection):
     def errors(
         self, measure: MeasureKey, model: int, segments: Array | None
     ) -> Estimates:
-        """Return the figure in some segments, or on all rows."""
-        places = np.zeros(1, dtype=np.intp) if segments is None else segments + 1
-        optimism, df = np.zeros(len(places)), np.full(len(places), np.inf)
-        figures = self.figures(measure, places, self.level)
-        return Estimates(*[*figures, optimism, df, figures[3]])
+        """Return the estimates in some segments, or on all rows."""
+        subsets = np.zeros(1, dtype=np.intp) if segments is None else segments + 1
+        value, low, high, std_error, size = self.figures(measure, subsets, self.level)
+        return Estimates(
+            value=value,
+            low=low,
+            high=high,
+            std_error=std_error,
+            size=size,
+            optimism=np.zeros(len(subsets)),
+            df=np.full(len(subsets), np.inf),
+            test_error=std_error,
+        )
 
-    def figures(self, measure: MeasureKey, places: Array, level: float) -> list[Array]:
-        """Return an `Interval`'s fields, and the rows behind it."""
+    def figures(self, measure: MeasureKey, subsets: Array, level: float) -> list[Array]:
+        """Return the fields of an `Interval`, and then the effective sample size."""
         raise NotImplementedError
 
 
 @stored_as("score shift section")
 @dataclass
-class ScoreShiftSection(_OfOneModel):
-    """The population stability index, against the held-out rows."""
+class ScoreShiftSection(_MonitoringSection):
+    """The population stability index (PSI), against the held-out rows.
 
-    shares: Array  # place by decile
-    sizes: Array  # the independent units in each place
+    Below, a and b are the shares of the new and the held-out rows in each of k bins,
+    and n and m are their effective sizes.
+    """
+
+    shares: Array  # subset by decile
+    sizes: Array  # the independent units in each subset
     held_shares: Array
     held_size: float
     level: float
@@ -65,21 +80,36 @@ class ScoreShiftSection(_OfOneModel):
         design: Design,
         weights: Array,
         deciles: Array,
-        held_shares: Array,
-        held_size: float,
+        reference_shares: Array,
+        reference_size: float,
     ) -> "ScoreShiftSection":
         """Count the new rows in each decile of the held-out scores."""
-        n_bins, tables, sizes = len(held_shares), [], []
-        for segments in filter(None, [Segments.single(len(weights)), design.segments]):
-            cells = segments.codes * n_bins + deciles
-            tables.append(np.bincount(cells, weights, segments.count * n_bins))
-            sizes.append(_sizes(design, weights, segments))
-        table = np.concatenate(tables).reshape(-1, n_bins)
-        shares = table / table.sum(axis=1, keepdims=True)
-        return cls(shares, np.concatenate(sizes), held_shares, held_size, design.level)
+        splits = [Segments.single(len(weights))]
+        if design.segments is not None:
+            splits.append(design.segments)
 
-    def figures(self, measure: MeasureKey, places: Array, level: float) -> list[Array]:
-        """Return the index, with limits for that of the two populations."""
+        n_bins = len(reference_shares)
+        by_split = [
+            np.bincount(split.codes * n_bins + deciles, weights, split.count * n_bins)
+            for split in splits
+        ]
+        counts = np.concatenate(by_split).reshape(-1, n_bins)
+        sizes = [_effective_sizes(design, weights, split) for split in splits]
+        return cls(
+            shares=counts / counts.sum(axis=1, keepdims=True),
+            sizes=np.concatenate(sizes),
+            held_shares=reference_shares,
+            held_size=reference_size,
+            level=design.level,
+        )
+
+    def figures(self, measure: MeasureKey, subsets: Array, level: float) -> list[Array]:
+        """Return PSI = sum((a - b) ln(a / b)), with limits for the two populations'.
+
+        With no shift, X = PSI / (1/n + 1/m) is chi-square on k - 1 degrees of freedom
+        (Yurdakul and Naranjo, 2020). With a shift it is noncentral, and sqrt(X) is
+        about normal, with variance 1 and mean sqrt(noncentrality + k - 2).
+        """
         note(
             ESTIMATE,
             "It is the sum of (a - b) ln(a / b) over the deciles of the held-out "
@@ -93,43 +123,55 @@ class ScoreShiftSection(_OfOneModel):
             "Yurdakul and Naranjo (2020). Statistical properties of the population "
             "stability index. Journal of Risk Model Validation 14, 89-100.",
         )
-        new, sizes, held = self.shares[places], self.sizes[places], self.held_shares
-        new = np.where(new > 0, new, np.minimum(0.5 / sizes[:, None], held))
-        value = np.sum((new - held) * np.log(new / held), axis=1).round(15)
+        reference = self.held_shares
+        sizes = self.sizes[subsets]
+        shares = self.shares[subsets]
+        half_a_row = np.minimum(0.5 / sizes[:, None], reference)
+        shares = np.where(shares > 0, shares, half_a_row)
+        terms = (shares - reference) * np.log(shares / reference)
+        psi = np.sum(terms, axis=1).round(15)
+
         scale = 1 / sizes + 1 / self.held_size
-        roots = np.sqrt(value / scale) + np.c_[[-1, 1]] * critical_value(level)
-        low, high = scale * (roots.clip(0) ** 2 - max(len(held) - 2, 0)).clip(0)
-        std_error = 2 * np.sqrt(scale * value)
-        return [value, low, np.maximum(high, value), std_error, sizes]
+        margins = np.array([[-1], [1]]) * critical_value(level)
+        root_limits = (np.sqrt(psi / scale) + margins).clip(0)
+        noncentrality = (root_limits**2 - max(len(reference) - 2, 0)).clip(0)
+        low, high = scale * noncentrality
+        std_error = 2 * np.sqrt(scale * psi)
+        return [psi, low, np.maximum(high, psi), std_error, sizes]
 
     def pvalues(self) -> Array:
-        """Test each place for no shift. Pearson's statistic suits few rows best."""
-        n_new, n_held = self.sizes[:, None], self.held_size
-        both = (n_new * self.shares + n_held * self.held_shares) / (n_new + n_held)
-        terms = (self.shares - self.held_shares) ** 2 / both / (1 / n_new + 1 / n_held)
-        return chdtrc(max(len(self.held_shares) - 1, 1), terms.sum(axis=1))
+        """Test each subset for no shift, by Pearson's test of homogeneity.
+
+        With few rows that does better than the PSI. For the pooled shares p,
+        X^2 = sum((a - b)^2 / p) / (1/n + 1/m), on k - 1 degrees of freedom.
+        """
+        n = self.sizes[:, None]
+        m = self.held_size
+        pooled = (n * self.shares + m * self.held_shares) / (n + m)
+        terms = (self.shares - self.held_shares) ** 2 / pooled / (1 / n + 1 / m)
+        df = max(len(self.held_shares) - 1, 1)
+        return chdtrc(df, terms.sum(axis=1))
 
 
-def _sizes(design: Design, weights: Array, segments: Segments) -> Array:
-    """Return Kish's effective number of rows or groups in each segment."""
-    totals = segments.totals(weights)
+def _effective_sizes(design: Design, weights: Array, segments: Segments) -> Array:
+    """Return each segment's sum(w)^2 / sum(w^2), over rows or groups (Kish, 1965)."""
     if design.groups is None or segments.are_groups:
-        return kish_size(totals, segments.totals(weights**2 / design.counts))
-    first, units = distinct_rows([segments.codes, design.groups])
-    squares = np.bincount(units, weights) ** 2
-    return kish_size(
-        totals, np.bincount(segments.codes[first], squares, segments.count)
-    )
+        squares = segments.totals(weights**2 / design.counts)
+    else:
+        first, units = distinct_rows([segments.codes, design.groups])
+        by_group = np.bincount(units, weights) ** 2
+        squares = np.bincount(segments.codes[first], by_group, segments.count)
+    return kish_size(segments.totals(weights), squares)
 
 
 @stored_as("risk check section")
 @dataclass
-class RiskCheckSection(_OfOneModel):
-    """The outcomes that are known, against the calibrated risks."""
+class RiskCheckSection(_MonitoringSection):
+    """The outcomes that are known, over the number that the calibrated risks expect."""
 
     measures: list[MeasureKey]
     descriptions: list[str]  # their titles
-    # For each measure, by place: the observed, the expected, and the gap's variance.
+    # For each measure, by subset: observed, expected, and their difference's variance.
     totals: list[Array]
     has_segments: bool
     level: float
@@ -142,8 +184,8 @@ class RiskCheckSection(_OfOneModel):
     def of(
         cls,
         design: Design,
-        kinds: Forecast,
-        error: CalibrationVariance | None,
+        forecast: Forecast,
+        calibration: CalibrationVariance | None,
         labels: Labels,
         *,
         is_beside_calibration: bool,
@@ -153,43 +195,50 @@ class RiskCheckSection(_OfOneModel):
         Beside the calibration of the model's own probabilities, which has the usual
         name, the overall ratio takes another.
         """
+        splits = [forecast.split(None)]
+        if design.segments is not None:
+            splits.append(forecast.split(design.segments.count))
+        titles: dict[MeasureKey, str] = {}
+        totals: dict[MeasureKey, Array] = {}
+
+        def add(measure: MeasureKey, suffix: str, code: int, mask: Array) -> None:
+            titles[measure] = f"Observed / calibrated risk{suffix}"
+            by_split = [
+                _observed_and_expected(forecast, calibration, split, code, mask)
+                for split in splits
+            ]
+            totals[measure] = np.hstack(by_split)
+
         key = partial(MeasureKey.of, "monitoring", "observed_over_expected")
-        title, classes = "Observed / calibrated risk", labels.classes
-        parts = {
-            (key(label), f"{title}, {label}"): (code, kinds.is_known)
-            for code, label in enumerate(classes)
-        }
-        if labels.positive is not None and labels.is_positive_known:
+        if labels.positive is None or not labels.is_positive_known:
+            for code, label in enumerate(labels.classes):
+                add(key(label), f", {label}", code, forecast.is_known)
+        else:
             overall = key()
             if is_beside_calibration:
                 overall = MeasureKey("monitoring", "observed_over_calibrated")
-            parts = {(overall, title): (labels.positive, kinds.is_known)}
-            for action, label in enumerate(kinds.table.actions):
-                rows = kinds.is_known & (kinds.actions[0] == action)
-                parts[key(label), f"{title}, given {label}"] = labels.positive, rows
+            add(overall, "", labels.positive, forecast.is_known)
+            for action, label in enumerate(forecast.table.actions):
+                mask = forecast.is_known & (forecast.actions[0] == action)
+                add(key(label), f", given {label}", labels.positive, mask)
 
-        splits = [kinds.split(None)]
-        splits += [kinds.split(design.segments.count)] if design.segments else []
-        totals = []
-        for code, rows in parts.values():
-            slopes, found = np.outer(np.arange(len(classes)) == code, rows), []
-            for segments in splits:
-                chance, loadings = kinds.errors(slopes, segments, error, rows)
-                found.append(
-                    [
-                        segments.totals(rows * kinds.outcomes[code]),
-                        segments.totals(rows * kinds.weights * kinds.risks[code]),
-                        chance + np.sum(loadings**2, axis=1),
-                    ]
-                )
-            totals.append(np.hstack(found))
-        measures, titles = map(list, zip(*parts, strict=True))
-        return cls(measures, titles, totals, len(splits) > 1, design.level)
+        return cls(
+            measures=list(titles),
+            descriptions=list(titles.values()),
+            totals=list(totals.values()),
+            has_segments=design.segments is not None,
+            level=design.level,
+        )
 
     def figures(
-        self, measure: MeasureKey, places: Array, level: Numbers
+        self, measure: MeasureKey, subsets: Array, level: Numbers
     ) -> list[Array]:
-        """Return the ratio, with limits that hold 1 if the risks are right."""
+        """Return observed / expected, with limits that hold 1 if the risks are right.
+
+        With the dispersion d = variance / expected, x = observed / d is taken as a
+        Poisson count. Its limits are the lower quantile of Gamma(x) and the upper one
+        of Gamma(x + 1) (Garwood, 1936).
+        """
         note(
             LIMITS,
             "It is for the rows with an outcome, under the calibrated risks. The "
@@ -199,18 +248,43 @@ class RiskCheckSection(_OfOneModel):
             "Garwood (1936). Fiducial limits for the Poisson distribution. Biometrika "
             "28, 437-442.",
         )
-        observed, expected, variance = self._totals[measure][:, places]
-        dispersion, tail = variance / expected, (1 - level) / 2
+        observed, expected, variance = self._totals[measure][:, subsets]
+        dispersion = variance / expected
         count = observed / dispersion
-        low = np.where(count == 0, 0, gammaincinv(count, tail))
-        limits = np.array([low, gammaincinv(count + 1, 1 - tail)]) * dispersion
+        tail = (1 - level) / 2
+        count_low = np.where(count == 0, 0, gammaincinv(count, tail))
+        count_high = gammaincinv(count + 1, 1 - tail)
+
+        low = count_low * dispersion / expected
+        high = count_high * dispersion / expected
         size = expected / dispersion
-        return [observed / expected, *limits / expected, 1 / np.sqrt(size), size]
+        return [observed / expected, low, high, 1 / np.sqrt(size), size]
 
     def why_undefined(self, measure: MeasureKey) -> str | None:
-        """Say when a figure is NaN."""
+        """Say when an estimate is NaN."""
         return "no such row has an outcome"
 
     def is_ratio(self, measure: MeasureKey) -> bool:
-        """Say yes: 1 means that the risks are right."""
+        """Return True: 1 means that the risks are right."""
         return True
+
+
+def _observed_and_expected(
+    forecast: Forecast,
+    calibration: CalibrationVariance | None,
+    segments: Segments,
+    code: int,
+    mask: Array,
+) -> Array:
+    """Return one class's observed and expected weight in some cells, by segment.
+
+    A third row holds the variance of their difference, if the risks are right.
+    """
+    observed = segments.totals(mask * forecast.outcomes[code])
+    expected = segments.totals(mask * forecast.weights * forecast.risks[code])
+    gradient = np.outer(np.arange(len(forecast.risks)) == code, mask)
+    from_outcomes, loadings = forecast.variance_components(
+        gradient, segments, calibration, mask
+    )
+    variance = from_outcomes + np.sum(loadings**2, axis=1)
+    return np.array([observed, expected, variance])

@@ -15,7 +15,7 @@ class ThresholdSection(Section):
     """One model's threshold, in the units of its scores."""
 
     interval: Array  # the fields of an `Interval`
-    notes: list[MethodNote]  # of the code that found them
+    notes: list[MethodNote]  # on how it was computed
     level: float
 
     def __post_init__(self) -> None:
@@ -24,13 +24,13 @@ class ThresholdSection(Section):
         self.has_segments = False
 
     def shrinks(self, measure: MeasureKey) -> bool:
-        """Say no: it rests on the held-out rows."""
+        """Return False: it rests on the held-out rows, and not on the report's."""
         return False
 
     def estimates(
         self, measure: MeasureKey, models: Array, segments: Array | None
     ) -> Array:
-        """Return the interval."""
-        for step, text, references in self.notes:
-            note(step, text, *references)
+        """Return the interval, and repeat the notes on how it was computed."""
+        for stored in self.notes:
+            note(stored.step, stored.text, *stored.references)
         return self.interval[:, None, None]

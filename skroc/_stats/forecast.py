@@ -1,4 +1,8 @@
-"""Rows whose outcomes are taken from their risks, and how far off that may be."""
+"""Rows whose outcomes are expected from their risks, and the variance of doing so.
+
+A row without an outcome counts in each class by its calibrated risk. That is unbiased
+as long as the risk at each score stays what it was, however the scores move.
+"""
 
 from typing import NamedTuple
 
@@ -23,18 +27,18 @@ class CalibrationVariance(NamedTuple):
 
 @stored_as("forecast")
 class Forecast(NamedTuple):
-    """Kinds of rows, each within one segment, bin of scores and action by each rule."""
+    """Cells of rows that share a segment, a bin of scores and each rule's action."""
 
     segments: Array
     bins: Array
-    actions: Array  # rule by kind
+    actions: Array  # rule by cell
     groups: Array | None
     table: CostTable
-    is_known: Array
-    weights: Array
-    squares: Array  # what the variance of one row's outcome is multiplied by
-    outcomes: Array  # class by kind: the weight that is known or expected to be of it
-    risks: Array  # class by kind
+    is_known: Array  # whether the rows have outcomes
+    weights: Array  # the sum of the rows' weights
+    squares: Array  # the sum of their squares, or of the weights if those are counts
+    outcomes: Array  # class by cell: the weight that is known or expected to be of it
+    risks: Array  # class by cell: the rows' mean risk
     # The rows' mean variance, over that at their mean risk. It is 1 for a single row.
     spreads: Array
 
@@ -47,101 +51,128 @@ class Forecast(NamedTuple):
         risks: Array,
         bins: Array,
     ) -> "Forecast":
-        """Make each row a kind of its own. `risks` is by class and row."""
+        """Make each row a cell. `risks` is class by row."""
         codes = predictions.labels.codes
         is_known = codes >= 0
-        shares = risks
+        class_shares = risks
         if is_known.any():
-            classes = np.arange(len(shares))[:, None]
-            shares = np.where(is_known, codes == classes, shares)
+            one_hot = codes == np.arange(len(risks))[:, None]
+            class_shares = np.where(is_known, one_hot, risks)
+
+        segments = design.segments or Segments.single(len(weights))
         return cls(
-            (design.segments or Segments.single(len(weights))).codes,
-            bins,
-            np.array(predictions.actions, dtype=np.int32),
-            design.groups,
-            predictions.costs,
-            is_known,
-            weights,
-            weights**2 / design.counts,
-            weights * shares,
-            risks,
-            np.ones(len(weights)),
+            segments=segments.codes,
+            bins=bins,
+            actions=np.array(predictions.actions, dtype=np.int32),
+            groups=design.groups,
+            table=predictions.costs,
+            is_known=is_known,
+            weights=weights,
+            squares=weights**2 / design.counts,
+            outcomes=weights * class_shares,
+            risks=risks,
+            spreads=np.ones(len(weights)),
         )
 
     def pooled(self) -> "Forecast":
-        """Forget the amounts, and join the kinds that are then alike."""
+        """Drop the amounts, and merge the cells that are then alike."""
         columns = [self.segments, self.bins, *self.actions, self.is_known]
-        first, kinds = distinct_rows(
-            columns if self.groups is None else [*columns, self.groups]
-        )
-        weights = np.bincount(kinds, self.weights)
-        risks = np.array([np.bincount(kinds, self.weights * r) for r in self.risks])
-        risks = risks / weights
-        within = np.bincount(kinds, self.weights * self.spreads * _gini(self.risks))
+        if self.groups is not None:
+            columns.append(self.groups)
+        first, cell_ids = distinct_rows(columns)
+
+        def total(values: Array) -> Array:
+            return np.bincount(cell_ids, values)
+
+        weights = total(self.weights)
+        risks = np.array([total(self.weights * risk) for risk in self.risks]) / weights
+        variances = total(self.weights * self.spreads * outcome_variance(self.risks))
+        variances_at_mean = np.maximum(weights * outcome_variance(risks), 1e-300)
         return Forecast(
-            self.segments[first],
-            self.bins[first],
-            self.actions[:, first],
-            None if self.groups is None else self.groups[first],
-            self.table._replace(varying={}),
-            self.is_known[first],
-            weights,
-            np.bincount(kinds, self.squares),
-            np.array([np.bincount(kinds, own) for own in self.outcomes]),
-            risks,
-            np.clip(within / np.maximum(weights * _gini(risks), 1e-300), 0, 1),
+            segments=self.segments[first],
+            bins=self.bins[first],
+            actions=self.actions[:, first],
+            groups=None if self.groups is None else self.groups[first],
+            table=self.table._replace(varying={}),
+            is_known=self.is_known[first],
+            weights=weights,
+            squares=total(self.squares),
+            outcomes=np.array([total(of_class) for of_class in self.outcomes]),
+            risks=risks,
+            spreads=np.clip(variances / variances_at_mean, 0, 1),
         )
+
+    def split(self, n_segments: int | None) -> Segments:
+        """Return the cells' segments, or with None one segment for them all."""
+        if n_segments is None:
+            return Segments.single(len(self.weights))
+        return Segments(self.segments, n_segments)
 
     def of_class(self, code: int, segments: Segments) -> Cells:
-        """Return the kinds, with their weight in one class as their count."""
-        ones = np.ones(len(self.weights))
-        codes = np.full(len(ones), code)
-        counts = self.outcomes[code]
+        """Return the cells, with their weight in one class as their count."""
+        n_cells = len(self.weights)
         return Cells(
-            segments.codes, codes, self.actions, counts, ones, None, self.table
+            segments=segments.codes,
+            codes=np.full(n_cells, code),
+            actions=self.actions,
+            counts=self.outcomes[code],
+            weights=np.ones(n_cells),
+            groups=None,
+            table=self.table,
         )
 
-    def expected_table(self) -> Cells:
-        """Return rows that have, between them, just the known and expected outcomes."""
-        codes, kinds = np.nonzero(self.outcomes)
-        weights = self.squares / self.weights  # 1, unless they are sampling weights
-        return Cells(
-            self.segments[kinds],
-            codes,
-            self.actions[:, kinds],
-            self.outcomes[codes, kinds] / weights[kinds],
-            weights[kinds] / weights.max(),
-            None if self.groups is None else self.groups[kinds],
-            self.table.take(kinds),
-        ).pooled()
+    def expected_cells(self) -> Cells:
+        """Return labelled cells whose counts are the known and expected outcomes."""
+        codes, index = np.nonzero(self.outcomes)
+        row_weights = self.squares / self.weights  # 1, unless they are sampling weights
+        cells = Cells(
+            segments=self.segments[index],
+            codes=codes,
+            actions=self.actions[:, index],
+            counts=self.outcomes[codes, index] / row_weights[index],
+            weights=row_weights[index] / row_weights.max(),
+            groups=None if self.groups is None else self.groups[index],
+            table=self.table.take(index),
+        )
+        return cells.pooled()
 
-    def known_parts(self, slopes: Array, segments: Segments) -> Array:
+    def sampling_variances(
+        self, gradient: Array, segments: Segments
+    ) -> tuple[Array, Array]:
         """Return each segment's sampling variance from its known rows, and from all.
 
-        Both go by the risks, so that neither hangs on the outcome of a single row.
+        Each is the sum of w^2 r g^2 over rows and classes, for weights w, risks r and
+        the gradient g. Both use the risks, so that neither hangs on a single outcome.
         """
-        variances = self.squares * np.sum(self.risks * slopes**2, axis=0)
-        # Where no row moves the figure, as between rules that agree, all count alike.
-        is_flat = ~(segments.totals(variances) > 0)[segments.codes]
-        variances = np.where(is_flat, 1e-100 * self.squares, variances)
-        return np.array(
-            [segments.totals(variances * own) for own in (self.is_known, 1)]
-        )
+        variances = self.squares * np.sum(self.risks * gradient**2, axis=0)
+        # If no row moves the statistic, as between rules that agree, all count alike.
+        is_flat = ~(segments.totals(variances) > 0)
+        variances = np.where(is_flat[segments.codes], 1e-100 * self.squares, variances)
+        return segments.totals(variances * self.is_known), segments.totals(variances)
 
-    def errors(
+    def variance_components(
         self,
-        slopes: Array,
+        gradient: Array,
         segments: Segments,
-        error: CalibrationVariance | None,
-        risked: Array,
+        calibration: CalibrationVariance | None,
+        uses_risks: Array,
     ) -> tuple[Array, Array]:
-        """Return each segment's variance from chance, and its loadings on the risks.
+        """Return each segment's variance from the outcomes, and its loadings.
 
-        `slopes` says how far a unit of weight of each class and kind moves the figure.
-        `risked` marks the kinds whose risks it rests on. The loadings' sum of squares
-        is the variance from the calibration, and segments share it through them.
+        `gradient` says how far a unit of weight in each class and cell moves the
+        statistic, and `uses_risks` marks the cells on whose risks it rests. Let a row
+        have the weight w and the risks r, and let c = g - sum(r g) be its centred
+        gradient. By the delta method:
+
+        - its outcome adds w^2 sum(r c^2) to the variance;
+        - an offset in the log risk of one class and bin moves the statistic by the sum
+          of w r c over that bin's rows. A loading is that times the offset's standard
+          error.
+
+        The loadings' sum of squares is the variance from the calibration. Segments
+        share the offsets, so the loadings also give their covariances.
         """
-        if error is None:
+        if calibration is None:
             note(
                 VARIANCE, "There are no limits, since the model kept no held-out rows."
             )
@@ -153,35 +184,45 @@ class Forecast(NamedTuple):
             "held-out rows are cut at their deciles and at the rule's thresholds, and "
             "each bin's log odds are off by the binomial error of its rows.",
         )
-        centred = slopes - np.sum(self.risks * slopes, axis=0)
-        moves = self.risks * centred * self.spreads
-        variances = risked * np.sum(moves * centred, axis=0).clip(0)
-        chance = segments.totals(self.squares * variances)
-        if self.groups is not None:
-            note(
-                VARIANCE,
-                "Outcomes within a group have the correlation of the held-out rows' "
-                f"residuals, or 1 if those had no groups: {error.correlation:.2g}.",
-            )
-            first, units = distinct_rows([segments.codes, self.groups])
-            alike = np.bincount(units, self.weights * np.sqrt(variances)) ** 2
-            alike = np.bincount(segments.codes[first], alike, segments.count)
-            chance += error.correlation * (alike - chance).clip(0)
-        n_bins = error.variances.shape[1]
-        cells, size = segments.codes * n_bins + self.bins, segments.count * n_bins
-        loadings = [
-            np.bincount(cells, self.weights * risked * own, size).reshape(-1, n_bins)
-            for own in moves
-        ]
-        return chance, np.hstack(loadings) * np.sqrt(error.variances.ravel())
+        centred = gradient - np.sum(self.risks * gradient, axis=0)
+        offset_gradient = self.risks * centred * self.spreads
+        row_variances = uses_risks * np.sum(offset_gradient * centred, axis=0).clip(0)
+        variances = self._sum_variances(
+            row_variances, segments, calibration.correlation
+        )
 
-    def split(self, n_segments: int | None) -> Segments:
-        """Return the kinds' segments, or with None one for them all."""
-        if n_segments is None:
-            return Segments.single(len(self.weights))
-        return Segments(self.segments, n_segments)
+        n_bins = calibration.variances.shape[1]
+        segment_bins = segments.codes * n_bins + self.bins
+        by_class = []
+        for of_class in offset_gradient:
+            weighted = self.weights * uses_risks * of_class
+            sums = np.bincount(segment_bins, weighted, segments.count * n_bins)
+            by_class.append(sums.reshape(-1, n_bins))
+        loadings = np.hstack(by_class) * np.sqrt(calibration.variances.ravel())
+        return variances, loadings
+
+    def _sum_variances(
+        self, row_variances: Array, segments: Segments, correlation: float
+    ) -> Array:
+        """Return the variance of each segment's weighted sum of outcomes.
+
+        A group whose rows have standard deviations s, and the correlation rho, has the
+        variance (1 - rho) sum(w^2 s^2) + rho sum(w s)^2.
+        """
+        independent = segments.totals(self.squares * row_variances)
+        if self.groups is None:
+            return independent
+        note(
+            VARIANCE,
+            "Outcomes within a group have the correlation of the held-out rows' "
+            f"residuals, or 1 if those had no groups: {correlation:.2g}.",
+        )
+        first, units = distinct_rows([segments.codes, self.groups])
+        by_group = np.bincount(units, self.weights * np.sqrt(row_variances)) ** 2
+        fully_correlated = np.bincount(segments.codes[first], by_group, segments.count)
+        return independent + correlation * (fully_correlated - independent).clip(0)
 
 
-def _gini(risks: Array) -> Array:
-    """Return the variance of an outcome, summed over the classes."""
+def outcome_variance(risks: Array) -> Array:
+    """Return the sum of r (1 - r) over the classes, which is the Gini impurity."""
     return np.sum(risks * (1 - risks), axis=0)

@@ -1,12 +1,23 @@
-"""Score intervals and tests for any smooth function of a table's shares.
+"""Score intervals and tests for any smooth function f of a table's counts.
 
-A value of the figure is rejected if Pearson's statistic is too large at the likeliest
-table that has this value. Everything here works on a stack of tables at once.
+For a value of f, let m be the maximum likelihood counts among the tables that have this
+value. The value is rejected if Pearson's statistic against the observed counts n,
 
-By Lagrange, each fitted count is the observed one over 1 - multiplier * slope, where
-the slope is the figure's at the fitted table. An empty kind gets rows only if that
-divisor is 0. Tangents solve most tables in a few cheap rounds, and a linear figure in
-one. Where the figure bends too much for them, Newton's method takes over.
+    X^2 = sum((n - m)^2 / m),
+
+exceeds z^2 (Lang, 2008). Since f does not depend on the table's scale, Lagrange's
+conditions for m are
+
+    m = n / (1 - multiplier * g),
+
+where g is the gradient of f in the counts, at m. So an empty cell gets a fitted count
+only if its divisor is 0.
+
+Linearising f solves most tables in a few cheap iterations, and a linear f in one. Where
+f is too curved for that, Newton's method takes over.
+
+Everything works on a stack of tables at once, which lie along the last axis. In the
+subscripts of `einsum`, d is a total, k a cell and t a table.
 """
 
 from collections.abc import Callable
@@ -18,268 +29,101 @@ from skroc._stats.intervals import critical_value
 from skroc._stats.method_notes import LIMITS, note
 from skroc._validation.arrays import Array
 
-# From totals, along the first axis, to a figure that does not depend on their scale.
+# From totals, along the first axis, to a statistic that does not depend on their scale.
 Formula: TypeAlias = Callable[[Array], Array]
-# The rows left in an empty kind, at which a slope that is infinite at 0 is finite.
-NUDGE = 1e-12
+
+# The least fitted count. A gradient that is infinite at 0 is finite here.
+_MIN_COUNT = 1e-12
 # A step this small along the imaginary axis gives a derivative to the last digit.
 _COMPLEX_STEP = 1e-40
-_NO_DELTA = 1e-30
-# A table has settled when a round moves its figure by this share of a standard error.
+# Stands for a delta of 0, and can be divided by.
+_MIN_DELTA = 1e-30
+# A fit has converged when it moves the statistic by this share of a standard error.
 _TOLERANCE = 1e-7
-_TANGENT_ROUNDS, _MOST_ROUNDS = 20, 100
+_MAX_LINEAR_ITERATIONS = 20
+_MAX_NEWTON_ITERATIONS = 100
 
 
 class CountTables(NamedTuple):
-    """Rows that are pooled into kinds, within which they are alike for one figure."""
+    """A stack of tables. The rows in one cell all count alike in the statistic."""
 
-    counts: Array  # kind by table; 0 for a kind that could occur and did not
-    tallies: Array  # total by kind by table: what one such row adds to each total
+    counts: Array  # cell by table; 0 for a cell that could occur and did not
+    contributions: Array  # total by cell by table: what one row adds to each total
 
     def take(self, tables: Array) -> "CountTables":
         """Keep some of the tables."""
-        return CountTables(_take(self.counts, tables), _take(self.tallies, tables))
+        return CountTables(
+            counts=_take(self.counts, tables),
+            contributions=_take(self.contributions, tables),
+        )
 
     def totals(self, counts: Array) -> Array:
         """Return the totals that some counts make, with a column for each table."""
-        return np.einsum("dkt,kt->dt", self.tallies, counts)
+        return np.einsum("dkt,kt->dt", self.contributions, counts)
 
-    def slopes(self, gradient: Array) -> Array:
-        """Return how far one more row of each kind moves the figure."""
-        return np.einsum("dt,dkt->kt", gradient, self.tallies)
+    def cell_gradient(self, totals_gradient: Array) -> Array:
+        """Turn a gradient in the totals into one in the counts, by the chain rule."""
+        return np.einsum("dt,dkt->kt", totals_gradient, self.contributions)
 
     def pearson(self, fitted: Array) -> Array:
-        """Return Pearson's statistic."""
+        """Return Pearson's statistic, sum((observed - fitted)^2 / fitted)."""
         return np.sum((self.counts - fitted) ** 2 / fitted, axis=0)
 
 
-class Goal(NamedTuple):
-    """Which way each figure is to move, and how far: by `z`, or else to `null`."""
+class Constraint(NamedTuple):
+    """What each table's fit must meet: X^2 = z^2 for a limit, f = null for a test."""
 
-    signs: Array
-    z: Array
-    null: Array | None
+    signs: Array  # 1 if the statistic is to rise from its estimate, -1 if to fall
+    z: Array  # 0 for a test
+    null: Array | None  # None for a limit
 
-    def take(self, tables: Array) -> "Goal":
-        """Keep the goals of some tables."""
+    def take(self, tables: Array) -> "Constraint":
+        """Keep the constraints of some tables."""
         null = None if self.null is None else self.null[tables]
-        return Goal(self.signs[tables], self.z[tables], null)
+        return Constraint(signs=self.signs[tables], z=self.z[tables], null=null)
 
 
-class _Fit(NamedTuple):
-    """Where the search stands, with a column for each table."""
+class _Iterate(NamedTuple):
+    """The state of the search, with a column for each table."""
 
-    counts: Array
+    fitted: Array
     last_move: Array
-    step: Array  # the share of a move that is made
-    root: Array  # the tangents' delta, or Newton's multiplier; NaN at first
+    step_size: Array  # the share of a move that is made
+    dual: Array  # the linearisation's delta, or Newton's multiplier; NaN at first
 
     @classmethod
-    def at(cls, counts: Array) -> "_Fit":
-        ones = np.ones(counts.shape[1])
-        return cls(counts, np.zeros_like(counts), ones, np.nan * ones)
-
-    def step_for(self, move: Array) -> Array:
-        """Shorten the step if a move turns back, which shows the last overshoot."""
-        back = -_dot(move, self.last_move) / _dot(self.last_move, self.last_move)
-        # A step that grew again any faster could fall into a cycle.
-        shorter, longer = self.step / (1 + np.minimum(back, 1)), 1.1 * self.step
-        return np.where(back > 0, shorter, np.minimum(longer, 1))
-
-
-# One round, from a fit to the next. It also says which tables have yet to settle.
-_Round: TypeAlias = Callable[[Formula, CountTables, Goal, _Fit], tuple[_Fit, Array]]
-
-
-def value_and_gradient(formula: Formula, totals: Array) -> tuple[Array, Array]:
-    """Return each table's figure, and its slope in each total."""
-    steps = 1j * _COMPLEX_STEP * np.eye(len(totals))
-    stepped = formula(totals[:, None] + steps[:, :, None])
-    return stepped[0].real, stepped.imag / _COMPLEX_STEP
-
-
-def constrained_mle(formula: Formula, tables: CountTables, goal: Goal) -> Array:
-    """Return the fitted counts."""
-    start = np.maximum(tables.counts, NUDGE)
-    fitted, left = _repeat(_tangent, _TANGENT_ROUNDS, formula, tables, goal, start)
-    if len(left):
-        tables, start = tables.take(left), _take(fitted, left)
-        # Newton's steps are relative, so an empty kind needs a little to grow from.
-        least = np.where(tables.counts > 0, start, np.inf).min(axis=0)
-        start = np.maximum(start, least / 1000)
-        fitted[:, left], _ = _repeat(
-            _newton, _MOST_ROUNDS, formula, tables, goal.take(left), start
+    def starting_at(cls, fitted: Array) -> "_Iterate":
+        n_tables = fitted.shape[1]
+        return cls(
+            fitted=fitted,
+            last_move=np.zeros_like(fitted),
+            step_size=np.ones(n_tables),
+            dual=np.full(n_tables, np.nan),
         )
-    return fitted
+
+    def take(self, tables: Array) -> "_Iterate":
+        return _Iterate(*(_take(values, tables) for values in self))
+
+    def next_step_size(self, move: Array) -> Array:
+        """Shorten the step if a move turns back, which shows that the last overshot."""
+        reversal = -_dot(move, self.last_move) / _dot(self.last_move, self.last_move)
+        shorter = self.step_size / (1 + np.minimum(reversal, 1))
+        # A step that grew again any faster could fall into a cycle.
+        longer = np.minimum(1.1 * self.step_size, 1)
+        return np.where(reversal > 0, shorter, longer)
 
 
-def _repeat(
-    one_round: _Round,
-    n_rounds: int,
-    formula: Formula,
-    tables: CountTables,
-    goal: Goal,
-    start: Array,
-) -> tuple[Array, Array]:
-    """Return the fitted counts, and the positions of the tables that did not settle."""
-    fit, found, left = _Fit.at(start), np.empty_like(start), np.arange(len(goal.z))
-    for _ in range(n_rounds):
-        fit, goes_on = one_round(formula, tables, goal, fit)
-        if goes_on.all():
-            continue
-        found[:, left] = fit.counts
-        kept = np.flatnonzero(goes_on)
-        fit, left = _Fit(*(_take(values, kept) for values in fit)), left[kept]
-        if not len(left):
-            break
-        tables, goal = tables.take(kept), goal.take(kept)
-    found[:, left] = fit.counts
-    return found, left
-
-
-def _is_unsettled(counts: Array, move: Array, slopes: Array, value: Array) -> Array:
-    std_error = np.sqrt(_dot(counts * slopes, slopes))
-    change = _dot(np.abs(move), np.abs(slopes))
-    return change > _TOLERANCE * (std_error + np.abs(value) / 1e5)
-
-
-def _tangent(
-    formula: Formula, tables: CountTables, goal: Goal, fit: _Fit
-) -> tuple[_Fit, Array]:
-    """Move towards the solution for the figure's tangent at the current table."""
-    counts = tables.counts
-    n_rows, is_empty = counts.sum(axis=0), counts == 0
-    value, gradient = value_and_gradient(formula, tables.totals(fit.counts))
-    slopes = tables.slopes(goal.signs * gradient)
-    gaps = slopes.max(axis=0) - slopes
-    observed_gap, excess = _dot(counts, gaps), goal.z**2 / n_rows
-    aim = 1 / (1 + excess)
-    if goal.null is not None:
-        # The tangent may not reach the null, so no round goes all the way to 0.
-        gap = _dot(fit.counts, gaps)
-        wanted = gap - goal.signs * (goal.null - value)
-        aim = np.maximum(wanted, gap / 10) / observed_gap
-    gaps *= n_rows / observed_gap
-    # The steepest of the empty kinds share what the others leave.
-    is_steepest = is_empty & (gaps < 1e-9)
-    gaps[is_empty] = 1
-    target, delta = _tilted(counts / n_rows, gaps, aim, aim * excess, fit.root)
-    left_over = (1 - target.sum(axis=0)) / np.maximum(is_steepest.sum(axis=0), 1)
-    move = np.maximum(n_rows * (target + left_over * is_steepest), NUDGE) - fit.counts
-    step = fit.step_for(move)
-    moved = _Fit(np.maximum(fit.counts + step * move, NUDGE), move, step, delta)
-    return moved, _is_unsettled(fit.counts, move, slopes, value)
-
-
-def _tilted(
-    shares: Array, gaps: Array, aim: Array, fall: Array, guess: Array
-) -> tuple[Array, Array]:
-    """Return shares in proportion to shares / (delta + gaps), as Lagrange gives them.
-
-    The observed mean of `gaps` is 1. Delta, which is returned too, makes their new mean
-    aim - fall * delta. For a limit, that is where Pearson's statistic is z squared.
-    """
-    variance, rest = _dot(shares, (gaps - 1) ** 2), 1 - aim - fall
-    can_move = np.isfinite(variance) & (aim < 1)
-    # At a delta of 0 the new mean is the harmonic one. If even that is too high, the
-    # empty kinds make up the rest.
-    has_root = can_move & (aim * np.sum(shares / (gaps + _NO_DELTA), axis=0) > 1)
-    normal = 2 * variance / (rest + np.sqrt(rest**2 + 4 * fall * variance)) - 1
-    delta = np.where(guess > _NO_DELTA, guess, np.maximum(normal, aim / 10))
-    delta = np.where(has_root, delta, _NO_DELTA)
-    for _ in range(_MOST_ROUNDS):  # Newton's method: the mean is concave in delta
-        if not has_root.any():
-            break
-        inverse = 1 / (delta + gaps)
-        tilted = shares * inverse
-        total = tilted.sum(axis=0)
-        shortfall = aim - fall * delta - _dot(tilted, gaps) / total
-        step = shortfall / (fall + _dot(tilted, inverse) / total**2 - 1)
-        has_root &= np.abs(shortfall) > 1e-15
-        delta = np.where(has_root, np.fmax(delta + step, delta / 8), delta)
-        has_root &= np.abs(step) > 1e-5 * delta  # and the next would be its square
-    target = shares * ((aim + (1 - fall) * delta) / (delta + gaps))
-    return np.where(can_move, target, shares), delta
-
-
-def _newton(
-    formula: Formula, tables: CountTables, goal: Goal, fit: _Fit
-) -> tuple[_Fit, Array]:
-    """Take a step of Newton's method on Lagrange's conditions and on the goal."""
-    counts, fitted = tables.counts, fit.counts
-    value, gradient, hessian = _second_order(formula, tables, fitted)
-    slopes, pearson = tables.slopes(goal.signs * gradient), tables.pearson(fitted)
-    first = np.sqrt(pearson / _dot(fitted * slopes, slopes))
-    multiplier = np.where(np.isnan(fit.root), first, fit.root)
-    ratios, divisors = counts / fitted, 1 - multiplier * slopes
-    # Coleman and Li's scaling, under which an empty kind nears 0 and never passes it.
-    scales = np.sqrt(fitted / np.maximum(np.abs(divisors), ratios).clip(1e-6))
-    bend = hessian * goal.signs * multiplier
-    solve = _solver(tables.tallies * scales, bend)
-    plain, per_rise = (scales * solve(scales * b) for b in (ratios - divisors, slopes))
-    if goal.null is None:
-        of_goal, shortfall = 1 - ratios**2, 2 * (goal.z * np.sqrt(pearson) - pearson)
-    else:
-        of_goal, shortfall = slopes, goal.signs * (goal.null - value)
-    rise = (shortfall - _dot(of_goal, plain)) / _dot(of_goal, per_rise)
-    move = np.nan_to_num(plain + rise * per_rise, posinf=0, neginf=0)
-
-    # No observed count, nor the multiplier, moves by more than its own size.
-    of_counts = np.max(np.abs(move) / fitted * (counts > 0), axis=0)
-    reach = np.fmax(of_counts, np.abs(rise) / multiplier)
-    step = fit.step_for(move * np.abs(slopes))
-    share = np.fmin(step, 1 / reach)
-    fitted = np.clip(fitted + share * move, fitted / 20, fitted * 20)
-    fitted = np.maximum(fitted * counts.sum(axis=0) / fitted.sum(axis=0), NUDGE)
-    multiplier = np.maximum(multiplier + share * rise, multiplier / 5)
-    moved = _Fit(fitted, move * np.abs(slopes), step, multiplier)
-    return moved, _is_unsettled(fit.counts, move, slopes, value)
-
-
-def _second_order(
-    formula: Formula, tables: CountTables, counts: Array
-) -> tuple[Array, Array, Array]:
-    """Return the figure, its gradient and its Hessian in the totals."""
-    totals = tables.totals(counts)
-    value, gradient = value_and_gradient(formula, totals)
-    steps = 1e-6 * np.einsum("dkt,kt->dt", np.abs(tables.tallies), counts) + 1e-300
-    nearby = totals[:, None] + np.eye(len(totals))[:, :, None] * steps
-    _, changed = value_and_gradient(formula, nearby.reshape(len(totals), -1))
-    return value, gradient, (changed.reshape(nearby.shape) - gradient[:, None]) / steps
-
-
-def _solver(tallies: Array, bend: Array) -> Callable[[Array], Array]:
-    """Return a function that multiplies by the inverse of I - A'BA.
-
-    A is `tallies` and B is `bend`, so the matrix is the identity in all but as many
-    directions as there are totals. One with little curvature, or of the wrong sign,
-    gets some, so that no step heads for a saddle.
-    """
-    basis, factor = np.linalg.qr(np.nan_to_num(tallies.T))
-    within = factor @ (bend.T + bend.T.mT) / 2 @ factor.mT
-    bends, directions = np.linalg.eigh(np.nan_to_num(within, posinf=0, neginf=0))
-    basis, gains = basis @ directions, 1 / np.abs(1 - bends).clip(0.1) - 1
-
-    def solve(vector: Array) -> Array:
-        along = np.einsum("tkd,kt->td", basis, vector)
-        return vector + np.einsum("tkd,td->kt", basis, gains * along)
-
-    return solve
-
-
-def _dot(first: Array, second: Array) -> Array:
-    return np.einsum("kt,kt->t", first, second)
-
-
-def _take(values: Array, tables: Array) -> Array:
-    """Keep some tables, with the longer axis contiguous, which NumPy is quickest on."""
-    if values.ndim == 1 or len(tables) >= values.shape[-2]:
-        return values.take(tables, axis=-1)
-    return values.swapaxes(-1, -2).take(tables, axis=-2).swapaxes(-1, -2)
+# One iteration. It returns the next iterate, and marks the tables that still move.
+_Step: TypeAlias = Callable[
+    [Formula, CountTables, Constraint, _Iterate], tuple[_Iterate, Array]
+]
 
 
 def score_limits(formula: Formula, tables: CountTables, z: Array) -> Array:
-    """Return the lower and the upper limits, each table's at its own `z`."""
+    """Return the lower and the upper limits, each table's at its own `z`.
+
+    They are the two values of the statistic at which X^2 = z^2.
+    """
     note(
         LIMITS,
         "Limits and tests are score ones: a value is rejected if Pearson's statistic "
@@ -290,9 +134,13 @@ def score_limits(formula: Formula, tables: CountTables, z: Array) -> Array:
         "Lang (2008). Score and profile likelihood confidence intervals for "
         "contingency table parameters. Statistics in Medicine 27, 5975-5990.",
     )
-    both = tables.take(np.tile(np.arange(len(z)), 2))
-    goal = Goal(np.repeat([-1.0, 1.0], len(z)), np.tile(z, 2), None)
-    return formula(both.totals(constrained_mle(formula, both, goal))).reshape(2, -1)
+    n_tables = len(z)
+    doubled = tables.take(np.tile(np.arange(n_tables), 2))  # a copy for each limit
+    constraint = Constraint(
+        signs=np.repeat([-1.0, 1.0], n_tables), z=np.tile(z, 2), null=None
+    )
+    fitted = constrained_mle(formula, doubled, constraint)
+    return formula(doubled.totals(fitted)).reshape(2, -1)
 
 
 @np.errstate(all="ignore")
@@ -300,16 +148,290 @@ def limits_of_counts(
     formula: Callable[..., Array], counts: Array, level: float
 ) -> Array:
     """Return the two limits of a function that takes each count of one plain table."""
-    tables = CountTables(counts[:, None], np.eye(len(counts))[:, :, None])
+    table = CountTables(
+        counts=counts[:, None], contributions=np.eye(len(counts))[:, :, None]
+    )
     z = np.array([critical_value(level)])
-    return score_limits(lambda totals: formula(*totals), tables, z)[:, 0]
+    return score_limits(lambda totals: formula(*totals), table, z)[:, 0]
 
 
 def score_statistic(formula: Formula, tables: CountTables, null: Array) -> Array:
-    """Return the signed z at which a limit reaches `null`."""
-    tables = tables.take(np.arange(len(null)))
-    signs = np.sign(formula(tables.totals(tables.counts)) - null)
-    fitted = constrained_mle(formula, tables, Goal(-signs, np.zeros(len(null)), null))
+    """Return sign(estimate - null) * sqrt(X^2), at the fit under f = null.
+
+    That is the z at which a limit reaches `null`.
+    """
+    tables = tables.take(np.arange(len(null)))  # for the quicker memory layout
+    estimate = formula(tables.totals(tables.counts))
+    signs = np.sign(estimate - null)
+    constraint = Constraint(signs=-signs, z=np.zeros(len(null)), null=null)
+    fitted = constrained_mle(formula, tables, constraint)
+
     # A null that leaves no room for a row that occurred is false for certain.
-    is_refuted = np.any((tables.counts > 0) & (fitted <= 10 * NUDGE), axis=0)
+    is_refuted = np.any((tables.counts > 0) & (fitted <= 10 * _MIN_COUNT), axis=0)
     return signs * np.where(is_refuted, np.inf, np.sqrt(tables.pearson(fitted)))
+
+
+def value_and_gradient(formula: Formula, totals: Array) -> tuple[Array, Array]:
+    """Return each table's statistic, and its gradient in the totals.
+
+    The derivative is the complex step's, Im f(x + ih) / h (Squire and Trapp, 1998).
+    """
+    steps = 1j * _COMPLEX_STEP * np.eye(len(totals))
+    stepped = formula(totals[:, None] + steps[:, :, None])
+    return stepped[0].real, stepped.imag / _COMPLEX_STEP
+
+
+def constrained_mle(
+    formula: Formula, tables: CountTables, constraint: Constraint
+) -> Array:
+    """Return the maximum likelihood counts of each table, under its constraint."""
+    start = np.maximum(tables.counts, _MIN_COUNT)
+    fitted, unsolved = _iterate(
+        _linear_step, _MAX_LINEAR_ITERATIONS, formula, tables, constraint, start
+    )
+    if not len(unsolved):
+        return fitted
+
+    tables = tables.take(unsolved)
+    constraint = constraint.take(unsolved)
+    start = _take(fitted, unsolved)
+    # Newton's steps are relative, so an empty cell needs a little to grow from.
+    smallest = np.where(tables.counts > 0, start, np.inf).min(axis=0)
+    start = np.maximum(start, smallest / 1000)
+    fitted[:, unsolved], _ = _iterate(
+        _newton_step, _MAX_NEWTON_ITERATIONS, formula, tables, constraint, start
+    )
+    return fitted
+
+
+def _iterate(
+    step: _Step,
+    max_iterations: int,
+    formula: Formula,
+    tables: CountTables,
+    constraint: Constraint,
+    start: Array,
+) -> tuple[Array, Array]:
+    """Return the fitted counts, and the indices of the tables that did not converge."""
+    fitted = np.empty_like(start)
+    active = np.arange(len(constraint.z))
+    current = _Iterate.starting_at(start)
+    for _ in range(max_iterations):
+        current, is_moving = step(formula, tables, constraint, current)
+        if is_moving.all():
+            continue
+
+        # The tables that have converged leave the stack.
+        fitted[:, active] = current.fitted
+        moving = np.flatnonzero(is_moving)
+        active = active[moving]
+        if not len(active):
+            return fitted, active
+        current = current.take(moving)
+        tables = tables.take(moving)
+        constraint = constraint.take(moving)
+
+    fitted[:, active] = current.fitted
+    return fitted, active
+
+
+def _is_moving(fitted: Array, move: Array, gradient: Array, value: Array) -> Array:
+    """Tell whether a move could change the statistic by more than the tolerance."""
+    std_error = np.sqrt(_dot(fitted * gradient, gradient))
+    change = _dot(np.abs(move), np.abs(gradient))
+    return change > _TOLERANCE * (std_error + np.abs(value) / 1e5)
+
+
+def _linear_step(
+    formula: Formula, tables: CountTables, constraint: Constraint, current: _Iterate
+) -> tuple[_Iterate, Array]:
+    """Move towards the exact solution for f linearised at the current fit.
+
+    With gap = max(g) - g, scaled to an observed mean of 1, Lagrange's conditions make
+    the fitted counts proportional to n / (delta + gap), for some delta >= 0. If their
+    mean gap is mu, then X^2 / N = (delta + 1) / (delta + mu) - 1, for N rows. So either
+    constraint has the form
+
+        mu = intercept - slope * delta.
+
+    For a limit the intercept is 1 / (1 + z^2 / N), and the slope z^2 / N times that.
+    For a test the null fixes mu, and the slope is 0.
+    """
+    observed = tables.counts
+    n_rows = observed.sum(axis=0)
+    is_empty = observed == 0
+    value, totals_gradient = value_and_gradient(formula, tables.totals(current.fitted))
+    gradient = tables.cell_gradient(constraint.signs * totals_gradient)
+    gaps = gradient.max(axis=0) - gradient
+    observed_gap = _dot(observed, gaps)
+
+    pearson_per_row = constraint.z**2 / n_rows
+    if constraint.null is None:
+        intercept = 1 / (1 + pearson_per_row)
+    else:
+        fitted_gap = _dot(current.fitted, gaps)
+        null_gap = fitted_gap - constraint.signs * (constraint.null - value)
+        # The linearised f may not reach the null, so no step goes all the way to 0.
+        intercept = np.maximum(null_gap, fitted_gap / 10) / observed_gap
+    slope = intercept * pearson_per_row
+
+    gaps *= n_rows / observed_gap
+    is_steepest_empty = is_empty & (gaps < 1e-9)
+    gaps[is_empty] = 1  # they have no share to tilt, and must not divide it by 0
+    shares, delta = _tilt(observed / n_rows, gaps, intercept, slope, current.dual)
+
+    # The steepest of the empty cells share what the others leave.
+    remainder = (1 - shares.sum(axis=0)) / np.maximum(is_steepest_empty.sum(axis=0), 1)
+    target = np.maximum(n_rows * (shares + remainder * is_steepest_empty), _MIN_COUNT)
+
+    move = target - current.fitted
+    step_size = current.next_step_size(move)
+    fitted = np.maximum(current.fitted + step_size * move, _MIN_COUNT)
+    following = _Iterate(fitted=fitted, last_move=move, step_size=step_size, dual=delta)
+    return following, _is_moving(current.fitted, move, gradient, value)
+
+
+def _tilt(
+    shares: Array, gaps: Array, intercept: Array, slope: Array, last_delta: Array
+) -> tuple[Array, Array]:
+    """Return new shares in proportion to shares / (delta + gaps), and delta.
+
+    The mean of `gaps` under `shares` is 1. Under the new shares it is to be
+    intercept - slope * delta.
+    """
+    variance = _dot(shares, (gaps - 1) ** 2)
+    can_move = np.isfinite(variance) & (intercept < 1)
+    # At a delta of 0 the new mean is the harmonic one. If even that is too high, the
+    # empty cells make up the rest.
+    inverse_harmonic_mean = np.sum(shares / (gaps + _MIN_DELTA), axis=0)
+    is_active = can_move & (intercept * inverse_harmonic_mean > 1)
+
+    # The new mean is about 1 - variance / (1 + delta), which gives a quadratic.
+    linear_term = 1 - intercept - slope
+    root = np.sqrt(linear_term**2 + 4 * slope * variance)
+    guess = np.maximum(2 * variance / (linear_term + root) - 1, intercept / 10)
+    delta = np.where(last_delta > _MIN_DELTA, last_delta, guess)
+    delta = np.where(is_active, delta, _MIN_DELTA)
+
+    # Newton's method, which is safe because the mean is concave in delta.
+    for _ in range(_MAX_NEWTON_ITERATIONS):
+        if not is_active.any():
+            break
+        inverse = 1 / (delta + gaps)
+        tilted = shares * inverse
+        total = tilted.sum(axis=0)
+        residual = intercept - slope * delta - _dot(tilted, gaps) / total
+        step = residual / (slope + _dot(tilted, inverse) / total**2 - 1)
+        is_active &= np.abs(residual) > 1e-15
+        delta = np.where(is_active, np.fmax(delta + step, delta / 8), delta)
+        is_active &= np.abs(step) > 1e-5 * delta  # the next would be about its square
+
+    tilted = shares * ((intercept + (1 - slope) * delta) / (delta + gaps))
+    return np.where(can_move, tilted, shares), delta
+
+
+def _newton_step(
+    formula: Formula, tables: CountTables, constraint: Constraint, current: _Iterate
+) -> tuple[_Iterate, Array]:
+    """Take a damped Newton step on Lagrange's conditions and the constraint."""
+    observed = tables.counts
+    fitted = current.fitted
+    value, totals_gradient, hessian = _value_gradient_hessian(formula, tables, fitted)
+    gradient = tables.cell_gradient(constraint.signs * totals_gradient)
+    pearson = tables.pearson(fitted)
+    # To first order, X^2 = multiplier^2 * sum(m * g^2).
+    first_multiplier = np.sqrt(pearson / _dot(fitted * gradient, gradient))
+    multiplier = np.where(np.isnan(current.dual), first_multiplier, current.dual)
+
+    # Lagrange's conditions say that these two are equal.
+    ratios = observed / fitted
+    divisors = 1 - multiplier * gradient
+    # Under Coleman and Li's (1996) scaling, an empty cell nears 0 and never passes it.
+    scales = np.sqrt(fitted / np.maximum(np.abs(divisors), ratios).clip(1e-6))
+    curvature = hessian * constraint.signs * multiplier
+    solve = _low_rank_solver(tables.contributions * scales, curvature)
+    base_move = scales * solve(scales * (ratios - divisors))
+    move_per_multiplier = scales * solve(scales * gradient)
+
+    # The multiplier changes by as much as meets the linearised constraint.
+    if constraint.null is None:
+        normal = 1 - ratios**2  # the gradient of X^2
+        residual = 2 * (constraint.z * np.sqrt(pearson) - pearson)
+    else:
+        normal = gradient
+        residual = constraint.signs * (constraint.null - value)
+    residual = residual - _dot(normal, base_move)
+    multiplier_move = residual / _dot(normal, move_per_multiplier)
+    move = base_move + multiplier_move * move_per_multiplier
+    move = np.nan_to_num(move, posinf=0, neginf=0)
+
+    # No count of a cell with rows, nor the multiplier, moves by more than its size.
+    relative_move = np.max(np.abs(move) / fitted * (observed > 0), axis=0)
+    relative_move = np.fmax(relative_move, np.abs(multiplier_move) / multiplier)
+    weighted_move = move * np.abs(gradient)
+    step_size = current.next_step_size(weighted_move)
+    damping = np.fmin(step_size, 1 / relative_move)
+
+    moved = np.clip(fitted + damping * move, fitted / 20, fitted * 20)
+    following = _Iterate(
+        fitted=np.maximum(moved * observed.sum(axis=0) / moved.sum(axis=0), _MIN_COUNT),
+        last_move=weighted_move,
+        step_size=step_size,
+        dual=np.maximum(multiplier + damping * multiplier_move, multiplier / 5),
+    )
+    return following, _is_moving(fitted, move, gradient, value)
+
+
+def _value_gradient_hessian(
+    formula: Formula, tables: CountTables, counts: Array
+) -> tuple[Array, Array, Array]:
+    """Return the statistic, its gradient in the totals, and its Hessian in them.
+
+    The Hessian is the gradient's forward difference.
+    """
+    totals = tables.totals(counts)
+    n_totals = len(totals)
+    value, gradient = value_and_gradient(formula, totals)
+
+    magnitudes = np.einsum("dkt,kt->dt", np.abs(tables.contributions), counts)
+    steps = 1e-6 * magnitudes + 1e-300
+    stepped = totals[:, None] + np.eye(n_totals)[:, :, None] * steps
+    _, stepped_gradient = value_and_gradient(formula, stepped.reshape(n_totals, -1))
+    hessian = (stepped_gradient.reshape(stepped.shape) - gradient[:, None]) / steps
+    return value, gradient, hessian
+
+
+def _low_rank_solver(
+    contributions: Array, curvature: Array
+) -> Callable[[Array], Array]:
+    """Return a function that multiplies by the inverse of I - A'BA.
+
+    A is `contributions` and B is `curvature`, so the matrix is the identity in all but
+    as many directions as there are totals. Each of its eigenvalues is made positive and
+    at least 0.1, so that no step heads for a saddle point.
+    """
+    # Transposing puts the tables first, where NumPy's linear algebra wants them.
+    basis, triangle = np.linalg.qr(np.nan_to_num(contributions.T))
+    reduced = triangle @ (curvature.T + curvature.T.mT) / 2 @ triangle.mT
+    reduced = np.nan_to_num(reduced, posinf=0, neginf=0)
+    eigenvalues, eigenvectors = np.linalg.eigh(reduced)
+    directions = basis @ eigenvectors
+    gains = 1 / np.abs(1 - eigenvalues).clip(0.1) - 1
+
+    def solve(vector: Array) -> Array:
+        coordinates = np.einsum("tkd,kt->td", directions, vector)
+        return vector + np.einsum("tkd,td->kt", directions, gains * coordinates)
+
+    return solve
+
+
+def _dot(first: Array, second: Array) -> Array:
+    """Sum the products over each table's cells."""
+    return np.einsum("kt,kt->t", first, second)
+
+
+def _take(values: Array, tables: Array) -> Array:
+    """Keep some tables, with the longer axis contiguous, which NumPy is quickest on."""
+    if values.ndim == 1 or len(tables) >= values.shape[-2]:
+        return values.take(tables, axis=-1)
+    return values.swapaxes(-1, -2).take(tables, axis=-2).swapaxes(-1, -2)

@@ -1,4 +1,11 @@
-"""Score intervals and tests for statistics of decisions, differences and ratios."""
+"""Score intervals and tests for statistics of decisions, differences and ratios.
+
+`score_solver` treats the rows as independent. This module allows for groups, through
+the critical value, and for the optimism of a rule that was chosen on the same rows.
+
+Where `segments` has two axes, each column is one problem. It has one row for a single
+rule or a pair of rules, and two rows for a pair of segments.
+"""
 
 import math
 from collections.abc import Callable
@@ -8,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skroc._stats.count_tables import Cells, SegmentTables, TableStatistic
+from skroc._stats.count_tables import Cells, TableStatistic
 from skroc._stats.design import (
     Segments,
     Units,
@@ -24,236 +31,307 @@ from skroc._stats.score_solver import (
     score_statistic,
     value_and_gradient,
 )
+from skroc._stats.segment_tables import SegmentTables
 from skroc._validation.arrays import Array
 
 
 class Tabulation:
-    """A rule's figure, or the first rule's less the second's."""
+    """A statistic on each segment's table: one rule's, or the difference of two."""
 
     def __init__(
-        self, statistic: TableStatistic, kinds: SegmentTables, n_sampled: float | None
+        self, statistic: TableStatistic, tables: SegmentTables, n_sampled: float | None
     ) -> None:
-        self.statistic, self.kinds, self.n_sampled = statistic, kinds, n_sampled
-        self.rows = kinds.observed
-        self.segments = Segments(self.rows.segments, kinds.n_segments)
-        self.tallies = self.tallies_of(self.rows)
-        self.totals = self.totals_of(self.rows, self.tallies)
+        self.statistic = statistic
+        self.tables = tables
+        self.n_sampled = n_sampled  # the number of rows, if they have sampling weights
+        self.cells = tables.observed
+        self.segments = Segments(self.cells.segments, tables.n_segments)
+        self.contributions = self.contributions_of(self.cells)
+        self.totals = self.totals_of(self.cells, self.contributions)
 
-    def tallies_of(self, rows: Cells) -> Array:
-        """Return what each kind adds to the totals, by rule."""
-        rules = range(len(rows.actions))
-        return np.array([self.statistic.tallies(rows, rule) for rule in rules])
+    def contributions_of(self, cells: Cells) -> Array:
+        """Return what one row adds to the totals, as rule by total by cell."""
+        rules = range(len(cells.actions))
+        return np.array([self.statistic.contributions(cells, rule) for rule in rules])
 
-    def totals_of(self, rows: Cells, tallies: Array) -> Array:
-        """Return the totals, by rule, with a column for each segment."""
-        segments = self.segments._replace(codes=rows.segments)
+    def totals_of(self, cells: Cells, contributions: Array) -> Array:
+        """Return the totals, as rule by total by segment."""
+        segments = self.segments._replace(codes=cells.segments)
         totals = np.array(
-            [[segments.totals(rows.counts * own) for own in rule] for rule in tallies],
+            [
+                [segments.totals(cells.counts * to_total) for to_total in of_rule]
+                for of_rule in contributions
+            ],
             dtype=float,
         )
         if self.statistic.prevalence is not None:
+            # The first two are the classes' weights, which are over all segments.
             totals[:, :2] = totals[:, :2].sum(axis=2, keepdims=True)
         return totals
 
-    def _gradient(self, totals: Array) -> Array:
-        """Return the slopes in the totals, in the same shape."""
-        slopes = [value_and_gradient(self.statistic.formula, own)[1] for own in totals]
-        return np.array([slopes[0], *(-other for other in slopes[1:])])
+    def n_rows(self) -> Array:
+        """Count the rows of each segment that enter the statistic."""
+        is_relevant = self.contributions.any(axis=(0, 1))
+        return self.segments.totals(self.cells.counts * is_relevant)
 
-    @cached_property
-    def _influence(self) -> Array:
-        """How far a unit of each kind's weight moves its segment's figure."""
-        gradient = self._gradient(self.totals)
+    def variances(self) -> Array:
+        """Return each segment's sandwich variance, by the grouping that gives most."""
+        if not self._groupings:
+            return self.sandwich_variances(None)
+        return np.fmax.reduce([self.sandwich_variances(g) for g in self._groupings])
+
+    def sandwich_variances(self, groups: Array | None) -> Array:
+        """Return each segment's variance, with these groups or the rows as units.
+
+        It is the sum of squares of the units' weighted influences (the delta method).
+        """
+        is_positive = None
         if self.statistic.prevalence is not None:
-            gradient[:, :2] = 0  # the sandwich allows for fixed classes by itself
-        return _slopes(gradient, self.rows, self.tallies) / self.rows.weights
+            is_positive = self.cells.codes == self.statistic.positive
+        units = self._units(groups)
+        return segment_variances(units, self._influence, self.segments, is_positive)
 
-    def _units(self, groups: Array | None) -> Units:
-        counts = self.rows.counts
-        copies = counts if groups is None else np.ones(groups.max() + 1)
-        is_sampled = self.n_sampled is not None
-        weights = counts * self.rows.weights
-        return Units(weights, groups, copies, is_sampled, self.n_sampled)
+    def correlations(self) -> sparse.csr_array | None:
+        """Return the correlations between segments, if they share groups."""
+        units = self._units(self.cells.groups)
+        return segment_correlations(units, self._influence, self.segments)
+
+    def design_effect(self, segments: Array) -> DesignEffect:
+        """Return the design effect of each column of `segments`.
+
+        See `design_effect.py`, after Korn and Graubard (1998). With both groups and
+        blocks of time, it is the one that gives the wider interval.
+        """
+        no_effect = DesignEffect.none(segments.shape[1])
+        if not self._groupings:
+            return no_effect
+
+        clusterings, squared_ranges = self._clusterings
+        effects = []
+        for clusters in clusterings:
+            if len(segments) == 1:
+                capped = clusters.design_effect().narrower(clusters.ceiling())
+                effects.append(DesignEffect(*np.array(capped)[:, segments[0]]))
+            else:
+                first, second = segments
+                effect, ceiling = clusters.between(first, second, squared_ranges)
+                effects.append(effect.narrower(ceiling))
+        widest = reduce(DesignEffect.wider, effects)
+
+        # A statistic that no row can move is constant, whatever the groups.
+        is_constant = squared_ranges[segments].sum(axis=0) == 0
+        return DesignEffect(*np.where(is_constant, no_effect, widest))
 
     @property
     def _groupings(self) -> list[Array]:
         """The groups, and for rows in time order their blocks."""
-        found = [] if self.rows.groups is None else [self.rows.groups]
-        return found if self.rows.blocks is None else [*found, self.rows.blocks[0]]
+        groupings = []
+        if self.cells.groups is not None:
+            groupings.append(self.cells.groups)
+        if self.cells.blocks is not None:
+            groupings.append(self.cells.blocks[0])
+        return groupings
 
-    def variances(self) -> Array:
-        """Return the sandwich variance in each segment."""
-        if not self._groupings:
-            return self.sandwich(None)
-        return np.fmax.reduce([self.sandwich(groups) for groups in self._groupings])
-
-    def sandwich(self, groups: Array | None) -> Array:
-        """Return the variance in each segment, with these groups as independent."""
-        is_restated = self.statistic.prevalence is not None
-        fixed = self.rows.codes == self.statistic.positive if is_restated else None
-        units = self._units(groups)
-        return segment_variances(units, self._influence, self.segments, fixed)
-
-    def correlations(self) -> sparse.csr_array | None:
-        """Return the correlations between segments, if they share groups."""
-        units = self._units(self.rows.groups)
-        return segment_correlations(units, self._influence, self.segments)
-
-    def n_rows(self) -> Array:
-        """Count the rows of each segment that have a say in the figure."""
-        return self.segments.totals(self.rows.counts * self.tallies.any(axis=(0, 1)))
-
-    def design_effect(self, segments: Array) -> DesignEffect:
-        """Return what groups do to each column of `segments`: one, or a pair."""
-        none = DesignEffect.none(segments.shape[1])
-        if not self._groupings:
-            return none
-        clusters, turned = self._clusters
-        found = []
-        for own in clusters:
-            if len(segments) == 1:
-                each = own.design_effect().narrower(own.ceiling())
-                found.append(DesignEffect(*np.array(each)[:, segments[0]]))
-            else:
-                each, ceiling = own.between(segments[0], segments[1], turned)
-                found.append(each.narrower(ceiling))
-        is_constant = turned[segments].sum(axis=0) == 0  # whatever the groups
-        return DesignEffect(
-            *np.where(is_constant, none, reduce(DesignEffect.wider, found))
+    def _units(self, groups: Array | None) -> Units:
+        counts = self.cells.counts
+        return Units(
+            weights=counts * self.cells.weights,
+            ids=groups,
+            copies=counts if groups is None else np.ones(groups.max() + 1),
+            is_sampled=self.n_sampled is not None,
+            n_pooled=self.n_sampled,
         )
+
+    def _gradient(self, totals: Array) -> Array:
+        """Return the gradient in the totals, in the same shape as they have."""
+        formula = self.statistic.formula
+        gradient = np.array([value_and_gradient(formula, rule)[1] for rule in totals])
+        gradient[1:] *= -1  # a second rule is subtracted
+        return gradient
 
     @cached_property
-    def _clusters(self) -> tuple[list[Clusters], Array]:
-        """Each grouping's sums, and the most that one row could add to a variance."""
-        rows, kinds = self.rows, self.kinds.rows
-        tallies = self.tallies_of(kinds)
-        has_say = tallies.any(axis=(0, 1))
-        of_kinds = self.segments._replace(codes=kinds.segments)
+    def _influence(self) -> Array:
+        """How far a unit of weight in each cell moves its segment's statistic."""
+        gradient = self._gradient(self.totals)
+        if self.statistic.prevalence is not None:
+            gradient[:, :2] = 0  # the sandwich allows for fixed class weights by itself
+        per_row = _cell_gradient(gradient, self.cells, self.contributions)
+        return per_row / self.cells.weights
 
-        def with_one_more_row(is_added: Array) -> tuple[Array, Array]:
-            added = is_added / np.maximum(of_kinds.totals(is_added), 1)[kinds.segments]
-            table = kinds._replace(counts=kinds.counts + added)
-            return added, self._gradient(self.totals_of(table, tallies))
+    @cached_property
+    def _clusterings(self) -> tuple[list[Clusters], Array]:
+        """Each grouping's summed influences, and each segment's squared range of them.
 
-        # A class in which nothing varies, as at a perfect rate, would hide its groups.
-        # So one row is spread over its cells that did not occur.
-        is_missing = self.kinds.is_missing & has_say
-        slopes = _slopes(with_one_more_row(is_missing)[1], kinds, tallies)
-        spans = _spans(slopes, kinds.segments, np.ones(len(slopes), dtype=bool))
-        _, strata = distinct_rows([kinds.segments, kinds.codes])
-        seen = _spans(slopes / kinds.weights, strata, kinds.counts > 0)
-        is_flat = seen[strata] * kinds.weights <= 1e-9 * spans[kinds.segments]
-        added, gradient = with_one_more_row(is_missing & is_flat)
-        unseen = of_kinds.totals(added * _slopes(gradient, kinds, tallies) ** 2)
+        The latter is the most that one row could add to the segment's variance.
+        """
+        all_cells = self.tables.cells
+        contributions = self.contributions_of(all_cells)
+        is_relevant = contributions.any(axis=(0, 1))
+        gradient, added_variances, ranges = self._regularized_gradient(
+            contributions, self.tables.is_unobserved & is_relevant
+        )
 
-        values = _slopes(gradient, rows, self.tallies) / rows.weights
-        kept = np.isin(rows.codes, kinds.codes[has_say])
+        # Only the classes that enter the statistic count towards the number of groups.
+        cells = self.cells
+        kept = np.isin(cells.codes, all_cells.codes[is_relevant])
         if not kept.any():
             kept = ~kept
+        influence = _cell_gradient(gradient, cells, self.contributions) / cells.weights
         influences = Influences(
-            self.segments._replace(codes=rows.segments[kept]),
-            rows.codes[kept],
-            (rows.counts * rows.weights)[kept],
-            rows.counts[kept],
-            np.nan_to_num(values[kept], posinf=0, neginf=0),
+            segments=self.segments._replace(codes=cells.segments[kept]),
+            classes=cells.codes[kept],
+            weights=(cells.counts * cells.weights)[kept],
+            copies=cells.counts[kept],
+            values=np.nan_to_num(influence[kept], posinf=0, neginf=0),
         )
-        unseen = np.nan_to_num(unseen, posinf=0)
-        return [
-            Clusters(influences, groups[kept], unseen=unseen)
+        clusterings = [
+            Clusters(influences, groups[kept], unseen=added_variances)
             for groups in self._groupings
-        ], spans**2
+        ]
+        return clusterings, ranges**2
+
+    def _regularized_gradient(
+        self, contributions: Array, is_unobserved: Array
+    ) -> tuple[Array, Array, Array]:
+        """Return the gradient, with a row added where nothing varies within a class.
+
+        Such a class, as at a perfect rate, would hide its groups. So in each segment
+        one row is spread over the unobserved cells of such classes. Also return, by
+        segment, the variance that this row adds, and the range of a row's influence.
+        """
+        cells = self.tables.cells
+        segments = self.segments._replace(codes=cells.segments)
+
+        def spread_one_row(is_filled: Array) -> Array:
+            return is_filled / np.maximum(segments.totals(is_filled), 1)[cells.segments]
+
+        def gradient_with(added_counts: Array) -> Array:
+            augmented = cells._replace(counts=cells.counts + added_counts)
+            return self._gradient(self.totals_of(augmented, contributions))
+
+        # A first pass fills every unobserved cell, to find the classes that are flat.
+        gradient = gradient_with(spread_one_row(is_unobserved))
+        per_row = _cell_gradient(gradient, cells, contributions)
+        ranges = _ranges(per_row, cells.segments, np.ones(len(per_row), dtype=bool))
+        _, strata = distinct_rows([cells.segments, cells.codes])
+        class_ranges = _ranges(per_row / cells.weights, strata, cells.counts > 0)
+        is_flat = class_ranges[strata] * cells.weights <= 1e-9 * ranges[cells.segments]
+
+        added_counts = spread_one_row(is_unobserved & is_flat)
+        gradient = gradient_with(added_counts)
+        per_row = _cell_gradient(gradient, cells, contributions)
+        added_variances = segments.totals(added_counts * per_row**2)
+        return gradient, np.nan_to_num(added_variances, posinf=0), ranges
 
 
-def _spans(values: Array, ids: Array, is_counted: Array) -> Array:
-    """Return the range of the values that count, for each id. Without any it is 0."""
-    low, high = np.full((2, ids.max() + 1), [[np.inf], [-np.inf]])
-    np.minimum.at(low, ids[is_counted], values[is_counted])
-    np.maximum.at(high, ids[is_counted], values[is_counted])
+def _ranges(values: Array, ids: Array, is_included: Array) -> Array:
+    """Return max - min of the included values, for each id. Without any it is 0."""
+    low = np.full(ids.max() + 1, np.inf)
+    high = np.full(ids.max() + 1, -np.inf)
+    np.minimum.at(low, ids[is_included], values[is_included])
+    np.maximum.at(high, ids[is_included], values[is_included])
     return (high - low).clip(0)
 
 
-def _slopes(gradient: Array, rows: Cells, tallies: Array) -> Array:
-    """Return how far one more row of each kind moves its segment's figure."""
-    return np.einsum("rtk,rtk->k", gradient.take(rows.segments, axis=2), tallies)
+def _cell_gradient(gradient: Array, cells: Cells, contributions: Array) -> Array:
+    """Return how far one more row in each cell moves its segment's statistic."""
+    by_cell = gradient.take(cells.segments, axis=2)
+    return np.einsum("rtk,rtk->k", by_cell, contributions)  # rule, total, cell
 
 
 class CorrectedValues(NamedTuple):
-    """Figures after and before their optimism is taken off."""
+    """Values of a statistic, after and before their optimism is subtracted."""
 
     estimate: Array
     apparent: Array
 
     def take(self, rule: int, segments: Array) -> "CorrectedValues":
-        """Keep one rule's figures, in some segments."""
+        """Keep one rule's values, in some segments."""
         return CorrectedValues(
-            self.estimate[rule, segments], self.apparent[rule, segments]
+            estimate=self.estimate[rule, segments],
+            apparent=self.apparent[rule, segments],
         )
 
     @property
     def optimism(self) -> Array:
-        """How far the apparent figures are too high."""
-        return np.where(
-            self.apparent == self.estimate, 0, self.apparent - self.estimate
-        )
+        """The apparent value minus the estimate, and 0 where both are infinite."""
+        is_uncorrected = self.apparent == self.estimate
+        return np.where(is_uncorrected, 0, self.apparent - self.estimate)
 
 
-def limits(
-    counted: Tabulation,
+def confidence_limits(
+    tabulation: Tabulation,
     segments: Array,
     values: CorrectedValues,
     level: float,
-    exact: Array | None = None,
+    exact_limits: Array | None = None,
 ) -> Array:
-    """Return the lower and upper limits of one rule's figure in some segments."""
-    statistic, ends = counted.statistic, counted.statistic.ends(segments)
-    found = exact
-    if found is None:
-        z = counted.design_effect(segments[None]).z(level)
+    """Return the lower and upper limits of one rule's statistic in some segments.
+
+    The interval is the union of the apparent value's and the same shifted by the
+    optimism. The former is the score interval, unless `exact_limits` are given.
+    """
+    statistic = tabulation.statistic
+    bounds = statistic.bounds(segments)
+    limits = exact_limits
+    if limits is None:
+        z = tabulation.design_effect(segments[None]).z(level)
         z[np.isnan(values.estimate)] = 0  # there is nothing to solve
-        found = _score_limits(counted, statistic.formula, segments[None], z, ends)
-    shifted = found - values.optimism
-    if statistic.cells is not None and math.isinf(statistic.range[1]):
-        # A likelihood ratio may be infinite, so it is shifted on a bounded scale.
-        rest = 1 / (1 + found) + 1 / (1 + values.estimate) - 1 / (1 + values.apparent)
-        shifted = np.where(values.optimism == 0, found, 1 / rest.clip(0) - 1)
-    return _union(values.estimate, [*found, *shifted, values.apparent], ends)
+        limits = _solve_limits(tabulation, statistic.formula, segments[None], z, bounds)
+
+    shifted = limits - values.optimism
+    if not statistic.is_cost and math.isinf(statistic.range[1]):
+        # A likelihood ratio may be infinite, so it is shifted on the scale 1 / (1 + x).
+        scaled = (
+            1 / (1 + limits) + 1 / (1 + values.estimate) - 1 / (1 + values.apparent)
+        )
+        shifted = np.where(values.optimism == 0, limits, 1 / scaled.clip(0) - 1)
+    return _enclose([values.estimate, *limits, *shifted, values.apparent], bounds)
 
 
-def statistics(counted: Tabulation, segments: Array, null: Array) -> Array:
-    """Return the score statistics of some segments' figures against `null`."""
-    engine = partial(score_statistic, counted.statistic.formula)
-    return counted.kinds.solve(engine, counted.statistic, segments[None], null)
+def score_statistics(tabulation: Tabulation, segments: Array, null: Array) -> Array:
+    """Return the score statistic of each of some segments, against its `null`."""
+    solver = partial(score_statistic, tabulation.statistic.formula)
+    return tabulation.tables.solve(solver, tabulation.statistic, segments[None], null)
 
 
 def difference_test(
-    counted: Tabulation,
+    tabulation: Tabulation,
     segments: Array,
-    a: CorrectedValues,
-    b: CorrectedValues,
+    first: CorrectedValues,
+    second: CorrectedValues,
     level: float,
 ) -> tuple[Array, Array]:
-    """Return the fields of each `Comparison`, and the degrees of freedom.
+    """Return a row for each field of a `Comparison`, and the degrees of freedom.
 
-    `segments` has one row if two rules are compared, and else two.
+    The difference is one more function of the table. For shares, its limits are Tango's
+    (1998) between two rules, and Mee's (1984) between two segments. They allow for
+    optimism as `confidence_limits` does.
     """
-    statistic, design_effect = counted.statistic, counted.design_effect(segments)
-    formula = _of_two(statistic.formula, np.subtract)
-    ends = statistic.ends(segments[0]) - statistic.ends(segments[-1])[::-1]
-    optimism, apparent = a.optimism - b.optimism, a.apparent - b.apparent
-    difference = np.where(
-        np.isfinite(apparent + optimism), a.estimate - b.estimate, np.nan
-    )
-    z = np.where(np.isnan(difference), 0, design_effect.z(level))
-    found = _score_limits(counted, formula, segments, z, ends)
-    low, high = _union(difference, [*found, *(found - optimism)], ends)
+    statistic = tabulation.statistic
+    design_effect = tabulation.design_effect(segments)
+    formula = _contrast_formula(statistic.formula, np.subtract)
+    apparent = first.apparent - second.apparent
+    optimism = first.optimism - second.optimism
+    is_defined = np.isfinite(apparent + optimism)
+    difference = np.where(is_defined, first.estimate - second.estimate, np.nan)
 
-    # The union leaves out 0 if the apparent limits leave out 0 and the optimism.
+    bounds = statistic.bounds(segments[0]) - statistic.bounds(segments[-1])[::-1]
+    z = np.where(np.isnan(difference), 0, design_effect.z(level))
+    limits = _solve_limits(tabulation, formula, segments, z, bounds)
+    low, high = _enclose([difference, *limits, *(limits - optimism)], bounds)
+
+    # The union excludes 0 if the apparent limits exclude all from 0 to the optimism.
+    # So the null is the nearest value in that range.
     null = np.clip(apparent, np.minimum(optimism, 0), np.maximum(optimism, 0))
-    engine = partial(score_statistic, formula)
-    score = counted.kinds.solve(engine, statistic, segments, null)
-    score = np.where(found[0] == found[1], apparent * np.inf, score)  # of constants
-    t_statistic, pvalue = design_effect.test(np.where(apparent == null, 0, score))
-    # The limits and the test are solved apart, and rounding must not part them.
+    solver = partial(score_statistic, formula)
+    score = tabulation.tables.solve(solver, statistic, segments, null)
+    is_constant = limits[0] == limits[1]
+    score = np.where(is_constant, apparent * np.inf, score)
+    score = np.where(apparent == null, 0, score)
+    t_statistic, pvalue = design_effect.test(score)
+
+    # The limits and the test are solved apart, and must agree in spite of rounding.
     alpha = round(1 - level, 12)
     pvalue = np.where(
         (low > 0) | (high < 0),
@@ -264,53 +342,68 @@ def difference_test(
     return np.where(np.isnan(difference), np.nan, table), design_effect.df
 
 
-def ratio_limits(
-    counted: Tabulation,
+def score_ratio_limits(
+    tabulation: Tabulation,
     segments: Array,
-    a: CorrectedValues,
-    b: CorrectedValues,
+    numerator: CorrectedValues,
+    denominator: CorrectedValues,
     level: float,
 ) -> tuple[float, float]:
-    """Return the limits of one figure over another, from 0 to infinity."""
+    """Return the limits of the ratio of two values, between 0 and infinity.
 
-    def sine(offsets: tuple[float, float], top: Array, bottom: Array) -> Array:
-        # Of the angle from the line of equality, which is smooth where either is 0.
-        top, bottom = top - offsets[0], bottom - offsets[1]
-        return (top - bottom) / np.sqrt(2 * (top**2 + bottom**2))
-
-    z, ends = (
-        counted.design_effect(segments).z(level),
-        np.array([[-1], [1]]) / np.sqrt(2),
-    )
+    For two segments' shares they are Koopman's (1984). A score interval is the same on
+    any monotone scale, so it is solved for the sine of arctan(ratio) - pi / 4, which is
+    smooth where either value is 0. It is the union of those with and without optimism.
+    """
+    z = tabulation.design_effect(segments).z(level)
+    bounds = np.array([[-1], [1]]) / np.sqrt(2)
+    optimism = numerator.optimism.item(), denominator.optimism.item()
     sines = []
-    for offsets in {(0.0, 0.0), (a.optimism.item(), b.optimism.item())}:
-        formula = _of_two(counted.statistic.formula, partial(sine, offsets))
-        sines += [*_score_limits(counted, formula, segments, z, ends).ravel()]
+    for offsets in {(0.0, 0.0), optimism}:
+        contrast = partial(_sine_from_diagonal, offsets)
+        formula = _contrast_formula(tabulation.statistic.formula, contrast)
+        sines.append(_solve_limits(tabulation, formula, segments, z, bounds))
+
     angles = np.pi / 4 + np.arcsin([np.min(sines), np.max(sines)])
-    # What is left at either end is the engine's nudge.
-    is_at_end = [angles < 1e-9, angles > np.pi / 2 - 1e-9]
-    low, high = np.select(is_at_end, [0, np.inf], np.tan(angles))
+    # The solver's least count keeps an angle just short of either end.
+    is_zero = angles < 1e-9
+    is_infinite = angles > np.pi / 2 - 1e-9
+    low, high = np.select([is_zero, is_infinite], [0, np.inf], np.tan(angles))
     return float(low), float(high)
 
 
-def _of_two(formula: Formula, contrast: Callable[[Array, Array], Array]) -> Formula:
-    def of_both(totals: Array) -> Array:
+def _sine_from_diagonal(offsets: tuple[float, float], y: Array, x: Array) -> Array:
+    """Return the sine of a point's angle from the line y = x, after the offsets."""
+    y_offset, x_offset = offsets
+    y = y - y_offset
+    x = x - x_offset
+    return (y - x) / np.sqrt(2 * (y**2 + x**2))
+
+
+def _contrast_formula(
+    formula: Formula, contrast: Callable[[Array, Array], Array]
+) -> Formula:
+    """Return a contrast of two values, whose totals come one set after the other."""
+
+    def of_totals(totals: Array) -> Array:
         half = len(totals) // 2
         return contrast(formula(totals[:half]), formula(totals[half:]))
 
-    return of_both
+    return of_totals
 
 
-def _score_limits(
-    counted: Tabulation, formula: Formula, segments: Array, z: Array, ends: Array
+def _solve_limits(
+    tabulation: Tabulation, formula: Formula, segments: Array, z: Array, bounds: Array
 ) -> Array:
-    is_bounded = z < GREATEST_Z
-    engine, z = partial(score_limits, formula), np.where(is_bounded, z, 0)
-    found = counted.kinds.solve(engine, counted.statistic, segments, z)
-    return np.where(is_bounded, found, ends)
+    """Return the score limits, or the bounds where z is too large to reject a value."""
+    is_solvable = z < GREATEST_Z
+    z = np.where(is_solvable, z, 0)
+    solver = partial(score_limits, formula)
+    limits = tabulation.tables.solve(solver, tabulation.statistic, segments, z)
+    return np.where(is_solvable, limits, bounds)
 
 
-def _union(estimate: Array, points: list[Array], ends: Array) -> Array:
-    """Return the least interval that holds the points and the estimate, in range."""
-    every = np.array([estimate, *points])
-    return np.clip([every.min(axis=0), every.max(axis=0)], *ends)
+def _enclose(points: list[Array], bounds: Array) -> Array:
+    """Return the shortest interval that holds all the points, within the bounds."""
+    stacked = np.array(points)
+    return np.clip([stacked.min(axis=0), stacked.max(axis=0)], *bounds)
