@@ -1,6 +1,6 @@
 """Whether new rows still look like the held-out ones, in their scores and outcomes.
 
-Both sections keep their numbers by *subset*: 0 is all rows, and k + 1 is segment k.
+Both sections keep their numbers by *slot*: 0 is all rows, and k + 1 is segment k.
 """
 
 from dataclasses import dataclass
@@ -37,20 +37,20 @@ class _MonitoringSection(InfluenceSection):
         self, measure: MeasureKey, model: int, segments: Array | None
     ) -> Estimates:
         """Return the estimates in some segments, or on all rows."""
-        subsets = np.zeros(1, dtype=np.intp) if segments is None else segments + 1
-        value, low, high, std_error, size = self.figures(measure, subsets, self.level)
+        slots = np.zeros(1, dtype=np.intp) if segments is None else segments + 1
+        value, low, high, std_error, size = self.figures(measure, slots, self.level)
         return Estimates(
             value=value,
             low=low,
             high=high,
             std_error=std_error,
             size=size,
-            optimism=np.zeros(len(subsets)),
-            df=np.full(len(subsets), np.inf),
+            optimism=np.zeros(len(slots)),
+            df=np.full(len(slots), np.inf),
             test_error=std_error,
         )
 
-    def figures(self, measure: MeasureKey, subsets: Array, level: float) -> list[Array]:
+    def figures(self, measure: MeasureKey, slots: Array, level: float) -> list[Array]:
         """Return the fields of an `Interval`, and then the effective sample size."""
         raise NotImplementedError
 
@@ -64,8 +64,8 @@ class ScoreShiftSection(_MonitoringSection):
     and n and m are their effective sizes.
     """
 
-    shares: Array  # subset by decile
-    sizes: Array  # the independent units in each subset
+    shares: Array  # slot by decile
+    sizes: Array  # the independent units in each slot
     held_shares: Array
     held_size: float
     level: float
@@ -103,7 +103,7 @@ class ScoreShiftSection(_MonitoringSection):
             level=design.level,
         )
 
-    def figures(self, measure: MeasureKey, subsets: Array, level: float) -> list[Array]:
+    def figures(self, measure: MeasureKey, slots: Array, level: float) -> list[Array]:
         """Return PSI = sum((a - b) ln(a / b)), with limits for the two populations'.
 
         With no shift, X = PSI / (1/n + 1/m) is chi-square on k - 1 degrees of freedom
@@ -124,8 +124,8 @@ class ScoreShiftSection(_MonitoringSection):
             "stability index. Journal of Risk Model Validation 14, 89-100.",
         )
         reference = self.held_shares
-        sizes = self.sizes[subsets]
-        shares = self.shares[subsets]
+        sizes = self.sizes[slots]
+        shares = self.shares[slots]
         half_a_row = np.minimum(0.5 / sizes[:, None], reference)
         shares = np.where(shares > 0, shares, half_a_row)
         terms = (shares - reference) * np.log(shares / reference)
@@ -140,7 +140,7 @@ class ScoreShiftSection(_MonitoringSection):
         return [psi, low, np.maximum(high, psi), std_error, sizes]
 
     def pvalues(self) -> Array:
-        """Test each subset for no shift, by Pearson's test of homogeneity.
+        """Test each slot for no shift, by Pearson's test of homogeneity.
 
         With few rows that does better than the PSI. For the pooled shares p,
         X^2 = sum((a - b)^2 / p) / (1/n + 1/m), on k - 1 degrees of freedom.
@@ -171,7 +171,7 @@ class RiskCheckSection(_MonitoringSection):
 
     measures: list[MeasureKey]
     descriptions: list[str]  # their titles
-    # For each measure, by subset: observed, expected, and their difference's variance.
+    # For each measure, by slot: observed, expected, and their difference's variance.
     totals: list[Array]
     has_segments: bool
     level: float
@@ -230,9 +230,7 @@ class RiskCheckSection(_MonitoringSection):
             level=design.level,
         )
 
-    def figures(
-        self, measure: MeasureKey, subsets: Array, level: Numbers
-    ) -> list[Array]:
+    def figures(self, measure: MeasureKey, slots: Array, level: Numbers) -> list[Array]:
         """Return observed / expected, with limits that hold 1 if the risks are right.
 
         With the dispersion d = variance / expected, x = observed / d is taken as a
@@ -248,7 +246,7 @@ class RiskCheckSection(_MonitoringSection):
             "Garwood (1936). Fiducial limits for the Poisson distribution. Biometrika "
             "28, 437-442.",
         )
-        observed, expected, variance = self._totals[measure][:, subsets]
+        observed, expected, variance = self._totals[measure][:, slots]
         dispersion = variance / expected
         count = observed / dispersion
         tail = (1 - level) / 2
