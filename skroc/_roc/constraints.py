@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from skroc._persistence.records import stored_as
 from skroc._roc.binomial import binomial_lower_limit
 from skroc._roc.operating_point import Cuts
-from skroc._validation.arrays import Array
+from skroc._validation.arrays import Array, Numbers
 from skroc._validation.options import check_share
 
 CONSTRAINT_NAMES = ("min_tpr", "max_fpr", "min_precision", "max_positive_rate")
@@ -27,11 +27,18 @@ BOUNDED_RATES = {
 # A rate that misses its limit only by rounding meets it.
 _ROUNDING = 1e-12
 
+# A one-sided confidence limit of a proportion, from its hits, trials and tail.
+_LowerLimit: TypeAlias = Callable[[Array, Numbers, float], Array]
+
 
 @stored_as("constraints")
 @dataclass(frozen=True)
 class Constraints:
-    """The limits that the user set, by name."""
+    """The limits that the user set, by name.
+
+    Within the class a capped rate is negated, so that every limit is a floor on a
+    "signed" rate.
+    """
 
     limits: dict[str, float]
     confidence_level: float | None
@@ -39,7 +46,7 @@ class Constraints:
     @classmethod
     def checked(
         cls,
-        options: Mapping[str, Any],
+        options: Mapping[str, object],
         names: Sequence[str] = CONSTRAINT_NAMES,
         interval: str = "[0, 1]",
     ) -> "Constraints":
@@ -49,25 +56,29 @@ class Constraints:
             for name in names
             if options.get(name) is not None
         }
-        if (confidence_level := options.get("confidence_level")) is not None:
-            confidence_level = check_share("confidence_level", confidence_level)
-            if confidence_level < 0.5:
-                raise ValueError(
-                    f"confidence_level={confidence_level:g} would let the limits fail "
-                    f"more often than not. Did you mean {1 - confidence_level:g}?"
-                )
-            if not limits:
-                raise ValueError(
-                    "confidence_level says how surely a constraint must hold, so it "
-                    f"needs one of {', '.join(names)}."
-                )
-        return cls(limits, confidence_level)
+        if options.get("confidence_level") is None:
+            return cls(limits, None)
+
+        level = check_share("confidence_level", options["confidence_level"])
+        if level < 0.5:
+            raise ValueError(
+                f"confidence_level={level:g} would let the limits fail "
+                f"more often than not. Did you mean {1 - level:g}?"
+            )
+        if not limits:
+            raise ValueError(
+                "confidence_level says how surely a constraint must hold, so it "
+                f"needs one of {', '.join(names)}."
+            )
+        return cls(limits, level)
 
     @property
     def options(self) -> dict[str, float]:
         """The keywords that `checked` would take."""
-        level = self.confidence_level
-        return self.limits | ({} if level is None else {"confidence_level": level})
+        options = dict(self.limits)
+        if self.confidence_level is not None:
+            options["confidence_level"] = self.confidence_level
+        return options
 
     @property
     def how_surely(self) -> str:
@@ -77,12 +88,14 @@ class Constraints:
 
     @property
     def risk(self) -> float | None:
-        """The chance that each limit may fail, under a guarantee."""
-        return None if self.confidence_level is None else self._risk
+        """The chance that each limit may fail under a guarantee, by Bonferroni."""
+        if self.confidence_level is None:
+            return None
+        return (1 - self.confidence_level) / len(self.limits)
 
     def only(self, name: str) -> "Constraints":
         """Keep one limit, with its part of the risk."""
-        level = None if self.confidence_level is None else 1 - self._risk
+        level = None if self.risk is None else 1 - self.risk
         return Constraints({name: self.limits[name]}, level)
 
     def allowed(self, cuts: Cuts) -> Array:
@@ -95,110 +108,144 @@ class Constraints:
 
     def meets(self, cuts: Cuts) -> dict[str, Array]:
         """Mark the cuts that meet each limit."""
-        return {
-            name: self._reaches(
-                name, cuts, _direction(name) * limit - _ROUNDING * limit
-            )
-            for name, limit in self.limits.items()
-        }
+        return {name: self._meets_limit(name, cuts) for name in self.limits}
 
-    def _reaches(self, name: str, cuts: Cuts, goal: float) -> Array:
-        """Mark the cuts whose signed rate is `goal` or more, as surely as was asked."""
-        may_reach = _direction(name) * cuts.measure(BOUNDED_RATES[name][0]) >= goal
-        if self.confidence_level is None:
-            return may_reach
-        # The exact bound is slow, and lies between the rate itself and Hoeffding's.
-        reaches = self._bound(name, cuts, _hoeffding_share) >= goal
-        doubtful = may_reach & ~reaches
-        reaches[doubtful] = (
-            self._bound(name, cuts.take(doubtful), binomial_lower_limit) >= goal
-        )
-        return reaches
+    def _meets_limit(self, name: str, cuts: Cuts) -> Array:
+        """Mark the cuts that meet one limit, with the confidence that was asked for."""
+        limit = self.limits[name]
+        floor = _sign(name) * limit - _ROUNDING * limit
+        meets_on_sample = _signed_rate(name, cuts) >= floor
+        risk = self.risk
+        if risk is None:
+            return meets_on_sample
 
-    @property
-    def _risk(self) -> float:
-        """The chance that each limit may fail: an equal part of the whole."""
-        return (1 - (self.confidence_level or 0)) / len(self.limits)
-
-    def _bound(self, name: str, cuts: Cuts, least: Callable[..., Array]) -> Array:
-        """Return the cautious bound on a rate, negated where the limit is a cap."""
-        (fp, tp, n_negative, n_positive, _), risk = cuts, self._risk
-        if name == "min_tpr":
-            return least(tp, n_positive, risk)
-        if name == "max_fpr":
-            return least(n_negative - fp, n_negative, risk) - 1
-        if name == "min_precision":
-            # Precision is not monotone, so many cuts get a chance to pass by luck.
-            # Halving the risk makes up for that in simulation.
-            share = least(tp, tp + fp, risk / 2)
-            bound = cuts._replace(fp=(tp + fp) * (1 - share), tp=(tp + fp) * share)
-            return bound.measure("precision")
-        if cuts.deployed_prevalence is None:
-            n_rows = n_negative + n_positive
-            return least(n_rows - (fp + tp), n_rows, risk) - 1
-        return -cuts._replace(
-            fp=n_negative * (1 - least(n_negative - fp, n_negative, risk / 2)),
-            tp=n_positive * (1 - least(n_positive - tp, n_positive, risk / 2)),
-        ).measure("positive_rate")
+        # The exact bound is slow, and lies between the rate itself and Hoeffding's
+        # bound. So it is computed only where those two disagree.
+        meets = _signed_bound(name, cuts, risk, _hoeffding_lower_limit) >= floor
+        undecided = meets_on_sample & ~meets
+        exact = _signed_bound(name, cuts.take(undecided), risk, binomial_lower_limit)
+        meets[undecided] = exact >= floor
+        return meets
 
     def _best_reachable(self, name: str, cuts: Cuts) -> float:
         """Return the greatest signed rate, or bound on it, among some cuts."""
-        rates = _direction(name) * cuts.measure(BOUNDED_RATES[name][0])
-        if self.confidence_level is not None:
-            surely = np.fmax.reduce(
-                self._bound(name, cuts, _hoeffding_share), initial=-1
-            )
-            rates = self._bound(name, cuts.take(rates >= surely), binomial_lower_limit)
+        rates = _signed_rate(name, cuts)
+        risk = self.risk
+        if risk is not None:
+            # A cut whose very rate is below another's quick bound cannot be the best.
+            quick_bounds = _signed_bound(name, cuts, risk, _hoeffding_lower_limit)
+            candidates = cuts.take(rates >= np.fmax.reduce(quick_bounds, initial=-1))
+            rates = _signed_bound(name, candidates, risk, binomial_lower_limit)
         return float(np.fmax.reduce(rates, initial=-np.inf))
 
     def _explain_failure(self, cuts: Cuts, meets: dict[str, Array]) -> str:
         asked = " and ".join(f"{name}={limit:g}" for name, limit in self.limits.items())
-        sure = f" at confidence_level={self.confidence_level}"
-        sure = sure if self.confidence_level else ""
-        ways = []
+        if self.confidence_level:
+            asked += f" at confidence_level={self.confidence_level}"
+        advice = self._suggest_limits(cuts, meets) + self._suggest_sample_size(cuts)
+        return (
+            f"No threshold meets {asked}, on {cuts.n_positive:g} positives and "
+            f"{cuts.n_negative:g} negatives. {advice}"
+        )
+
+    def _suggest_limits(self, cuts: Cuts, meets: dict[str, Array]) -> str:
+        """Say how far each limit must be loosened, if the others are kept."""
+        suggestions = []
         for name in meets:
-            others = [met for other, met in meets.items() if other != name]
+            others = [is_met for other, is_met in meets.items() if other != name]
             best = self._best_reachable(name, cuts.take(_all_of(others, len(cuts.fp))))
             if math.isfinite(best):
                 # Rounded to the safe side, so that the value named does work.
-                ways.append(f"{name}={abs(math.floor(best * 1e4 + 1e-8)) / 1e4:g}")
-        nearest = (
-            f"The nearest that can be met, changing one limit, is {' or '.join(ways)}."
-            if ways
-            else "Loosen more than one of them."
-        )
-        return (
-            f"No threshold meets {asked}{sure}, on {cuts.n_positive:g} positives and "
-            f"{cuts.n_negative:g} negatives. {nearest}{self._rows_needed(cuts)}"
-        )
+                limit = abs(math.floor(best * 1e4 + 1e-8)) / 1e4
+                suggestions.append(f"{name}={limit:g}")
 
-    def _rows_needed(self, cuts: Cuts) -> str:
-        """Say how many rows an order statistic needs, where there are fewer."""
-        if self.confidence_level is None:
+        if not suggestions:
+            return "Loosen more than one of them."
+        nearest = " or ".join(suggestions)
+        return f"The nearest that can be met, changing one limit, is {nearest}."
+
+    def _suggest_sample_size(self, cuts: Cuts) -> str:
+        """Say how many rows an order statistic needs, where there are fewer.
+
+        To guarantee that a share s of a class is decided rightly takes
+        n >= log(risk) / log(s) rows of it (Tong, Feng and Li, 2018).
+        """
+        if self.risk is None:
             return ""
-        for name, share, held, rows in [
-            ("min_tpr", self.limits.get("min_tpr", 0), cuts.n_positive, "positives"),
-            (
-                "max_fpr",
-                1 - self.limits.get("max_fpr", 1),
-                cuts.n_negative,
-                "negatives",
-            ),
+        min_tpr = self.limits.get("min_tpr", 0)
+        min_specificity = 1 - self.limits.get("max_fpr", 1)
+        for name, share, n_rows, noun in [
+            ("min_tpr", min_tpr, cuts.n_positive, "positives"),
+            ("max_fpr", min_specificity, cuts.n_negative, "negatives"),
         ]:
-            if 0 < share < 1 and held < (needed := math.log(self._risk, share)):
-                return f" This {name} needs at least {math.ceil(needed)} {rows}."
+            if not 0 < share < 1:
+                continue
+            n_needed = math.log(self.risk, share)
+            if n_rows < n_needed:
+                return f" This {name} needs at least {math.ceil(n_needed)} {noun}."
         return ""
 
 
-def _direction(name: str) -> int:
-    return 1 if BOUNDED_RATES[name][1] else -1
+def _sign(name: str) -> int:
+    _, is_floor = BOUNDED_RATES[name]
+    return 1 if is_floor else -1
+
+
+def _signed_rate(name: str, cuts: Cuts) -> Array:
+    """Return the rate that a limit bounds, negated where the limit is a cap."""
+    measure, _ = BOUNDED_RATES[name]
+    return _sign(name) * cuts.measure(measure)
+
+
+def _signed_bound(
+    name: str, cuts: Cuts, risk: float, lower_limit: _LowerLimit
+) -> Array:
+    """Return a lower confidence limit of the signed rate at each cut.
+
+    With the exact binomial limit, the last cut to pass on TPR or FPR is the order
+    statistic of Tong, Feng and Li (2018).
+    """
+    if name == "min_tpr":
+        return lower_limit(cuts.tp, cuts.n_positive, risk)
+    if name == "max_fpr":
+        return lower_limit(cuts.tn, cuts.n_negative, risk) - 1
+    if name == "min_precision":
+        return _lowest_precision(cuts, risk, lower_limit)
+    return _signed_positive_rate_bound(cuts, risk, lower_limit)
+
+
+def _lowest_precision(cuts: Cuts, risk: float, lower_limit: _LowerLimit) -> Array:
+    # Precision is not monotone, so many cuts get a chance to pass by luck. Halving
+    # the risk makes up for that in simulation.
+    n_flagged = cuts.tp + cuts.fp
+    precision = lower_limit(cuts.tp, n_flagged, risk / 2)
+    # As counts again, so that it is reweighted to any deployed prevalence.
+    worst_case = cuts._replace(fp=n_flagged * (1 - precision), tp=n_flagged * precision)
+    return worst_case.measure("precision")
+
+
+def _signed_positive_rate_bound(
+    cuts: Cuts, risk: float, lower_limit: _LowerLimit
+) -> Array:
+    if cuts.deployed_prevalence is None:
+        n_rows = cuts.n_negative + cuts.n_positive
+        return lower_limit(n_rows - (cuts.fp + cuts.tp), n_rows, risk) - 1
+    # Once reweighted, the rate is a mix of two binomial shares. Each has half the risk.
+    worst_case = cuts._replace(
+        fp=cuts.n_negative * (1 - lower_limit(cuts.tn, cuts.n_negative, risk / 2)),
+        tp=cuts.n_positive * (1 - lower_limit(cuts.fn, cuts.n_positive, risk / 2)),
+    )
+    return -worst_case.measure("positive_rate")
+
+
+def _hoeffding_lower_limit(hits: Array, trials: Numbers, tail: float) -> Array:
+    """Return Hoeffding's (1963) limit, hits / n - sqrt(-log(tail) / (2 n)).
+
+    It is quick to compute, and never above Clopper and Pearson's.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.fmax(hits / trials - np.sqrt(-math.log(tail) / (2 * trials)), 0)
 
 
 def _all_of(masks: list[Array], length: int) -> Array:
     return np.logical_and.reduce([np.ones(length, dtype=bool), *masks])
-
-
-def _hoeffding_share(count: Array, total: Any, risk: float) -> Array:
-    """Return a quick bound on a share, which is never above Clopper and Pearson's."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.fmax(count / total - np.sqrt(-math.log(risk) / (2 * total)), 0)

@@ -1,7 +1,7 @@
 """Loss as a function of the costs, and the costs at which each model is cheapest."""
 
-from collections.abc import Hashable, Mapping
-from itertools import combinations
+from collections.abc import Hashable, Iterable, Mapping
+from itertools import combinations, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ class CostRange(NamedTuple):
     models: tuple[Hashable, ...]
 
 
-def check_curve(curve: Any, purpose: str) -> ROCCurve:
+def check_curve(curve: object, purpose: str) -> ROCCurve:
     """Refuse anything but a curve with both classes."""
     if not isinstance(curve, ROCCurve):
         raise ValueError(
@@ -82,29 +82,47 @@ def cost_curve(
     check_choice("kind", kind, ("optimal", "rate_driven", "brier"))
     curve = check_curve(curve, "A cost curve")
     p = check_prevalence(prevalence) or curve.prevalence
-    curve = curve.convex_hull() if kind == "optimal" else curve
-    # Everything is reversed, to run from c = 0, where all rows are flagged.
-    alarms, misses = ((1 - p) * curve.fpr)[::-1], (p * (1 - curve.tpr))[::-1]
+    if kind == "optimal":
+        curve = curve.convex_hull()
+
+    # The errors as shares of all rows. They are reversed, to run from c = 0, where
+    # all rows are flagged.
+    fp = ((1 - p) * curve.fpr)[::-1]
+    fn = (p * (1 - curve.tpr))[::-1]
+
+    # The values of c at which the threshold passes from one point to the next.
     if kind == "rate_driven":
-        edges = np.concatenate([[0], (1 - p - alarms + misses)[1:-1], [1]])
+        breakpoints = (1 - p - fp + fn)[1:-1]  # the share that is not flagged
     elif kind == "optimal":
-        edges = np.concatenate([[0], hull_sides(curve, p)[0][::-1], [1]])
+        hull_risks, _ = hull_sides(curve, p)
+        breakpoints = hull_risks[::-1]
     else:
-        edges = np.concatenate([[0], _probabilities(curve)[::-1], [1]])
+        breakpoints = _probabilities(curve)[::-1]
+    edges = np.concatenate([[0], breakpoints, [1]])
+    return _piecewise_loss(edges, fp, fn, is_rate_driven=kind == "rate_driven")
+
+
+def _piecewise_loss(
+    edges: Array, fp: Array, fn: Array, *, is_rate_driven: bool
+) -> PPoly:
+    """Write the loss 2 (fn + c (fp - fn)) in powers of c - start, between the edges."""
     edges = np.maximum.accumulate(edges.clip(0, 1))
-    piece = np.flatnonzero(np.diff(edges))
-    start, gap = edges[piece], (alarms - misses)[piece]
-    # Between rate-driven points, misses replace alarms at a steady pace.
-    pace = np.zeros(len(piece))
-    if kind == "rate_driven":
-        pace = np.diff(misses)[piece] / np.diff(edges)[piece]
-    moving = float(kind == "rate_driven")
-    coefficients = [
-        np.full(len(piece), -moving),
-        gap + pace - moving * start,
-        misses[piece] + start * gap,
-    ]
-    return PPoly(2 * np.array(coefficients), np.append(start, 1), extrapolate=False)
+    pieces = np.flatnonzero(np.diff(edges))  # those that have some width
+    starts = edges[pieces]
+    gap = (fp - fn)[pieces]
+
+    constant = fn[pieces] + starts * gap
+    if is_rate_driven:
+        # The errors move along a piece too: fn rises linearly, and fp - fn falls by
+        # as much as c rises.
+        fn_slope = np.diff(fn)[pieces] / np.diff(edges)[pieces]
+        linear = gap + fn_slope - starts
+        quadratic = np.full(len(pieces), -1.0)
+    else:
+        linear = gap
+        quadratic = np.zeros(len(pieces))
+    coefficients = 2 * np.array([quadratic, linear, constant])
+    return PPoly(coefficients, np.append(starts, 1), extrapolate=False)
 
 
 def require_rising(curve: ROCCurve, purpose: str) -> None:
@@ -128,13 +146,15 @@ def _probabilities(curve: ROCCurve) -> Array:
 
 
 def hull_sides(hull: ROCCurve, prevalence: float) -> tuple[Array, Array]:
-    """Return each side's share of positives, and its share of all rows.
+    """Return each hull segment's share of positives, and its share of all rows.
 
-    These are also the costs that the AUC implies, and the weight it gives each.
+    These are also the costs that the AUC implies, and the weight that it gives each
+    (Hand, 2009).
     """
-    run, rise = (steps / steps.sum() for steps in tally_of(hull).steps)
-    rows = prevalence * rise + (1 - prevalence) * run
-    return prevalence * rise / rows, rows
+    negatives, positives = tally_of(hull).steps
+    positive_mass = prevalence * (positives / positives.sum())
+    mass = positive_mass + (1 - prevalence) * (negatives / negatives.sum())
+    return positive_mass / mass, mass
 
 
 def cheapest_ranges(
@@ -172,42 +192,60 @@ def cheapest_ranges(
     """
     if not isinstance(curves, Mapping) or not curves:
         raise ValueError("curves must map each model's name to its ROCCurve.")
-    curves = {name: check_curve(c, "A cost curve") for name, c in curves.items()}
-    losses = [cost_curve(c, kind=kind, prevalence=prevalence) for c in curves.values()]
-    shares = [curve.prevalence for curve in curves.values()]
-    if prevalence is None and np.ptp(shares) > 1e-9:
-        raise ValueError(
-            f"The curves differ in prevalence, from {min(shares):.4g} to "
-            f"{max(shares):.4g}, so their losses do not compare. Use the same test "
-            "rows, or pass prevalence."
-        )
-    edges = np.unique(np.concatenate([loss.x for loss in losses]))
-    crossings = [_crossings(a, b, edges) for a, b in combinations(losses, 2)]
-    edges = np.unique(np.concatenate([edges, *crossings]))
-    edges = np.append(edges[:-1][np.diff(edges) > 1e-9], 1)  # slivers are rounding
-    edges[0] = 0
-    # Off centre, since two curves may just touch in the middle of a piece.
-    values = np.array([loss(edges[:-1] + 0.382 * np.diff(edges)) for loss in losses])
-    wins = values <= values.min(axis=0) * (1 + 1e-11) + 1e-15
-    starts = np.flatnonzero(np.append(True, (wins[:, 1:] != wins[:, :-1]).any(axis=0)))
+    for curve in curves.values():
+        check_curve(curve, "A cost curve")
+    losses = [
+        cost_curve(curve, kind=kind, prevalence=prevalence) for curve in curves.values()
+    ]
+    if prevalence is None:
+        _require_same_prevalence(curves.values())
+
+    # One point decides each piece. It is off centre, since two curves may just touch
+    # in the middle.
+    edges = _edges_of_pieces(losses)
+    probes = edges[:-1] + 0.382 * np.diff(edges)
+    values = np.array([loss(probes) for loss in losses])
+    is_cheapest = values <= values.min(axis=0) * (1 + 1e-11) + 1e-15
+
+    # Neighbouring pieces with the same cheapest models make one range.
+    has_changed = (is_cheapest[:, 1:] != is_cheapest[:, :-1]).any(axis=0)
+    starts = np.flatnonzero(np.append(True, has_changed))
     ends = np.append(starts[1:], len(edges) - 1)
     return [
         CostRange(
-            float(edges[start]),
-            float(edges[end]),
-            tuple(
-                name for name, won in zip(curves, wins[:, start], strict=True) if won
-            ),
+            low=float(edges[start]),
+            high=float(edges[end]),
+            models=tuple(compress(curves, is_cheapest[:, start])),
         )
         for start, end in zip(starts, ends, strict=True)
     ]
 
 
+def _require_same_prevalence(curves: Iterable[ROCCurve]) -> None:
+    prevalences = [curve.prevalence for curve in curves]
+    if np.ptp(prevalences) > 1e-9:
+        raise ValueError(
+            f"The curves differ in prevalence, from {min(prevalences):.4g} to "
+            f"{max(prevalences):.4g}, so their losses do not compare. Use the same "
+            "test rows, or pass prevalence."
+        )
+
+
+def _edges_of_pieces(losses: list[PPoly]) -> Array:
+    """Cut [0, 1] wherever a cost curve bends, or two of them cross."""
+    edges = np.unique(np.concatenate([loss.x for loss in losses]))
+    crossings = [_crossings(a, b, edges) for a, b in combinations(losses, 2)]
+    edges = np.unique(np.concatenate([edges, *crossings]))
+    edges = np.append(edges[:-1][np.diff(edges) > 1e-9], 1)  # slivers are rounding
+    edges[0] = 0
+    return edges
+
+
 def _crossings(first: PPoly, second: PPoly, edges: Array) -> Array:
-    """Return where two curves of one kind meet. Their difference is straight."""
+    """Return where two curves of one kind meet. Their difference is linear in parts."""
     starts = edges[:-1]
     with np.errstate(divide="ignore", invalid="ignore"):
-        reach = (second(starts) - first(starts)) / (
-            first(starts, 1) - second(starts, 1)
-        )
-    return (starts + reach)[(reach > 0) & (reach < np.diff(edges))]
+        gap = second(starts) - first(starts)
+        offsets = gap / (first(starts, nu=1) - second(starts, nu=1))
+    is_inside = (offsets > 0) & (offsets < np.diff(edges))
+    return (starts + offsets)[is_inside]

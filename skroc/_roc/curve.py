@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skroc._costs.outcome_costs import check_fixed_costs, given_costs
-from skroc._persistence.records import dump_state, load_state
-from skroc._roc.constraints import CONSTRAINT_NAMES, Constraints
+from skroc._persistence.records import State, dump_state, load_state
+from skroc._roc.constraints import Constraints
 from skroc._roc.measures import check_measures
 from skroc._roc.operating_point import (
+    Cuts,
     Objective,
     OperatingPoint,
     best_cut,
@@ -41,6 +42,7 @@ from skroc._validation.options import (
     is_number,
     refuse_together,
 )
+from skroc._validation.types import Label
 
 
 class ROCCurve:
@@ -84,7 +86,7 @@ class ROCCurve:
         y_true: ArrayLike,
         y_score: ArrayLike,
         *,
-        pos_label: Any = None,
+        pos_label: Label | None = None,
         sample_weight: ArrayLike | None = None,
         max_points: int | None = None,
     ) -> ROCCurve:
@@ -111,15 +113,15 @@ class ROCCurve:
         """
         _check_max_points(max_points)
         shard = count_predictions(y_true, y_score, sample_weight, pos_label, max_points)
-        return cls._of_counts(shard, max_points)
+        return cls._from_shard(shard, max_points)
 
     @classmethod
     def from_chunks(
         cls,
-        pairs: Iterable[Any],
+        pairs: Iterable[Sequence[ArrayLike | None]],
         *,
         max_points: int = 65536,
-        pos_label: Any = None,
+        pos_label: Label | None = None,
         verbose: int = 0,
     ) -> ROCCurve:
         """Count rows that do not fit in memory, a chunk at a time.
@@ -147,7 +149,7 @@ class ROCCurve:
         """
         _check_max_points(max_points)
         shard = count_chunks(pairs, pos_label, max_points, verbose)
-        return cls._of_counts(shard, max_points)
+        return cls._from_shard(shard, max_points)
 
     @classmethod
     def merge(cls, curves: Iterable[ROCCurve]) -> ROCCurve:
@@ -166,12 +168,12 @@ class ROCCurve:
         curves = list(curves) if isinstance(curves, Iterable) else []
         if not curves or not all(isinstance(curve, ROCCurve) for curve in curves):
             raise ValueError("curves must be a list of one or more ROCCurve objects.")
-        return cls._of_counts(merge_shards([curve._shard for curve in curves]), None)
+        return cls._from_shard(merge_shards([curve._shard for curve in curves]), None)
 
     @classmethod
-    def _of_counts(cls, shard: Shard, max_points: int | None) -> ROCCurve:
+    def _from_shard(cls, shard: Shard, max_points: int | None) -> ROCCurve:
         """Make a curve of the user's scores, which must point at a known class."""
-        positive_class(shard.classes, shard.pos_label)
+        positive_class(shard.classes, shard.pos_label)  # raises if it is ambiguous
         return cls(shard._replace(tally=thin(shard.tally, max_points)))
 
     @cached_property
@@ -206,7 +208,8 @@ class ROCCurve:
     @cached_property
     def kappa(self) -> Array:
         """Cohen's kappa at each threshold."""
-        return _read_only(np.divide(*kappa_terms(self.fpr, self.tpr, self.prevalence)))
+        numerator, denominator = kappa_terms(self.fpr, self.tpr, self.prevalence)
+        return _read_only(numerator / denominator)
 
     @property
     def prevalence(self) -> float:
@@ -229,11 +232,12 @@ class ROCCurve:
         area = self.auc()
         is_pooled = self._tally.scores != self._tally.ceilings
         # Only the order within a pooled step is unknown. Its pairs were counted
-        # half, and may truly be all right or all wrong.
+        # half, and may truly be all concordant or all discordant.
         run, rise = np.diff(running_share(self._tally.steps))[:, is_pooled]
-        slack = run @ rise / 2
-        slack += 1e-12 * is_pooled.any()  # room for rounding
-        low, high = np.clip([area - slack, area + slack], 0, 1).tolist()
+        margin = run @ rise / 2
+        if is_pooled.any():
+            margin += 1e-12  # room for rounding
+        low, high = np.clip([area - margin, area + margin], 0, 1).tolist()
         return low, high
 
     def auc(
@@ -267,7 +271,7 @@ class ROCCurve:
         return ROCCurve(self._shard._replace(tally=hull))
 
     def summary(self) -> dict[str, float]:
-        """Return the headline figures.
+        """Return the main statistics.
 
         Returns
         -------
@@ -276,18 +280,18 @@ class ROCCurve:
             greatest gap between TPR and FPR, in either direction; ``auk``; and
             ``h_measure`` under its default prior.
         """
-        names = ("auc", "gini", "hull_auc", "ks", "auk", "h_measure")
-        if math.isnan(area := self.auc()):
+        area = self.auc()
+        if math.isnan(area):  # one class, of which one warning is enough
+            names = ("auc", "gini", "hull_auc", "ks", "auk", "h_measure")
             return dict.fromkeys(names, area)
-        values = (
-            area,
-            2 * area - 1,
-            self.convex_hull().auc(),
-            float(np.abs(self.tpr - self.fpr).max()),
-            self.auk(),
-            self.h_measure(),
-        )
-        return dict(zip(names, values, strict=True))
+        return {
+            "auc": area,
+            "gini": 2 * area - 1,
+            "hull_auc": self.convex_hull().auc(),
+            "ks": float(np.abs(self.tpr - self.fpr).max()),
+            "auk": self.auk(),
+            "h_measure": self.h_measure(),
+        }
 
     def to_dict(self) -> dict[str, Array]:
         """Return a copy of the curve's arrays, as columns for pandas or polars."""
@@ -351,7 +355,7 @@ class ROCCurve:
         thresholds : array-like, optional
             One for each row of the table. By default, all of the curve's.
         positive_rates : array-like, optional
-            Shares to flag, in place of `thresholds`. Each gets the laxest threshold
+            Shares to flag, in place of `thresholds`. Each gets the loosest threshold
             that flags no more. Ties can leave it short: see ``positive_rate``.
         measures : list of str
             The columns that follow ``threshold`` and the four counts.
@@ -365,30 +369,28 @@ class ROCCurve:
         costs = check_fixed_costs(given_costs(fp_cost, fn_cost, tp_cost, tn_cost))
         names = check_measures(measures)
         cuts = self._tally.cuts(check_prevalence(prevalence))
-        index, shown = np.arange(len(cuts.fp)), self.thresholds
         if thresholds is not None and positive_rates is not None:
             raise refuse_together("thresholds", "positive_rates", "each sets the rows")
+
         if thresholds is not None:
-            found = [
-                self._cut_at(t) for t in as_column(thresholds, "thresholds").tolist()
-            ]
-            index = np.array([i for i, _ in found], int)
-            shown = np.array([t for _, t in found])
+            indices, row_thresholds = self._cuts_at(thresholds)
         elif positive_rates is not None:
-            rates = [
-                check_share("Each of positive_rates", rate, "[0, 1]") * (1 + 1e-12)
-                for rate in as_column(positive_rates, "positive_rates").tolist()
-            ]
-            index = cuts.measure("positive_rate").searchsorted(rates, "right") - 1
-            shown, names = shown[index], {"positive_rate": "positive_rate"} | names
-        cuts = cuts.take(index)
-        counts = {
+            indices = _cuts_at_rates(cuts, positive_rates)
+            row_thresholds = self.thresholds[indices]
+            names = {"positive_rate": "positive_rate"} | names
+        else:
+            indices = np.arange(len(cuts.fp))
+            row_thresholds = self.thresholds.copy()
+
+        cuts = cuts.take(indices)
+        return {
+            "threshold": row_thresholds,
             "tp": cuts.tp,
             "fp": cuts.fp,
-            "fn": cuts.n_positive - cuts.tp,
-            "tn": cuts.n_negative - cuts.fp,
+            "fn": cuts.fn,
+            "tn": cuts.tn,
+            **cuts.columns(names, costs),
         }
-        return {"threshold": shown.copy(), **counts, **cuts.columns(names, costs)}
 
     def best(
         self,
@@ -432,21 +434,25 @@ class ROCCurve:
         -------
         OperatingPoint
         """
-        given = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
-        costs = check_fixed_costs(given)
-        limits = min_tpr, max_fpr, min_precision, max_positive_rate
-        named = dict(zip(CONSTRAINT_NAMES, limits, strict=True))
+        named_costs = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
+        costs = check_fixed_costs(named_costs)
         constraints = Constraints.checked(
-            named | {"confidence_level": confidence_level}
+            {
+                "min_tpr": min_tpr,
+                "max_fpr": max_fpr,
+                "min_precision": min_precision,
+                "max_positive_rate": max_positive_rate,
+                "confidence_level": confidence_level,
+            }
         )
-        objective = check_objective(objective, list(given), constraints.limits)
+        objective = check_objective(objective, list(named_costs), constraints.limits)
         require_limit(objective, constraints.limits)
-        tally = self._tally
-        tally.require_both_classes("Choosing a threshold")
+        self._tally.require_both_classes("Choosing a threshold")
         check_weight_type(weight_type, None)
         if confidence_level is not None:
             require_counted(self, weight_type, "confidence_level")
-        cuts = tally.cuts(check_prevalence(prevalence))
+
+        cuts = self._tally.cuts(check_prevalence(prevalence))
         index = best_cut(objective, cuts, costs, constraints.allowed(cuts))
         return cuts.point(index, self.thresholds.item(index), costs, self._shard.sign)
 
@@ -454,20 +460,29 @@ class ROCCurve:
     def _tally(self) -> Tally:
         return self._shard.tally
 
-    def _cut_at(self, threshold: Any) -> tuple[int, Any]:
+    def _cut_at(self, threshold: float) -> tuple[int, float]:
         """Return the cut at a threshold, and the threshold, moved off a pooled step."""
         if not is_number(threshold) or math.isnan(threshold):
             raise ValueError(f"threshold must be a number; got {threshold!r}.")
-        scores, ceilings, _, _ = self._tally
-        # NumPy compares here as it does in the user's own `y_score >= threshold`.
+        scores = self._tally.scores
         cut = apply_sign(threshold, self._shard.sign)
         with np.errstate(over="ignore"):
+            # Not `searchsorted`, so that NumPy compares here exactly as it does in
+            # the user's `y_score >= threshold`.
             index = bisect(scores, False, key=lambda score: not score >= cut)
-            if index < len(scores) and ceilings[index] >= cut:
-                threshold = self.thresholds.item(index)
+            is_inside_step = index < len(scores) and self._tally.ceilings[index] >= cut
+        if is_inside_step:
+            return index, self.thresholds.item(index)
         return index, threshold
 
-    def _evaluate(self, name: str, **options: Any) -> float:
+    def _cuts_at(self, thresholds: ArrayLike) -> tuple[Array, Array]:
+        """Apply `_cut_at` to each of some thresholds."""
+        values = as_column(thresholds, "thresholds").tolist()
+        located = [self._cut_at(value) for value in values]
+        indices = np.array([index for index, _ in located], dtype=int)
+        return indices, np.array([threshold for _, threshold in located])
+
+    def _evaluate(self, name: str, **options: object) -> float:
         metric = make_metric(name, **options)
         return metric.of_curve(*self._tally.steps)
 
@@ -475,34 +490,42 @@ class ROCCurve:
         tally = self._tally
         area = f", AUC {self.auc():.4g}" if tally.has_both_classes else ""
         points = counted(len(tally.scores) + 1, "point")
-        units = "" if self.greater_is_positive else "; low values are positive"
-        return f"ROCCurve({tally.describe()}, {points}{area}{units})"
+        direction = "" if self.greater_is_positive else "; low values are positive"
+        return f"ROCCurve({tally.describe()}, {points}{area}{direction})"
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A ROCCurve is immutable: {name} cannot be set.")
 
     def __delattr__(self, name: str) -> None:
         raise AttributeError(f"A ROCCurve is immutable: {name} cannot be deleted.")
 
-    def __getstate__(self) -> dict[str, Any]:
-        tally, classes, pos_label, sign, counts_rows = self._shard
+    def __getstate__(self) -> State:
+        shard = self._shard
+        tally = shard.tally
         is_exact = np.array_equal(tally.scores, tally.ceilings)
         state = {
-            **tally._asdict(),
+            "scores": tally.scores,
             "ceilings": None if is_exact else tally.ceilings,
-            "classes": classes,
-            "pos_label": pos_label,
-            "sign": sign,
-            "counts_rows": counts_rows,
+            "negatives": tally.negatives,
+            "positives": tally.positives,
+            "classes": shard.classes,
+            "pos_label": shard.pos_label,
+            "sign": shard.sign,
+            "counts_rows": shard.counts_rows,
         }
         return dump_state("curve", state)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: State) -> None:
         state = load_state("curve", state)
         ceilings = state["scores"] if state["ceilings"] is None else state["ceilings"]
-        tally = Tally(state["scores"], ceilings, state["negatives"], state["positives"])
-        labelling = (state[name] for name in Shard._fields[1:])
-        ROCCurve.__init__(self, Shard(tally, *labelling))
+        shard = Shard(
+            Tally(state["scores"], ceilings, state["negatives"], state["positives"]),
+            classes=state["classes"],
+            pos_label=state["pos_label"],
+            sign=state["sign"],
+            counts_rows=state["counts_rows"],
+        )
+        ROCCurve.__init__(self, shard)
 
 
 def tally_of(curve: ROCCurve) -> Tally:
@@ -535,8 +558,8 @@ def require_counted(curve: ROCCurve, weight_type: str | None, purpose: str) -> N
 
 def curve_from_tally(
     tally: Tally,
-    classes: Sequence[Any],
-    pos_label: Any,
+    classes: Sequence[Label],
+    pos_label: Label | None,
     *,
     sign: int = 1,
     counts_rows: bool = True,
@@ -545,11 +568,20 @@ def curve_from_tally(
     return ROCCurve(Shard(tally, tuple(classes), pos_label, sign, counts_rows))
 
 
-def curve_against_rest(tally: Tally, label: Any, *, counts_rows: bool) -> ROCCurve:
+def curve_against_rest(tally: Tally, label: Label, *, counts_rows: bool) -> ROCCurve:
     """Label the counts of one of several classes against the others."""
     # The rest need a name that sorts beside the label, for ROCCurve.merge.
     classes = str(label), f"not {label}"
     return curve_from_tally(tally, classes, str(label), counts_rows=counts_rows)
+
+
+def _cuts_at_rates(cuts: Cuts, positive_rates: ArrayLike) -> Array:
+    """Return, for each rate, the last cut that flags no more, but for rounding."""
+    rates = [
+        check_share("Each of positive_rates", rate, "[0, 1]") * (1 + 1e-12)
+        for rate in as_column(positive_rates, "positive_rates").tolist()
+    ]
+    return cuts.measure("positive_rate").searchsorted(rates, "right") - 1
 
 
 def _read_only(array: Array) -> Array:

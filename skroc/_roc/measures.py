@@ -1,15 +1,21 @@
 """Measures of decisions, each a function of a confusion matrix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skroc._validation.arrays import Array
 from skroc._validation.options import check_choice
 
-_CELLS = ("tp", "fp", "fn", "tn")
-_SIGNED, _RATIO = (-1.0, 1.0), (0.0, np.inf)
+# The cells of a confusion matrix, in the order in which a formula takes them.
+_TP, _FP, _FN, _TN = range(4)
+_ALL_CELLS = [_TP, _FP, _FN, _TN]
+
+_SIGNED_RANGE = (-1.0, 1.0)
+_RATIO_RANGE = (0.0, np.inf)
+
 ALIASES = {
     "sensitivity": "tpr",
     "recall": "tpr",
@@ -26,145 +32,180 @@ class Measure(NamedTuple):
     """
 
     title: str
-    formula: Callable[..., Any]
+    formula: Callable[..., Array]
     range: tuple[float, float] = (0.0, 1.0)
     sign: int = 1  # -1 if lower is better
     # "everybody" or "nobody", if flagging ever closer to them always looks best.
     favours: str | None = None
-    cells: tuple[list[int], list[int]] | None = None  # a share's part, and its whole
-    # In a larger table, which of the four shares each class and action counts in.
-    layout: Any = None
-    # Whether it takes, for each of more classes, its hits, misses and false alarms.
+    # For a proportion, the cells of its numerator and those of its denominator.
+    cells: tuple[list[int], list[int]] | None = None
+    # In a larger table, which of tp, fp, fn and tn each class and action counts in.
+    layout: Array | None = None
+    # Whether the formula is multiclass: it takes tp, fn and fp, with a row per class.
     of_classes: bool = False
     needs_every_class: bool = True  # so that it is NaN on rows that lack one
 
-    def __call__(self, *cells: Any) -> Any:
-        """Evaluate on tp, fp, fn and tn. A ratio of nothing to nothing is NaN."""
+    def __call__(self, *cells: ArrayLike) -> Array:
+        """Evaluate on tp, fp, fn and tn. 0 / 0 is NaN, without a warning."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.formula(*map(np.asarray, cells))
 
     @property
     def reads_prevalence(self) -> bool:
-        """Whether the value moves when one class grows."""
-        return bool(self(1.0, 2.0, 3.0, 5.0) != self(2.0, 2.0, 6.0, 5.0))
+        """Whether the value depends on the prevalence, found by doubling a class."""
+        value = self(1.0, 2.0, 3.0, 5.0)
+        with_positives_doubled = self(2.0, 2.0, 6.0, 5.0)
+        return bool(value != with_positives_doubled)
 
 
 def share_of_cells(
-    title: str, part: list[int], whole: list[int], **rest: Any
+    title: str,
+    part: list[int],
+    whole: list[int],
+    *,
+    sign: int = 1,
+    favours: str | None = None,
 ) -> Measure:
-    """Return the share that the cells at some positions make of others."""
+    """Return the proportion sum(cells in `part`) / sum(cells in `whole`)."""
 
-    def formula(*cells: Any) -> Any:
+    def formula(*cells: Array) -> Any:
         return sum(cells[i] for i in part) / sum(cells[i] for i in whole)
 
-    return Measure(title, formula, cells=(part, whole), **rest)
+    return Measure(title, formula, sign=sign, favours=favours, cells=(part, whole))
 
 
-def _share(title: str, part: str, whole: str = "tp fp fn tn", **rest: Any) -> Measure:
-    positions = ([_CELLS.index(cell) for cell in s.split()] for s in (part, whole))
-    return share_of_cells(title, *positions, **rest)
-
-
-def _youden(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def _youden(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """Return Youden's (1950) index, TPR - FPR."""
     return tp / (tp + fn) - fp / (fp + tn)
 
 
-def _mcc(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
-    # A rule that treats all rows alike has 0, as in scikit-learn.
-    decided = (tp + fp) * (fn + tn)
+def _balanced_accuracy(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """Return (TPR + specificity) / 2."""
+    return (1 + _youden(tp, fp, fn, tn)) / 2
+
+
+def _f1(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """Return the harmonic mean of precision and recall."""
+    return 2 * tp / (2 * tp + fp + fn)
+
+
+def _mcc(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """Return Matthews' (1975) correlation between the classes and the decisions."""
+    decision_variance = (tp + fp) * (fn + tn)
+    # A rule that treats all rows alike has 0, as in scikit-learn: its 0 / 0 is 0 / 1.
     return (tp * tn - fp * fn) / np.sqrt(
-        (tp + fn) * (fp + tn) * (decided + (decided == 0))
+        (tp + fn) * (fp + tn) * (decision_variance + (decision_variance == 0))
     )
 
 
-def _kappa(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def _kappa(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """Return Cohen's (1960) kappa, (accuracy - chance) / (1 - chance)."""
     return 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
 
 
+def _lr_positive(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """Return the positive likelihood ratio, TPR / FPR."""
+    return tp / (tp + fn) / (fp / (fp + tn))
+
+
+def _lr_negative(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """Return the negative likelihood ratio, (1 - TPR) / (1 - FPR)."""
+    return fn / (tp + fn) / (tn / (fp + tn))
+
+
+def _odds_ratio(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """Return the diagnostic odds ratio, LR+ / LR-."""
+    return tp * tn / (fp * fn)
+
+
+def _lift(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    """Return precision / prevalence."""
+    return tp / (tp + fp) * (tp + fp + fn + tn) / (tp + fn)
+
+
 MEASURES = {
-    "tpr": _share("Sensitivity", "tp", "tp fn", favours="everybody"),
-    "fpr": _share("False positive rate", "fp", "fp tn", sign=-1, favours="nobody"),
-    "specificity": _share("Specificity", "tn", "fp tn", favours="nobody"),
-    "precision": _share("Precision (PPV)", "tp", "tp fp", favours="nobody"),
-    "npv": _share("NPV", "tn", "fn tn", favours="everybody"),
-    "positive_rate": _share("Share flagged", "tp fp", sign=-1, favours="nobody"),
-    "accuracy": _share("Accuracy", "tp tn"),
-    "balanced_accuracy": Measure("Balanced accuracy", lambda *c: (1 + _youden(*c)) / 2),
-    "youden": Measure("Youden's index", _youden, _SIGNED),
-    "f1": Measure("F1", lambda tp, fp, fn, tn: 2 * tp / (2 * tp + fp + fn)),
-    "mcc": Measure("MCC", _mcc, _SIGNED),
-    "kappa": Measure("Cohen's kappa", _kappa, _SIGNED),
-    "lr_positive": Measure(
-        "LR+",
-        lambda tp, fp, fn, tn: tp / (tp + fn) / (fp / (fp + tn)),
-        _RATIO,
-        1,
-        "nobody",
+    "tpr": share_of_cells("Sensitivity", [_TP], [_TP, _FN], favours="everybody"),
+    "fpr": share_of_cells(
+        "False positive rate", [_FP], [_FP, _TN], sign=-1, favours="nobody"
     ),
+    "specificity": share_of_cells("Specificity", [_TN], [_FP, _TN], favours="nobody"),
+    "precision": share_of_cells("Precision (PPV)", [_TP], [_TP, _FP], favours="nobody"),
+    "npv": share_of_cells("NPV", [_TN], [_FN, _TN], favours="everybody"),
+    "positive_rate": share_of_cells(
+        "Share flagged", [_TP, _FP], _ALL_CELLS, sign=-1, favours="nobody"
+    ),
+    "accuracy": share_of_cells("Accuracy", [_TP, _TN], _ALL_CELLS),
+    "balanced_accuracy": Measure("Balanced accuracy", _balanced_accuracy),
+    "youden": Measure("Youden's index", _youden, _SIGNED_RANGE),
+    "f1": Measure("F1", _f1),
+    "mcc": Measure("MCC", _mcc, _SIGNED_RANGE),
+    "kappa": Measure("Cohen's kappa", _kappa, _SIGNED_RANGE),
+    "lr_positive": Measure("LR+", _lr_positive, _RATIO_RANGE, favours="nobody"),
     "lr_negative": Measure(
-        "LR-",
-        lambda tp, fp, fn, tn: fn / (tp + fn) / (tn / (fp + tn)),
-        _RATIO,
-        -1,
-        "everybody",
+        "LR-", _lr_negative, _RATIO_RANGE, sign=-1, favours="everybody"
     ),
-    "odds_ratio": Measure(
-        "Odds ratio", lambda tp, fp, fn, tn: tp * tn / (fp * fn), _RATIO
-    ),
-    "lift": Measure(
-        "Lift",
-        lambda tp, fp, fn, tn: tp / (tp + fp) * (tp + fp + fn + tn) / (tp + fn),
-        _RATIO,
-        1,
-        "nobody",
-    ),
+    "odds_ratio": Measure("Odds ratio", _odds_ratio, _RATIO_RANGE),
+    "lift": Measure("Lift", _lift, _RATIO_RANGE, favours="nobody"),
 }
 
 
-def check_measure(option: str, name: Any) -> str:
-    """Return a measure's own name, given any of its names."""
+def check_measure(option: str, name: str) -> str:
+    """Return a measure's canonical name, given any of its names."""
     check_choice(option, name, ["cost", *MEASURES, *ALIASES])
     return ALIASES.get(name, name)
 
 
-def check_measures(measures: Any) -> dict[str, str]:
-    """Map each name that the user gave to the measure's own."""
+def check_measures(measures: str | Iterable[str]) -> dict[str, str]:
+    """Map each name that the user gave to the measure's canonical name."""
     names = [measures] if isinstance(measures, str) else list(measures)
     return {name: check_measure("Each of measures", name) for name in names}
 
 
 def _f1_macro(tp: Array, fn: Array, fp: Array) -> Array:
+    """Return the mean of the classes' F1."""
     return np.mean(2 * tp / (2 * tp + fp + fn), axis=0)
 
 
-def _balanced_accuracy(tp: Array, fn: Array, fp: Array) -> Array:
+def _multiclass_balanced_accuracy(tp: Array, fn: Array, fp: Array) -> Array:
+    """Return the mean of the classes' recall."""
     return np.mean(tp / (tp + fn), axis=0)
 
 
-def _unlike_pairs(first: Array, second: Array) -> Array:
+def _off_diagonal_sum(first: Array, second: Array) -> Array:
     """Sum first[j] * second[k] over j != k, without a difference that would cancel."""
-    sides = (first, second), (second, first)
-    return np.sum([a[1:] * np.cumsum(b[:-1], axis=0) for a, b in sides], axis=(0, 1))
+    below_diagonal = first[1:] * np.cumsum(second[:-1], axis=0)
+    above_diagonal = second[1:] * np.cumsum(first[:-1], axis=0)
+    return np.sum([below_diagonal, above_diagonal], axis=(0, 1))
 
 
 def _multiclass_kappa(tp: Array, fn: Array, fp: Array) -> Array:
-    by_chance = _unlike_pairs(tp + fn, tp + fp) / np.sum(tp + fn, axis=0)
-    return 1 - fn.sum(axis=0) / by_chance
+    """Return Cohen's (1960) kappa, 1 - errors / (the errors expected by chance)."""
+    actual = tp + fn
+    predicted = tp + fp
+    chance_errors = _off_diagonal_sum(actual, predicted) / actual.sum(axis=0)
+    return 1 - fn.sum(axis=0) / chance_errors
 
 
 def _multiclass_mcc(tp: Array, fn: Array, fp: Array) -> Array:
-    true, decided = tp + fn, tp + fp
-    agreement = _unlike_pairs(true, decided) - fn.sum(axis=0) * true.sum(axis=0)
-    spread = _unlike_pairs(decided, decided)
-    # A rule that treats all rows alike has 0, as in scikit-learn.
-    scale = np.sqrt(_unlike_pairs(true, true) * (spread + (spread == 0)))
-    return agreement * (spread != 0) / scale
+    """Return Gorodkin's (2004) correlation between one-hot classes and decisions."""
+    actual = tp + fn
+    predicted = tp + fp
+    n_rows = actual.sum(axis=0)
+    # Each of these three is n_rows ** 2 times what its name says.
+    covariance = _off_diagonal_sum(actual, predicted) - fn.sum(axis=0) * n_rows
+    class_variance = _off_diagonal_sum(actual, actual)
+    decision_variance = _off_diagonal_sum(predicted, predicted)
+
+    # A rule that treats all rows alike has 0, as in scikit-learn: its 0 / 0 is 0 / 1.
+    is_constant = decision_variance == 0
+    scale = np.sqrt(class_variance * (decision_variance + is_constant))
+    return covariance * ~is_constant / scale
 
 
 CLASS_MEASURES = {
     "f1_macro": Measure("Macro F1", _f1_macro, of_classes=True),
     "balanced_accuracy": Measure(
-        "Balanced accuracy", _balanced_accuracy, of_classes=True
+        "Balanced accuracy", _multiclass_balanced_accuracy, of_classes=True
     ),
     "mcc": Measure(
         "MCC", _multiclass_mcc, (-1, 1), of_classes=True, needs_every_class=False
@@ -180,7 +221,10 @@ CLASS_MEASURES = {
 
 
 def net_benefit(risk: float) -> Measure:
-    """Return that of flagging the risks from `risk` upward."""
+    """Return the net benefit of flagging the risks from `risk` upward.
+
+    That is (tp - fp * risk / (1 - risk)) / n (Vickers and Elkin, 2006).
+    """
     odds = risk / (1 - risk)
     return Measure(
         f"Net benefit at {risk:g}",
@@ -191,7 +235,10 @@ def net_benefit(risk: float) -> Measure:
 
 
 def lead_over_all(risk: float) -> Measure:
-    """Return its lead over flagging every row, which the rows not flagged make."""
+    """Return the net benefit minus that of flagging every row.
+
+    Only the rows that are not flagged differ: (tn * risk / (1 - risk) - fn) / n.
+    """
     odds = risk / (1 - risk)
     return Measure(
         f"  lead over treating all at {risk:g}",

@@ -1,4 +1,4 @@
-"""What every metric of a ranking must know: its value, its range and its influence."""
+"""The base class of the ranking metrics: a value, a range and an influence function."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar
@@ -7,32 +7,38 @@ import numpy as np
 
 from skroc._roc.sorting import auc_from_keys, sort_with_labels
 from skroc._roc.tally import RankedRows, count_scores, rank_rows, running_share
-from skroc._validation.arrays import Array, rescale_weights
+from skroc._validation.arrays import Array, Numbers, Scores, rescale_weights
 from skroc._validation.messages import warn_one_class
 
 METRICS: dict[str, type["Metric"]] = {}
-# The negatives and the positives on each step of the worst and of the best ranking.
-_EXTREMES = np.eye(2), np.eye(2)[::-1]
+
+# A curve of two steps, with one class on each, is the best or the worst ranking.
+_RANKED_FIRST = np.array([1.0, 0.0])
+_RANKED_LAST = np.array([0.0, 1.0])
 
 
 @dataclass(frozen=True)
 class Metric:
     """A metric together with its checked options, which are a subclass's fields.
 
-    A subclass gives `of_steps` and `step_effects`. Giving it a `name` is all that it
-    takes for intervals, tests, fold averages and reports to offer it.
+    A subclass implements `of_steps` and `step_effects`. Once it has a `name`, it is
+    offered by intervals, tests, fold averages and reports.
+
+    Throughout, `negatives` and `positives` are each class's weight on each step of
+    the curve, from the highest score down, and `p` is a prevalence.
     """
 
     name: ClassVar[str]
     title: ClassVar[str]
     condition: ClassVar[str] = ""  # what follows the title where no bound is named
     # The effective binomial sample size, per row of the rarer class. It is 1 for a
-    # metric that hangs on a few cuts, as a rate does, and about 3 for a whole area.
+    # metric that depends on a few cuts, as a rate does, and about 3 for a whole area.
     trials_per_row: ClassVar[float] = 1
-    # For a metric that is biased upward, the power of the sample size that the bias
-    # falls with. It is 2/3 for a best threshold in hindsight, by cube-root asymptotics.
+    # An upward bias falls as n ** -bias_power, and 0 means that there is none. It is
+    # 2/3 for a best threshold in hindsight, by cube-root asymptotics.
     bias_power: ClassVar[float] = 0
-    # Whether it is unbiased at any size, with DeLong's variance and a faster sum.
+    # Whether it is the AUC, or a rescaling of it: unbiased at any size, with DeLong's
+    # variance and a faster sum.
     is_full_auc: ClassVar[bool] = False
     # Whether it depends on the curve's shape alone, and not on each score along it.
     needs_only_corners: ClassVar[bool] = True
@@ -48,10 +54,12 @@ class Metric:
 
     @classmethod
     def checked(cls, **options: Any) -> "Metric":
-        """Check the options that the user set."""
+        """Make the metric from the options that the user set."""
         return cls(**options)
 
-    def of_steps(self, negatives: Array, positives: Array, p: Any = None) -> Any:
+    def of_steps(
+        self, negatives: Array, positives: Array, p: Numbers | None = None
+    ) -> Array:
         """Evaluate on one curve or a stack of them, at the prevalence `p` if given."""
         raise NotImplementedError
 
@@ -59,21 +67,22 @@ class Metric:
         """Return the influence of a negative and a positive on each step, uncentred."""
         raise NotImplementedError
 
-    def range(self, p: Any) -> tuple[Any, Any]:
-        """Return the worst and the best ranking's value, at a sample's balance."""
+    def range(self, p: float) -> tuple[float, float]:
+        """Return the worst and the best ranking's value, at a sample's prevalence."""
         p = self.own_prevalence or p
-        worst, best = (self.of_steps(steps[0], steps[1], p) for steps in _EXTREMES)
-        return worst, best
+        worst = self.of_steps(_RANKED_FIRST, _RANKED_LAST, p)
+        best = self.of_steps(_RANKED_LAST, _RANKED_FIRST, p)
+        return float(worst), float(best)
 
-    def bounds(self, p: Any) -> tuple[Any, Any]:
-        """Return what no confidence limit can pass."""
+    def bounds(self, p: float) -> tuple[float, float]:
+        """Return the values that confidence limits are clipped to."""
         return self.range(p)
 
     @property
     def width(self) -> float:
-        """How far apart two models' values can be, at any class balance."""
-        least, most = self.bounds(1e-9)
-        return float(most - least)
+        """How far apart two models' values can be, at any prevalence."""
+        lowest, highest = self.bounds(1e-9)
+        return float(highest - lowest)
 
     @property
     def own_prevalence(self) -> float | None:
@@ -86,10 +95,14 @@ class Metric:
             return self
         return replace(self, prevalence=prevalence)  # type: ignore[call-arg]
 
-    def prevalence_of(self, negatives: Array, positives: Array, p: Any = None) -> Any:
-        """Return `p`, else the prevalence that the user gave, else each curve's own."""
-        if p is not None or self.own_prevalence:
-            return self.own_prevalence if p is None else p
+    def prevalence_of(
+        self, negatives: Array, positives: Array, p: Numbers | None = None
+    ) -> Numbers:
+        """Return `p`, else the prevalence that the user gave, else each curve's."""
+        if p is not None:
+            return p
+        if self.own_prevalence:
+            return self.own_prevalence
         n_positive = positives.sum(axis=-1)
         return n_positive / (n_positive + negatives.sum(axis=-1))
 
@@ -101,52 +114,60 @@ class Metric:
 
     def of_rows(self, positive: Array, scores: Array, weights: Array | None) -> float:
         """Evaluate on checked rows, by the fastest exact way."""
-        is_plain = weights is None and self.needs_only_corners
-        if is_plain and 0 < np.count_nonzero(positive) < len(positive):
-            packed = sort_with_labels(scores, positive)
-            if packed is not None and self.is_full_auc:
-                return float(self.of_auc(auc_from_keys(packed.keys)))
-            if packed is not None:
-                return self.of_curve(*packed.corners())
-        tally = count_scores(positive, scores, rescale_weights(weights))
-        return self.of_curve(tally.negatives, tally.positives)
+        can_skip_tally = (
+            weights is None
+            and self.needs_only_corners
+            and 0 < np.count_nonzero(positive) < len(positive)
+        )
+        packed = sort_with_labels(scores, positive) if can_skip_tally else None
+        if packed is None:
+            tally = count_scores(positive, scores, rescale_weights(weights))
+            return self.of_curve(tally.negatives, tally.positives)
+        if self.is_full_auc:
+            return float(self.of_auc(auc_from_keys(packed.keys)))
+        return self.of_curve(*packed.corners())
 
     def as_height(
         self, negatives: Array, positives: Array
     ) -> tuple[Array, Array, float] | None:
-        """Return a curve and the FPR on it, if the metric is its height there."""
+        """Return a curve's steps and an FPR, if the metric is its height there."""
         return None
 
-    def of_auc(self, area: Any) -> Any:
+    def of_auc(self, area: Scores) -> Scores:
         """Convert an AUC, for a metric that `is_full_auc`."""
         return area
 
     def rank(self, positive: Array, scores: Array, weights: Array | None) -> RankedRows:
-        """Place the rows on as few steps as this metric needs."""
-        return rank_rows(positive, scores, weights, self.needs_only_corners)
+        """Assign the rows to as few steps as this metric needs."""
+        return rank_rows(
+            positive, scores, weights, only_corners=self.needs_only_corners
+        )
 
     def row_effects(self, ranked: RankedRows, positive: Array) -> Array:
-        """Return the slope in each row's share of its own class.
+        """Return each row's influence: the derivative in its share of its class.
 
-        The effects average 0 within each class. For the AUC they are DeLong's
-        placements less the AUC.
+        The influences average 0 within each class. For the AUC they are DeLong's
+        placement values minus the AUC (DeLong, DeLong and Clarke-Pearson, 1988).
         """
-        steps = ranked.negatives, ranked.positives
-        effects = [
-            effect - effect @ weights / weights.sum()
-            for effect, weights in zip(self.step_effects(*steps), steps, strict=True)
+        class_weights = ranked.negatives, ranked.positives
+        centred = [
+            influence - influence @ weights / weights.sum()
+            for influence, weights in zip(
+                self.step_effects(*class_weights), class_weights, strict=True
+            )
         ]
-        return np.column_stack(effects).ravel()[2 * ranked.steps + positive]
+        # Interleaved by class, so that a single look-up serves all the rows.
+        return np.column_stack(centred).ravel()[2 * ranked.steps + positive]
 
     def prevalence_slope(self, ranked: RankedRows) -> float:
-        """Return the slope in the sample's share of positives."""
+        """Return the derivative in the sample's prevalence, by central differences."""
         if "prevalence" not in self.options() or self.own_prevalence:
             return 0.0
-        steps = ranked.negatives, ranked.positives
-        p = self.prevalence_of(*steps)
-        nudge = 1e-4 * p * (1 - p)
-        rise = self.of_steps(*steps, p + nudge) - self.of_steps(*steps, p - nudge)
-        return float(rise / (2 * nudge))
+        p = self.prevalence_of(ranked.negatives, ranked.positives)
+        delta = 1e-4 * p * (1 - p)
+        above = self.of_steps(ranked.negatives, ranked.positives, p + delta)
+        below = self.of_steps(ranked.negatives, ranked.positives, p - delta)
+        return float((above - below) / (2 * delta))
 
 
 def mid_rates(steps: Array) -> Array:

@@ -5,22 +5,23 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skroc._costs.outcome_costs import Costs
-from skroc._persistence.records import dump_state, load_state
+from skroc._persistence.records import State, dump_state, load_state
 from skroc._roc.measures import ALIASES, MEASURES, check_measure
 from skroc._validation.arrays import Array
 from skroc._validation.messages import warn
 from skroc._validation.options import refuse_together
 
-Objective: TypeAlias = str | Callable[..., Any]
+Objective: TypeAlias = str | Callable[..., ArrayLike]
 
 # The limits that keep a threshold from running to one end.
-_STOPS = {
+_STOPPING_LIMITS = {
     "everybody": ("max_fpr", "max_positive_rate", "min_precision"),
     "nobody": ("min_tpr",),
 }
-_RANKINGS = ("auc", "auk", "gini", "h_measure", "average_precision", "roc_auc")
+_RANKING_METRICS = ("auc", "auk", "gini", "h_measure", "average_precision", "roc_auc")
 # Values that differ only by rounding are equal.
 _ROUNDING = 1e-12
 
@@ -41,8 +42,8 @@ class OperatingPoint:
         The rows of each outcome, or their total weight. `prevalence` leaves these
         as they were counted.
     tpr, fpr : float
-        True positive rate (sensitivity, recall) and false positive rate (1 less
-        the specificity).
+        True positive rate (sensitivity, recall) and false positive rate
+        (1 - specificity).
     precision : float
         The share of flagged rows that are positive. NaN if nobody is flagged.
     positive_rate : float
@@ -50,7 +51,7 @@ class OperatingPoint:
     cost : float
         The mean cost per row.
     prevalence : float or None
-        The share of positives at which the figures were restated. None if they
+        The share of positives that the measures were reweighted to. None if they
         describe the rows as they are.
     greater_is_positive : bool
         False for a :class:`ScoreColumn` whose low values are positive. The rows with
@@ -75,84 +76,111 @@ class OperatingPoint:
         """The mean cost times the number of rows."""
         return self.cost * (self.tp + self.fp + self.tn + self.fn)
 
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # for the properties that `_add_measure_properties` adds
 
         def __getattr__(self, measure: str) -> float: ...
 
     def __repr__(self) -> str:
-        counts = ("tp", "fp", "tn", "fn")
-        shown = [
-            f"{name}={float(value):.{10 if name in counts else 4}g}"
-            for name, value in asdict(self).items()
-            if value is not None and name != "greater_is_positive"
-        ]
+        shown = []
+        for name, value in asdict(self).items():
+            if value is None or name == "greater_is_positive":
+                continue
+            digits = 10 if name in ("tp", "fp", "tn", "fn") else 4
+            shown.append(f"{name}={float(value):.{digits}g}")
         if not self.greater_is_positive:
             shown.append("greater_is_positive=False")
         return f"OperatingPoint({', '.join(shown)})"
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> State:
         return dump_state("point", vars(self))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: State) -> None:
         vars(self).update(load_state("point", state))
 
 
-def _measure_of_point(name: str) -> property:
-    def read(point: OperatingPoint) -> float:
-        sizes = point.fp + point.tn, point.tp + point.fn
-        return float(Cuts(point.fp, point.tp, *sizes, point.prevalence).measure(name))
+def _measure_property(name: str) -> property:
+    def compute(point: OperatingPoint) -> float:
+        cut = Cuts(
+            fp=point.fp,
+            tp=point.tp,
+            n_negative=point.fp + point.tn,
+            n_positive=point.tp + point.fn,
+            deployed_prevalence=point.prevalence,
+        )
+        return float(cut.measure(name))
 
-    return property(read, doc=f"{MEASURES[name].title}.")
+    return property(compute, doc=f"{MEASURES[name].title}.")
 
 
-for _name in {*MEASURES, *ALIASES} - OperatingPoint.__dataclass_fields__.keys():
-    setattr(OperatingPoint, _name, _measure_of_point(ALIASES.get(_name, _name)))
+def _add_measure_properties() -> None:
+    """Make each measure and alias an attribute of a point, unless it is a field."""
+    for name in [*MEASURES, *ALIASES]:
+        if name not in OperatingPoint.__dataclass_fields__:
+            setattr(OperatingPoint, name, _measure_property(ALIASES.get(name, name)))
+
+
+_add_measure_properties()
 
 
 class Cuts(NamedTuple):
-    """False and true positives at some cuts, and the class balance to judge them at."""
+    """False and true positives at some cuts, and the prevalence to judge them at."""
 
+    # Arrays, or numbers for a single cut.
     fp: Any
     tp: Any
     n_negative: float
     n_positive: float
     deployed_prevalence: float | None
 
-    def take(self, index: Any) -> "Cuts":
+    @property
+    def fn(self) -> Array:
+        """The false negatives at each cut."""
+        return self.n_positive - self.tp
+
+    @property
+    def tn(self) -> Array:
+        """The true negatives at each cut."""
+        return self.n_negative - self.fp
+
+    def take(self, index: ArrayLike | slice) -> "Cuts":
         """Keep some of the cuts."""
         return self._replace(fp=self.fp[index], tp=self.tp[index])
 
-    def shares(self) -> tuple[Any, Any, Any, Any]:
+    def shares(self) -> tuple[Array, Array, Array, Array]:
         """Return tp, fp, fn and tn as shares of all rows in deployment."""
-        fn, tn = self.n_positive - self.tp, self.n_negative - self.fp
-        if (p := self.deployed_prevalence) is None:
+        p = self.deployed_prevalence
+        if p is None:
             total = self.n_negative + self.n_positive
-            return self.tp / total, self.fp / total, fn / total, tn / total
-        tp, fn = (p * (count / self.n_positive) for count in (self.tp, fn))
-        fp, tn = ((1 - p) * (count / self.n_negative) for count in (self.fp, tn))
-        return tp, fp, fn, tn
+            return self.tp / total, self.fp / total, self.fn / total, self.tn / total
+        return (
+            p * (self.tp / self.n_positive),
+            (1 - p) * (self.fp / self.n_negative),
+            p * (self.fn / self.n_positive),
+            (1 - p) * (self.tn / self.n_negative),
+        )
 
-    def measure(self, name: str) -> Any:
-        """Return a measure at each cut, from the counts themselves where they do."""
-        if self.deployed_prevalence is not None and MEASURES[name].reads_prevalence:
-            return MEASURES[name](*self.shares())
-        # A power of two keeps products in range, and changes no digit.
-        scale = -np.frexp(self.n_negative + self.n_positive)[1]
-        counts = self.tp, self.fp, self.n_positive - self.tp, self.n_negative - self.fp
-        return MEASURES[name](*(np.ldexp(count, scale) for count in counts))
+    def measure(self, name: str) -> Array:
+        """Return a measure at each cut, reweighting the counts only if that matters."""
+        measure = MEASURES[name]
+        if self.deployed_prevalence is not None and measure.reads_prevalence:
+            return measure(*self.shares())
+        # Dividing by a power of two keeps products in range, and changes no digit.
+        _, exponent = np.frexp(self.n_negative + self.n_positive)
+        counts = self.tp, self.fp, self.fn, self.tn
+        return measure(*(np.ldexp(count, -exponent) for count in counts))
 
     def columns(self, measures: Mapping[str, str], costs: Costs) -> dict[str, Array]:
         """Return some measures, cost among them, under the user's names for them."""
         return {
-            name: self.mean_cost(costs) if own == "cost" else self.measure(own)
-            for name, own in measures.items()
+            column: self.mean_cost(costs) if name == "cost" else self.measure(name)
+            for column, name in measures.items()
         }
 
-    def mean_cost(self, costs: Costs) -> Any:
+    def mean_cost(self, costs: Costs) -> Array:
         """Return the mean cost per row at each cut."""
         tp, fp, fn, tn = self.shares()
-        errors = fp * costs.fp_cost + fn * costs.fn_cost
-        return errors + tp * costs.tp_cost + tn * costs.tn_cost
+        cost_of_errors = fp * costs.fp_cost + fn * costs.fn_cost
+        return cost_of_errors + tp * costs.tp_cost + tn * costs.tn_cost
 
     def point(
         self, index: int, threshold: float, costs: Costs, sign: int = 1
@@ -163,12 +191,12 @@ class Cuts(NamedTuple):
             threshold,
             tp=float(cut.tp),
             fp=float(cut.fp),
-            tn=float(self.n_negative - cut.fp),
-            fn=float(self.n_positive - cut.tp),
-            **{
-                n: float(cut.measure(n))
-                for n in ("tpr", "fpr", "precision", "positive_rate")
-            },
+            tn=float(cut.tn),
+            fn=float(cut.fn),
+            tpr=float(cut.measure("tpr")),
+            fpr=float(cut.measure("fpr")),
+            precision=float(cut.measure("precision")),
+            positive_rate=float(cut.measure("positive_rate")),
             cost=float(cut.mean_cost(costs)),
             prevalence=self.deployed_prevalence,
             greater_is_positive=sign > 0,
@@ -176,22 +204,18 @@ class Cuts(NamedTuple):
 
 
 def check_objective(
-    given: Any, costs: Sequence[str], limits: Collection[str]
+    given: Objective, costs: Sequence[str], limits: Collection[str]
 ) -> Objective:
     """Return the objective, given the names of the costs and limits that are set."""
-    objective = given
-    if isinstance(objective, str) and objective == "auto":
-        if costs or not limits:
-            return "cost"
-        # With no cost to weigh against it, a limit is an allowance to be used up.
-        return "specificity" if set(limits) == {"min_tpr"} else "tpr"
-    if isinstance(objective, str) and objective.startswith(_RANKINGS):
+    if isinstance(given, str) and given == "auto":
+        return _default_objective(costs, limits)
+    if isinstance(given, str) and given.startswith(_RANKING_METRICS):
         raise ValueError(
-            f"objective={objective!r} judges the ranking, which no threshold changes. "
+            f"objective={given!r} judges the ranking, which no threshold changes. "
             "Use it as a search's scoring, and give a measure such as 'youden' here."
         )
-    if not callable(objective):
-        objective = check_measure("objective", objective)
+
+    objective = given if callable(given) else check_measure("objective", given)
     if objective != "cost" and costs:
         raise refuse_together(
             costs[0],
@@ -201,57 +225,84 @@ def check_objective(
     return objective
 
 
+def _default_objective(costs: Sequence[str], limits: Collection[str]) -> str:
+    if costs or not limits:
+        return "cost"
+    # With no cost to weigh against it, a limit is an allowance to be used up.
+    return "specificity" if set(limits) == {"min_tpr"} else "tpr"
+
+
 def require_limit(objective: Objective, limits: Collection[str]) -> None:
     """Refuse to tune on an objective that nothing keeps from one end of the curve."""
     end = favoured_end(objective)
-    if end is None or set(_STOPS[end]) & set(limits):
+    if end is None:
         return
-    advice = f"Add a limit such as {_STOPS[end][0]}, or use 'f1' or 'youden'."
-    name, everybody = f"objective={objective!r}", float(end == "everybody")
-    if np.isfinite(Cuts(everybody, everybody, 1.0, 1.0, None).measure(str(objective))):
-        raise ValueError(f"{name} is always best when {end} is flagged. {advice}")
-    warn(f"{name} is usually best when almost {end} is flagged. {advice}")
+    stopping_limits = _STOPPING_LIMITS[end]
+    if any(name in limits for name in stopping_limits):
+        return
+
+    # An objective that is undefined at the very end has its best just short of it.
+    flagged = 1.0 if end == "everybody" else 0.0
+    end_cut = Cuts(
+        fp=flagged, tp=flagged, n_negative=1.0, n_positive=1.0, deployed_prevalence=None
+    )
+    subject = f"objective={objective!r}"
+    advice = f"Add a limit such as {stopping_limits[0]}, or use 'f1' or 'youden'."
+    if np.isfinite(end_cut.measure(str(objective))):
+        raise ValueError(f"{subject} is always best when {end} is flagged. {advice}")
+    warn(f"{subject} is usually best when almost {end} is flagged. {advice}")
 
 
 def favoured_end(objective: Objective) -> str | None:
     """Name the end of the curve that an objective runs to, until a limit stops it."""
-    is_measure = isinstance(objective, str) and objective in MEASURES
-    return MEASURES[str(objective)].favours if is_measure else None
+    if isinstance(objective, str) and objective in MEASURES:
+        return MEASURES[objective].favours
+    return None
 
 
 def gains(objective: Objective, cuts: Cuts, costs: Costs) -> Array:
     """Return the objective at each cut, signed so that higher is better."""
     if objective == "cost":
-        return -cuts.mean_cost(Costs(costs.false_alarm, costs.miss))
+        # Only what an error adds to the right answer's cost differs between cuts.
+        return -cuts.mean_cost(Costs(fp_cost=costs.false_alarm, fn_cost=costs.miss))
     if isinstance(objective, str):
         return MEASURES[objective].sign * cuts.measure(objective)
-    shares = np.broadcast_arrays(*cuts.shares())
-    form = "objective must be a function f(tp, fp, fn, tn) of four arrays of shares"
+    return _call_objective(objective, cuts)
+
+
+def _call_objective(objective: Callable[..., ArrayLike], cuts: Cuts) -> Array:
+    """Call the user's function on flat copies of the shares, and check its result."""
+    tp, fp, fn, tn = np.broadcast_arrays(*cuts.shares())
+    usage = "objective must be a function f(tp, fp, fn, tn) of four arrays of shares"
     try:
         with np.errstate(divide="ignore", invalid="ignore"):
-            values = np.asarray(objective(*(s.flatten() for s in shares)), dtype=float)
+            result = objective(tp.flatten(), fp.flatten(), fn.flatten(), tn.flatten())
+            values = np.asarray(result, dtype=float)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{form}, but calling it so raised: {error}") from error
-    if values.shape != (shares[0].size,):
+        raise ValueError(f"{usage}, but calling it so raised: {error}") from error
+    if values.shape != (tp.size,):
         raise ValueError(
-            f"{form} that returns one like them; got shape {values.shape}."
+            f"{usage} that returns one like them; got shape {values.shape}."
         )
-    return values.reshape(shares[0].shape)
+    return values.reshape(tp.shape)
 
 
 def best_cut(
-    objective: Objective, cuts: Cuts, costs: Costs, allowed: Any = True
+    objective: Objective, cuts: Cuts, costs: Costs, allowed: Array | bool = True
 ) -> int:
     """Return the index of the best cut; of equals, the one that flags least."""
     values = np.where(allowed, gains(objective, cuts, costs), np.nan)
-    if np.isnan(best := np.fmax.reduce(values)):
+    best_value = np.fmax.reduce(values)
+    if np.isnan(best_value):
         raise ValueError(
             f"objective={objective!r} is undefined (NaN) at every threshold that meets "
             "the limits. Loosen them."
         )
-    is_best = values >= (best - _ROUNDING * abs(best) if np.isfinite(best) else best)
-    index = int(np.argmax(is_best))
-    if objective != "cost":
-        # More true positives for no more false ones are never worse.
-        index = int(np.flatnonzero(is_best & (cuts.fp == cuts.fp[index]))[-1])
-    return index
+
+    tolerance = _ROUNDING * abs(best_value) if np.isfinite(best_value) else 0.0
+    is_best = values >= best_value - tolerance
+    first_best = int(np.argmax(is_best))
+    if objective == "cost":
+        return first_best
+    # More true positives for no more false ones are never worse.
+    return int(np.flatnonzero(is_best & (cuts.fp == cuts.fp[first_best]))[-1])

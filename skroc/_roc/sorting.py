@@ -18,40 +18,59 @@ class SortedKeys(NamedTuple):
 
     def labels(self) -> Array:
         """Return True for each positive row."""
-        return (self.keys.astype(np.uint8) & 1).view(bool)
+        return _label_bits(self.keys)
 
     def scores(self) -> Array:
-        """Return the scores exactly as they came, but for -0.0."""
-        signed = self.keys >> 1
-        magnitudes = np.abs(signed).view(self.scale.dtype)
+        """Return the scores exactly as they came, except that -0.0 becomes 0.0."""
+        signed_bits = self.keys >> 1
+        scores = np.abs(signed_bits).view(self.scale.dtype)
         if self.scale != 1:
-            magnitudes /= self.scale
-        below_zero = magnitudes[: np.searchsorted(signed, signed.dtype.type(0))]
+            scores /= self.scale
+
+        # The keys are sorted, so the scores below zero come first.
+        n_below_zero = np.searchsorted(signed_bits, signed_bits.dtype.type(0))
+        below_zero = scores[:n_below_zero]
         np.negative(below_zero, out=below_zero)
-        return magnitudes
+        return scores
 
     def corners(self) -> tuple[Array, Array]:
         """Return the negatives and positives from each corner of the ROC to the next.
 
         This is all that an area needs, and far shorter than a step per score.
         """
-        keys, labels = self.keys, self.labels()
-        seams = 1 + np.flatnonzero(labels[1:] != labels[:-1])
-        is_tied = (keys[seams] ^ keys[seams - 1]) == 1
+        keys = self.keys
+        labels = self.labels()
+        label_changes = 1 + np.flatnonzero(labels[1:] != labels[:-1])
+        # Neighbours that differ in the label bit alone have the same score.
+        is_tied = (keys[label_changes] ^ keys[label_changes - 1]) == 1
+
         if is_tied.any():
-            tied = keys[seams[is_tied]]
-            ends = keys.searchsorted(tied - 1), keys.searchsorted(tied, "right")
-            edges = np.unique(np.concatenate([[0, len(keys)], seams[~is_tied], *ends]))
+            # A tie of both classes is one sloping segment, with a corner at each end.
+            positive_keys = keys[label_changes[is_tied]]
+            tie_starts = keys.searchsorted(positive_keys - 1)
+            tie_ends = keys.searchsorted(positive_keys, "right")
+            edges = np.unique(
+                np.concatenate(
+                    [[0, len(keys)], label_changes[~is_tied], tie_starts, tie_ends]
+                )
+            )
             positives = np.add.reduceat(labels, edges[:-1], dtype=np.float64)
         else:
-            edges = np.concatenate([[0], seams, [len(keys)]])
+            edges = np.concatenate([[0], label_changes, [len(keys)]])
             positives = np.multiply(np.diff(edges), labels[edges[:-1]], dtype=float)
-        return (np.diff(edges) - positives)[::-1], positives[::-1]
+
+        negatives = np.diff(edges) - positives
+        return negatives[::-1], positives[::-1]
+
+
+def _label_bits(keys: Array) -> Array:
+    return (keys.astype(np.uint8) & 1).view(bool)
 
 
 def sort_with_labels(scores: Array, positive: Array) -> SortedKeys | None:
     """Sort scores and labels together, or return None if a bit would be lost."""
-    if (packed := pack_with_labels(scores, positive)) is not None:
+    packed = pack_with_labels(scores, positive)
+    if packed is not None:
         packed.keys.sort()
     return packed
 
@@ -60,7 +79,7 @@ def pack_with_labels(scores: Array, positive: Array) -> SortedKeys | None:
     """Return the keys, still to be sorted, or None if a bit would be lost.
 
     Read as an integer, the bits of a float's magnitude rise with the magnitude.
-    Below 2 the exponent's top bit is clear, so the bits can move up one place and
+    Below 2 the exponent's top bit is clear, so the bits can shift left by one and
     leave the lowest for the label. Larger scores are first scaled by a power of two,
     which is exact unless some score underflows. The integer is then negated for a
     negative score, which also makes -0.0 and 0.0 equal. Within a tie, negatives
@@ -68,42 +87,58 @@ def pack_with_labels(scores: Array, positive: Array) -> SortedKeys | None:
     """
     if scores.dtype not in (np.float32, np.float64) or not scores.size:
         return None
-    lowest, highest = scores.min(), scores.max()
-    halvings = max(int(np.frexp(max(-lowest, highest))[1]) - 1, 0)
-    scale = scores.dtype.type(2.0**-halvings)
+
+    lowest = scores.min()
+    _, exponent = np.frexp(max(-lowest, scores.max()))
+    n_halvings = max(int(exponent) - 1, 0)
+    scale = scores.dtype.type(2.0**-n_halvings)
+
     keys = np.empty(len(scores), dtype=f"i{scores.itemsize}")
     for start in range(0, len(scores), _BLOCK):
         rows = slice(start, start + _BLOCK)
-        block, key = scores[rows], keys[rows]
-        if halvings:
+        block = scores[rows]
+        if n_halvings:
             with np.errstate(under="ignore"):
                 block = block * scale
-            if not np.array_equal(block * 2.0**halvings, scores[rows]):
+            if not np.array_equal(block * 2.0**n_halvings, scores[rows]):
                 return None
+
         bits = block.view(keys.dtype)
-        np.left_shift(bits, 1, out=key)  # the sign bit falls off
+        block_keys = keys[rows]  # a view, which is filled in place
+        np.left_shift(bits, 1, out=block_keys)  # the sign bit falls off
         if lowest < 0:
+            # Two's complement without a branch: (x ^ -1) + 1 is -x.
             sign = bits >> (8 * scores.itemsize - 1)  # -1 or 0
-            key ^= sign
-            key -= sign
-        key |= positive[rows]
+            block_keys ^= sign
+            block_keys -= sign
+        block_keys |= positive[rows]
     return SortedKeys(keys, scale)
 
 
 def auc_from_keys(keys: Array) -> float:
-    """Count the pairs in the right order, in whole numbers and so exactly."""
-    n_positive = rank_sum = tied_pairs = 0
+    """Return the AUC as U / (n1 n0), where U is Mann and Whitney's (1947) statistic.
+
+    With ranks from 0, U = (sum of the positives' ranks) - n1 (n1 - 1) / 2 - T / 2.
+    The sort puts the positives last within a tie, so the ranks count each of the T
+    tied pairs in full. All is summed in whole numbers, and so exactly.
+    """
+    n_positive = 0
+    rank_sum = 0
+    tied_pairs = 0
     for start in range(0, len(keys), _BLOCK):
+        # One key more, to compare the block's last key with its neighbour.
         block = keys[start : start + _BLOCK + 1]
-        ranks = (block[:_BLOCK].astype(np.uint8) & 1).view(bool).nonzero()[0]
-        n_positive += len(ranks)
-        rank_sum += int(ranks.sum()) + start * len(ranks)
-        # Neighbours that differ in the label alone are the seam inside a tie.
-        seams = start + 1 + ((block[1:] ^ block[:-1]) == 1).nonzero()[0]
-        if len(seams):
-            negatives = seams - keys.searchsorted(keys[seams - 1], "left")
-            positives = keys.searchsorted(keys[seams], "right") - seams
-            tied_pairs += int(negatives @ positives)
-    ordered_pairs = rank_sum - n_positive * (n_positive - 1) // 2
+        ranks_in_block = _label_bits(block[:_BLOCK]).nonzero()[0]
+        n_positive += len(ranks_in_block)
+        rank_sum += int(ranks_in_block.sum()) + start * len(ranks_in_block)
+
+        # Where neighbours differ in the label bit alone, a tie's positives begin.
+        splits = start + 1 + ((block[1:] ^ block[:-1]) == 1).nonzero()[0]
+        if len(splits):
+            tied_negatives = splits - keys.searchsorted(keys[splits - 1], "left")
+            tied_positives = keys.searchsorted(keys[splits], "right") - splits
+            tied_pairs += int(tied_negatives @ tied_positives)
+
+    concordant_or_tied = rank_sum - n_positive * (n_positive - 1) // 2
     n_pairs = n_positive * (len(keys) - n_positive)
-    return (2 * ordered_pairs - tied_pairs) / (2 * n_pairs)
+    return (2 * concordant_or_tied - tied_pairs) / (2 * n_pairs)
