@@ -1,7 +1,6 @@
 """One ranking metric over two classes, several classes, or several labels."""
 
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,56 +27,63 @@ from skroc._validation.scores import (
     is_table,
     shaped,
 )
+from skroc._validation.types import Label
 
 
 def evaluate(
     metric: Metric,
-    y_true: Any,
-    y_score: Any,
-    pos_label: Any,
-    sample_weight: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: Label | None,
+    sample_weight: ArrayLike | None,
     labels: ArrayLike | None,
     multi_class: str = "raise",
     average: str | None = "macro",
     verbose: int = 0,
-) -> Any:
-    """Evaluate a metric, as the problem that the shapes of its input show."""
+) -> float | Array:
+    """Evaluate a metric on binary, multiclass or multilabel input, by its shape."""
     check_reduction(metric, multi_class, average)
-    y_true, y_score = shaped(y_true, "y_true"), shaped(y_score, "y_score")
-    if not (is_table(y_true) or is_table(y_score, 3)):
+    y_true = shaped(y_true, "y_true")
+    y_score = shaped(y_score, "y_score")
+    is_multilabel = is_table(y_true)
+    if not is_multilabel and not is_table(y_score, 3):
         return _evaluate_binary(
             metric, y_true, y_score, pos_label, sample_weight, labels
         )
-    if any(map(is_dask, columns := (y_true, y_score, sample_weight))):
-        y_true, y_score, sample_weight = computes_dask(lambda *held: held)(*columns)
-    if pos_label is not None:
-        raise refuse_together(
-            "pos_label", "a column of y_score per class", "each is positive in turn"
-        )
-    if metric.own_prevalence is not None:
-        raise refuse_together(
-            "prevalence", "a column of y_score per class", "each has its own share"
-        )
-    if is_table(y_true):
+
+    y_true, y_score, sample_weight = _in_memory(y_true, y_score, sample_weight)
+    _refuse_binary_options(metric, pos_label)
+    if is_multilabel:
         if labels is not None:
             raise refuse_together("labels", "a multilabel y_true", "all columns count")
-        members, scores = check_multilabel(y_true, y_score)
+        indicators, scores = check_multilabel(y_true, y_score)
     else:
         _check_multiclass_options(metric, multi_class, average)
-        checked, scores = check_multiclass(y_true, y_score, labels)
-        members = checked.indicators()
+        target, scores = check_multiclass(y_true, y_score, labels)
+        indicators = target.indicators()
     weights = rescale_weights(check_weights(sample_weight, len(scores)))
     verbose = check_verbose(verbose)
-    if multi_class == "ovo" and not is_table(y_true):
-        return _average_pairs(metric, members, scores, weights, average, verbose)
+
+    if multi_class == "ovo" and not is_multilabel:
+        return _one_vs_one(metric, indicators, scores, weights, average, verbose)
     if average == "samples":
-        return _average_rows(metric, members, scores, weights)
-    return _average_columns(metric, members, scores, weights, average, verbose)
+        return _average_over_samples(metric, indicators, scores, weights)
+    return _one_vs_rest(metric, indicators, scores, weights, average, verbose)
+
+
+@computes_dask
+def _in_memory(
+    y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike | None
+) -> tuple[ArrayLike, ArrayLike, ArrayLike | None]:
+    """Return the arguments, of which the decorator has computed any that are Dask's."""
+    return y_true, y_score, sample_weight
 
 
 def check_reduction(metric: Metric, multi_class: str, average: str | None) -> None:
     """Refuse a reduction that this metric does not have."""
-    schemes, averages = ["raise", "ovr"], ["macro", "weighted", "micro", None]
+    schemes = ["raise", "ovr"]
+    averages = ["macro", "weighted", "micro", None]
     if _is_auc(metric):
         schemes.append("ovo")
         averages.append("samples")
@@ -90,37 +96,58 @@ def _is_auc(metric: Metric) -> bool:
 
 
 def _evaluate_binary(
-    metric: Metric, y_true: Any, y_score: Any, pos_label: Any, weights: Any, labels: Any
+    metric: Metric,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    pos_label: Label | None,
+    weights: ArrayLike | None,
+    labels: ArrayLike | None,
 ) -> float:
-    takes_greater = metric.is_full_auc  # as scikit-learn's does
+    # The full AUC reads the scores as the greater label's, as scikit-learn's does.
+    takes_greater = metric.is_full_auc
     if is_dask(y_true) and is_dask(y_score):
-        curve = ROCCurve(count_predictions(y_true, y_score, weights, pos_label, None))
+        shard = count_predictions(y_true, y_score, weights, pos_label, max_points=None)
+        curve = ROCCurve(shard)  # which refuses a total weight of 0 or infinity
         classes = classes_of(curve)
         if len(classes) == 2 and not takes_greater:
-            positive_class(classes, pos_label)
+            positive_class(classes, pos_label)  # raises if it is ambiguous
         value = metric.of_curve(*tally_of(curve).steps)
     else:
-        checked, scores = check_binary(
+        target, scores = check_binary(
             y_true, y_score, pos_label, weights, takes_greater=takes_greater
         )
-        classes = tuple(checked.classes)
-        value = metric.of_rows(checked.is_positive, scores, checked.weights)
+        classes = tuple(target.classes)
+        value = metric.of_rows(target.is_positive, scores, target.weights)
+
     if labels is not None:
-        refuse_many_classes(labels := check_class_order(labels), "labels")
-        refuse_unknown_labels(classes, labels, "y_true")
+        allowed_classes = check_class_order(labels)
+        refuse_many_classes(allowed_classes, "labels")
+        refuse_unknown_labels(classes, allowed_classes, "y_true")
     return value
 
 
-def _check_multiclass_options(metric: Metric, multi_class: str, average: Any) -> None:
+def _refuse_binary_options(metric: Metric, pos_label: Label | None) -> None:
+    if pos_label is not None:
+        raise refuse_together(
+            "pos_label", "a column of y_score per class", "each is positive in turn"
+        )
+    if metric.own_prevalence is not None:
+        raise refuse_together(
+            "prevalence", "a column of y_score per class", "each has its own share"
+        )
+
+
+def _check_multiclass_options(
+    metric: Metric, multi_class: str, average: str | None
+) -> None:
     if multi_class == "raise":
         choices = "'ovr' or 'ovo'" if _is_auc(metric) else "'ovr'"
         raise ValueError(
             f"y_score has more than two columns, so multi_class must be {choices}."
         )
     if isinstance(metric, PartialAUC | PartialAUCAbove):
-        raise refuse_together(
-            metric.options()[0], "multi_class", "a partial AUC has two classes"
-        )
+        bound = "max_fpr" if isinstance(metric, PartialAUC) else "min_tpr"
+        raise refuse_together(bound, "multi_class", "a partial AUC has two classes")
     if average == "samples" or (
         multi_class == "ovo" and average not in ("macro", "weighted")
     ):
@@ -131,77 +158,103 @@ def _check_multiclass_options(metric: Metric, multi_class: str, average: Any) ->
         )
 
 
-def _class_weights(members: Array, weights: Array | None) -> Array:
-    return members.sum(axis=0) if weights is None else weights @ members
+def _class_sizes(indicators: Array, weights: Array | None) -> Array:
+    return indicators.sum(axis=0) if weights is None else weights @ indicators
 
 
-def _average_columns(
+def _one_vs_rest(
     metric: Metric,
-    members: Array,
+    indicators: Array,
     scores: Array,
     weights: Array | None,
     average: str | None,
     verbose: bool,
-) -> Any:
+) -> float | Array:
+    """Score each column against the rest, and average the values.
+
+    With the classes' sizes as weights, the AUC is Provost and Domingos' measure.
+    """
+    n_columns = indicators.shape[1]
     if average == "micro":
-        repeated = None if weights is None else np.repeat(weights, members.shape[1])
-        return metric.of_rows(members.ravel(), scores.ravel(), repeated)
-    shares = (
-        _class_weights(members, weights)
-        if average == "weighted"
-        else np.ones(members.shape[1])
-    )
-    if not len(columns := np.flatnonzero(shares)):
+        cell_weights = None if weights is None else np.repeat(weights, n_columns)
+        return metric.of_rows(indicators.ravel(), scores.ravel(), cell_weights)
+
+    if average == "weighted":
+        column_weights = _class_sizes(indicators, weights)
+    else:
+        column_weights = np.ones(n_columns)
+    columns = np.flatnonzero(column_weights)
+    if len(columns) == 0:
         return warn_one_class("the average")
+
     values = [
-        metric.of_rows(members[:, j], scores[:, j], weights)
+        metric.of_rows(indicators[:, j], scores[:, j], weights)
         for j in progress(columns, "Classes", verbose)
     ]
     if average is None:
         return np.array(values)
-    return float(np.average(values, weights=shares[columns]))
+    return float(np.average(values, weights=column_weights[columns]))
 
 
-def _average_pairs(
+def _one_vs_one(
     metric: Metric,
-    members: Array,
+    indicators: Array,
     scores: Array,
     weights: Array | None,
     average: str | None,
     verbose: bool,
 ) -> float:
-    """Return Hand and Till's measure, over the classes that are present."""
-    shares = _class_weights(members, weights)
-    if not (pairs := list(combinations(np.flatnonzero(shares), 2))):
+    """Return Hand and Till's (2001) measure, over the classes that are present.
+
+    That is the mean over the pairs of classes of (A(i|j) + A(j|i)) / 2, where A(i|j)
+    is the AUC of column i on the rows of classes i and j.
+    """
+    class_sizes = _class_sizes(indicators, weights)
+    pairs = list(combinations(np.flatnonzero(class_sizes), 2))
+    if not pairs:
         return warn_one_class("the AUC")
+
+    rows_of_class = [np.flatnonzero(column) for column in indicators.T]
     values = []
-    of_class = [np.flatnonzero(column) for column in members.T]
     for pair in progress(pairs, "Pairs", verbose):
-        rows = np.concatenate([of_class[j] for j in pair])
-        kept = None if weights is None else weights[rows]
-        values.append(
-            [metric.of_rows(members[rows, j], scores[rows, j], kept) for j in pair]
-        )
-    pair_shares = shares[np.array(pairs)].sum(axis=1) if average == "weighted" else None
-    return float(np.average(np.mean(values, axis=1), weights=pair_shares))
+        rows = np.concatenate([rows_of_class[j] for j in pair])
+        row_weights = None if weights is None else weights[rows]
+        both_ways = [
+            metric.of_rows(indicators[rows, j], scores[rows, j], row_weights)
+            for j in pair
+        ]
+        values.append(both_ways)
+
+    pair_weights = None
+    if average == "weighted":
+        pair_weights = class_sizes[np.array(pairs)].sum(axis=1)
+    return float(np.average(np.mean(values, axis=1), weights=pair_weights))
 
 
-def _average_rows(
-    metric: Metric, members: Array, scores: Array, weights: Array | None
+def _average_over_samples(
+    metric: Metric, indicators: Array, scores: Array, weights: Array | None
 ) -> float:
-    """Give each row a small curve of its own labels, and average them."""
+    """Give each row a small curve that ranks its labels, and average the values."""
     if weights is not None:
-        members, scores, weights = (
-            part[weights > 0] for part in (members, scores, weights)
-        )
-    if (members.all(axis=1) | ~members.any(axis=1)).any():
+        has_weight = weights > 0
+        indicators = indicators[has_weight]
+        scores = scores[has_weight]
+        weights = weights[has_weight]
+    has_one_class = indicators.all(axis=1) | ~indicators.any(axis=1)
+    if has_one_class.any():
         return warn_one_class("the AUC of some rows")
+
+    # A label's step is its score's rank within the row, from the highest. Integer
+    # codes stand in for the scores, since they can be negated whatever the dtype.
+    _, codes = np.unique(scores, return_inverse=True)
+    steps = rankdata(-codes.reshape(scores.shape), "dense", axis=1).astype(np.intp) - 1
+
+    # With each row's steps offset, one `bincount` per class counts all the curves.
     n_rows, n_labels = scores.shape
-    places = np.unique(scores, return_inverse=True)[1].reshape(scores.shape)
-    steps = rankdata(-places, "dense", axis=1).astype(np.intp) - 1
     steps += n_labels * np.arange(n_rows)[:, None]
-    negatives, positives = (
-        np.bincount(steps[side], minlength=scores.size).reshape(scores.shape)
-        for side in (~members, members)
+    negatives = np.bincount(steps[~indicators], minlength=scores.size)
+    positives = np.bincount(steps[indicators], minlength=scores.size)
+    values = metric.of_steps(
+        negatives.reshape(scores.shape), positives.reshape(scores.shape)
     )
-    return float(np.average(metric.of_steps(negatives, positives), weights=weights))
+    return float(np.average(values, weights=weights))

@@ -14,6 +14,7 @@ from skroc._validation.dask import computes_dask
 from skroc._validation.labels import check_class_order, refuse_many_classes
 from skroc._validation.messages import warn
 from skroc._validation.options import check_prevalence
+from skroc._validation.types import CostMatrix, Label
 
 
 def roc_auc_score(
@@ -25,7 +26,7 @@ def roc_auc_score(
     max_fpr: float | None = None,
     multi_class: str = "raise",
     labels: ArrayLike | None = None,
-    pos_label: Any = None,
+    pos_label: Label | None = None,
     min_tpr: float | None = None,
     verbose: int = 0,
 ) -> Any:
@@ -86,12 +87,12 @@ def roc_auc_score(
         metric,
         y_true,
         y_score,
-        pos_label,
-        sample_weight,
-        labels,
-        multi_class,
-        average,
-        verbose,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        labels=labels,
+        multi_class=multi_class,
+        average=average,
+        verbose=verbose,
     )
 
 
@@ -99,7 +100,7 @@ def auk_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
-    pos_label: Any = None,
+    pos_label: Label | None = None,
     sample_weight: ArrayLike | None = None,
     normalize: bool = False,
     prevalence: float | None = None,
@@ -147,7 +148,14 @@ def auk_score(
     """
     metric = make_metric("auk", normalize=normalize, prevalence=prevalence)
     return evaluate(
-        metric, y_true, y_score, pos_label, sample_weight, labels, multi_class, average
+        metric,
+        y_true,
+        y_score,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        labels=labels,
+        multi_class=multi_class,
+        average=average,
     )
 
 
@@ -158,7 +166,7 @@ def h_measure_score(
     severity_ratio: float | None = None,
     cost_prior: str | tuple[float, float] | None = None,
     prevalence: float | None = None,
-    pos_label: Any = None,
+    pos_label: Label | None = None,
     sample_weight: ArrayLike | None = None,
     multi_class: str = "raise",
     average: str | None = "macro",
@@ -170,14 +178,14 @@ def h_measure_score(
     Beta(a, b) prior. H = 1 - L / L0, where L is the mean over c of the least loss
     c q FPR + (1 - c) p (1 - TPR) on the curve, and L0 is that of min(c q, (1 - c) p).
     It runs from 0, for no use at any cost, to 1. Higher is better. Scores are never
-    turned round, so a fully inverted ranking has H = 0.
+    reversed, so a fully inverted ranking has H = 0.
 
     Parameters
     ----------
     y_true, y_score, pos_label, sample_weight, labels
         As in :func:`roc_auc_score`.
     severity_ratio : float, optional
-        The likeliest ``fp_cost / fn_cost``, r. The prior is Beta(2, 1 + 1/r). With
+        The most likely ``fp_cost / fn_cost``, r. The prior is Beta(2, 1 + 1/r). With
         neither this nor `cost_prior`, r = p/q, as in R's hmeasure.
     cost_prior : {"hand2009", "hand2014"} or (a, b), optional
         Beta(2, 2); Hand and Anagnostopoulos' Beta(1 + p, 1 + q); or your own.
@@ -211,7 +219,14 @@ def h_measure_score(
         prevalence=prevalence,
     )
     return evaluate(
-        metric, y_true, y_score, pos_label, sample_weight, labels, multi_class, average
+        metric,
+        y_true,
+        y_score,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        labels=labels,
+        multi_class=multi_class,
+        average=average,
     )
 
 
@@ -221,16 +236,27 @@ def rate_score(
     *,
     at_fpr: float | None = None,
     at_tpr: float | None = None,
-    pos_label: Any = None,
+    pos_label: Label | None = None,
     sample_weight: ArrayLike | None = None,
     labels: ArrayLike | None = None,
 ) -> Any:
-    """Compute one rate at a fixed other rate."""
+    """Compute the sensitivity at `at_fpr`, or the specificity at `at_tpr`."""
     if labels is not None:
         refuse_many_classes(check_class_order(labels), "The model")
-    name = "tpr" if at_tpr is None else "specificity"
-    metric = make_metric(name, at_fpr=at_fpr, at_tpr=at_tpr)
-    return evaluate(metric, y_true, y_score, pos_label, sample_weight, labels)
+    metric = make_metric(rate_metric_name(at_tpr), at_fpr=at_fpr, at_tpr=at_tpr)
+    return evaluate(
+        metric,
+        y_true,
+        y_score,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        labels=labels,
+    )
+
+
+def rate_metric_name(at_tpr: float | None) -> str:
+    """Name the metric that `rate_score` computes: the rate that is not fixed."""
+    return "tpr" if at_tpr is None else "specificity"
 
 
 @computes_dask
@@ -242,9 +268,9 @@ def cost_loss(
     fn_cost: ArrayLike | None = None,
     tp_cost: ArrayLike | None = None,
     tn_cost: ArrayLike | None = None,
-    cost_matrix: Any = None,
+    cost_matrix: CostMatrix | None = None,
     prevalence: float | None = None,
-    pos_label: Any = None,
+    pos_label: Label | None = None,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
@@ -290,11 +316,11 @@ def cost_loss(
     pricing = CostArguments(
         fp_cost, fn_cost, tp_cost, tn_cost, cost_matrix, labels, pos_label
     )
-    decided = {"y_pred": y_pred}
+    decisions = {"y_pred": y_pred}
     prevalence = check_prevalence(prevalence)
-    predictions = check_decisions(y_true, decided, pricing, sample_weight, prevalence)
-    (cost,), _ = mean_costs(predictions, prevalence)
-    return cost
+    predictions = check_decisions(y_true, decisions, pricing, sample_weight, prevalence)
+    costs, _ = mean_costs(predictions, prevalence)
+    return costs[0]
 
 
 @computes_dask
@@ -302,14 +328,14 @@ def savings_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
-    baseline: Any = None,
+    baseline: Label | ArrayLike | None = None,
     fp_cost: ArrayLike | None = None,
     fn_cost: ArrayLike | None = None,
     tp_cost: ArrayLike | None = None,
     tn_cost: ArrayLike | None = None,
-    cost_matrix: Any = None,
+    cost_matrix: CostMatrix | None = None,
     prevalence: float | None = None,
-    pos_label: Any = None,
+    pos_label: Label | None = None,
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
@@ -347,15 +373,19 @@ def savings_score(
     >>> savings_score([0, 1, 0, 1], [1, 1, 0, 1], fp_cost=1, fn_cost=5)
     0.5
     """
-    decided = {"y_pred": y_pred} | ({} if baseline is None else {"baseline": baseline})
+    decisions: dict[str, Label | ArrayLike] = {"y_pred": y_pred}
+    if baseline is not None:
+        decisions["baseline"] = baseline
     pricing = CostArguments(
         fp_cost, fn_cost, tp_cost, tn_cost, cost_matrix, labels, pos_label
     )
     prevalence = check_prevalence(prevalence)
     predictions = check_decisions(
-        y_true, decided, pricing, sample_weight, prevalence, ["baseline"]
+        y_true, decisions, pricing, sample_weight, prevalence, may_repeat=["baseline"]
     )
+
     costs, least_constant_cost = mean_costs(predictions, prevalence)
+    model_cost = costs[0]
     baseline_cost = least_constant_cost if baseline is None else costs[1]
     if baseline_cost == 0:
         warn(
@@ -364,4 +394,4 @@ def savings_score(
             UndefinedMetricWarning,
         )
         return float("nan")
-    return (baseline_cost - costs[0]) / abs(baseline_cost)
+    return (baseline_cost - model_cost) / abs(baseline_cost)

@@ -1,13 +1,12 @@
-"""The public makers of scorers. Each checks its options before any search starts."""
+"""The public scorer factories. Each checks its options before any search starts."""
 
 from collections.abc import Callable, Mapping
 from inspect import signature
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from skroc._costs.outcome_costs import (
-    DEFAULT_COSTS,
     CostSource,
     check_cost_sources,
     costs_among,
@@ -15,17 +14,10 @@ from skroc._costs.outcome_costs import (
 from skroc._cv.response import RESPONSE_METHODS
 from skroc._roc.ranking_metrics import make_metric
 from skroc._scoring.averaging import check_reduction
+from skroc._scoring.functions import rate_metric_name
 from skroc._scoring.scorers import Scorer
 from skroc._validation.options import check_choice, check_prevalence, is_number
-
-
-class _Reading(NamedTuple):
-    """The options that say how a model's scores are read, whatever the metric."""
-
-    multi_class: str
-    average: str
-    pos_label: Any
-    response_method: str
+from skroc._validation.types import CostMatrix, Label
 
 
 def make_auc_scorer(
@@ -34,7 +26,7 @@ def make_auc_scorer(
     min_tpr: float | None = None,
     multi_class: str = "raise",
     average: str = "macro",
-    pos_label: Any = None,
+    pos_label: Label | None = None,
     response_method: str = "auto",
 ) -> Scorer:
     """Make a scorer for :func:`roc_auc_score`.
@@ -63,9 +55,16 @@ def make_auc_scorer(
     >>> make_auc_scorer(max_fpr=0.1)
     make_auc_scorer(max_fpr=0.1)
     """
-    own = {"max_fpr": max_fpr, "min_tpr": min_tpr}
-    reading = _Reading(multi_class, average, pos_label, response_method)
-    return _ranking_scorer(make_auc_scorer, "auc", own, reading)
+    metric_options = {"max_fpr": max_fpr, "min_tpr": min_tpr}
+    return _ranking_scorer(
+        make_auc_scorer,
+        "auc",
+        metric_options,
+        multi_class=multi_class,
+        average=average,
+        pos_label=pos_label,
+        response_method=response_method,
+    )
 
 
 def make_auk_scorer(
@@ -74,7 +73,7 @@ def make_auk_scorer(
     prevalence: float | None = None,
     multi_class: str = "raise",
     average: str = "macro",
-    pos_label: Any = None,
+    pos_label: Label | None = None,
     response_method: str = "auto",
 ) -> Scorer:
     """Make a scorer for :func:`auk_score`.
@@ -93,9 +92,16 @@ def make_auk_scorer(
     -------
     Scorer
     """
-    own = {"normalize": normalize, "prevalence": prevalence}
-    reading = _Reading(multi_class, average, pos_label, response_method)
-    return _ranking_scorer(make_auk_scorer, "auk", own, reading)
+    metric_options = {"normalize": normalize, "prevalence": prevalence}
+    return _ranking_scorer(
+        make_auk_scorer,
+        "auk",
+        metric_options,
+        multi_class=multi_class,
+        average=average,
+        pos_label=pos_label,
+        response_method=response_method,
+    )
 
 
 def make_h_measure_scorer(
@@ -105,7 +111,7 @@ def make_h_measure_scorer(
     prevalence: float | None = None,
     multi_class: str = "raise",
     average: str = "macro",
-    pos_label: Any = None,
+    pos_label: Label | None = None,
     response_method: str = "auto",
 ) -> Scorer:
     """Make a scorer for :func:`h_measure_score`.
@@ -123,26 +129,33 @@ def make_h_measure_scorer(
     -------
     Scorer
     """
-    own = {
+    metric_options = {
         "severity_ratio": severity_ratio,
         "cost_prior": cost_prior,
         "prevalence": prevalence,
     }
-    reading = _Reading(multi_class, average, pos_label, response_method)
-    return _ranking_scorer(make_h_measure_scorer, "h_measure", own, reading)
+    return _ranking_scorer(
+        make_h_measure_scorer,
+        "h_measure",
+        metric_options,
+        multi_class=multi_class,
+        average=average,
+        pos_label=pos_label,
+        response_method=response_method,
+    )
 
 
 def make_rate_scorer(
     *,
     at_fpr: float | None = None,
     at_tpr: float | None = None,
-    pos_label: Any = None,
+    pos_label: Label | None = None,
     response_method: str = "auto",
 ) -> Scorer:
     """Make a scorer for the sensitivity at a fixed FPR, or the specificity at a TPR.
 
     Use it to search for the model that does best under a limit. It reads the ROC
-    curve with straight segments, as pROC does, and takes the top of an upright step.
+    curve with straight segments, as pROC does, and takes the top of a vertical step.
     Both rates run from 0 to 1, and higher is better.
 
     Parameters
@@ -167,16 +180,21 @@ def make_rate_scorer(
         raise ValueError(
             f"Give exactly one of at_fpr and at_tpr; got {at_fpr!r} and {at_tpr!r}."
         )
-    own = {"at_fpr": at_fpr, "at_tpr": at_tpr}
-    reading = _Reading("raise", "macro", pos_label, response_method)
-    return _ranking_scorer(make_rate_scorer, "rate", own, reading)
+    metric_options = {"at_fpr": at_fpr, "at_tpr": at_tpr}
+    return _ranking_scorer(
+        make_rate_scorer,
+        "rate",
+        metric_options,
+        pos_label=pos_label,
+        response_method=response_method,
+    )
 
 
 def make_roc_scorers(
     *,
     multi_class: str = "raise",
     average: str = "macro",
-    pos_label: Any = None,
+    pos_label: Label | None = None,
     response_method: str = "auto",
 ) -> dict[str, Scorer]:
     """Make a scoring dict with the keys ``auc``, ``auk`` and ``h_measure``.
@@ -196,7 +214,12 @@ def make_roc_scorers(
     >>> make_roc_scorers(pos_label="fraud")["auk"]
     make_auk_scorer(pos_label='fraud')
     """
-    options = _Reading(multi_class, average, pos_label, response_method)._asdict()
+    options: dict[str, Any] = {
+        "multi_class": multi_class,
+        "average": average,
+        "pos_label": pos_label,
+        "response_method": response_method,
+    }
     return {
         "auc": make_auc_scorer(**options),
         "auk": make_auk_scorer(**options),
@@ -210,9 +233,9 @@ def make_cost_scorer(
     fn_cost: CostSource | None = None,
     tp_cost: CostSource | None = None,
     tn_cost: CostSource | None = None,
-    cost_matrix: Any = None,
+    cost_matrix: CostMatrix | None = None,
     prevalence: float | None = None,
-    pos_label: Any = None,
+    pos_label: Label | None = None,
 ) -> Scorer:
     """Make a scorer for minus :func:`cost_loss`, so that higher is better.
 
@@ -239,10 +262,17 @@ def make_cost_scorer(
     >>> make_cost_scorer(fp_cost=200, fn_cost="amount")
     make_cost_scorer(fp_cost=200, fn_cost='amount')
     """
-    costs = dict(zip(DEFAULT_COSTS, (fp_cost, fn_cost, tp_cost, tn_cost), strict=True))
-    options = costs | {"cost_matrix": cost_matrix, "pos_label": pos_label}
-    options |= {"prevalence": prevalence}
-    return _cost_scorer(make_cost_scorer, "cost", options)
+    return _cost_scorer(
+        make_cost_scorer,
+        "cost",
+        fp_cost=fp_cost,
+        fn_cost=fn_cost,
+        tp_cost=tp_cost,
+        tn_cost=tn_cost,
+        cost_matrix=cost_matrix,
+        prevalence=prevalence,
+        pos_label=pos_label,
+    )
 
 
 def make_savings_scorer(
@@ -252,9 +282,9 @@ def make_savings_scorer(
     fn_cost: CostSource | None = None,
     tp_cost: CostSource | None = None,
     tn_cost: CostSource | None = None,
-    cost_matrix: Any = None,
+    cost_matrix: CostMatrix | None = None,
     prevalence: float | None = None,
-    pos_label: Any = None,
+    pos_label: Label | None = None,
 ) -> Scorer:
     """Make a scorer for :func:`savings_score`.
 
@@ -281,45 +311,64 @@ def make_savings_scorer(
             "baseline is an array, which cannot follow its rows into folds. Give one "
             "label, the name of a column of X, or a function of X."
         )
-    costs = dict(zip(DEFAULT_COSTS, (fp_cost, fn_cost, tp_cost, tn_cost), strict=True))
-    options = costs | {"cost_matrix": cost_matrix, "pos_label": pos_label}
-    options |= {"prevalence": prevalence, "baseline": baseline}
-    return _cost_scorer(make_savings_scorer, "savings", options)
+    return _cost_scorer(
+        make_savings_scorer,
+        "savings",
+        baseline=baseline,
+        fp_cost=fp_cost,
+        fn_cost=fn_cost,
+        tp_cost=tp_cost,
+        tn_cost=tn_cost,
+        cost_matrix=cost_matrix,
+        prevalence=prevalence,
+        pos_label=pos_label,
+    )
 
 
-def _cost_scorer(
-    factory: Callable[..., Scorer],
-    metric: str,
-    options: dict[str, Any],
-) -> Scorer:
+def _cost_scorer(factory: Callable[..., Scorer], name: str, **options: Any) -> Scorer:
     check_cost_sources(costs_among(options), options["cost_matrix"])
     check_prevalence(options["prevalence"])
-    return Scorer(metric, _changed(factory, options))
+    return Scorer(name, _without_defaults(factory, options))
 
 
 def _ranking_scorer(
     factory: Callable[..., Scorer],
-    metric: str,
-    own: Mapping[str, Any],
-    reading: _Reading,
+    name: str,
+    metric_options: Mapping[str, Any],
+    *,
+    multi_class: str = "raise",
+    average: str = "macro",
+    pos_label: Label | None,
+    response_method: str,
 ) -> Scorer:
-    name = metric
-    if metric == "rate":
-        name = "tpr" if own["at_tpr"] is None else "specificity"
-    check_reduction(make_metric(name, **own), reading.multi_class, reading.average)
-    check_choice("response_method", reading.response_method, RESPONSE_METHODS)
-    if reading.average is None:
+    metric_name = rate_metric_name(metric_options["at_tpr"]) if name == "rate" else name
+    check_reduction(make_metric(metric_name, **metric_options), multi_class, average)
+    check_choice("response_method", response_method, RESPONSE_METHODS)
+    if average is None:
         raise ValueError("A scorer gives one number, so average cannot be None.")
-    options = _changed(factory, {**own, **reading._asdict()})
-    return Scorer(metric, options)
+
+    options = {
+        **metric_options,
+        "multi_class": multi_class,
+        "average": average,
+        "pos_label": pos_label,
+        "response_method": response_method,
+    }
+    return Scorer(name, _without_defaults(factory, options))
 
 
-def _changed(factory: Callable[..., Scorer], options: dict[str, Any]) -> dict[str, Any]:
-    """Keep the options that differ from their defaults, for a short repr."""
-    kept = {}
-    for name, parameter in signature(factory).parameters.items():
-        value, default = options[name], parameter.default
-        is_same = (is_number(value) or isinstance(value, str)) and value == default
-        if value is not default and not is_same:
-            kept[name] = value
-    return kept
+def _without_defaults(
+    factory: Callable[..., Scorer], options: Mapping[str, object]
+) -> dict[str, object]:
+    """Keep the options that differ from the factory's defaults, for a short repr."""
+    return {
+        name: options[name]
+        for name, parameter in signature(factory).parameters.items()
+        if not _is_default(options[name], parameter.default)
+    }
+
+
+def _is_default(value: object, default: object) -> bool:
+    if is_number(value) or isinstance(value, str):
+        return bool(value == default)
+    return value is default  # an array or a table would compare cell by cell

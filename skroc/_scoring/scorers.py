@@ -1,8 +1,8 @@
 """Callables that score a fitted model, as scikit-learn's searches expect.
 
 They are not made with `make_scorer`. Those scorers share cached predictions within
-a scoring dict without regard to `pos_label`, so that one can turn another's scores
-round. They also cannot pass costs on to `predict`.
+a scoring dict without regard to `pos_label`, so that one can reverse another's
+scores. They also cannot pass costs on to `predict`.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
@@ -34,7 +36,7 @@ from skroc._cv.response import (
 )
 from skroc._cv.routing import routing_is_on
 from skroc._cv.wrapped_models import points_at_positive, pos_label_of
-from skroc._persistence.records import dump_state, load_state
+from skroc._persistence.records import State, dump_state, load_state
 from skroc._scoring.functions import (
     auk_score,
     cost_loss,
@@ -55,10 +57,10 @@ from skroc._validation.dask import computes_dask
 from skroc._validation.labels import known_positive, needs_pos_label
 from skroc._validation.messages import listed, warn_one_class
 from skroc._validation.scores import is_table
+from skroc._validation.types import Features, Label
 
 # The options that say how scores are read, and leave the metric as it is.
-_READING = {"multi_class", "average", "response_method"}
-
+_READING_OPTIONS = {"multi_class", "average", "response_method"}
 
 _SCORE_FUNCTIONS: dict[str, Callable[..., float]] = {
     "auc": roc_auc_score,
@@ -102,19 +104,22 @@ class Scorer:
     @computes_dask
     def __call__(
         self,
-        estimator: Any,
-        X: Any,
-        y_true: Any,
-        sample_weight: Any = None,
-        **costs: Any,
+        estimator: BaseEstimator,
+        X: Features,
+        y_true: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        **costs: ArrayLike | None,
     ) -> float:
         """Score a fitted model on X. A scorer of costs also takes them as arrays."""
-        if unknown := set(costs) - set(self._requests):
+        unknown = set(costs) - set(self._requests)
+        if unknown:
             raise TypeError(f"{self!r} got the unexpected keyword {min(unknown)!r}.")
         _refuse_stand_in(estimator)
         if self._judges_decisions:
-            arrays = costs_among(costs)
-            return self._score_decisions(estimator, X, y_true, sample_weight, arrays)
+            cost_arrays = costs_among(costs)
+            return self._score_decisions(
+                estimator, X, y_true, sample_weight, cost_arrays
+            )
         return self._score_ranking(estimator, X, y_true, sample_weight)
 
     @property
@@ -126,25 +131,25 @@ class Scorer:
     def _sign(self) -> int:
         return -1 if self._metric == "cost" else 1
 
-    def _score_func(self, *args: Any, **kwargs: Any) -> float:
+    def _score_func(self, *args: object, **kwargs: object) -> float:
         # LogisticRegressionCV rebuilds a scorer whose function shows it takes `labels`.
         return _SCORE_FUNCTIONS[self._metric](*args, **kwargs)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> State:
         return dump_state("scorer", vars(self))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: State) -> None:
         vars(self).update(load_state("scorer", state))
 
     @contextmanager
-    def _borrowing(self, position: int, label: Any) -> Iterator[None]:
+    def _borrowing(self, position: int, label: Label) -> Iterator[None]:
         """Score this class while a search is fitted, and name it from then on."""
         self._borrowed = position
         yield
         del self._borrowed
         self._kwargs = {"pos_label": label} | self._kwargs
 
-    def _known_positive(self, model: Any, classes: list[Any]) -> Any:
+    def _known_positive(self, model: BaseEstimator, classes: list[Any]) -> Label | None:
         """Return the class that the scorer, the model or their estimator names."""
         label = self._kwargs.get("pos_label", pos_label_of(model, classes))
         if label is None and self._borrowed is not None:
@@ -158,7 +163,8 @@ class Scorer:
                 "set_score_request is only available when metadata routing is enabled: "
                 "call sklearn.set_config(enable_metadata_routing=True)."
             )
-        if unknown := set(requests) - set(self._requests):
+        unknown = set(requests) - set(self._requests)
+        if unknown:
             raise ValueError(
                 f"{self!r} cannot use {listed(unknown)}, only {listed(self._requests)}."
             )
@@ -184,83 +190,100 @@ class Scorer:
         return f"make_{self._metric}_scorer({', '.join(options)})"
 
     def _score_ranking(
-        self, estimator: Any, X: Any, y_true: Any, sample_weight: Any
+        self,
+        estimator: BaseEstimator,
+        X: Features,
+        y_true: ArrayLike,
+        sample_weight: ArrayLike | None,
     ) -> float:
         check_is_fitted(estimator)
         options = {**self._kwargs, "sample_weight": sample_weight}
-        response = options.pop("response_method", "auto")
-        if is_table(labels := as_array(y_true, "y_true")):
-            method = choose_response(estimator, response, MARGINS_FIRST)
-            scores = getattr(estimator, method)(X)
-            if isinstance(scores, list):  # a table of probabilities for each label
-                scores = np.column_stack([table[:, -1] for table in scores])
-            return self._score_func(labels, scores, **options)
-        classes, positive = model_classes(estimator, labels), None
-        if len(classes) < 2 and hasattr(estimator, "classes_"):
-            raise ValueError(
-                f"The model was fitted on one class, {listed(classes)}. In "
-                "cross-validation, use stratified folds."
-            )
+        response_method = options.pop("response_method", "auto")
+        y = as_array(y_true, "y_true")
+        if is_table(y):
+            scores = _multilabel_scores(estimator, X, response_method)
+            return self._score_func(y, scores, **options)
+
+        classes = model_classes(estimator, y)
         if len(classes) < 2:
-            return warn_one_class("the metric")
-        if len(classes) == 2:
-            label = self._known_positive(estimator, classes)
-            if label is None:
-                label = self._default_positive(
-                    estimator, classes, labels, sample_weight
+            if hasattr(estimator, "classes_"):
+                raise ValueError(
+                    f"The model was fitted on one class, {listed(classes)}. In "
+                    "cross-validation, use stratified folds."
                 )
-            options["pos_label"] = label
-            positive = classes.index(options["pos_label"])
-        preferred = PROBABILITIES_FIRST if positive is None else MARGINS_FIRST
-        method = choose_response(estimator, response, preferred)
+            return warn_one_class("the metric")
+
+        if len(classes) == 2:
+            pos_label = self._known_positive(estimator, classes)
+            if pos_label is None:
+                pos_label = self._default_positive(estimator, classes, y, sample_weight)
+            options["pos_label"] = pos_label
+            positive = classes.index(pos_label)
+            method = choose_response(estimator, response_method, MARGINS_FIRST)
+        else:
+            positive = None
+            method = choose_response(estimator, response_method, PROBABILITIES_FIRST)
+
         scores = read_scores(estimator, X, method, classes, positive)
         refuse_pairwise_margins(estimator, X, method, scores, classes)
-        return self._score_func(labels, scores, labels=classes, **options)
+        return self._score_func(y, scores, labels=classes, **options)
 
     def _default_positive(
-        self, model: Any, classes: list[Any], labels: Array, sample_weight: Any
-    ) -> Any:
+        self,
+        model: BaseEstimator,
+        classes: list[Any],
+        y: Array,
+        sample_weight: ArrayLike | None,
+    ) -> Label:
         """Choose a class for a model that has learnt its direction, or refuse."""
-        if points_at_positive(model, classes) or self._kwargs.keys() - _READING:
+        has_metric_options = bool(self._kwargs.keys() - _READING_OPTIONS)
+        if points_at_positive(model, classes) or has_metric_options:
             raise ValueError(needs_pos_label(repr(self), classes))
         lesser, greater = sorted(classes)
         if self._metric == "auc":
             return greater  # the full AUC is the same for either class
+
         # The AUK and H are meant for a rare positive class.
-        is_lesser = as_column(labels, "y_true") == lesser
+        is_lesser = as_column(y, "y_true") == lesser
         weights = rescale_weights(check_weights(sample_weight, len(is_lesser)))
         return lesser if np.average(is_lesser, weights=weights) < 0.5 else greater
 
     def _score_decisions(
         self,
-        estimator: Any,
-        X: Any,
-        y_true: Any,
-        sample_weight: Any,
-        arrays: dict[str, Any],
+        estimator: BaseEstimator,
+        X: Features,
+        y_true: ArrayLike,
+        sample_weight: ArrayLike | None,
+        cost_arrays: dict[str, ArrayLike],
     ) -> float:
-        options = {**self._kwargs, **arrays}
+        options = {**self._kwargs, **cost_arrays}
         for name, source in costs_among(options).items():
             if not is_fixed(source):
                 options[name] = read_cost(name, source, X, count_rows(X))
         costs = Costs(**costs_among(options))
+
         # The model is judged as it will be used: with the arrays it was fitted for.
-        decider = last_step(estimator)
-        wanted = getattr(decider, "array_costs_", ())
-        passed = {name: arrays[name] for name in wanted if name in arrays}
+        final_step = last_step(estimator)
+        predict_params = {
+            name: cost_arrays[name]
+            for name in getattr(final_step, "array_costs_", ())
+            if name in cost_arrays
+        }
         model = getattr(estimator, "best_estimator_", estimator)
-        y_pred = model.predict(X, **passed)
+        y_pred = model.predict(X, **predict_params)
         classes = model_classes(model) if hasattr(model, "classes_") else []
+
         if "cost_matrix" not in options:
-            refuse_unpriced_abstention(decider, classes)
+            refuse_unpriced_abstention(final_step, classes)
         if len(classes) == 2 and ("prevalence" in options or not costs.is_symmetric):
             options["pos_label"] = self._known_positive(model, classes)
         if "cost_matrix" in options:
             refuse_misread_matrix(options["cost_matrix"], y_true, classes)
             options["cost_matrix"] = read_matrix(options["cost_matrix"], X)
         if "baseline" in options:
-            actions = getattr(decider, "actions_", classes)
+            actions = getattr(final_step, "actions_", classes)
             options["baseline"] = read_baseline(options["baseline"], list(actions), X)
+
         return self._sign * self._score_func(
             y_true,
             y_pred,
@@ -270,10 +293,21 @@ class Scorer:
         )
 
 
-def _refuse_stand_in(model: Any) -> None:
-    """Refuse what ridge's leave-one-out hands a scorer, with other X and y."""
-    is_of_ridge = type(model).__module__.startswith("sklearn.linear_model")
-    if is_of_ridge and not hasattr(model, "fit"):
+def _multilabel_scores(
+    model: BaseEstimator, X: Features, response_method: str
+) -> Array:
+    """Return a column of scores for each label."""
+    method = choose_response(model, response_method, MARGINS_FIRST)
+    scores = getattr(model, method)(X)
+    if isinstance(scores, list):  # a table of probabilities for each label
+        return np.column_stack([table[:, -1] for table in scores])
+    return scores
+
+
+def _refuse_stand_in(model: object) -> None:
+    """Refuse the stand-in that ridge's leave-one-out scores, with another X and y."""
+    is_from_ridge = type(model).__module__.startswith("sklearn.linear_model")
+    if is_from_ridge and not hasattr(model, "fit"):
         raise ValueError(
             "With cv=None, RidgeClassifierCV scores a stand-in for the model, on "
             "labels that are not y's. Give it a number of folds as cv."
