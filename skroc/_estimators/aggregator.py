@@ -665,7 +665,6 @@ class ROCAggregator(CrossValidated):
 
 
 # The display's own constructors cross-validate, without importing this module.
-AveragedROCDisplay._aggregator_class = ROCAggregator
 
 
 def _by_split(folds: list[Fold], is_kept: list[bool]) -> dict[Label, Fold | None]:

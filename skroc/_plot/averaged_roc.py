@@ -2,42 +2,51 @@
 
 from __future__ import annotations  # keeps ArrayLike short in help()
 
-from typing import Any, ClassVar, Self
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils.validation import check_is_fitted
 
 from skroc._cv.held_out import held_out_of
-from skroc._plot.base import Display
 from skroc._plot.canvas import (
     INK,
-    MODEL_LINE,
+    MAX_LINE_POINTS,
+    MODEL_GID,
     PALETTE,
     Axes,
-    along,
-    artists,
-    model_style,
-    named,
-    roc_axes,
-    roc_legend,
+    ColorType,
+    LineStyleType,
+    find_artists,
+    legend_entry,
+    new_axes,
+    next_line_style,
     shade,
+    thin_line,
 )
-from skroc._plot.roc import describe_auc, draw_band
-from skroc._roc.curve import tally_of
+from skroc._plot.roc import describe_auc, draw_band, draw_roc_legend, draw_roc_space
+from skroc._roc.curve import ROCCurve, tally_of
 from skroc._roc.tally import running_share
 from skroc._stats.cross_validated import has_spread_across_folds
 from skroc._stats.result_types import Band, Interval
 from skroc._validation.arrays import Array
 from skroc._validation.messages import counted
 from skroc._validation.options import check_flag
+from skroc._validation.types import Features, Label
+
+if TYPE_CHECKING:
+    from skroc._estimators.aggregator import ROCAggregator
 
 # With fewer rows of a class than this, a fold's curve is a few coarse steps.
-_FEWEST_ROWS = 10
-_MOST_NAMED = 6
+_MIN_ROWS_PER_FOLD = 10
+_MANY_FOLDS = 10
+_MAX_NAMED_FOLDS = 6
 
 
-class AveragedROCDisplay(Display):
+class AveragedROCDisplay:
     """An averaged ROC curve, over the folds' spread or a confidence band.
 
     Parameters
@@ -64,15 +73,13 @@ class AveragedROCDisplay(Display):
         Where it was drawn.
     """
 
-    _aggregator_class: ClassVar[Any]
-
     def __init__(
         self,
-        aggregator: Any,
+        aggregator: ROCAggregator,
         *,
         name: str | None = None,
-        color: Any = None,
-        linestyle: Any = None,
+        color: ColorType | None = None,
+        linestyle: LineStyleType | None = None,
         band: Band | bool | None = None,
         show_folds: bool = True,
         interval: Interval | bool | None = False,
@@ -83,53 +90,48 @@ class AveragedROCDisplay(Display):
         self.name = name
         self.color = color
         self.linestyle = linestyle
-        held = held_out_of(aggregator)
-        assert held is not None
-        rarest = np.bincount(held.codes).min() / len(aggregator.fold_aucs_)
-        has_tiny_folds = held.positive is not None and rarest < _FEWEST_ROWS
-        can_band = (
-            held.weights is None
-            and np.bincount(held.codes).min() > 1
-            and has_spread_across_folds(held)
-        )
-        is_default = (
-            band is None
-            and has_tiny_folds
-            and len(aggregator.fold_aucs_) > 10
-            and can_band
-        )
-        self.band = aggregator.band() if band is True or is_default else band
-        self._hides_folds = is_default
-        self.interval = (
-            aggregator.confidence_interval() if interval is True else interval
-        )
         self.show_folds = show_folds
+
+        self._band_replaces_folds = band is None and _prefers_band(aggregator)
+        if band is True or self._band_replaces_folds:
+            band = aggregator.band()
+        if interval is True:
+            interval = aggregator.confidence_interval()
+        self.band = band
+        self.interval = interval
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
 
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Any,
+        estimator: BaseEstimator,
+        X: Features,
         y: ArrayLike,
         *,
-        cv: Any = 5,
+        cv: int | float | str | BaseCrossValidator | Iterable[tuple[Array, Array]] = 5,
         method: str = "vertical",
-        pos_label: Any = None,
+        pos_label: Label | None = None,
         sample_weight: ArrayLike | None = None,
         weight_type: str | None = None,
         groups: ArrayLike | None = None,
-        ax: Any = None,
+        ax: Axes | None = None,
         **options: Any,
     ) -> Self:
         """Cross-validate as :class:`ROCAggregator` does, and draw with `options`."""
-        aggregator = cls._aggregator_class(
+        # The aggregator's module imports this one, for its `plot`.
+        from skroc._estimators.aggregator import ROCAggregator
+
+        aggregator = ROCAggregator(
             estimator,
             cv=cv,
             method=method,
             pos_label=pos_label,
             weight_type=weight_type,
         )
-        return cls(aggregator.fit(X, y, sample_weight, groups), **options).plot(ax)
+        aggregator.fit(X, y, sample_weight, groups)
+        return cls(aggregator, **options).plot(ax)
 
     @classmethod
     def from_predictions(
@@ -139,15 +141,18 @@ class AveragedROCDisplay(Display):
         *,
         folds: ArrayLike,
         method: str = "vertical",
-        pos_label: Any = None,
+        pos_label: Label | None = None,
         sample_weight: ArrayLike | None = None,
         weight_type: str | None = None,
         groups: ArrayLike | None = None,
-        ax: Any = None,
+        ax: Axes | None = None,
         **options: Any,
     ) -> Self:
         """Average as :meth:`ROCAggregator.from_predictions` does, and draw."""
-        aggregator = cls._aggregator_class.from_predictions(
+        # The aggregator's module imports this one, for its `plot`.
+        from skroc._estimators.aggregator import ROCAggregator
+
+        aggregator = ROCAggregator.from_predictions(
             y_true,
             y_score,
             folds=folds,
@@ -159,73 +164,84 @@ class AveragedROCDisplay(Display):
         )
         return cls(aggregator, **options).plot(ax)
 
-    def _draw(self, ax: Axes) -> None:
-        mean, classes = self.aggregator, self.aggregator.per_class_
-        roc_axes(ax, mean.pos_label_)
-        style = model_style(ax, self.color, self.linestyle)
-        if classes and self.show_folds:
-            for label, part in classes.items():
-                own = model_style(ax) | {"linewidth": 1.2}
-                ax.plot(
-                    *_line(part.fpr_, part.tpr_).T,
-                    label=named(label, f"AUC {part.auc_:.3f}"),
-                    **own,
-                )
-            style |= {"color": self.color or INK, "linewidth": 2.4}
-        kind = "macro" if classes else mean.method
-        kind += "" if kind == "pooled" else " average"
-        name = kind if self.name is None else self.name
-        label = named(
-            name,
-            "macro " * bool(classes and self.name)
-            + describe_auc(mean.auc_, self.interval),
-        )
-        ax.plot(*_line(mean.fpr_, mean.tpr_).T, label=label, zorder=3, **style)
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw on `ax`, or on a new figure, and set `ax_` and `figure_`."""
+        if ax is None:
+            ax = new_axes()
+        aggregator = self.aggregator
+        is_multiclass = bool(aggregator.per_class_)
+        draw_roc_space(ax, aggregator.pos_label_)
+
+        style = next_line_style(ax, self.color, self.linestyle)
+        if is_multiclass and self.show_folds:
+            self._draw_classes(ax)
+            style["color"] = INK if self.color is None else self.color
+            style["linewidth"] = 2.4
+        points = _thin_curve(aggregator.fpr_, aggregator.tpr_)
+        ax.plot(*points.T, label=self._legend_entry(), zorder=3, **style)
+
         if self.band is None:
             self._draw_spread(ax, style["color"])
         elif self.band is not False:
             draw_band(ax, self.band, style["color"])
-        if self.show_folds and not classes and not self._hides_folds:
+        if self.show_folds and not is_multiclass and not self._band_replaces_folds:
             self._draw_folds(ax, style["color"])
-        roc_legend(ax, mean.auc_)
+        draw_roc_legend(ax, aggregator.auc_)
 
-    def _draw_spread(self, ax: Axes, color: Any) -> None:
-        mean = self.aggregator
-        shown = along(mean.fpr_ + mean.tpr_)
-        centre = np.column_stack([mean.fpr_, mean.tpr_])[shown]
-        reach = np.column_stack([-mean.fpr_std_, mean.tpr_std_])[shown]
-        outline = np.vstack([centre + reach, (centre - reach)[::-1]]).clip(0, 1)
-        n_folds = int(np.isfinite(mean.fold_aucs_).sum())
-        if mean.thresholds_ is not None:  # where a fold of one class counts too
-            n_folds = sum(curve is not None for curve in mean.curves_)
-        label = f"spread of {counted(n_folds, 'fold')} (±1 SD)"
-        shade(ax, outline[:, 0], outline[:, 1], color, label)
+        self.ax_ = ax
+        self.figure_ = ax.figure
+        return self
 
-    def _draw_folds(self, ax: Axes, color: Any) -> None:
+    def _legend_entry(self) -> str:
+        aggregator = self.aggregator
+        auc = describe_auc(aggregator.auc_, self.interval)
+        if self.name is None:
+            method = "macro" if aggregator.per_class_ else aggregator.method
+            name = method if method == "pooled" else f"{method} average"
+            return legend_entry(name, auc)
+        if self.name and aggregator.per_class_:
+            auc = f"macro {auc}"
+        return legend_entry(self.name, auc)
+
+    def _draw_classes(self, ax: Axes) -> None:
+        for label, average in self.aggregator.per_class_.items():
+            style = next_line_style(ax)
+            style["linewidth"] = 1.2
+            entry = legend_entry(label, f"AUC {average.auc_:.3f}")
+            ax.plot(*_thin_curve(average.fpr_, average.tpr_).T, label=entry, **style)
+
+    def _draw_spread(self, ax: Axes, color: ColorType) -> None:
+        """Shade one standard deviation of the folds on each side of the average."""
+        aggregator = self.aggregator
+        shown = thin_line(aggregator.fpr_ + aggregator.tpr_)
+        mean = np.column_stack([aggregator.fpr_, aggregator.tpr_])[shown]
+        up_left = np.column_stack([-aggregator.fpr_std_, aggregator.tpr_std_])[shown]
+        x, y = np.vstack([mean + up_left, (mean - up_left)[::-1]]).clip(0, 1).T
+
+        if aggregator.thresholds_ is None:
+            n_folds = int(np.isfinite(aggregator.fold_aucs_).sum())
+        else:  # at a threshold, a fold of one class counts too
+            n_folds = sum(curve is not None for curve in aggregator.curves_)
+        shade(ax, x, y, color, f"spread of {counted(n_folds, 'fold')} (±1 SD)")
+
+    def _draw_folds(self, ax: Axes, color: ColorType) -> None:
+        """Draw a few named folds each in its colour, or else all of them faintly."""
         from matplotlib.collections import LineCollection
 
-        mean = self.aggregator
-        folds = zip(mean.fold_names_, mean.curves_, mean.fold_aucs_, strict=True)
-        kept = [
-            (name, tally_of(c), area) for name, c, area in folds if np.isfinite(area)
-        ]
-        curves = [curve for _, curve, _ in kept]
-        is_alone = len(artists(ax, MODEL_LINE)) == 1
-        if (
-            is_alone
-            and len(kept) <= _MOST_NAMED
-            and mean.fold_names_ != list(range(len(mean.curves_)))
-        ):
-            for (name, curve, area), own in zip(kept, PALETTE[1:], strict=False):
-                label = named(name, f"AUC {area:.3f}")
-                ax.plot(
-                    *_line(*running_share(curve.steps)).T,
-                    color=own,
-                    linewidth=0.9,
-                    label=label,
-                )
-        elif curves:
-            lines = [_line(*running_share(curve.steps), most=400) for curve in curves]
+        names = self.aggregator.fold_names_
+        curves = self.aggregator.curves_
+        aucs = self.aggregator.fold_aucs_
+        folds = np.flatnonzero(np.isfinite(aucs))  # those with both classes
+
+        is_only_model = len(find_artists(ax, MODEL_GID)) == 1
+        has_names = names != list(range(len(curves)))
+        if is_only_model and has_names and len(folds) <= _MAX_NAMED_FOLDS:
+            for fold, fold_color in zip(folds, PALETTE[1:], strict=False):
+                points = _fold_points(curves[fold], MAX_LINE_POINTS)
+                label = legend_entry(names[fold], f"AUC {aucs[fold]:.3f}")
+                ax.plot(*points.T, color=fold_color, linewidth=0.9, label=label)
+        elif len(folds):
+            lines = [_fold_points(curves[fold], 400) for fold in folds]
             # The more folds, the fainter each, so that together they stay a haze.
             alpha = float(np.clip(2.5 / len(lines), 0.06, 0.35))
             ax.add_collection(
@@ -233,6 +249,28 @@ class AveragedROCDisplay(Display):
             )
 
 
-def _line(fpr: Array, tpr: Array, *, most: int = 2000) -> Array:
-    shown = along(fpr + tpr, most)
+def _prefers_band(aggregator: ROCAggregator) -> bool:
+    """Tell whether the folds' spread is mostly chance, and a band can replace it."""
+    held_out = held_out_of(aggregator)
+    assert held_out is not None
+    n_folds = len(aggregator.fold_aucs_)
+    if held_out.positive is None or n_folds <= _MANY_FOLDS:
+        return False
+    n_rarest = np.bincount(held_out.codes).min()
+    if n_rarest / n_folds >= _MIN_ROWS_PER_FOLD:
+        return False
+    return (
+        held_out.weights is None and n_rarest > 1 and has_spread_across_folds(held_out)
+    )
+
+
+def _fold_points(curve: ROCCurve, max_points: int) -> Array:
+    # Not `curve.fpr` and `curve.tpr`, which each fold's curve would then keep cached.
+    fpr, tpr = running_share(tally_of(curve).steps)
+    return _thin_curve(fpr, tpr, max_points)
+
+
+def _thin_curve(fpr: Array, tpr: Array, max_points: int = MAX_LINE_POINTS) -> Array:
+    """Return enough points to draw a ROC curve, one to a row."""
+    shown = thin_line(fpr + tpr, max_points)
     return np.column_stack([fpr[shown], tpr[shown]])

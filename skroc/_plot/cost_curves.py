@@ -1,7 +1,9 @@
 """Views over all costs at once, for when ROC curves cross."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,38 +13,46 @@ from skroc._plot.base import CurveDisplay
 from skroc._plot.canvas import (
     GREY,
     Axes,
-    along,
-    artists,
+    ColorType,
+    draw_legend_above,
+    find_artists,
     label_axes,
-    legend_on_top,
-    model_style,
-    named,
+    legend_entry,
+    next_line_style,
+    thin_line,
 )
 from skroc._roc.cost_curves import cheapest_ranges, cost_curve, hull_sides
 from skroc._roc.curve import ROCCurve
 from skroc._roc.ranking_metrics import HMeasure
 
-_COST_AXIS = "fp_cost / (fp_cost + fn_cost)"
-_KINDS = {
-    "optimal": ("optimal", "-"),
-    "rate_driven": ("rate-driven", "--"),
-    "brier": ("Brier", ":"),
-}
-# Shares of the greatest loss: a lead that cannot be seen, and one that is plain.
-_CLEAR_LEAD = 0.02, 0.1
-# What lies behind each cost curve drawn, so that a later one can be set against it.
-_DRAWN: "WeakKeyDictionary[Any, _Drawn]" = WeakKeyDictionary()
+if TYPE_CHECKING:
+    from matplotlib.lines import Line2D
+
+_COST_AXIS_LABEL = "fp_cost / (fp_cost + fn_cost)"
+_TITLES = {"optimal": "optimal", "rate_driven": "rate-driven", "brier": "Brier"}
+_LINESTYLES = {"optimal": "-", "rate_driven": "--", "brier": ":"}
+_STRIP_GID = "skroc-strip"
+_TIE_COLOR = "0.85"
+# As shares of the greatest loss: a lead that cannot be seen, and one that is plain.
+_INVISIBLE_LEAD = 0.02
+_PLAIN_LEAD = 0.1
 
 
-class _Drawn(NamedTuple):
+class _LineSource(NamedTuple):
+    """What a cost curve was drawn from, so that a later one can be compared with it."""
+
     curve: ROCCurve
     name: str | None
-    view: tuple[str, float | None]  # the kind and the prevalence
+    kind: str
+    prevalence: float | None
 
 
-def _n_rows(curve: ROCCurve) -> float:
-    """Count a curve's rows, or at the least its steps."""
-    return max(curve.fp[-1] + curve.tp[-1], len(curve.fp))
+_SOURCES: WeakKeyDictionary[Line2D, _LineSource] = WeakKeyDictionary()
+
+
+def _cost_lines(ax: Axes) -> dict[Line2D, _LineSource]:
+    """Return the cost curves on these axes."""
+    return {line: _SOURCES[line] for line in ax.lines if line in _SOURCES}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -74,68 +84,77 @@ class CostCurveDisplay(CurveDisplay):
     kind: str = "optimal"
     prevalence: float | None = None
     name: str | None = None
-    color: Any = None
+    color: ColorType | None = None
 
     def _draw(self, ax: Axes) -> None:
-        loss = cost_curve(self.curve, kind=self.kind, prevalence=self.prevalence)
-        edges = loss.x[along(loss.x)]
-        x = np.unique(np.r_[edges, np.nextafter(edges, 0), np.linspace(0, 1, 401)])
-        title, dashes = _KINDS[self.kind]
-        style = model_style(ax, self.color) | {"linestyle": dashes}
-        for line in ax.lines:
-            if (
-                line in _DRAWN
-                and self.name is not None
-                and _DRAWN[line].name == self.name
-            ):
-                style |= {"color": self.color or line.get_color(), "gid": None}
-        detail = f"{title}, mean {loss.integrate(0, 1):.3f}"
-        (line,) = ax.plot(x, loss(x), label=named(self.name, detail), **style)
-        _DRAWN[line] = _Drawn(self.curve, self.name, (self.kind, self.prevalence))
-        top = max(line.get_ydata().max() for line in ax.lines if line in _DRAWN) or 1
-        has_strip = self._draw_strip(ax, top)
-        ax.set_xlim(0, 1)
-        label_axes(ax, _COST_AXIS, "Loss")
-        legend_on_top(ax, -0.09 * top if has_strip else -0.01 * top, top)
+        self._draw_loss(ax)
+        top = max(line.get_ydata().max() for line in _cost_lines(ax)) or 1
 
-    def _draw_strip(self, ax: Axes, top: float) -> bool:
-        """Colour the range where each model drawn this way is the cheapest."""
-        for artist in artists(ax, "skroc-strip"):
+        for artist in find_artists(ax, _STRIP_GID):
             artist.remove()
-        rivals = {
-            line: _DRAWN[line].curve
-            for line in ax.lines
-            if line in _DRAWN and _DRAWN[line].view == (self.kind, self.prevalence)
+        comparable = {
+            line: source.curve
+            for line, source in _cost_lines(ax).items()
+            if source.kind == self.kind and source.prevalence == self.prevalence
         }
-        if len(rivals) < 2:
-            return False
-        ranges = cheapest_ranges(rivals, kind=self.kind, prevalence=self.prevalence)
+        has_strip = len(comparable) > 1
+        if has_strip:
+            self._draw_strip(ax, comparable, top)
+
+        ax.set_xlim(0, 1)
+        label_axes(ax, _COST_AXIS_LABEL, "Loss")
+        draw_legend_above(ax, -0.09 * top if has_strip else -0.01 * top, top)
+
+    def _draw_loss(self, ax: Axes) -> None:
+        loss = cost_curve(self.curve, kind=self.kind, prevalence=self.prevalence)
+        # The loss may jump at a breakpoint, so it is read on both sides of each.
+        breaks = loss.x[thin_line(loss.x)]
+        x = np.unique(np.r_[breaks, np.nextafter(breaks, 0), np.linspace(0, 1, 401)])
+
+        style = next_line_style(ax, self.color, _LINESTYLES[self.kind])
+        for earlier, source in _cost_lines(ax).items():
+            if self.name is not None and source.name == self.name:
+                # Another view of the same model, which uses up no colour.
+                style["gid"] = None
+                if self.color is None:
+                    style["color"] = earlier.get_color()
+
+        detail = f"{_TITLES[self.kind]}, mean {loss.integrate(0, 1):.3f}"
+        (line,) = ax.plot(x, loss(x), label=legend_entry(self.name, detail), **style)
+        _SOURCES[line] = _LineSource(self.curve, self.name, self.kind, self.prevalence)
+
+    def _draw_strip(self, ax: Axes, curves: dict[Line2D, ROCCurve], top: float) -> None:
+        """Colour each range of costs as the line that is clearly the cheapest in it."""
+        ranges = cheapest_ranges(curves, kind=self.kind, prevalence=self.prevalence)
         losses = [
-            cost_curve(c, kind=self.kind, prevalence=self.prevalence)
-            for c in rivals.values()
+            cost_curve(curve, kind=self.kind, prevalence=self.prevalence)
+            for curve in curves.values()
         ]
-        n_rows = min(_n_rows(curve) for curve in rivals.values())
-        winners: list[Any] = []
+        # The sampling error of a loss is of the order of 1 / sqrt(n) of it.
+        n_rows = min(_count_rows(curve) for curve in curves.values())
+        min_lead = top * np.clip(n_rows**-0.5, _INVISIBLE_LEAD, _PLAIN_LEAD)
+
+        line_colors = {line: line.get_color() for line in curves}
+        colors = []
         for span in ranges:
-            least, second, *_ = np.sort(
-                [loss(np.linspace(span.low, span.high, 33)) for loss in losses], axis=0
-            )
-            # The sampling error of a loss is of the order of 1 / sqrt(n) of it.
-            is_clear = np.mean(second - least) >= top * np.clip(
-                n_rows**-0.5, *_CLEAR_LEAD
-            )
-            winners.append(span.models if is_clear else ())
+            grid = np.linspace(span.low, span.high, 33)
+            least, runner_up = np.sort([loss(grid) for loss in losses], axis=0)[:2]
+            is_clear = len(span.models) == 1 and np.mean(runner_up - least) >= min_lead
+            colors.append(line_colors[span.models[0]] if is_clear else _TIE_COLOR)
+
         ax.broken_barh(
             [(span.low, span.high - span.low) for span in ranges],
             (-0.07 * top, 0.045 * top),
-            facecolors=[
-                won[0].get_color() if len(won) == 1 else "0.85" for won in winners
-            ],
-            gid="skroc-strip",
+            facecolors=colors,
+            gid=_STRIP_GID,
         )
-        title = "strip: the cheapest model (grey: too close)"
-        ax.fill([], [], color="0.85", label=title, gid="skroc-strip")
-        return True
+        label = "strip: the cheapest model (grey: too close)"
+        ax.fill([], [], color=_TIE_COLOR, label=label, gid=_STRIP_GID)
+
+
+def _count_rows(curve: ROCCurve) -> float:
+    """Return a curve's total weight, or its number of points if that is greater."""
+    return max(curve.fp[-1] + curve.tp[-1], len(curve.fp))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -166,34 +185,33 @@ class CostWeightDisplay(CurveDisplay):
     cost_prior: str | tuple[float, float] | None = None
     prevalence: float | None = None
     name: str | None = None
-    color: Any = None
+    color: ColorType | None = None
 
     def _draw(self, ax: Axes) -> None:
-        metric = HMeasure(self.prevalence, self.severity_ratio, self.cost_prior)
-        p = self.prevalence or self.curve.prevalence
-        a, b = metric.prior(p)
-        prior = f"H-measure: Beta({a:.3g}, {b:.3g}), per tenth"
-        if prior not in [artist.get_label() for artist in ax.patches]:
-            tenths = np.linspace(0, 1, 11)
-            ax.stairs(
-                np.diff(betainc(a, b, tenths)),
-                tenths,
-                fill=True,
-                color=GREY,
-                alpha=0.3,
-                label=prior,
-            )
-        costs, weights = hull_sides(self.curve.convex_hull(), p)
-        style = model_style(ax, self.color) | {"linestyle": "none"}
+        h_measure = HMeasure(self.prevalence, self.severity_ratio, self.cost_prior)
+        prevalence = self.prevalence or self.curve.prevalence
+        _draw_beta_prior(ax, *h_measure.prior(prevalence))
+
+        # Each side of the hull puts its share of the rows on the cost that equals its
+        # share of positives (Hand, 2009).
+        costs, weights = hull_sides(self.curve.convex_hull(), prevalence)
+        style = next_line_style(ax, self.color, "none")
+        label = legend_entry(self.name, "implied by the AUC")
         ax.vlines(costs, 0, weights, color=style["color"], linewidth=1.4)
-        ax.plot(
-            costs,
-            weights,
-            marker="o",
-            markersize=5,
-            label=named(self.name, "implied by the AUC"),
-            **style,
-        )
+        ax.plot(costs, weights, marker="o", markersize=5, label=label, **style)
+
         ax.set_xlim(-0.02, 1.02)
-        label_axes(ax, _COST_AXIS, "Share of the weight")
-        legend_on_top(ax, 0, 1.03 * ax.dataLim.y1)
+        label_axes(ax, _COST_AXIS_LABEL, "Share of the weight")
+        draw_legend_above(ax, 0, 1.03 * ax.dataLim.y1)
+
+
+def _draw_beta_prior(ax: Axes, a: float, b: float) -> None:
+    """Draw the mass of Beta(a, b) in each tenth, once for all models that share it."""
+    distribution = f"Beta({a:.3g}, {b:.3g})"
+    gid = f"skroc-prior {distribution}"
+    if find_artists(ax, gid):
+        return
+    tenths = np.linspace(0, 1, 11)
+    masses = np.diff(betainc(a, b, tenths))
+    label = f"H-measure: {distribution}, per tenth"
+    ax.stairs(masses, tenths, fill=True, color=GREY, alpha=0.3, label=label, gid=gid)

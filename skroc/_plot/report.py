@@ -1,24 +1,25 @@
 """A report's estimates as a forest plot, or as a run chart over time."""
 
+from __future__ import annotations
+
 import math
 import textwrap
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from skroc._plot.base import Display
 from skroc._plot.canvas import (
-    GREY,
     INK,
     PALETTE,
     Axes,
     draw_legend,
+    escape_text,
     label_axes,
     new_figure,
-    plain,
-    wrapped,
+    wrap_text,
 )
+from skroc._plot.forest import MODEL_MARKERS, ForestRow, draw_panel
 from skroc._results.comparisons import pool_segments, pooling_scale
 from skroc._results.measure_key import THRESHOLD, TOTAL_COST, MeasureKey
 from skroc._results.results import Results
@@ -26,196 +27,26 @@ from skroc._results.table import EstimateTable
 from skroc._validation.arrays import Array
 from skroc._validation.messages import head_and_tail, join_words
 from skroc._validation.options import check_flag
+from skroc._validation.types import Label
 
-_MARKERS = "osD^"
-_RATIO_TICKS = (1, 2, 5)
+if TYPE_CHECKING:
+    from skroc._report.report import Report
 
-_MOST_PANELS, _MOST_MODELS, _MOST_TICKS = 12, 4, 12
+_MAX_OVERLAID_MODELS = len(MODEL_MARKERS)
 
-_MOST_LINES, _MOST_OF_ONE = 60, 40
-_LONGEST_NAME, _WIDEST = 40, 48
+# Of a run chart
+_MAX_PANELS = 12
+_MAX_TICKS = 12
 
-
-class Line(NamedTuple):
-    """A label, with the estimate and the limits of each model that shares it."""
-
-    label: str
-    values: Array
-    kind: str = "figure"  # or "pooled", or "prediction"
-
-    @property
-    def height(self) -> float:
-        """The inches that it needs, for its label or for its models."""
-        n_rows = max(self.values.shape[1], 1.2 * self.label.count("\n") + 1)
-        return 0.1 + 0.15 * n_rows
+# Of a forest plot
+_MAX_ROWS = 60
+_MAX_ROWS_PER_MEASURE = 40
+_MAX_NAME_LENGTH = 40
+_LABEL_WIDTH = 48
+_ELLIPSIS_ROW = ForestRow("...", np.empty((3, 0)))
 
 
-class Panel(NamedTuple):
-    """Lines that share an axis."""
-
-    lines: Sequence[Line]
-    title: str
-    level: float
-    reference: float | None
-    is_log: bool
-
-    def draw(self, ax: Axes, names: Sequence[Any]) -> None:
-        """Draw the lines. `names` are those of the models that share each."""
-        ends, texts = self._ends(), {}
-        write = _writer(self.lines)
-        for place, line in enumerate(self.lines):
-            n_models = line.values.shape[1]
-            for model, figures in enumerate(line.values.T):
-                y = place + 0.86 * (model - (n_models - 1) / 2) / n_models
-                name = plain(names[model]) if place == 0 else None
-                _draw_mark(ax, line, model, ends, y, name)
-                texts[y] = _in_words(line.kind, figures, write)
-        if self.reference is not None:
-            ax.axvline(self.reference, color=GREY, linestyle=":", linewidth=1.2)
-        if self.is_log:
-            _use_log_axis(ax, ends)
-        labels = [line.label for line in self.lines]
-        ax.set_yticks(range(len(labels)), labels, parse_math=False, fontsize="small")
-        ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
-        numbers = ax.secondary_yaxis("right")
-        numbers.set_yticks(list(texts), list(texts.values()), fontsize="small")
-        numbers.spines["right"].set_visible(False)
-        for axis in (ax, numbers):
-            axis.tick_params(axis="y", length=0, pad=8)
-        ax.spines["left"].set_visible(False)
-        label_axes(ax, plain(f"{self.title}, with {100 * self.level:g}% interval"), "")
-
-    def _ends(self) -> tuple[float, float]:
-        """Return the range, at whose ends any limit beyond the axis is drawn."""
-        values = np.concatenate([[], *(line.values.ravel() for line in self.lines)])
-        values = values[np.isfinite(values) & ((values > 0) | (not self.is_log))]
-        if self.reference is not None:
-            values = np.append(values, self.reference)
-        return (values.min(), values.max()) if len(values) else (0.0, 1.0)
-
-
-def _draw_mark(
-    ax: Axes,
-    line: Line,
-    model: int,
-    ends: tuple[float, float],
-    y: float,
-    name: str | None,
-) -> None:
-    figures, color = line.values[:, model], PALETTE[model]
-    value, low, high = np.clip(figures, *ends)
-    if line.kind == "pooled":
-        half = min(0.2, 0.4 / line.values.shape[1])
-        ax.fill([low, value, high, value], y + np.r_[0, half, 0, -half], color=color)
-    elif line.kind == "prediction":
-        ax.plot(
-            [low, high],
-            [y, y],
-            color=color,
-            linewidth=4,
-            alpha=0.45,
-            solid_capstyle="butt",
-        )
-    else:
-        ax.plot([low, high], [y, y], color=color, linewidth=1.4)
-        # An arrow stands for what lies beyond the axis.
-        marker = (
-            "<"
-            if figures[0] < value
-            else ">"
-            if figures[0] > value
-            else _MARKERS[model]
-        )
-        ax.plot(value, y, marker, color=color, markersize=4.5, label=name)
-        for limit, drawn, arrow in zip(figures[1:], (low, high), "<>", strict=True):
-            if abs(limit - drawn) > 0:
-                ax.plot(drawn, y, arrow, color=color, markersize=3.5)
-
-
-def _use_log_axis(ax: Axes, ends: tuple[float, float]) -> None:
-    """Write the ticks as plain numbers, as many as the range has room for."""
-    from matplotlib import ticker
-
-    ax.set_xscale("log")
-    decades = math.log10(ends[1] / ends[0])
-    locator = (
-        ticker.MaxNLocator(5, steps=_RATIO_TICKS)
-        if decades < 0.8
-        else ticker.LogLocator(subs=_RATIO_TICKS if decades < 2.5 else (1,))
-    )
-    ax.xaxis.set_major_locator(locator)
-    ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
-    ax.xaxis.set_minor_locator(ticker.NullLocator())
-
-
-def _writer(lines: Sequence[Line]) -> str:
-    """Return one format for a panel's numbers, with about three digits."""
-    sizes = np.abs(np.concatenate([[], *(line.values[0] for line in lines)]))
-    sizes = sizes[np.isfinite(sizes) & (sizes > 1e-12)]
-    if not len(sizes):
-        return "{:.3f}"
-    typical = min(np.median(sizes), 10 * sizes.min())
-    decimals = int(np.clip(2 - math.floor(math.log10(typical)), 0, 8))
-    return f"{{:,.{decimals}f}}"
-
-
-def _in_words(kind: str, figures: Array, number: str) -> str:
-    value, low, high = (
-        number.format(own).replace("inf", "\N{INFINITY}") for own in figures
-    )
-    if kind == "prediction":
-        return f"{low} to {high}"
-    if np.isnan(figures[0]):
-        return ""
-    has_limits = not np.isnan(figures[1:]).any() and figures[1] != figures[2]
-    return f"{value} ({low} to {high})" if has_limits else value
-
-
-def is_run(table: EstimateTable, measures: list[MeasureKey]) -> bool:
-    """Tell whether the segments are times, and the figures few enough to follow."""
-    return (
-        table.is_over_time
-        and all(table.shape(measure)[1] > 1 for measure in measures)
-        and len(measures) <= _MOST_PANELS
-        and len(table.models) <= _MOST_MODELS
-    )
-
-
-def draw_run(results: Results, measures: list[MeasureKey], ax: Any) -> Array:
-    """Draw each measure in a panel of its own, and return the axes."""
-    table = results.table
-    if ax is None:
-        figure = new_figure((6.2, 0.9 + 1.5 * len(measures)))
-        ax = figure.subplots(len(measures), sharex=True)
-    axes, times = np.ravel(ax), np.arange(len(table.segments))
-    for own, measure in zip(axes, measures, strict=True):
-        models = range(table.shape(measure)[0])
-        values = table.values(measure, models, times + 1)[:3, :, 1:]
-        for model in models:
-            value, low, high = np.where(np.isfinite(values), values, np.nan)[:, model]
-            name = plain(table.models[model]) if len(models) > 1 else None
-            style = {"color": PALETTE[model], "marker": "osD^"[model], "markersize": 4}
-            own.plot(times, value, label=name, **style)
-            own.fill_between(times, low, high, color=PALETTE[model], alpha=0.18, lw=0)
-        if (limit := results.limits.get(measure.name)) is not None:
-            own.axhline(limit, color=INK, ls="--", lw=1, label=f"limit {limit:g}")
-        if measure.family == "observed_over_expected":
-            own.axhline(1, color=INK, ls=":", lw=1)
-        if limit is not None or (len(models) > 1 and own is axes[0]):
-            draw_legend(own, "best", ncols=3)
-        title = f"{table.title(measure)}, with {100 * table.level:g}% band"
-        own.set_title(wrapped(title), loc="left", fontsize="medium", parse_math=False)
-        own.grid(color="0.92")
-        own.set_axisbelow(True)
-        label_axes(own, "", "")
-        shown = times[:: -(-len(times) // _MOST_TICKS)]
-        labels = [str(table.segments[k]).removesuffix(" 00:00:00") for k in shown]
-        tilt = {"rotation": 45, "ha": "right"} if len(labels[-1]) > 4 else {}
-        own.set_xticks(shown, labels, fontsize="small", **tilt)
-    return axes
-
-
-class ReportDisplay(Display):
+class ReportDisplay:
     """A forest plot of a report, which :meth:`Report.plot` draws.
 
     Each line has its numbers beside it. Shares have one panel together, as have net
@@ -249,13 +80,14 @@ class ReportDisplay(Display):
 
     def __init__(
         self,
-        report: Any,
+        report: Report,
         *,
         measures: str | Sequence[str] | None = None,
         pooled: bool = False,
     ) -> None:
         check_flag("pooled", pooled)
-        self.report, self.pooled = report, pooled
+        self.report = report
+        self.pooled = pooled
         self._results: Results = report._results
         self._table = self._results.table
         if measures is None:
@@ -264,167 +96,295 @@ class ReportDisplay(Display):
             self._measures = self._table.find_measures(measures)
         self.measures = [measure.name for measure in self._measures]
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
     def _default_measures(self) -> list[MeasureKey]:
-        measures = [
+        printed = [
             measure
             for measure in self._results.printed
             if measure not in (TOTAL_COST, THRESHOLD) and len(measure.arguments) < 2
         ]
         if not self.pooled:
-            return measures
-        return [m for m in measures if pooling_scale(self._table, m)] or measures
+            return printed
+        poolable = [key for key in printed if pooling_scale(self._table, key)]
+        return poolable or printed
 
-    def plot(self, ax: Any = None) -> Self:
+    def plot(self, ax: Axes | Sequence[Axes] | Array | None = None) -> Self:
         """Draw on one axes, or one for each panel, and set `ax_` and `figure_`."""
-        table = self._table
-        fits_a_run = ax is None or np.size(ax) == len(self._measures)
-        is_a_run = fits_a_run and not self.pooled and is_run(table, self._measures)
-        axes = (
-            draw_run(self._results, self._measures, ax)
-            if is_a_run
-            else self._forest(ax)
-        )
-        self.ax_, self.figure_ = axes[0] if len(axes) == 1 else axes, axes[0].figure
+        given = None if ax is None else np.ravel(ax)
+        has_room = given is None or len(given) == len(self._measures)
+        if has_room and not self.pooled and is_run(self._table, self._measures):
+            axes = draw_run(self._results, self._measures, given)
+        else:
+            axes = self._draw_forest(given)
+        self.ax_ = axes[0] if len(axes) == 1 else axes
+        self.figure_ = axes[0].figure
         return self
 
-    def _forest(self, ax: Any) -> Array:
-        table, measures = self._table, self._measures[:_MOST_LINES]
-        kinds: dict[str, list[MeasureKey]] = {}
-        for measure in (
-            measures if self.pooled else sorted(measures, key=table.is_share)
-        ):
-            is_share = table.is_share(measure) and not self.pooled
-            kind = "share" if is_share else measure.family
-            kinds.setdefault(kind, []).append(measure)
-        panels = list(kinds.values())
-        if ax is not None and np.size(ax) == 1:
-            panels = [measures]
-        most = min(_MOST_LINES // len(measures), _MOST_OF_ONE)
-        lines = [self._lines(own, most) for own in panels]
-        if ax is None:
-            heights = [0.35 + sum(line.height for line in own) for own in lines]
-            ax = new_figure((7.2, sum(heights) + 0.5 * len(panels))).subplots(
-                len(panels), height_ratios=heights
-            )
-        if len(axes := np.ravel(ax)) != len(panels):
+    def _draw_forest(self, axes: Array | None) -> Array:
+        measures = self._measures[:_MAX_ROWS]
+        has_one_axes = axes is not None and len(axes) == 1
+        panels = [measures] if has_one_axes else self._group_into_panels(measures)
+        max_rows = min(_MAX_ROWS // len(measures), _MAX_ROWS_PER_MEASURE)
+        rows_by_panel = [self._panel_rows(panel, max_rows) for panel in panels]
+
+        if axes is None:
+            heights = [0.35 + sum(row.height for row in rows) for rows in rows_by_panel]
+            figure = new_figure((7.2, sum(heights) + 0.5 * len(panels)))
+            axes = np.ravel(figure.subplots(len(panels), height_ratios=heights))
+        if len(axes) != len(panels):
             raise ValueError(
                 f"ax must hold one axes, or {len(panels)}, one per panel; got "
                 f"{len(axes)}."
             )
-        for own, named, drawn in zip(axes, panels, lines, strict=True):
-            self._panel(named, drawn).draw(own, table.models)
-        counts = [self._n_lines(measure) for measure in self._measures]
-        shown = sum(len(_kept(count, most)) for count in counts[: len(measures)])
-        if shown < sum(counts):
-            note = f"{sum(counts) - shown:,} lines are left out. Name fewer measures."
-            if len(self._measures) == 1:
-                note = f"{sum(counts) - shown:,} lines are left out."
-            axes[-1].set_xlabel(f"{axes[-1].get_xlabel()}\n{note}")
+        for ax, panel, rows in zip(axes, panels, rows_by_panel, strict=True):
+            self._draw_panel(ax, panel, rows)
+
+        self._note_omitted_rows(axes[-1], measures, max_rows)
         if self._overlays_models:
-            n_columns = 4 if sum(len(str(name)) for name in table.models) < 50 else 1
-            place = {"bbox_to_anchor": (1, 1), "ncols": n_columns, "frameon": False}
-            draw_legend(axes[0], "lower right", **place)
+            names_length = sum(len(str(name)) for name in self._table.models)
+            ncols = 4 if names_length < 50 else 1
+            draw_legend(
+                axes[0],
+                "lower right",
+                bbox_to_anchor=(1, 1),
+                ncols=ncols,
+                frameon=False,
+            )
         return axes
+
+    def _group_into_panels(self, measures: list[MeasureKey]) -> list[list[MeasureKey]]:
+        """Give each family a panel. Unless pooled, all shares go in one at the end."""
+        by_family: dict[str, list[MeasureKey]] = {}
+        shares = []
+        for measure in measures:
+            if self._table.is_share(measure) and not self.pooled:
+                shares.append(measure)
+            else:
+                by_family.setdefault(measure.family, []).append(measure)
+        return [panel for panel in (*by_family.values(), shares) if panel]
+
+    def _draw_panel(
+        self, ax: Axes, measures: list[MeasureKey], rows: list[ForestRow]
+    ) -> None:
+        table = self._table
+        title = table.title(measures[0]) if len(measures) == 1 else "Estimate"
+        references = {table.reference(measure) for measure in measures}
+        draw_panel(
+            ax,
+            rows,
+            table.models,
+            xlabel=f"{title}, with {100 * table.level:g}% interval",
+            reference=references.pop() if len(references) == 1 else None,
+            is_log=all(table.is_ratio(measure) for measure in measures),
+        )
+
+    def _note_omitted_rows(
+        self, ax: Axes, drawn: list[MeasureKey], max_rows: int
+    ) -> None:
+        n_rows = sum(self._count_rows(measure) for measure in self._measures)
+        n_shown = sum(
+            len(_select_rows(self._count_rows(key), max_rows)) for key in drawn
+        )
+        if n_shown == n_rows:
+            return
+        note = f"{n_rows - n_shown:,} lines are left out."
+        if len(self._measures) > 1:
+            note += " Name fewer measures."
+        ax.set_xlabel(f"{ax.get_xlabel()}\n{note}")
 
     @property
     def _overlays_models(self) -> bool:
-        """Whether a few models share each line, told apart by colour and marker."""
-        table = self._table
-        return 1 < len(table.models) <= 4 and bool(
-            table.segments or len(self._measures) > 1
-        )
+        """Whether a few models share each row, told apart by colour and marker."""
+        has_several_rows = bool(self._table.segments) or len(self._measures) > 1
+        return has_several_rows and 1 < len(self._table.models) <= _MAX_OVERLAID_MODELS
 
-    def _n_lines(self, measure: MeasureKey) -> int:
-        n_models, n_places = self._table.shape(measure)
-        return n_places if self._overlays_models else n_models * n_places
+    @property
+    def _names_models(self) -> bool:
+        """Whether each row's label must say which model it is of."""
+        return len(self._table.models) > 1 and not self._overlays_models
 
-    def _lines(self, measures: list[MeasureKey], most: int) -> list[Line]:
-        """Return the lines of some measures, up to so many of each."""
-        table, lines = self._table, []
+    def _count_rows(self, measure: MeasureKey) -> int:
+        n_models, n_columns = self._table.shape(measure)
+        return n_columns if self._overlays_models else n_models * n_columns
+
+    def _panel_rows(self, measures: list[MeasureKey], max_rows: int) -> list[ForestRow]:
+        """Return up to `max_rows` estimates of each measure, and any pooled rows."""
+        rows = []
         for measure in measures:
-            n_models, n_places = table.shape(measure)
-            positions = _kept(n_lines := self._n_lines(measure), most)
-            cells = [divmod(k, n_places) for k in positions]
-            models, places = map(set, zip(*cells, strict=True))
-            overlaid = range(n_models) if self._overlays_models else None
-            values = table.values(measure, overlaid or models, places)[:3]
-            of_model = _short_names({k: table.models[k] for k in models})
-            of_place = _short_names({k: table.segments[k - 1] for k in places if k})
-            own = []
-            for model, place in cells:
-                words = [table.title(measure)] if len(measures) > 1 else []
-                if len(table.models) > 1 and overlaid is None:
-                    words.append(of_model[model])
-                if table.segments:
-                    words.append(of_place.get(place, "all"))
-                own.append(
-                    Line(
-                        wrapped(", ".join(words), _WIDEST),
-                        values[:, overlaid or [model], place],
-                    )
-                )
-            if 3 < len(positions) < n_lines:
-                own.insert(len(own) // 2, Line("...", np.empty((3, 0))))
-            lines += [
-                line
-                for line in own
-                if line.label == "..." or not np.isnan(line.values[0]).all()
-            ]
+            # A lone measure is named by the axis.
+            prefix = [self._table.title(measure)] if len(measures) > 1 else []
+            rows += self._estimate_rows(measure, prefix, max_rows)
             if self.pooled:
-                title = [table.title(measure)] if len(measures) > 1 else []
-                lines += self._pooled_lines(measure, title)
-        return lines
+                rows += self._pooled_rows(measure, prefix)
+        return rows
 
-    def _pooled_lines(self, measure: MeasureKey, title: list[str]) -> list[Line]:
-        """Return the mean and the prediction interval of each model."""
-        table, lines = self._table, []
-        every = list(range(table.shape(measure)[0]))
-        names = _short_names(dict(enumerate(table.models)))
-        is_named = len(table.models) > 1 and not self._overlays_models
-        for models in [every] if self._overlays_models else [[k] for k in every]:
-            found = [pool_segments(table, measure, model) for model in models]
-            values = np.transpose([pooled for pooled, _ in found])
-            words = [*title, names[models[0]]] if is_named else title
-            shares = ", ".join(f"{share:.0%}" for share in values[-1])
-            mean = f"pooled (I\N{SUPERSCRIPT TWO} = {shares})"
-            if left_out := dict.fromkeys(str(n) for _, own in found for n in own):
-                mean += f", without {join_words(left_out, 3)}"
-            new = ", ".join([*words, "prediction interval"])
-            lines += [
-                Line(wrapped(", ".join([*words, mean]), _WIDEST), values[:3], "pooled"),
-                Line(wrapped(new, _WIDEST), values[[0, 3, 4]], "prediction"),
-            ]
-        return lines
-
-    def _panel(self, measures: list[MeasureKey], lines: list[Line]) -> Panel:
+    def _estimate_rows(
+        self, measure: MeasureKey, prefix: list[str], max_rows: int
+    ) -> list[ForestRow]:
+        """Return a row for each model and segment, unless it has no estimate."""
         table = self._table
-        references = {table.reference(measure) for measure in measures}
-        return Panel(
-            lines,
-            table.title(measures[0]) if len(measures) == 1 else "Estimate",
-            table.level,
-            references.pop() if len(references) == 1 else None,
-            all(map(table.is_ratio, measures)),
+        # The table's column 0 is of all rows, and column k + 1 of segment k.
+        n_models, n_columns = table.shape(measure)
+        n_rows = self._count_rows(measure)
+        cells = [divmod(index, n_columns) for index in _select_rows(n_rows, max_rows)]
+        models = {model for model, _ in cells}
+        columns = {column for _, column in cells}
+
+        # Only the estimates that are shown get computed.
+        overlaid = range(n_models) if self._overlays_models else None
+        values = table.values(measure, overlaid or models, columns)[:3]
+        model_names = _shorten_names({k: table.models[k] for k in models})
+        segment_names = _shorten_names({k: table.segments[k - 1] for k in columns if k})
+
+        rows = []
+        for model, column in cells:
+            words = list(prefix)
+            if self._names_models:
+                words.append(model_names[model])
+            if table.segments:
+                words.append(segment_names.get(column, "all"))
+            row_values = values[:, overlaid or [model], column]
+            rows.append(ForestRow(_row_label(words), row_values))
+        if 3 < len(rows) < n_rows:
+            rows.insert(len(rows) // 2, _ELLIPSIS_ROW)
+        return [
+            row
+            for row in rows
+            if row is _ELLIPSIS_ROW or not np.isnan(row.values[0]).all()
+        ]
+
+    def _pooled_rows(self, measure: MeasureKey, prefix: list[str]) -> list[ForestRow]:
+        """Return the pooled mean and the prediction interval of each model."""
+        n_models, _ = self._table.shape(measure)
+        if not self._names_models:
+            return _pool_models(self._table, measure, range(n_models), prefix)
+        names = _shorten_names(dict(enumerate(self._table.models)))
+        rows = []
+        for model in range(n_models):
+            rows += _pool_models(self._table, measure, [model], [*prefix, names[model]])
+        return rows
+
+
+def _pool_models(
+    table: EstimateTable, measure: MeasureKey, models: Sequence[int], prefix: list[str]
+) -> list[ForestRow]:
+    """Return the two rows that these models share: the mean, and the prediction."""
+    means = []
+    predictions = []
+    i_squared = []
+    omitted: list[str] = []
+    for model in models:
+        pooled, omitted_segments = pool_segments(table, measure, model)
+        means.append((pooled.estimate, pooled.low, pooled.high))
+        predictions.append(
+            (pooled.estimate, pooled.prediction_low, pooled.prediction_high)
         )
+        i_squared.append(f"{pooled.i_squared:.0%}")
+        omitted += map(str, omitted_segments)
+
+    description = f"pooled (I\N{SUPERSCRIPT TWO} = {', '.join(i_squared)})"
+    if omitted:
+        description += f", without {join_words(dict.fromkeys(omitted), 3)}"
+    mean_label = _row_label([*prefix, description])
+    prediction_label = _row_label([*prefix, "prediction interval"])
+    return [
+        ForestRow(mean_label, np.transpose(means), "pooled"),
+        ForestRow(prediction_label, np.transpose(predictions), "prediction"),
+    ]
 
 
-def _kept(n_lines: int, most: int) -> list[int]:
-    """Return the first and last lines or, with little room, the one of all rows."""
-    if most < min(n_lines, 4):
+def _row_label(words: list[str]) -> str:
+    return wrap_text(", ".join(words), _LABEL_WIDTH)
+
+
+def _select_rows(n_rows: int, max_rows: int) -> list[int]:
+    """Return the first and last rows or, with little room, only the overall one."""
+    if max_rows < min(n_rows, 4):
         return [0]
-    return [k for k in head_and_tail(n_lines, most) if k is not None]
+    return [index for index in head_and_tail(n_rows, max_rows) if index is not None]
 
 
-def _short_names(names: dict[int, Any]) -> dict[int, str]:
+def _shorten_names(names: dict[int, Label]) -> dict[int, str]:
     """Shorten long names, but never so that two of them read alike."""
-    whole = {key: str(name) for key, name in names.items()}
-    half = _LONGEST_NAME // 2
-    short = {
-        key: name
-        if len(name) <= _LONGEST_NAME
-        else f"{name[:half]}...{name[3 - half :]}"
-        for key, name in whole.items()
-    }
-    if len(set(short.values())) == len(short):
-        return short
-    return {key: textwrap.fill(name, _LONGEST_NAME) for key, name in whole.items()}
+    full = {key: str(name) for key, name in names.items()}
+    shortened = {key: _elide_middle(name) for key, name in full.items()}
+    if len(set(shortened.values())) == len(shortened):
+        return shortened
+    return {key: textwrap.fill(name, _MAX_NAME_LENGTH) for key, name in full.items()}
+
+
+def _elide_middle(name: str) -> str:
+    if len(name) <= _MAX_NAME_LENGTH:
+        return name
+    n_head = _MAX_NAME_LENGTH // 2
+    n_tail = n_head - len("...")
+    return f"{name[:n_head]}...{name[-n_tail:]}"
+
+
+# The run chart
+
+
+def is_run(table: EstimateTable, measures: list[MeasureKey]) -> bool:
+    """Tell whether the segments are times, and the estimates few enough to follow."""
+    return (
+        table.is_over_time
+        and all(table.shape(measure)[1] > 1 for measure in measures)
+        and len(measures) <= _MAX_PANELS
+        and len(table.models) <= _MAX_OVERLAID_MODELS
+    )
+
+
+def draw_run(
+    results: Results, measures: list[MeasureKey], ax: Axes | Array | None
+) -> Array:
+    """Draw each measure over time in a panel of its own, and return the axes."""
+    if ax is None:
+        figure = new_figure((6.2, 0.9 + 1.5 * len(measures)))
+        ax = figure.subplots(len(measures), sharex=True)
+    axes = np.ravel(ax)
+    for panel, measure in zip(axes, measures, strict=True):
+        _draw_run_panel(panel, results, measure, is_first=panel is axes[0])
+        _label_times(panel, results.table.segments)
+    return axes
+
+
+def _draw_run_panel(
+    ax: Axes, results: Results, measure: MeasureKey, *, is_first: bool
+) -> None:
+    table = results.table
+    n_models, _ = table.shape(measure)
+    times = np.arange(len(table.segments))
+    # The table's column 0 is of all rows, and is not drawn.
+    values = table.values(measure, range(n_models), times + 1)[:3, :, 1:]
+    values = np.where(np.isfinite(values), values, np.nan)
+    for model in range(n_models):
+        estimates, low, high = values[:, model]
+        label = escape_text(table.models[model]) if n_models > 1 else None
+        color = PALETTE[model]
+        marker = MODEL_MARKERS[model]
+        ax.plot(times, estimates, color=color, marker=marker, markersize=4, label=label)
+        ax.fill_between(times, low, high, color=color, alpha=0.18, lw=0)
+
+    limit = results.limits.get(measure.name)
+    if limit is not None:
+        ax.axhline(limit, color=INK, ls="--", lw=1, label=f"limit {limit:g}")
+    if measure.family == "observed_over_expected":
+        ax.axhline(1, color=INK, ls=":", lw=1)
+    if limit is not None or (n_models > 1 and is_first):
+        draw_legend(ax, "best", ncols=3)
+
+    title = f"{table.title(measure)}, with {100 * table.level:g}% band"
+    ax.set_title(wrap_text(title), loc="left", fontsize="medium", parse_math=False)
+    ax.grid(color="0.92")
+    ax.set_axisbelow(True)
+    label_axes(ax, "", "")
+
+
+def _label_times(ax: Axes, times: Sequence[Label]) -> None:
+    step = math.ceil(len(times) / _MAX_TICKS)
+    ticks = range(0, len(times), step)
+    labels = [str(times[tick]).removesuffix(" 00:00:00") for tick in ticks]
+    tilt = {"rotation": 45, "ha": "right"} if len(labels[-1]) > 4 else {}
+    ax.set_xticks(ticks, labels, fontsize="small", **tilt)

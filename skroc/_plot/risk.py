@@ -2,7 +2,8 @@
 
 from __future__ import annotations  # keeps ArrayLike short in help()
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
@@ -15,12 +16,14 @@ from skroc._plot.canvas import (
     GREY,
     INK,
     Axes,
-    artists,
+    ColorType,
+    LineStyleType,
     draw_legend,
+    escape_text,
+    find_artists,
     label_axes,
-    model_style,
-    plain,
-    shade,
+    next_line_style,
+    shade_between,
 )
 from skroc._roc.cost_curves import require_rising
 from skroc._roc.curve import ROCCurve, require_counted, tally_of
@@ -33,58 +36,16 @@ from skroc._validation.arrays import Array, check_weight_type, check_weights, co
 from skroc._validation.options import check_prevalence, check_share
 from skroc._validation.scores import check_risks, check_thresholds
 
-_N_DRAWS, _MOST_BINS, _N_BARS = 1000, 1000, 50
-_STRIP = 0.2  # the share of the height, at the foot, that shows where the risks lie
+_N_BAND_DRAWS = 1000
+_MAX_BAND_BINS = 1000
+_N_HISTOGRAM_BINS = 50
+_HISTOGRAM_HEIGHT = 0.2  # as a share of the axes, at whose foot it lies
+_IDEAL_GID = "skroc-ideal"
+_TREAT_ALL_GID = "skroc-all"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class RiskDisplay(CurveDisplay):
-    """A display of probabilities, whose uncertainty rests on independent rows."""
-
-    _needs_probabilities = True
-
-    confidence_level: float | None = None
-    weight_type: str | None = None
-    name: str | None = None
-    color: Any = None
-    linestyle: Any = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_rising(self.curve, type(self).__name__)
-        check_weight_type(self.weight_type, None)
-        check_risks(self.curve.thresholds[[1, -1]], "y_score")
-        if self.confidence_level is not None:
-            check_share("confidence_level", self.confidence_level)
-        self._n_effective: float | None = None  # of rows with sampling weights
-
-    @classmethod
-    def _from_rows(
-        cls,
-        curve: ROCCurve,
-        y: Any,
-        scores: Any,
-        weights: Any,
-        ax: Any,
-        options: dict[str, Any],
-    ) -> Self:
-        display, n_rows = cls(curve, **options), count_rows(y)
-        weights = check_weights(weights if display.confidence_level else None, n_rows)
-        if check_weight_type(display.weight_type, weights):
-            display._n_effective = Units.of(n_rows, weights, None, None, True).size()
-        return display.plot(ax)
-
-    def _counted(self) -> Tally:
-        """Return the tally in rows: as counted, or else in Kish's effective number."""
-        tally = tally_of(self.curve)
-        if self._n_effective is None:
-            require_counted(self.curve, self.weight_type, "confidence_level")
-            return tally
-        return tally.scaled(self._n_effective, tally.total)
-
-
-@dataclass(eq=False, repr=False, kw_only=True)
-class ReliabilityDisplay(RiskDisplay):
+class ReliabilityDisplay(CurveDisplay):
     """The observed rate at each risk, by isotonic regression, which needs no bins.
 
     The band is where the curve would lie at each risk if the risks were right. So it
@@ -121,16 +82,26 @@ class ReliabilityDisplay(RiskDisplay):
     """
 
     confidence_level: float | None = 0.95
+    weight_type: str | None = None
     prevalence: float | None = None
+    name: str | None = None
+    color: ColorType | None = None
+    linestyle: LineStyleType | None = None
+    _effective_size: float | None = field(default=None, init=False)
+
+    _needs_probabilities = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        _check_options(self)
+
         tally = tally_of(self.curve)
         negatives, positives = tally.steps[:, ::-1]
-        if (share := check_prevalence(self.prevalence)) is not None:
+        prevalence = check_prevalence(self.prevalence)
+        if prevalence is not None:
             tally.require_both_classes("prevalence")
-            negatives = negatives * (1 - share) / negatives.sum()
-            positives = positives * share / positives.sum()
+            negatives = negatives * (1 - prevalence) / negatives.sum()
+            positives = positives * prevalence / positives.sum()
         sizes = negatives + positives
         self.risks = tally.scores[::-1].astype(float)
         self.observed = isotonic_regression(positives / sizes, weights=sizes).x
@@ -142,52 +113,73 @@ class ReliabilityDisplay(RiskDisplay):
         """Draw labelled risks, as :meth:`ROCDisplay.from_predictions` does scores."""
         return super().from_predictions(y_true, y_prob, **options)
 
+    @classmethod
+    def _from_rows(
+        cls,
+        curve: ROCCurve,
+        y: ArrayLike,
+        scores: ArrayLike,
+        weights: ArrayLike | None,
+        options: Mapping[str, Any],
+    ) -> Self:
+        display = cls(curve, **options)
+        display._effective_size = _kish_size(display, count_rows(y), weights)
+        return display
+
     def _draw(self, ax: Axes) -> None:
-        style, is_first = (
-            model_style(ax, self.color, self.linestyle),
-            not artists(ax, "skroc-ideal"),
-        )
+        style = next_line_style(ax, self.color, self.linestyle)
+        is_first = not find_artists(ax, _IDEAL_GID)
         # A rare outcome's risks fill only a corner of the square.
         right = min(1.0, max(1.1 * self.risks[-1], 0.01))
         top = max(right, self.observed[-1])
         if is_first:
-            ax.plot([0, 1], [0, 1], ":", color=GREY, label="ideal", gid="skroc-ideal")
+            ax.plot([0, 1], [0, 1], ":", color=GREY, label="ideal", gid=_IDEAL_GID)
         else:
             right, top = np.fmax([right, top], ax.viewLim.max / 1.02)
-        steps = np.diff(self.observed) > 0
-        corners = np.r_[True, steps] | np.r_[steps, True]
+
+        rises = np.diff(self.observed) > 0
+        is_corner = np.r_[True, rises] | np.r_[rises, True]
         ax.plot(
-            self.risks[corners],
-            self.observed[corners],
+            self.risks[is_corner],
+            self.observed[is_corner],
             marker="o" if len(self.risks) <= 20 else "",  # grades have no in-between
-            label=plain("model" if self.name is None else self.name),
+            label=_model_label(self.name),
             **style,
         )
-        if (level := self.confidence_level) is not None and self.prevalence is None:
-            x, low, high = _band(self._counted(), level)
+        level = self.confidence_level
+        if level is not None and self.prevalence is None:
+            risks, low, high = _consistency_band(_tally_of_rows(self), level)
             label = f"{100 * level:g}% band if the risks are right"
-            shade(ax, np.r_[x, x[::-1]], np.r_[low, high[::-1]], style["color"], label)
-        self._draw_strip(ax, style["color"], right, is_first)
+            shade_between(ax, risks, low, high, style["color"], label)
+        self._draw_histograms(ax, style["color"], right, is_first)
+
         ticks = ax.xaxis.get_major_locator().tick_values(0, top)
         ax.set_yticks(ticks[(ticks >= 0) & (ticks <= 1.02 * top)])
         ax.set_xlim(-0.02 * right, 1.02 * right)
-        ax.set_ylim(-top * (_STRIP / (1 - _STRIP) + 0.04), 1.02 * top)
+        depth = _HISTOGRAM_HEIGHT / (1 - _HISTOGRAM_HEIGHT) + 0.04
+        ax.set_ylim(-top * depth, 1.02 * top)
         label_axes(ax, "Predicted risk", "Observed rate")
         draw_legend(ax, "upper left")
 
-    def _draw_strip(self, ax: Axes, color: Any, right: float, is_first: bool) -> None:
-        edges, middle = np.linspace(0, right, _N_BARS + 1), _STRIP / 2
-        look = {"transform": ax.get_xaxis_transform(), "color": color, "alpha": 0.6}
-        sides, labels = tally_of(self.curve).steps, ("negatives", "positives")
-        ax.plot([0, 1], [middle] * 2, color="white", lw=1, transform=ax.transAxes)
-        for side, sign, label in zip(sides, (-1, 1), labels, strict=True):
-            counts = np.histogram(self.risks, edges, weights=side[::-1])[0]
-            heights = middle + sign * 0.85 * middle * counts / (counts.max() or 1)
-            ax.stairs(heights, edges, baseline=middle, fill=is_first, **look)
+    def _draw_histograms(
+        self, ax: Axes, color: ColorType, right: float, is_first: bool
+    ) -> None:
+        """Draw the risks of the negatives downward, and of the positives upward."""
+        edges = np.linspace(0, right, _N_HISTOGRAM_BINS + 1)
+        baseline = _HISTOGRAM_HEIGHT / 2
+        style = {"transform": ax.get_xaxis_transform(), "color": color, "alpha": 0.6}
+        ax.plot([0, 1], [baseline] * 2, color="white", lw=1, transform=ax.transAxes)
+
+        negatives, positives = tally_of(self.curve).steps[:, ::-1]
+        sides = [("negatives", negatives, -1), ("positives", positives, 1)]
+        for label, weights, sign in sides:
+            counts, _ = np.histogram(self.risks, edges, weights=weights)
+            heights = baseline + sign * 0.85 * baseline * counts / (counts.max() or 1)
+            ax.stairs(heights, edges, baseline=baseline, fill=is_first, **style)
             if is_first:
                 ax.text(
                     -0.01,
-                    middle + sign * middle / 2,
+                    baseline + sign * baseline / 2,
                     label,
                     transform=ax.transAxes,
                     ha="right",
@@ -196,26 +188,39 @@ class ReliabilityDisplay(RiskDisplay):
                 )
 
 
-def _band(tally: Tally, level: float) -> tuple[Array, Array, Array]:
-    """Draw outcomes from the risks, and return pointwise limits of their curves."""
-    sizes, risks = (tally.negatives + tally.positives)[::-1], tally.scores[::-1]
-    passed, totals = running_total(sizes), running_total(sizes * risks)
-    # Whole rows, in bins that are narrow both in risk and in rank.
-    stops = np.r_[
-        np.linspace(0, len(risks), _MOST_BINS // 2).astype(np.intp),
-        risks.searchsorted(np.linspace(0, risks[-1], _MOST_BINS // 2)),
-    ]
-    ends = np.unique(passed[stops].round().clip(0, max(np.floor(passed[-1]), 1)))
-    counts = np.diff(ends).astype(np.int64)
-    means = (np.diff(np.interp(ends, passed, totals)) / counts).clip(0, 1)
-    draws = np.random.default_rng(0).binomial(counts, means, (_N_DRAWS, len(means)))
-    curves = [isotonic_regression(own / counts, weights=counts).x for own in draws]
-    low, high = np.quantile(curves, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    return means, low, high
+def _consistency_band(tally: Tally, level: float) -> tuple[Array, Array, Array]:
+    """Return some risks, and the limits of the curve at each if the risks are right.
+
+    Outcomes are drawn as y ~ Bernoulli(risk), and the limits are pointwise quantiles
+    of their isotonic fits (Dimitriadis, Gneiting and Jordan, 2021). For speed, the rows
+    are binned first, and each bin's positives are one binomial draw.
+    """
+    counts, mean_risks = _bin_risks(tally)
+    rng = np.random.default_rng(0)
+    draws = rng.binomial(counts, mean_risks, (_N_BAND_DRAWS, len(counts)))
+    fits = [isotonic_regression(draw / counts, weights=counts).x for draw in draws]
+    low, high = np.quantile(fits, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    return mean_risks, low, high
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class NetBenefitDisplay(RiskDisplay):
+def _bin_risks(tally: Tally) -> tuple[Array, Array]:
+    """Return the whole rows and the mean risk of bins narrow in both risk and rank."""
+    risks = tally.scores[::-1]
+    sizes = (tally.negatives + tally.positives)[::-1]
+    cumulative_rows = running_total(sizes)
+    cumulative_risk = running_total(sizes * risks)
+
+    by_rank = np.linspace(0, len(risks), _MAX_BAND_BINS // 2).astype(np.intp)
+    by_risk = risks.searchsorted(np.linspace(0, risks[-1], _MAX_BAND_BINS // 2))
+    n_rows = max(np.floor(cumulative_rows[-1]), 1)
+    edges = np.unique(cumulative_rows[np.r_[by_rank, by_risk]].round().clip(0, n_rows))
+
+    counts = np.diff(edges).astype(np.int64)
+    risk_sums = np.diff(np.interp(edges, cumulative_rows, cumulative_risk))
+    return counts, (risk_sums / counts).clip(0, 1)
+
+
+class NetBenefitDisplay(CurveDisplay):
     """A model's net benefit at each risk, beside treating everybody and nobody.
 
     At risk t, rows with a risk of t or more are flagged. With tp and fp as shares of
@@ -250,71 +255,144 @@ class NetBenefitDisplay(RiskDisplay):
     Vickers and Elkin (2006). Decision curve analysis.
     """
 
-    thresholds: Any = None  # array-like, and from here on an array
-    prevalence: float | None = None
+    _needs_probabilities = True
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        given = np.arange(1, 100) / 100 if self.thresholds is None else self.thresholds
-        self.thresholds = np.array(check_thresholds(given))
+    def __init__(
+        self,
+        curve: ROCCurve,
+        *,
+        thresholds: ArrayLike | None = None,
+        prevalence: float | None = None,
+        confidence_level: float | None = None,
+        weight_type: str | None = None,
+        name: str | None = None,
+        color: ColorType | None = None,
+        linestyle: LineStyleType | None = None,
+    ) -> None:
+        super().__init__(curve)
+        self.prevalence = prevalence
+        self.confidence_level = confidence_level
+        self.weight_type = weight_type
+        self.name = name
+        self.color = color
+        self.linestyle = linestyle
+        self._effective_size: float | None = None
+        _check_options(self)
+
+        if thresholds is None:
+            thresholds = np.arange(1, 100) / 100
+        self.thresholds = np.array(check_thresholds(thresholds))
         rates = self.curve.table(
-            thresholds=self.thresholds,
-            measures=["tpr", "fpr"],
-            prevalence=self.prevalence,
+            thresholds=self.thresholds, measures=["tpr", "fpr"], prevalence=prevalence
         )
-        self._rates = np.array([rates["tpr"], rates["fpr"]])
-        self.net_benefit = self._benefit(*self._rates)
+        self._tpr = rates["tpr"]
+        self._fpr = rates["fpr"]
+        self.net_benefit = self._net_benefit_at(self._tpr, self._fpr)
 
-    def _limits(self, level: float) -> Array:
-        tally = self._counted()
-        sizes = np.array([tally.positives.sum(), tally.negatives.sum()] * 2)
-        tables = sizes * np.r_[self._rates, 1 - self._rates].T
+    @classmethod
+    def _from_rows(
+        cls,
+        curve: ROCCurve,
+        y: ArrayLike,
+        scores: ArrayLike,
+        weights: ArrayLike | None,
+        options: Mapping[str, Any],
+    ) -> Self:
+        display = cls(curve, **options)
+        display._effective_size = _kish_size(display, count_rows(y), weights)
+        return display
+
+    def _net_benefit_at(self, tpr: Array | float, fpr: Array | float) -> Array:
+        """Return p TPR - (1 - p) FPR t / (1 - t) (Vickers and Elkin, 2006)."""
+        p = self.prevalence or self.curve.prevalence
+        return p * tpr - (1 - p) * fpr * self.thresholds / (1 - self.thresholds)
+
+    def _score_intervals(self, level: float) -> Array:
+        """Return the lower and the upper limits, from each threshold's 2 x 2 table."""
+
+        def of_counts(risk: float, tp: Array, fp: Array, fn: Any, tn: Any) -> Array:
+            cuts = Cuts(fp, tp, fp + tn, tp + fn, self.prevalence)
+            return net_benefit(risk).formula(*cuts.shares())
+
+        tally = _tally_of_rows(self)
+        class_sizes = np.array([tally.positives.sum(), tally.negatives.sum()])
+        flagged = np.column_stack([self._tpr, self._fpr])
+        tables = np.hstack([class_sizes * flagged, class_sizes * (1 - flagged)])
         limits = [
-            limits_of_counts(partial(self._of_counts, risk), counts, level)
+            limits_of_counts(partial(of_counts, risk), counts, level)
             for risk, counts in zip(self.thresholds, tables, strict=True)
         ]
         return np.transpose(limits)
 
-    def _of_counts(self, risk: float, tp: Array, fp: Array, fn: Any, tn: Any) -> Array:
-        cuts = Cuts(fp, tp, fp + tn, tp + fn, self.prevalence)
-        return net_benefit(risk).formula(*cuts.shares())
-
-    def _benefit(self, tpr: Any, fpr: Any) -> Array:
-        p = self.prevalence or self.curve.prevalence
-        return p * tpr - (1 - p) * fpr * self.thresholds / (1 - self.thresholds)
-
     def _draw(self, ax: Axes) -> None:
-        order, everybody = np.argsort(self.thresholds), self._benefit(1, 1)
+        order = np.argsort(self.thresholds)
         x = self.thresholds[order]
-        if not any(
-            np.array_equal(line.get_ydata(), everybody[order])
-            for line in artists(ax, "skroc-all")
-        ):
-            is_first = not artists(ax, "skroc-all")
-            ax.plot(
-                x,
-                everybody[order],
-                color=GREY,
-                linewidth=1.2,
-                gid="skroc-all",
-                label="treat all" if is_first else None,
+        _draw_default_policies(ax, x, self._net_benefit_at(1, 1)[order])
+
+        style = next_line_style(ax, self.color, self.linestyle)
+        ax.plot(x, self.net_benefit[order], label=_model_label(self.name), **style)
+        level = self.confidence_level
+        if level is not None:
+            low, high = self._score_intervals(level)[:, order]
+            shade_between(
+                ax, x, low, high, style["color"], f"{100 * level:g}% intervals"
             )
-            ax.plot(
-                x,
-                np.zeros_like(x),
-                ":",
-                color=INK,
-                linewidth=1,
-                label="treat none" if is_first else None,
-            )
-        label = plain("model" if self.name is None else self.name)
-        style = model_style(ax, self.color, self.linestyle)
-        ax.plot(x, self.net_benefit[order], label=label, **style)
-        if (level := self.confidence_level) is not None:
-            low, high = self._limits(level)[:, order]
-            outline = np.r_[x, x[::-1]], np.r_[low, high[::-1]]
-            shade(ax, *outline, style["color"], f"{100 * level:g}% intervals")
+
         top = max(ax.dataLim.y1, 0.01)
         ax.set_ylim(-0.15 * top, 1.1 * top)  # far below 0, nothing is of interest
         label_axes(ax, "Threshold risk", "Net benefit")
         draw_legend(ax, "upper right")
+
+
+def _draw_default_policies(ax: Axes, thresholds: Array, treat_all: Array) -> None:
+    """Draw treating all and treating none, unless an earlier model has the same."""
+    earlier = find_artists(ax, _TREAT_ALL_GID)
+    if any(np.array_equal(line.get_ydata(), treat_all) for line in earlier):
+        return
+    label = None if earlier else "treat all"
+    ax.plot(thresholds, treat_all, color=GREY, lw=1.2, gid=_TREAT_ALL_GID, label=label)
+    label = None if earlier else "treat none"
+    ax.plot(thresholds, np.zeros_like(thresholds), ":", color=INK, lw=1, label=label)
+
+
+# What the two displays share. Their uncertainty takes the rows to be independent.
+
+
+def _check_options(display: ReliabilityDisplay | NetBenefitDisplay) -> None:
+    """Check that the curve is one of risks, and the options of its uncertainty."""
+    require_rising(display.curve, type(display).__name__)
+    check_weight_type(display.weight_type, None)
+    check_risks(display.curve.thresholds[[1, -1]], "y_score")  # the highest and lowest
+    if display.confidence_level is not None:
+        check_share("confidence_level", display.confidence_level)
+
+
+def _kish_size(
+    display: ReliabilityDisplay | NetBenefitDisplay,
+    n_rows: int,
+    sample_weight: ArrayLike | None,
+) -> float | None:
+    """Return the effective sample size, (sum w)^2 / sum w^2 (Kish, 1965).
+
+    It is None unless the display shows uncertainty under sampling weights.
+    """
+    if display.confidence_level is None:
+        return None
+    weights = check_weights(sample_weight, n_rows)
+    is_sampled = check_weight_type(display.weight_type, weights)
+    if not is_sampled:
+        return None
+    return Units.of(n_rows, weights, None, is_sampled=True).size()
+
+
+def _tally_of_rows(display: ReliabilityDisplay | NetBenefitDisplay) -> Tally:
+    """Return the tally in rows: as counted, or scaled to the effective sample size."""
+    tally = tally_of(display.curve)
+    if display._effective_size is None:
+        require_counted(display.curve, display.weight_type, "confidence_level")
+        return tally
+    return tally.scaled(display._effective_size, tally.total)
+
+
+def _model_label(name: str | None) -> str:
+    return escape_text("model" if name is None else name)

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from skroc._plot.base import Display
 from skroc._plot.canvas import (
     BLUE,
     GREEN,
@@ -18,247 +17,41 @@ from skroc._plot.canvas import (
     SKY,
     VERMILION,
     Axes,
-    along,
     draw_legend,
+    draw_legend_above,
+    escape_text,
+    format_number,
     label_axes,
-    legend_on_top,
-    named,
+    legend_entry,
     new_axes,
+    new_figure,
     of_class,
-    plain,
-    short,
-    wrapped,
+    thin_line,
+    wrap_text,
 )
 from skroc._results.plot_data import Plane, Regions, Zones
 from skroc._validation.arrays import Array
+from skroc._validation.types import Label
 
-# Left alone, in between, acted on, and any other.
-_ZONE_LOOKS = (("#FFFFFF", ""), ("#E4E4E4", "///"), ("#FBEFD9", ""), ("#E3F1EA", ""))
+# A zone's colour and hatching.
+_ZONE_STYLES = (
+    ("#FFFFFF", ""),  # left alone
+    ("#E4E4E4", "///"),  # in between
+    ("#FBEFD9", ""),  # acted on
+    ("#E3F1EA", ""),  # any other
+)
+_CUT_DIGITS = 6
 
-_GRID = 300
+_GRID_HEIGHT = 300
+_GRID_WIDTH = 600
 _MARKERS = "oXs^Dv"
-_COLORS = (SKY, ORANGE, PURPLE, GREEN, BLUE, VERMILION, GREY)
+_ACTION_COLORS = (SKY, ORANGE, PURPLE, GREEN, BLUE, VERMILION, GREY)
 
 # The accuracy of fewer rows is mostly chance, and would set the scale.
-_LEAST_SHARE = 0.02
+_MIN_COVERAGE = 0.02
 
 
-def describe_zones(zones: Zones) -> str:
-    """Say in words what the picture shows."""
-    spans = zip(_zone_spans(zones), zones.sizes, strict=True)
-    return (
-        f"The spread of {zones.score}. Above the line: {zones.sides[1]}. "
-        f"Below it: {zones.sides[0] or 'nothing'}. Each is scaled to its own "
-        "total. From left to right: "
-        f"{'; '.join(f'{name}, {size:.0%} of the rows' for name, size in spans)}."
-    )
-
-
-def _zone_spans(zones: Zones) -> list[str]:
-    """Name each zone with its ends, so that no reader needs its colour."""
-    if not (cuts := [short(cut, 6) for cut in zones.cuts]):
-        return zones.names
-    between = (f"{low} to {high}" for low, high in pairwise(cuts))
-    spans = f"under {cuts[0]}", *between, f"over {cuts[-1]}"
-    return [f"{span}: {name}" for span, name in zip(spans, zones.names, strict=True)]
-
-
-def draw_zones(zones: Zones, ax: Axes) -> None:
-    """Draw one side up and the other down, with each zone shaded behind."""
-    if zones.is_log:
-        ax.set_xscale("log")
-    left, right = (
-        min([zones.edges[0], *zones.cuts]),
-        max([zones.edges[-1], *zones.cuts]),
-    )
-    ends = [left, *zones.cuts, right]
-    for k, (name, size) in enumerate(zip(_zone_spans(zones), zones.sizes, strict=True)):
-        color, hatch = _ZONE_LOOKS[zones.looks[k] % len(_ZONE_LOOKS)]
-        look = {"facecolor": color, "hatch": hatch, "edgecolor": "0.75", "lw": 0.6}
-        ax.axvspan(*ends[k : k + 2], label=named(name, f"{size:.0%}"), **look)
-    top, bottom = (max(own.max(), 0.05) for own in zones.shares[::-1])
-    for shares, name, sign, color, height in zip(
-        zones.shares,
-        zones.sides,
-        (-1, 1),
-        (BLUE, VERMILION),
-        (bottom, top),
-        strict=True,
-    ):
-        ax.stairs(sign * shares, zones.edges, fill=True, color=color, alpha=0.85)
-        ax.text(
-            0.01,
-            sign * height * 1.04,
-            wrapped(name),
-            transform=ax.get_yaxis_transform(),
-            va="bottom" if sign > 0 else "top",
-            color=color,
-            weight="bold",
-            parse_math=False,
-            bbox={"facecolor": "white", "linewidth": 0, "pad": 1},
-        )
-    room = 0.12 * (top + bottom)
-    for k, cut in enumerate(zones.cuts):
-        ax.axvline(cut, color=INK, linestyle="--", linewidth=1.2)
-        ax.annotate(
-            short(cut, 6),
-            (cut, -bottom - room * (1.2 + 0.7 * (k % 2))),
-            ha="center",
-            va="top",
-            fontsize="small",
-            bbox={
-                "facecolor": "white",
-                "edgecolor": INK,
-                "linewidth": 0.6,
-                "pad": 2,
-            },
-        )
-    ax.axhline(0, color=INK, linewidth=0.8)
-    ax.set_xlim(left, right)
-    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * abs(share):.3g}%")
-    if zones.is_log:
-        ax.xaxis.set_major_formatter(lambda value, _: short(value))
-    label_axes(ax, plain(zones.score), "Share of each kind of row")
-    depth = 2.0 + 0.7 * (len(zones.cuts) > 1)
-    is_wide = ax.bbox.width > 5.5 * ax.figure.dpi
-    legend_on_top(ax, -bottom - depth * room, top + room, 3 if is_wide else 1)
-
-
-def describe_regions(regions: Regions) -> str:
-    """Say in words what the picture shows."""
-    parts = zip(regions.labels, regions.shares, strict=True)
-    axes = " and ".join(filter(None, [regions.x_label, regions.y_label]))
-    return (
-        f"Each mark is a case, placed by {axes}{describe_sample(regions)}. "
-        "Of all cases: "
-        f"{'; '.join(f'{label}, {share:.0%}' for label, share in parts)}."
-    )
-
-
-def describe_sample(regions: Regions) -> str:
-    """The words that say that not every row is drawn, if that is so."""
-    if len(regions.x) == regions.n_rows:
-        return ""
-    how = ", with more of any rare class" if np.ptp(regions.codes) else ""
-    return f" (a sample of {len(regions.x):,} of {regions.n_rows:,}{how})"
-
-
-def draw_regions(regions: Regions, ax: Axes) -> None:
-    """Draw the rows, and behind them the regions."""
-    colors = [_COLORS[k % len(_COLORS)] for k in range(len(regions.labels))]
-    y = regions.y
-    if y is None:
-        y = regions.codes + np.random.default_rng(0).uniform(
-            -0.33, 0.33, len(regions.x)
-        )
-        names = [wrapped(str(label), 20) for label in regions.classes]
-        ax.set_yticks(range(len(names)), names, parse_math=False)
-    size = float(np.clip(3000 / len(regions.x), 5, 25))
-    for k, (label, share) in enumerate(
-        zip(regions.labels, regions.shares, strict=True)
-    ):
-        name = named(label, f"{share:.0%}")
-        if regions.plane is None:  # each row shows its own action
-            own = regions.actions == k
-            _dots(ax, regions.x[own], y[own], size, colors[k], k, name)
-        else:
-            ax.fill([], [], color=colors[k], alpha=0.35, linewidth=0, label=name)
-    if regions.plane is not None:
-        _draw_classes(regions, ax, y, size)
-    if not regions.y_label:
-        _frame_triangle(ax, regions.classes, regions.x_label)
-    else:
-        label_axes(ax, plain(regions.x_label), plain(regions.y_label))
-    if regions.plane is not None:
-        _fill_regions(regions, ax, regions.plane, colors, min(y.min(), 0))
-    bottom, top = ax.get_ylim()
-    legend_on_top(ax, bottom, top, n_columns=3)
-
-
-def _draw_classes(regions: Regions, ax: Axes, y: Array, size: float) -> None:
-    # Each class was sampled apart, and the rarest is drawn last and boldest.
-    for rank, code in enumerate(dict.fromkeys(regions.codes.tolist())):
-        own = regions.codes == code
-        color = "0.55" if rank == 0 else (INK, VERMILION)[(rank - 1) % 2]
-        name = "no outcome yet" if code < 0 else plain(of_class(regions.classes[code]))
-        label = None if regions.y is None else name
-        _dots(
-            ax, regions.x[own], y[own], size * (1.5 if rank else 1), color, rank, label
-        )
-
-
-def _fill_regions(
-    regions: Regions, ax: Axes, plane: Plane, colors: list[str], least: float
-) -> None:
-    from matplotlib.colors import ListedColormap
-
-    left, right, bottom, top = limits = *ax.get_xlim(), *ax.get_ylim()
-    x, y = np.meshgrid(
-        np.linspace(left, right, 2 * _GRID), np.linspace(bottom, top, _GRID)
-    )
-    # The figure's margin holds no negative costs.
-    heights = y.ravel() if plane.sign is None else y.ravel().clip(least)
-    actions = plane.decide(x.ravel(), heights).reshape(x.shape)
-    ax.imshow(
-        np.ma.masked_less(actions, 0),
-        extent=limits,
-        origin="lower",
-        aspect="auto",
-        interpolation="nearest",
-        zorder=0,
-        cmap=ListedColormap(colors),
-        vmin=-0.5,
-        vmax=len(colors) - 0.5,
-        alpha=0.35,
-    )
-    # Each region is named where it is widest, so that no reader needs its colour.
-    for action in np.unique(actions[actions >= 0]):
-        depth = distance_transform_edt(np.pad(actions == action, 1))[1:-1, 1:-1]
-        at = np.unravel_index(depth.argmax(), depth.shape)
-        ax.text(
-            x[at],
-            y[at],
-            wrapped(str(regions.labels[action]), 20),
-            ha="center",
-            va="center",
-            fontsize="small",
-            weight="bold",
-            parse_math=False,
-            bbox={"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.5},
-        )
-
-
-def _dots(
-    ax: Axes, x: Array, y: Array, size: float, color: str, rank: int, label: str | None
-) -> None:
-    look = {"color": color, "marker": _MARKERS[rank % len(_MARKERS)], "linewidths": 0}
-    ax.scatter(x, y, size, alpha=0.7, zorder=2, **look)
-    if label is not None:
-        ax.scatter([], [], 25, label=label, **look)
-
-
-def _frame_triangle(ax: Axes, classes: Sequence[Any], title: str) -> None:
-    places = [
-        (0, -0.03, "left", "top"),
-        (1, -0.03, "right", "top"),
-        (0.5, 1.02, "center", "bottom"),
-    ]
-    for label, (x, y, ha, va) in zip(classes, places, strict=True):
-        ax.text(
-            x,
-            y,
-            wrapped(f"surely {label}", 30),
-            ha=ha,
-            va=va,
-            fontsize="small",
-            parse_math=False,
-        )
-    ax.plot([0, 1, 0.5, 0], [0, 0, 1, 0], color=GREY, linewidth=0.8)
-    ax.set(xlim=(-0.03, 1.03), ylim=(-0.12, 1.12), xticks=[], yticks=[], xlabel=title)
-    ax.spines[:].set_visible(False)
-
-
-class ActionDisplay(Display):
+class ActionDisplay:
     """The region of each action, with the held-out rows by true class.
 
     The classifier's ``plot`` draws it where there is no single threshold. Where two
@@ -274,23 +67,32 @@ class ActionDisplay(Display):
     def __init__(self, regions: Regions) -> None:
         self._regions = regions
 
-    def _draw(self, ax: Axes) -> None:
-        title = f"Held-out rows{describe_sample(self._regions)}"
-        ax.set_title(wrapped(title), loc="left", fontsize="medium")
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw on `ax`, or on a new figure, and set `ax_` and `figure_`."""
+        if ax is None:
+            ax = new_axes()
+        title = f"Held-out rows{_describe_sample(self._regions)}"
+        ax.set_title(wrap_text(title), loc="left", fontsize="medium")
         draw_regions(self._regions, ax)
+        self.ax_ = ax
+        self.figure_ = ax.figure
+        return self
 
 
-class TradeOff(NamedTuple):
-    """The accuracy as ever less confident rows are decided, and the rule's own."""
+class CoverageCurve(NamedTuple):
+    """The accuracy against the coverage, which is the share of rows decided."""
 
-    shares: Array
+    coverages: Array  # rising, as ever less confident rows are decided
     accuracies: Array
-    share: float
-    accuracy: float
-    floor: float | None
+    rule_coverage: float
+    rule_accuracy: float
+    min_accuracy: float | None
 
 
-class AbstentionDisplay(Display):
+class AbstentionDisplay:
     """The zones on the held-out scores, and the accuracy against the share decided.
 
     :meth:`SelectiveClassifier.plot` draws it. The line takes the rows in the order of
@@ -304,32 +106,302 @@ class AbstentionDisplay(Display):
         The figure.
     """
 
-    def __init__(self, zones: Zones, trade_off: TradeOff) -> None:
-        self._zones, self._trade_off = zones, trade_off
+    def __init__(self, zones: Zones, trade_off: CoverageCurve) -> None:
+        self._zones = zones
+        self._trade_off = trade_off
 
-    def plot(self, ax: Any = None) -> Self:
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
+    def plot(self, ax: Sequence[Axes] | Array | None = None) -> Self:
         """Draw on two axes, or on a new figure, and set `ax_` and `figure_`."""
         if ax is None:
-            ax = new_axes(2, (11.5, 4.4), width_ratios=[1.3, 1])
-        if len(axes := np.ravel(ax)) != 2:
+            ax = new_figure((11.5, 4.4)).subplots(1, 2, width_ratios=[1.3, 1])
+        axes = np.ravel(ax)
+        if len(axes) != 2:
             raise ValueError(f"ax must hold two axes, one per panel; got {len(axes)}.")
-        draw_zones(self._zones, axes[0])
-        axes[0].set_title("Held-out rows", loc="left", fontsize="medium")
-        self._draw(axes[1])
-        self.ax_, self.figure_ = axes, axes[0].figure
+        zones_ax, coverage_ax = axes
+
+        draw_zones(self._zones, zones_ax)
+        zones_ax.set_title("Held-out rows", loc="left", fontsize="medium")
+        _draw_coverage_curve(self._trade_off, coverage_ax)
+        self.ax_ = axes
+        self.figure_ = zones_ax.figure
         return self
 
-    def _draw(self, ax: Axes) -> None:
-        shares, accuracies, share, accuracy, floor = self._trade_off
-        shown = along(shares)
-        shown = shown[shares[shown] >= _LEAST_SHARE]
-        label = "the most confident rows"
-        ax.plot(shares[shown], accuracies[shown], color=BLUE, lw=1.8, label=label)
-        if floor is not None:
-            ax.axhline(floor, color=GREY, ls="--", lw=1, label=f"floor {floor:g}")
-        if share:
-            label = f"the rule: {share:.0%} decided, {accuracy:.1%} right"
-            ax.plot(share, accuracy, "o", color=INK, label=label, clip_on=False)
-        ax.set_xlim(0, 1)
-        label_axes(ax, "Share decided", "Accuracy among the decided")
-        draw_legend(ax, "best")
+
+def _draw_coverage_curve(curve: CoverageCurve, ax: Axes) -> None:
+    shown = thin_line(curve.coverages)
+    shown = shown[curve.coverages[shown] >= _MIN_COVERAGE]
+    label = "the most confident rows"
+    ax.plot(
+        curve.coverages[shown], curve.accuracies[shown], color=BLUE, lw=1.8, label=label
+    )
+    if curve.min_accuracy is not None:
+        label = f"floor {curve.min_accuracy:g}"
+        ax.axhline(curve.min_accuracy, color=GREY, ls="--", lw=1, label=label)
+    if curve.rule_coverage:
+        x, y = curve.rule_coverage, curve.rule_accuracy
+        label = f"the rule: {x:.0%} decided, {y:.1%} right"
+        ax.plot(x, y, "o", color=INK, label=label, clip_on=False)
+
+    ax.set_xlim(0, 1)
+    label_axes(ax, "Share decided", "Accuracy among the decided")
+    draw_legend(ax, "best")
+
+
+# Zones along one score
+
+
+def describe_zones(zones: Zones) -> str:
+    """Say in words what the picture shows."""
+    lower_name, upper_name = zones.sides
+    sizes = "; ".join(
+        f"{label}, {size:.0%} of the rows"
+        for label, size in zip(_zone_labels(zones), zones.sizes, strict=True)
+    )
+    return (
+        f"The spread of {zones.score}. Above the line: {upper_name}. "
+        f"Below it: {lower_name or 'nothing'}. Each is scaled to its own "
+        f"total. From left to right: {sizes}."
+    )
+
+
+def _zone_labels(zones: Zones) -> list[str]:
+    """Name each zone with its ends, so that no reader needs its colour."""
+    cuts = [format_number(cut, _CUT_DIGITS) for cut in zones.cuts]
+    if not cuts:
+        return zones.names
+    between = [f"{low} to {high}" for low, high in pairwise(cuts)]
+    spans = [f"under {cuts[0]}", *between, f"over {cuts[-1]}"]
+    return [f"{span}: {name}" for span, name in zip(spans, zones.names, strict=True)]
+
+
+def draw_zones(zones: Zones, ax: Axes) -> None:
+    """Draw one histogram up and the other down, with each zone shaded behind."""
+    if zones.is_log:
+        ax.set_xscale("log")
+    left = min([zones.edges[0], *zones.cuts])
+    right = max([zones.edges[-1], *zones.cuts])
+    _shade_zones(zones, ax, left, right)
+
+    lower_shares, upper_shares = zones.shares
+    lower_name, upper_name = zones.sides
+    depth = _draw_histogram(ax, zones.edges, lower_shares, lower_name, is_up=False)
+    height = _draw_histogram(ax, zones.edges, upper_shares, upper_name, is_up=True)
+    margin = 0.12 * (height + depth)
+    for index, cut in enumerate(zones.cuts):
+        # Neighbours are written at two heights, so that they do not overlap.
+        _draw_cut(ax, cut, -depth - margin * (1.2 + 0.7 * (index % 2)))
+    ax.axhline(0, color=INK, linewidth=0.8)
+
+    ax.set_xlim(left, right)
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * abs(share):.3g}%")
+    if zones.is_log:
+        ax.xaxis.set_major_formatter(lambda score, _: format_number(score))
+    label_axes(ax, escape_text(zones.score), "Share of each kind of row")
+    bottom = -depth - (2.7 if len(zones.cuts) > 1 else 2.0) * margin
+    is_wide = ax.bbox.width > 5.5 * ax.figure.dpi
+    draw_legend_above(ax, bottom, height + margin, n_columns=3 if is_wide else 1)
+
+
+def _shade_zones(zones: Zones, ax: Axes, left: float, right: float) -> None:
+    ends = [left, *zones.cuts, right]
+    for index, name in enumerate(_zone_labels(zones)):
+        color, hatch = _ZONE_STYLES[zones.looks[index] % len(_ZONE_STYLES)]
+        ax.axvspan(
+            ends[index],
+            ends[index + 1],
+            facecolor=color,
+            hatch=hatch,
+            edgecolor="0.75",
+            lw=0.6,
+            label=legend_entry(name, f"{zones.sizes[index]:.0%}"),
+        )
+
+
+def _draw_histogram(
+    ax: Axes, edges: Array, shares: Array, name: str, *, is_up: bool
+) -> float:
+    """Draw a named histogram on one side of zero, and return the height it takes."""
+    sign = 1 if is_up else -1
+    color = VERMILION if is_up else BLUE
+    height = max(shares.max(), 0.05)
+    ax.stairs(sign * shares, edges, fill=True, color=color, alpha=0.85)
+    ax.text(
+        0.01,
+        sign * height * 1.04,
+        wrap_text(name),
+        transform=ax.get_yaxis_transform(),
+        va="bottom" if is_up else "top",
+        color=color,
+        weight="bold",
+        parse_math=False,
+        bbox={"facecolor": "white", "linewidth": 0, "pad": 1},
+    )
+    return height
+
+
+def _draw_cut(ax: Axes, cut: float, label_y: float) -> None:
+    ax.axvline(cut, color=INK, linestyle="--", linewidth=1.2)
+    ax.annotate(
+        format_number(cut, _CUT_DIGITS),
+        (cut, label_y),
+        ha="center",
+        va="top",
+        fontsize="small",
+        bbox={"facecolor": "white", "edgecolor": INK, "linewidth": 0.6, "pad": 2},
+    )
+
+
+# Regions in a plane
+
+
+def describe_regions(regions: Regions) -> str:
+    """Say in words what the picture shows."""
+    axes = " and ".join(filter(None, [regions.x_label, regions.y_label]))
+    shares = "; ".join(
+        f"{action}, {share:.0%}"
+        for action, share in zip(regions.labels, regions.shares, strict=True)
+    )
+    return (
+        f"Each mark is a case, placed by {axes}{_describe_sample(regions)}. "
+        f"Of all cases: {shares}."
+    )
+
+
+def _describe_sample(regions: Regions) -> str:
+    """Return a remark that not every row is drawn, or else nothing."""
+    if len(regions.x) == regions.n_rows:
+        return ""
+    oversampling = ", with more of any rare class" if np.ptp(regions.codes) else ""
+    return f" (a sample of {len(regions.x):,} of {regions.n_rows:,}{oversampling})"
+
+
+def draw_regions(regions: Regions, ax: Axes) -> None:
+    """Draw the rows, and behind them the regions."""
+    y = regions.y
+    if y is None:  # a jittered strip for each class
+        jitter = np.random.default_rng(0).uniform(-0.33, 0.33, len(regions.x))
+        y = regions.codes + jitter
+        names = [wrap_text(str(label), 20) for label in regions.classes]
+        ax.set_yticks(range(len(names)), names, parse_math=False)
+
+    n_actions = len(regions.labels)
+    colors = [_ACTION_COLORS[k % len(_ACTION_COLORS)] for k in range(n_actions)]
+    size = float(np.clip(3000 / len(regions.x), 5, 25))
+    for action, color in enumerate(colors):
+        label = legend_entry(regions.labels[action], f"{regions.shares[action]:.0%}")
+        if regions.plane is None:  # there are no regions, so each row shows its action
+            rows = regions.actions == action
+            _scatter(ax, regions.x[rows], y[rows], size, color, action, label)
+        else:
+            ax.fill([], [], color=color, alpha=0.35, linewidth=0, label=label)
+    if regions.plane is not None:
+        _scatter_classes(regions, ax, y, size)
+
+    if regions.y_label:
+        label_axes(ax, escape_text(regions.x_label), escape_text(regions.y_label))
+    else:
+        _draw_simplex(ax, regions.classes, regions.x_label)
+    # The regions fill the axes, and so must wait until their limits are set.
+    if regions.plane is not None:
+        _fill_regions(ax, regions.plane, regions.labels, colors, min(y.min(), 0))
+    bottom, top = ax.get_ylim()
+    draw_legend_above(ax, bottom, top, n_columns=3)
+
+
+def _scatter_classes(regions: Regions, ax: Axes, y: Array, size: float) -> None:
+    """Draw the rows by true class.
+
+    Each class was sampled separately, and the rarest is drawn last and boldest.
+    """
+    for rank, code in enumerate(dict.fromkeys(regions.codes.tolist())):
+        if regions.y is None:
+            label = None  # the axis names the classes
+        elif code < 0:
+            label = "no outcome yet"
+        else:
+            label = escape_text(of_class(regions.classes[code]))
+        rows = regions.codes == code
+        if rank == 0:
+            _scatter(ax, regions.x[rows], y[rows], size, "0.55", rank, label)
+        else:
+            color = INK if rank % 2 else VERMILION
+            _scatter(ax, regions.x[rows], y[rows], 1.5 * size, color, rank, label)
+
+
+def _scatter(
+    ax: Axes,
+    x: Array,
+    y: Array,
+    size: float,
+    color: str,
+    marker_index: int,
+    label: str | None,
+) -> None:
+    marker = _MARKERS[marker_index % len(_MARKERS)]
+    style = {"color": color, "marker": marker, "linewidths": 0}
+    ax.scatter(x, y, size, alpha=0.7, zorder=2, **style)
+    if label is not None:  # the legend's marker has one size, however small the dots
+        ax.scatter([], [], 25, label=label, **style)
+
+
+def _fill_regions(
+    ax: Axes, plane: Plane, names: Sequence[Label], colors: list[str], min_y: float
+) -> None:
+    """Colour a grid over the axes by the action that the rule takes at each point."""
+    from matplotlib.colors import ListedColormap
+
+    left, right = ax.get_xlim()
+    bottom, top = ax.get_ylim()
+    x, y = np.meshgrid(
+        np.linspace(left, right, _GRID_WIDTH), np.linspace(bottom, top, _GRID_HEIGHT)
+    )
+    heights = y.ravel()
+    if plane.sign is not None:
+        heights = heights.clip(min_y)  # or the margin would have negative costs
+    actions = plane.decide(x.ravel(), heights).reshape(x.shape)
+    ax.imshow(
+        np.ma.masked_less(actions, 0),
+        extent=(left, right, bottom, top),
+        origin="lower",
+        aspect="auto",
+        interpolation="nearest",
+        zorder=0,
+        cmap=ListedColormap(colors),
+        vmin=-0.5,
+        vmax=len(colors) - 0.5,
+        alpha=0.35,
+    )
+
+    # Each region is named where it is widest, so that no reader needs its colour.
+    for action in np.unique(actions[actions >= 0]):
+        to_border = distance_transform_edt(np.pad(actions == action, 1))[1:-1, 1:-1]
+        centre = np.unravel_index(to_border.argmax(), to_border.shape)
+        ax.text(
+            x[centre],
+            y[centre],
+            wrap_text(str(names[action]), 20),
+            ha="center",
+            va="center",
+            fontsize="small",
+            weight="bold",
+            parse_math=False,
+            bbox={"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.5},
+        )
+
+
+def _draw_simplex(ax: Axes, classes: Sequence[Label], xlabel: str) -> None:
+    """Draw the triangle of three classes' probabilities, and name its corners."""
+    corners = [
+        (0, -0.03, "left", "top"),
+        (1, -0.03, "right", "top"),
+        (0.5, 1.02, "center", "bottom"),
+    ]
+    for label, (x, y, ha, va) in zip(classes, corners, strict=True):
+        text = wrap_text(f"surely {label}", 30)
+        ax.text(x, y, text, ha=ha, va=va, fontsize="small", parse_math=False)
+    ax.plot([0, 1, 0.5, 0], [0, 0, 1, 0], color=GREY, linewidth=0.8)
+    ax.set(xlim=(-0.03, 1.03), ylim=(-0.12, 1.12), xticks=[], yticks=[], xlabel=xlabel)
+    ax.spines[:].set_visible(False)
