@@ -664,9 +664,6 @@ class ROCAggregator(CrossValidated):
         )
 
 
-# The display's own constructors cross-validate, without importing this module.
-
-
 def _by_split(folds: list[Fold], is_kept: list[bool]) -> dict[Label, Fold | None]:
     """Number the splits, of which those that were left out have no fold."""
     remaining = iter(folds)

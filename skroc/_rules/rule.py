@@ -171,7 +171,7 @@ class Rule:
             else:
                 columns[cell] = name, source
 
-        actions = list(map(_label_text, self.actions))
+        actions: list[Label] = list(map(_label_text, self.actions))
         portable = self._definition._replace(
             classes=list(map(_label_text, self.classes)),
             table=table._replace(actions=actions, varying=columns),
