@@ -69,7 +69,7 @@ def _cell_name(true: Label, action: Label) -> str:
     return f"cost_matrix[{true!r}][{action!r}]"
 
 
-def refuse_misread_matrix(
+def refuse_ambiguous_matrix(
     cost_matrix: object, y: object, classes: Sequence[Label]
 ) -> None:
     """Refuse an array that may follow the order of y's levels, and not sorted order."""

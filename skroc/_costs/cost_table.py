@@ -21,7 +21,7 @@ from skroc._persistence.records import stored_as
 from skroc._validation.arrays import Array, Numbers, Rows, is_missing
 from skroc._validation.labels import python_scalar, spelling
 from skroc._validation.messages import listed
-from skroc._validation.options import refuse_together
+from skroc._validation.options import conflict_error
 from skroc._validation.types import Features, Label
 
 
@@ -62,7 +62,7 @@ class CostTable(NamedTuple):
         if not costs:
             return self
         if positive is None or len(self.actions) != 2:
-            raise refuse_together(
+            raise conflict_error(
                 min(costs), "cost_matrix", "the matrix holds every cost"
             )
 
@@ -102,7 +102,7 @@ class CostTable(NamedTuple):
         refuse_gain_beside_unset(costs_by_name, self.unset)
         return self._replace(varying=varying)
 
-    def refuse_doubtful_cells(self, classes: list[Label]) -> None:
+    def refuse_negated_or_scaled(self, classes: list[Label]) -> None:
         """Refuse a matrix's costs per row if they look negated or standardised."""
         for (true, action), (name, costs) in self.varying.items():
             if name in DEFAULT_COSTS:
@@ -135,7 +135,7 @@ class CostTable(NamedTuple):
         return self._replace(varying=varying)
 
     @property
-    def counts_errors(self) -> bool:
+    def is_zero_one(self) -> bool:
         """Whether each error costs 1, and nothing else costs anything."""
         zero_one = 1 - np.eye(*self.fixed.shape)
         return not self.varying and np.array_equal(self.fixed, zero_one)
@@ -148,14 +148,14 @@ class CostTable(NamedTuple):
             table[:, true, action] = costs
         return table
 
-    def of_classes(self, codes: Array) -> Array:
+    def action_costs(self, codes: Array) -> Array:
         """Return what each action costs for rows of these true classes."""
         table = self.fixed[codes]
         for (true, action), (_, costs) in self.varying.items():
             np.copyto(table[:, action], costs, where=codes == true)
         return table
 
-    def four(self, positive: int) -> Costs:
+    def outcome_costs(self, positive: int) -> Costs:
         """Return the costs of the four outcomes, from a table for two classes."""
         cells = _outcome_cells(positive)
         return Costs(**{name: self.cell(cell) for name, cell in cells.items()})

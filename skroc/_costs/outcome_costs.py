@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from skroc._validation.arrays import Array, Numbers, check_amounts
 from skroc._validation.frames import read_source
 from skroc._validation.messages import counted
-from skroc._validation.options import is_number, refuse_together
+from skroc._validation.options import conflict_error, is_number
 from skroc._validation.types import Features
 
 # One cost for all rows, the name of a column of X, or a function of X.
@@ -88,7 +88,7 @@ def check_cost_sources(
 def refuse_costs_beside_matrix(given: Collection[str], cost_matrix: object) -> None:
     """Refuse a cost that `cost_matrix` would override."""
     if given and cost_matrix is not None:
-        raise refuse_together(
+        raise conflict_error(
             next(iter(given)), "cost_matrix", "the matrix holds every cost"
         )
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skroc._costs.cost_matrix import matrix_labels, refuse_misread_matrix
+from skroc._costs.cost_matrix import matrix_labels, refuse_ambiguous_matrix
 from skroc._costs.cost_table import CostTable, abstaining_table, check_abstain_label
 from skroc._costs.outcome_costs import Costs, given_costs, refuse_costs_beside_matrix
 from skroc._costs.predictions import Predictions
@@ -29,7 +29,7 @@ from skroc._validation.labels import (
     positive_class,
     positive_or_greater,
     refuse_many_classes,
-    refuse_twin_spellings,
+    refuse_spelling_variants,
     sort_labels,
 )
 from skroc._validation.messages import listed, warn_one_class
@@ -56,13 +56,14 @@ def check_decisions(
     pricing: CostArguments,
     sample_weight: ArrayLike | None,
     prevalence: float | None,
-    may_repeat: Collection[str] = (),
-    is_sided: bool = False,
+    may_be_scalar: Collection[str] = (),
+    depends_on_positive: bool = False,
 ) -> Predictions:
     """Check each rule's decisions, keyed by the name that an error gives them.
 
-    For the names in `may_repeat`, one label may stand for all rows. `is_sided` says
-    that the result depends on the positive class whatever the costs, as a report does.
+    For the names in `may_be_scalar`, one label may stand for all rows.
+    `depends_on_positive` says that the result depends on the positive class whatever
+    the costs, as a report does.
     """
     costs = given_costs(
         pricing.fp_cost, pricing.fn_cost, pricing.tp_cost, pricing.tn_cost
@@ -72,13 +73,13 @@ def check_decisions(
     n_rows = len(truth)
     refuse_empty("y_true", n_rows)
     columns = {
-        name: decision_column(values, name, n_rows, name in may_repeat)
+        name: decision_column(values, name, n_rows, name in may_be_scalar)
         for name, values in decided.items()
     }
     weights = check_weights(sample_weight, n_rows)
 
     # A report on several classes needs no costs. Each error then costs 1.
-    may_count_errors = is_sided and not costs
+    may_count_errors = depends_on_positive and not costs
     abstain_label = _check_abstention(pricing.abstain_label, truth, may_count_errors)
     observed = _find_all_classes(truth, columns, pricing, abstain_label)
     matrix = pricing.cost_matrix
@@ -88,9 +89,9 @@ def check_decisions(
         matrix = 1 - np.eye(len(observed))
     if matrix is None:
         refuse_many_classes(observed, "y_true with y_pred", ", or pass cost_matrix")
-    refuse_twin_spellings(observed, "y_true with its decisions")
+    refuse_spelling_variants(observed, "y_true with its decisions")
     if pricing.labels is None:
-        refuse_misread_matrix(pricing.cost_matrix, y_true, observed)
+        refuse_ambiguous_matrix(pricing.cost_matrix, y_true, observed)
 
     if matrix is None or len(observed) == 2:
         classes, positive = _binary_classes(observed, pricing.pos_label)
@@ -102,11 +103,17 @@ def check_decisions(
         is_positive_known = True
 
     table = CostTable.checked(costs, matrix, classes, positive).read(None, n_rows)
-    table.refuse_doubtful_cells(classes)
+    table.refuse_negated_or_scaled(classes)
     if positive is not None:
         decides_classes = table.actions == classes or abstain_label is not None
-        has_sided_costs = matrix is None and _are_sided(table.four(positive), observed)
-        if (is_sided and decides_classes) or has_sided_costs or prevalence is not None:
+        has_sided_costs = matrix is None and _are_sided(
+            table.outcome_costs(positive), observed
+        )
+        if (
+            (depends_on_positive and decides_classes)
+            or has_sided_costs
+            or prevalence is not None
+        ):
             positive_class(observed, pricing.pos_label)  # raises unless it is known
 
     is_priced = abstain_label is None or pricing.cost_matrix is not None
@@ -125,7 +132,7 @@ def check_decisions(
         models=list(columns),
         actions=[encode_labels(columns[name], table.actions, name) for name in columns],
         is_constant=[
-            name in may_repeat and is_one_label(decided[name]) for name in columns
+            name in may_be_scalar and is_one_label(decided[name]) for name in columns
         ],
         costs=table,
         is_priced=is_priced,
@@ -231,9 +238,11 @@ def is_one_label(values: object) -> bool:
     return isinstance(values, str | bytes) or not isinstance(values, Iterable)
 
 
-def decision_column(values: object, name: str, n_rows: int, may_repeat: bool) -> Array:
+def decision_column(
+    values: object, name: str, n_rows: int, may_be_scalar: bool
+) -> Array:
     """Return a decision for each row."""
-    if may_repeat and is_one_label(values):
+    if may_be_scalar and is_one_label(values):
         return np.full(n_rows, values)
     column = as_column(values, name)
     check_length(name, len(column), n_rows)
@@ -275,7 +284,7 @@ def reweight_to_prevalence(
     return weights * factors[is_positive]
 
 
-def weights_in_use(labels: Labels, prevalence: float | None) -> Array:
+def deployment_weights(labels: Labels, prevalence: float | None) -> Array:
     """Return each row's weight, reweighted to a prevalence if one is given."""
     weights = rescale_weights(labels.weights)
     return reweight_to_prevalence(weights, labels.codes, labels.positive, prevalence)
@@ -289,9 +298,9 @@ def mean_costs(
     The mean is sum(w * cost[true class, action]) / sum(w), over the rows.
     """
     labels = predictions.labels
-    weights = weights_in_use(labels, prevalence)
+    weights = deployment_weights(labels, prevalence)
     total_weight = weights.sum()
-    cost_of_action = predictions.costs.of_classes(labels.codes)
+    cost_of_action = predictions.costs.action_costs(labels.codes)
 
     rows = np.arange(labels.n_rows)
     model_costs = [

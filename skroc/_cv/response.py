@@ -93,7 +93,7 @@ def _transforms(step: BaseEstimator) -> bool:
     return hasattr(step, "transform") and not is_sampler(step)
 
 
-def kind_of(model: BaseEstimator) -> str | None:
+def estimator_type_of(model: BaseEstimator) -> str | None:
     """Return 'classifier', 'regressor' or 'outlier_detector', if the model says."""
     step = last_step(model)
     return get_tags(step).estimator_type if hasattr(step, "__sklearn_tags__") else None
@@ -117,7 +117,7 @@ def choose_response(
     # Subtracting a threshold from probabilities rounds the smallest into ties.
     if getattr(last_step(model), "response_method_", None) == "predict_proba":
         preferred = PROBABILITIES_FIRST
-    if kind_of(model) == "regressor":
+    if estimator_type_of(model) == "regressor":
         preferred = ["predict"]
 
     names = preferred if response_method == "auto" else [response_method]
@@ -136,19 +136,23 @@ def model_classes(model: BaseEstimator, y: ArrayLike | None = None) -> list[Labe
         return np.asarray(model.classes_).tolist()
     classes = find_classes(as_column(y, "y"), "y")
     check_labels(model, classes)
-    return _OUTLIER_LABELS if kind_of(model) == "outlier_detector" else classes
+    return (
+        _OUTLIER_LABELS if estimator_type_of(model) == "outlier_detector" else classes
+    )
 
 
 def check_labels(model: BaseEstimator, classes: Sequence[Label]) -> None:
     """Refuse labels that a model without classes of its own cannot be read against."""
     name = type(last_step(model)).__name__
-    if kind_of(model) == "outlier_detector" and not set(classes) <= {*_OUTLIER_LABELS}:
+    if estimator_type_of(model) == "outlier_detector" and not set(classes) <= {
+        *_OUTLIER_LABELS
+    }:
         raise ValueError(
             f"{name} is an outlier detector, whose labels are -1 for an outlier and 1 "
             f"for the rest, but y has {listed(classes)}. Recode it as "
             "np.where(is_outlier, -1, 1), and pass pos_label=-1 to flag the outliers."
         )
-    if kind_of(model) == "regressor" and len(classes) > 2:
+    if estimator_type_of(model) == "regressor" and len(classes) > 2:
         raise ValueError(
             f"{name} is a regressor, whose one score can tell two classes apart, but y "
             f"has {len(classes)}: {listed(classes)}. Use a classifier."
@@ -164,7 +168,7 @@ def follows_positive(model: BaseEstimator, classes: Sequence[Label]) -> bool:
     if isinstance(last_step(model), ScoreColumn):
         return True
     is_text = not isinstance(classes[0], Number)
-    return is_text and kind_of(model) == "regressor"
+    return is_text and estimator_type_of(model) == "regressor"
 
 
 def score_units(model: BaseEstimator) -> tuple[str | None, int]:
@@ -192,7 +196,7 @@ def training_labels(
 ) -> Array:
     """Return y as the model can learn from it."""
     check_labels(model, labels.classes)
-    if kind_of(model) != "regressor":
+    if estimator_type_of(model) != "regressor":
         return labels.y
     if follows_positive(model, labels.classes):
         return (labels.codes == positive).astype(np.float64)

@@ -35,7 +35,7 @@ from skroc._validation.arrays import Array, as_column, count_rows
 from skroc._validation.frames import read_source
 from skroc._validation.labels import check_target, encode_groups
 from skroc._validation.messages import warn
-from skroc._validation.options import refuse_together
+from skroc._validation.options import conflict_error
 from skroc._validation.types import Features
 
 # The key under which groups travel with a fit's other keywords, to `folds_by_group`.
@@ -182,7 +182,7 @@ def find_groups(
         from_X = read_source(source, X, "groups")
         n_rows = count_rows(X)
         if groups is not None and not _is_same_partition(from_X, groups, n_rows):
-            raise refuse_together(
+            raise conflict_error(
                 "The parameter groups", "other groups passed to fit", "they disagree"
             )
         groups = from_X

@@ -19,7 +19,7 @@ from skroc._validation.frames import read_source
 from skroc._validation.labels import (
     Labels,
     check_target,
-    is_implied,
+    has_implied_positive,
     refuse_many_classes,
 )
 from skroc._validation.messages import warn
@@ -128,7 +128,7 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"positive class, fit on y == {lesser!r}; if not, turn "
                 "greater_is_positive round."
             )
-            if not is_implied([lesser, greater]):
+            if not has_implied_positive([lesser, greater]):
                 raise ValueError(message)
             warn(message)  # a column may well be a bad one
         return self._scores(X)

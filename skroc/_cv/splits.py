@@ -18,15 +18,15 @@ from sklearn.model_selection import (
 )
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from skroc._cv.response import kind_of
+from skroc._cv.response import estimator_type_of
 from skroc._validation.arrays import Array, as_column
 from skroc._validation.labels import Labels
 from skroc._validation.messages import warn
 from skroc._validation.options import (
-    MAX_HELD_INDICES,
     MAX_SPLITS,
+    MAX_STORED_INDICES,
     check_count,
-    check_share,
+    check_proportion,
     is_number,
 )
 from skroc._validation.types import Features, Label
@@ -71,7 +71,7 @@ def make_splitter(cv: object, *, grouped: bool, seed: int) -> object:
         k_fold = StratifiedGroupKFold if grouped else StratifiedKFold
         return k_fold(n_splits, shuffle=True, random_state=seed)
     if is_number(cv):
-        test_size = check_share("A fractional cv", cv)
+        test_size = check_proportion("A fractional cv", cv)
         single_split = GroupShuffleSplit if grouped else StratifiedShuffleSplit
         return single_split(1, test_size=test_size, random_state=seed)
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
@@ -133,8 +133,8 @@ def keeping_groups_whole(
         for train, test in splits.pairs:
             if train.max() >= test.min():
                 is_trained_group = np.zeros(len(group_codes), dtype=bool)
-                is_trained_group[group_codes[labels.with_weight(train)]] = True
-                tested = labels.with_weight(test)
+                is_trained_group[group_codes[labels.rows_with_weight(train)]] = True
+                tested = labels.rows_with_weight(test)
                 leaked = tested[is_trained_group[group_codes[tested]]]
                 if len(leaked):
                     (group,) = as_column(groups, "groups")[leaked[:1]].tolist()
@@ -187,10 +187,10 @@ def _check_size(n_splits: int, n_indices: int) -> None:
             f"cv gives more splits than the limit of {MAX_SPLITS:,}. Use k-fold or "
             "repeated k-fold splits."
         )
-    if n_indices > MAX_HELD_INDICES:
+    if n_indices > MAX_STORED_INDICES:
         raise ValueError(
             f"cv would hold more rows, over all its splits, than the limit of "
-            f"{MAX_HELD_INDICES:,}. Use fewer splits."
+            f"{MAX_STORED_INDICES:,}. Use fewer splits."
         )
 
 
@@ -203,7 +203,8 @@ class SplitFilter:
         self._labels = labels
         self._ranks_each_class = ranks_each_class
         self._needs_labels = not (
-            isinstance(model, FrozenEstimator) or kind_of(model) == "outlier_detector"
+            isinstance(model, FrozenEstimator)
+            or estimator_type_of(model) == "outlier_detector"
         )
         self.is_kept: list[bool] = []
 
@@ -221,8 +222,8 @@ class SplitFilter:
     def _can_learn(self, train: Array, test: Array) -> bool:
         if not self._needs_labels:
             return True
-        is_trained = self._labels.has_classes(train)
-        is_unseen = self._labels.has_classes(test) & ~is_trained
+        is_trained = self._labels.classes_present(train)
+        is_unseen = self._labels.classes_present(test) & ~is_trained
         if self._ranks_each_class and np.any(is_unseen):
             return False
         return bool(is_trained.sum() > 1)

@@ -24,7 +24,7 @@ from skroc._cv.response import (
 from skroc._cv.routing import INNER_GROUPS, folds_by_group, nested_params
 from skroc._cv.score_column import ScoreColumn, towards_positive
 from skroc._validation.arrays import Array
-from skroc._validation.labels import is_implied, needs_pos_label
+from skroc._validation.labels import has_implied_positive, missing_pos_label_message
 from skroc._validation.types import Features, Label
 
 _FITTED_PARTS = ("estimator_", "best_estimator_", "final_estimator_")
@@ -87,7 +87,7 @@ def check_direction(model: BaseEstimator, read: ScoreReader) -> None:
     is_fixed = is_frozen and follows_positive(model, read.classes)
     if read.pos_label is None and (is_fixed or _holds_column(model)):
         subject = "The direction of a score that is not learnt from y"
-        raise ValueError(needs_pos_label(subject, read.classes))
+        raise ValueError(missing_pos_label_message(subject, read.classes))
     layers = list(_wrapped(model))
     searches = filter(is_search, layers)
     if any(is_column(search) and search.scoring is None for search in searches):
@@ -121,7 +121,9 @@ def fit_model(
         stack.enter_context(towards_positive(is_column(model)))
         if read.pos_label is not None and not _is_one_positive(model, read):
             for scorer in _our_scorers(model):
-                stack.enter_context(scorer._borrowing(read.positive, read.pos_label))
+                stack.enter_context(
+                    scorer._using_positive_class(read.positive, read.pos_label)
+                )
         model.fit(X, y, **params)
     check_searches(model, read)
     return model
@@ -131,7 +133,7 @@ def _is_one_positive(model: BaseEstimator, read: ScoreReader) -> bool:
     """Tell whether the model is fitted on labels that imply our positive class."""
     # A regressor cannot learn from text, and so gets 1 for the positive class.
     is_recoded = follows_positive(model, read.classes) and not is_column(model)
-    return is_recoded or (is_implied(read.classes) and read.positive == 1)
+    return is_recoded or (has_implied_positive(read.classes) and read.positive == 1)
 
 
 def _our_scorers(model: BaseEstimator) -> list[Any]:
@@ -140,7 +142,7 @@ def _our_scorers(model: BaseEstimator) -> list[Any]:
     for value in nested_params(model).values():
         candidates = value.values() if isinstance(value, dict) else [value]
         for scorer in candidates:
-            if hasattr(scorer, "_borrowing"):
+            if hasattr(scorer, "_using_positive_class"):
                 scorers[id(scorer)] = scorer
     return list(scorers.values())
 
@@ -205,7 +207,7 @@ def _scores_other_class(search: BaseEstimator, read: ScoreReader) -> bool:
     if read.pos_label is None:
         return False
     if is_column(search):  # which points at whichever class its scorer takes
-        if hasattr(scoring, "_borrowing") and hasattr(scoring, "_kwargs"):
+        if hasattr(scoring, "_using_positive_class") and hasattr(scoring, "_kwargs"):
             return bool(scoring._kwargs.get("pos_label", 1) != read.pos_label)
         if read.positive == 0:
             return True

@@ -62,17 +62,17 @@ from skroc._validation.labels import (
     encode_segments,
     is_reordered,
     known_positive,
-    needs_pos_label,
+    missing_pos_label_message,
     refuse_many_classes,
-    refuse_twin_spellings,
+    refuse_spelling_variants,
     rows_by_group,
 )
 from skroc._validation.messages import listed
 from skroc._validation.options import (
     check_choice,
-    check_share,
+    check_proportion,
+    conflict_error,
     is_number,
-    refuse_together,
 )
 from skroc._validation.scores import check_multiclass, is_table
 from skroc._validation.types import Features, Label, Seed
@@ -412,10 +412,10 @@ class ROCAggregator(CrossValidated):
         chosen_metric = self._metric(metric, named | options)
         check_choice("method", method, ("auto", "influence"))
         if method == "influence" and not chosen_metric.is_full_auc:
-            raise refuse_together(
+            raise conflict_error(
                 "method='influence'", "this metric", "it is for the full AUC"
             )
-        level = check_share("confidence_level", confidence_level)
+        level = check_proportion("confidence_level", confidence_level)
         return interval_across_folds(
             chosen_metric, self._held_out_, method, level, self._is_sampled(weight_type)
         )
@@ -467,7 +467,7 @@ class ROCAggregator(CrossValidated):
                 "cannot be paired. Fit both on the same data and the same splits, with "
                 "a fixed random_state."
             )
-        level = check_share("confidence_level", confidence_level)
+        level = check_proportion("confidence_level", confidence_level)
         weight_type = shared_weight_type(
             [self.weight_type, other.weight_type], weight_type, other_held_out.weights
         )
@@ -555,10 +555,10 @@ class ROCAggregator(CrossValidated):
         if self.weight_type is not None:
             check_weight_type(self.weight_type, labels.weights)
         classes = labels.classes
-        refuse_twin_spellings(classes, "y")
+        refuse_spelling_variants(classes, "y")
         if len(classes) > 2:
             if self.pos_label is not None:
-                raise refuse_together(
+                raise conflict_error(
                     "pos_label",
                     f"the {len(classes)} classes {listed(classes)}",
                     "each gets its own curve, in per_class_",
@@ -572,7 +572,7 @@ class ROCAggregator(CrossValidated):
         # scikit-learn's common checks fit on labels such as 1 and 2.
         are_plain_numbers = is_number(classes[1]) and not is_reordered(y, classes)
         if label is None and (model is None or not are_plain_numbers):
-            raise ValueError(needs_pos_label("A ROC curve", classes))
+            raise ValueError(missing_pos_label_message("A ROC curve", classes))
         positive = 1 if label is None else classes.index(label)
         shares_thresholds = self.method in SHARED_THRESHOLD_METHODS
         preferred = PROBABILITIES_FIRST if shares_thresholds else MARGINS_FIRST
@@ -600,7 +600,7 @@ class ROCAggregator(CrossValidated):
         for name, fold in by_name.items():
             if fold is None:
                 signs[name] = None
-            elif len(labels.with_weight(fold.rows)):
+            elif len(labels.rows_with_weight(fold.rows)):
                 _, signs[name] = fold.units
         shared = {
             "classes_": labels.class_array,
@@ -652,8 +652,8 @@ class ROCAggregator(CrossValidated):
     def _metric(self, name: str, arguments: Mapping[str, Any]) -> Metric:
         check_is_fitted(self)
         metric = make_metric(name, **arguments)
-        if metric.own_prevalence and self._held_out_.positive is None:
-            raise refuse_together(
+        if metric.fixed_prevalence and self._held_out_.positive is None:
+            raise conflict_error(
                 "prevalence", "several classes", "each has its own share"
             )
         return metric

@@ -13,7 +13,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skroc._costs.cost_matrix import refuse_misread_matrix
+from skroc._costs.cost_matrix import refuse_ambiguous_matrix
 from skroc._costs.outcome_costs import costs_among, given_costs
 from skroc._costs.predictions import Predictions
 from skroc._cv.ensemble import kernel_columns
@@ -33,7 +33,7 @@ from skroc._rules.evidence import Evidence
 from skroc._rules.fitted import (
     FittedClassifier,
     FittedRule,
-    fingerprint_of,
+    fingerprint_rows,
     fit_rule,
     recent_rows,
 )
@@ -46,7 +46,7 @@ from skroc._validation.labels import (
     NoPositiveClassError,
     check_target,
     label_array,
-    refuse_twin_spellings,
+    refuse_spelling_variants,
 )
 from skroc._validation.messages import listed, warn
 from skroc._validation.options import check_choice, check_flag
@@ -115,9 +115,9 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         _warn_if_column(y)
         policy = self._check_policy(labels.class_array, arrays)
         costs = policy.table.replaced(arrays, policy.positive).read(X, labels.n_rows)
-        costs.refuse_doubtful_cells(policy.classes)
-        refuse_misread_matrix(getattr(self, "cost_matrix", None), y, policy.classes)
-        refuse_twin_spellings(policy.classes, "y")
+        costs.refuse_negated_or_scaled(policy.classes)
+        refuse_ambiguous_matrix(getattr(self, "cost_matrix", None), y, policy.classes)
+        refuse_spelling_variants(policy.classes, "y")
         is_sampled = self._is_sampled(labels.weights)
 
         check_model(self.estimator, self.response_method)
@@ -145,7 +145,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
             columns=list(column_names(X)),
             kernel=trained.kernel_columns,
             n_rows=labels.n_rows,
-            fingerprint=fingerprint_of(X, labels.codes),
+            fingerprint=fingerprint_rows(X, labels.codes),
         )
         of_model = {
             "estimator_": trained.model,
@@ -202,7 +202,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
 
         evidence = self._evidence_._replace(recent=recent)
         of_rule = fit_rule(
-            policy, evidence, held_out, tuned.store_curve, **rule.of_rows()
+            policy, evidence, held_out, tuned.store_curve, **rule.training_row_fields()
         )
         return tuned._adopt_rule(vars(tuned) | of_rule, evidence)
 
@@ -240,7 +240,9 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         """
         fitted = self._fitted_rule
         scores = fitted.scores(self.estimator_, X)
-        return fitted.least_cost().risks.reweighted(scores, fitted.policy.prevalence)
+        return fitted.least_cost().calibrator.reweighted(
+            scores, fitted.policy.prevalence
+        )
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     @computes_dask
@@ -332,7 +334,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
                 "rows."
             )
         policy = self._fitted_rule.policy
-        if policy.has_sides:
+        if policy.is_binary_decision:
             policy.require_positive("A report")
         report_options = ReportOptions(
             baseline=baseline,

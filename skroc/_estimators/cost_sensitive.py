@@ -23,7 +23,7 @@ from skroc._costs.outcome_costs import (
     is_fixed,
 )
 from skroc._costs.predictions import Predictions
-from skroc._costs.pricing import mean_costs, weights_in_use
+from skroc._costs.pricing import deployment_weights, mean_costs
 from skroc._cv.response import score_units
 from skroc._estimators.classifier import DecisionClassifier
 from skroc._estimators.rule_plots import draw_actions, draw_threshold
@@ -31,9 +31,9 @@ from skroc._persistence.records import State
 from skroc._plot.canvas import Axes
 from skroc._plot.rule import ActionDisplay
 from skroc._plot.threshold import DecisionDisplay
-from skroc._roc.operating_point import Cuts, Objective, OperatingPoint, gains
+from skroc._roc.operating_point import Cuts, Objective, OperatingPoint, objective_values
 from skroc._roc.tally import Tally
-from skroc._rules.choose import given_cut
+from skroc._rules.choose import rule_from_threshold
 from skroc._rules.evidence import Evidence
 from skroc._rules.fitted import FittedRule, held_out_point
 from skroc._rules.policy import (
@@ -49,7 +49,7 @@ from skroc._validation.labels import NoPositiveClassError
 from skroc._validation.messages import listed
 from skroc._validation.options import (
     check_target_prevalence,
-    refuse_together,
+    conflict_error,
     require_target_prevalence,
 )
 from skroc._validation.types import CostMatrix, Features, Label, Seed
@@ -353,8 +353,10 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         tuned = copy.copy(self).set_params(**params)
         policy = tuned._check_new_policy(fitted.array_costs)
         _, sign = score_units(self.estimator_)
-        cut = given_cut(policy, fitted.response_method, sign)
-        fitted = fitted._replace(policy=policy, kind=cut, notes=[], no_guarantee=None)
+        cut = rule_from_threshold(policy, fitted.response_method, sign)
+        fitted = fitted._replace(
+            policy=policy, decision_rule=cut, notes=[], no_guarantee=None
+        )
         return tuned._adopt(
             vars(tuned) | {"_fitted_": fitted, "operating_point_": None}
         )
@@ -386,7 +388,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         arrays = given_costs(fp_cost, fn_cost, tp_cost, tn_cost)
         costs = fitted.costs_to_decide_by(X, arrays)
         scores = fitted.scores(self.estimator_, X)
-        return self.actions_[fitted.kind.decide(scores, costs)]
+        return self.actions_[fitted.decision_rule.decide(scores, costs)]
 
     @computes_dask
     def expected_costs(
@@ -474,13 +476,15 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         if objective == "cost":
             return -_mean_cost(predictions, policy.prevalence)
         if arrays:
-            raise refuse_together(
+            raise conflict_error(
                 min(arrays), f"objective={objective!r}", "no cost enters it"
             )
         if policy.positive is None:
             return _balanced_accuracy(predictions)
         return float(
-            gains(objective, _confusion(predictions, policy.prevalence), Costs())[0]
+            objective_values(
+                objective, _confusion(predictions, policy.prevalence), Costs()
+            )[0]
         )
 
     @computes_dask
@@ -544,7 +548,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
             the region of each action.
         """
         model = self._snapshot()
-        if model.policy.has_sides:
+        if model.policy.is_binary_decision:
             model.policy.require_positive("plot")
         if model.rule.threshold is None:
             return draw_actions(model, ax)
@@ -627,7 +631,7 @@ def _confusion(predictions: Predictions, prevalence: float | None) -> Cuts:
 def _balanced_accuracy(predictions: Predictions) -> float:
     """Average the recalls of the classes that have rows, as scikit-learn does."""
     codes = predictions.labels.codes
-    weights = weights_in_use(predictions.labels, None)
+    weights = deployment_weights(predictions.labels, None)
     sizes = np.bincount(codes, weights)
     hits = np.bincount(codes, weights * (predictions.actions[0] == codes))
     return float(np.mean(hits[sizes > 0] / sizes[sizes > 0]))

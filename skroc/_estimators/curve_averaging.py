@@ -18,7 +18,7 @@ from skroc._roc.tally import (
     first_of_run,
     interpolate,
     running_share,
-    starts_a_side,
+    starts_a_segment,
 )
 from skroc._validation.arrays import Array, apply_sign
 from skroc._validation.messages import warn
@@ -130,7 +130,7 @@ def _corners(curve: Tally) -> tuple[Array, Array]:
     """Return the rates at the points where the curve may turn."""
     negatives = curve.negatives
     positives = curve.positives
-    is_corner = np.append(starts_a_side(negatives, positives), True)
+    is_corner = np.append(starts_a_segment(negatives, positives), True)
     return running_share(negatives)[is_corner], running_share(positives)[is_corner]
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from skroc._costs.predictions import Predictions
-from skroc._costs.pricing import weights_in_use
+from skroc._costs.pricing import deployment_weights
 from skroc._cv.held_out import HeldOut
 from skroc._cv.response import score_units
 from skroc._plot.canvas import Axes
@@ -81,14 +81,18 @@ def _coverage_curve(
     """Return the accuracy at each share of rows decided, and at the rule's own."""
     rule = model.rule
     policy = model.policy
-    calibrated = rule.kind if isinstance(rule.kind, LeastCost) else rule.least_cost()
+    calibrated = (
+        rule.decision_rule
+        if isinstance(rule.decision_rule, LeastCost)
+        else rule.least_cost()
+    )
     # The tally ranks rows by confidence, and takes a right answer as a positive. So at
     # each cut the positive rate is the coverage, and the precision is the accuracy.
-    by_confidence = confidence_tally(policy, calibrated.risks, held_out)
+    by_confidence = confidence_tally(policy, calibrated.calibrator, held_out)
     cuts = by_confidence.cuts().take(slice(1, None))  # the first decides no row
 
     (actions,) = predictions.actions
-    weights = weights_in_use(predictions.labels, policy.prevalence)
+    weights = deployment_weights(predictions.labels, policy.prevalence)
     decided_weight = float(weights @ (actions != predictions.abstention))
     correct_weight = float(weights @ (actions == held_out.codes))
     return CoverageCurve(

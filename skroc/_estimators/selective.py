@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from skroc._costs.pricing import weights_in_use
+from skroc._costs.pricing import deployment_weights
 from skroc._cv.response import score_units
 from skroc._estimators.classifier import DecisionClassifier
 from skroc._estimators.rule_plots import draw_abstentions
@@ -20,7 +20,7 @@ from skroc._plot.rule import AbstentionDisplay
 from skroc._rules.definition import ScoreCuts
 from skroc._rules.evidence import Evidence
 from skroc._rules.fitted import FittedRule
-from skroc._rules.policy import SELECTIVE_PARAMETERS, Policy, check_floors
+from skroc._rules.policy import SELECTIVE_PARAMETERS, Policy, check_selective_policy
 from skroc._validation.arrays import Array
 from skroc._validation.dask import computes_dask
 from skroc._validation.labels import NoPositiveClassError
@@ -191,7 +191,7 @@ class SelectiveClassifier(DecisionClassifier):
         """Return each row's class, or `abstain_label_` where the rule is unsure."""
         fitted = self._fitted_rule
         scores = fitted.scores(self.estimator_, X)
-        return self.actions_[fitted.kind.decide(scores, fitted.policy.table)]
+        return self.actions_[fitted.decision_rule.decide(scores, fitted.policy.table)]
 
     @computes_dask
     def score(
@@ -204,7 +204,7 @@ class SelectiveClassifier(DecisionClassifier):
         """
         predictions = self._predictions(X, y, sample_weight, {})
         labels = predictions.labels
-        weights = weights_in_use(labels, self._fitted_rule.policy.prevalence)
+        weights = deployment_weights(labels, self._fitted_rule.policy.prevalence)
         is_right = predictions.actions[0] == labels.codes
         return float(np.average(is_right, weights=weights))
 
@@ -226,7 +226,7 @@ class SelectiveClassifier(DecisionClassifier):
     def thresholds_(self) -> tuple[float, float] | None:
         """Where ruling out ends, and where ruling in starts."""
         policy = self._fitted_rule.policy
-        cuts = self._fitted_rule.kind
+        cuts = self._fitted_rule.decision_rule
         if not isinstance(cuts, ScoreCuts) or policy.positive is None:
             return None
         policy.require_positive("thresholds_", NoPositiveClassError)
@@ -240,7 +240,7 @@ class SelectiveClassifier(DecisionClassifier):
     def _policy(
         self, params: dict[str, Any], classes: list[Label], arrays: Collection[str]
     ) -> Policy:
-        return check_floors(params, classes)
+        return check_selective_policy(params, classes)
 
     def _rule_attributes(self, fitted: FittedRule, evidence: Evidence) -> State:
         return {"abstain_label_": fitted.policy.table.actions[-1]}

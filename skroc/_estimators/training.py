@@ -27,7 +27,7 @@ from skroc._scoring.scorers import Scorer
 from skroc._validation.arrays import Array, effective_size, rescale_weights
 from skroc._validation.labels import Labels
 from skroc._validation.messages import warn
-from skroc._validation.options import refuse_together
+from skroc._validation.options import conflict_error
 
 # A model with no more distinct scores than this, such as a tree, ties most rows.
 _FEW_SCORES = 16
@@ -50,11 +50,9 @@ def check_refit(refit: object, estimator: BaseEstimator, method: str) -> None:
         raise ValueError(f"refit must be True or False, or 'ensemble'; got {refit!r}.")
     is_frozen = isinstance(estimator, FrozenEstimator)
     if is_ensemble and is_frozen:
-        raise refuse_together(
-            "refit='ensemble'", "a FrozenEstimator", "it has no folds"
-        )
+        raise conflict_error("refit='ensemble'", "a FrozenEstimator", "it has no folds")
     if method == "bayes" and not is_frozen and (is_ensemble or not refit):
-        raise refuse_together(f"refit={refit!r}", "method='bayes'", "it makes no split")
+        raise conflict_error(f"refit={refit!r}", "method='bayes'", "it makes no split")
 
 
 def train(task: FitTask, refit: bool | str, *, needs_folds: bool) -> Trained:
@@ -63,7 +61,7 @@ def train(task: FitTask, refit: bool | str, *, needs_folds: bool) -> Trained:
     is_frozen = isinstance(task.estimator, FrozenEstimator)
     if (is_frozen or not needs_folds) and task.cv is not None:
         cause = "a FrozenEstimator" if is_frozen else "method='bayes'"
-        raise refuse_together(
+        raise conflict_error(
             f"cv={task.cv!r:.60}", cause, "it needs no folds. Leave cv out"
         )
     if is_frozen:
@@ -82,7 +80,7 @@ def train(task: FitTask, refit: bool | str, *, needs_folds: bool) -> Trained:
             task, splits, window, as_ensemble=bool(refit)
         )
     else:
-        raise refuse_together(
+        raise conflict_error(
             "refit=False",
             f"a cv of {splits.n_splits} splits",
             "only a single split, such as cv=0.25, has one model to keep. To keep them "
@@ -215,7 +213,7 @@ def gather_evidence(task: FitTask, trained: Trained, *, is_sampled: bool) -> Evi
         seed=task.seed,
         trained_prevalence=trained_prevalence,
         is_sampled=is_sampled,
-        is_for_another=trained.differs_from_folds,
+        differs_from_folds=trained.differs_from_folds,
         is_coarse=trained.is_coarse,
         sign=sign,
     )
@@ -244,7 +242,7 @@ def _warn_of_search_on_costs(model: BaseEstimator) -> None:
         return
     for search in searches_in(model):
         scorer = scoring_of(search)
-        if isinstance(scorer, Scorer) and scorer._judges_decisions:
+        if isinstance(scorer, Scorer) and scorer._scores_decisions:
             warn(
                 "The search inside the classifier is scored on costs, so it has judged "
                 "each model at its default cut, and not at the one that is tuned "

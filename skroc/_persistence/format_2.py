@@ -8,7 +8,7 @@ from skroc._persistence.records import Migrations, Record, State, stored_as
 from skroc._results.decisions import DecisionSection
 from skroc._results.measure_key import MeasureKey
 from skroc._results.section import Section
-from skroc._roc.measures import CLASS_MEASURES, MEASURES
+from skroc._roc.measures import MEASURES, MULTICLASS_MEASURES
 from skroc._stats.method_notes import LIMITS
 from skroc._validation.arrays import Array
 
@@ -64,7 +64,7 @@ def _measures_of_that_release(sections: list[Section]) -> list[MeasureKey]:
     first = sections[0]
     newer = MEASURES.keys() - _MEASURES_OF_THAT_RELEASE
     if isinstance(first, DecisionSection) and not first.is_flagging:
-        newer = {*CLASS_MEASURES, "lr"}
+        newer = {*MULTICLASS_MEASURES, "lr"}
     # Where a metric had the name of a rule's rate, it took its place.
     by_name = {key.name: key for section in sections for key in section.titles}
     return [key for key in by_name.values() if key.family not in newer]

@@ -25,7 +25,7 @@ from skroc._roc.curve import ROCCurve, with_sign
 from skroc._roc.operating_point import OperatingPoint
 from skroc._rules.policy import LIMIT_PARAMETERS
 from skroc._validation.arrays import apply_sign, rescale_weights
-from skroc._validation.labels import is_implied
+from skroc._validation.labels import has_implied_positive
 
 # Until now a record had the name of its class.
 _RECORD_NAMES = {
@@ -72,6 +72,23 @@ _RECORD_NAMES = {
     "Threshold": "threshold section",
     "Units": "units",
     "Zones": "score zones",
+}
+# The fields that were renamed, by their record's lasting name.
+_FIELD_NAMES = {
+    "decision plane": {"kind": "decision_rule"},
+    "evidence": {"risks": "calibrator", "is_for_another": "differs_from_folds"},
+    "expected section": {"kinds": "cells", "error": "calibration_variance"},
+    "fitted rule": {"kind": "decision_rule", "risks": "calibrator"},
+    "fold ranking section": {"held": "held_out"},
+    "forecast": {"spreads": "variance_ratios"},
+    "least cost": {"risks": "calibrator"},
+    "ranking procedure": {"plan": "resampling"},
+    "rule definition": {"kind": "decision_rule"},
+    "score shift section": {
+        "held_shares": "reference_shares",
+        "held_size": "reference_size",
+    },
+    "score zones": {"looks": "shadings"},
 }
 
 
@@ -180,7 +197,7 @@ def _setup(state: State, seed: int) -> Record:
 
 def _implies_positive_class(model: object, classes: list[Any]) -> bool:
     """Tell whether a new fit would take the greater label without being told."""
-    return is_implied(classes) and pos_label_of(model, classes) is None
+    return has_implied_positive(classes) and pos_label_of(model, classes) is None
 
 
 def _name_the_positive_class(state: State) -> None:
@@ -286,7 +303,7 @@ _FIELD_CHANGES: dict[str, Callable[[Record], None]] = {"HeldOut": _held_out}
 
 
 def _upgrade_records(value: object, upgraded: dict[int, Record]) -> None:
-    """Give each record within a value its new fields and then its new name."""
+    """Give each record within a value its new name and its new fields."""
     if type(value) is list:
         for item in value:
             _upgrade_records(item, upgraded)
@@ -297,6 +314,9 @@ def _upgrade_records(value: object, upgraded: dict[int, Record]) -> None:
         if value.name in _FIELD_CHANGES:
             _FIELD_CHANGES[value.name](value)
         value.name = _RECORD_NAMES.get(value.name, value.name)
+        for old, new in _FIELD_NAMES.get(value.name, {}).items():
+            if old in value:
+                value[new] = value.pop(old)
     for part in value.values():
         _upgrade_records(part, upgraded)
 

@@ -30,7 +30,7 @@ from skroc._plot.canvas import (
 from skroc._plot.roc import describe_auc, draw_band, draw_roc_legend, draw_roc_space
 from skroc._roc.curve import ROCCurve, tally_of
 from skroc._roc.tally import running_share
-from skroc._stats.cross_validated import has_spread_across_folds
+from skroc._stats.cross_validated import has_fold_variance
 from skroc._stats.result_types import Band, Interval
 from skroc._validation.arrays import Array
 from skroc._validation.messages import counted
@@ -259,9 +259,7 @@ def _prefers_band(aggregator: ROCAggregator) -> bool:
     n_rarest = np.bincount(held_out.codes).min()
     if n_rarest / n_folds >= _MIN_ROWS_PER_FOLD:
         return False
-    return (
-        held_out.weights is None and n_rarest > 1 and has_spread_across_folds(held_out)
-    )
+    return held_out.weights is None and n_rarest > 1 and has_fold_variance(held_out)
 
 
 def _fold_points(curve: ROCCurve, max_points: int) -> Array:

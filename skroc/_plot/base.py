@@ -36,7 +36,7 @@ from skroc._validation.options import (
     check_target_prevalence,
     require_target_prevalence,
 )
-from skroc._validation.scores import check_multiclass, is_table, shaped
+from skroc._validation.scores import check_multiclass, ensure_shape, is_table
 from skroc._validation.types import Features, Label
 
 
@@ -115,7 +115,7 @@ class CurveDisplay:
                 y_score = -scores
                 sign = -1
 
-        y_score = shaped(y_score, "y_score")
+        y_score = ensure_shape(y_score, "y_score")
         if is_table(y_score, 3):
             labels, table = check_multiclass(y_true, y_score, None, sample_weight)
             return cls._plot_one_vs_rest(labels, table, pos_label, ax, options)

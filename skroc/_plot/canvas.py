@@ -181,7 +181,7 @@ def wrap_text(text: str, width: int = 60) -> str:
     return textwrap.fill(text, width) if len(text) > width else text
 
 
-def of_class(label: Label) -> str:
+def describe_class(label: Label) -> str:
     """Name the rows of a true class."""
     return f"true {label}" if isinstance(label, str) else f"class {label}"
 

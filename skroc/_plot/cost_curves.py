@@ -21,7 +21,7 @@ from skroc._plot.canvas import (
     next_line_style,
     thin_line,
 )
-from skroc._roc.cost_curves import cheapest_ranges, cost_curve, hull_sides
+from skroc._roc.cost_curves import cheapest_ranges, cost_curve, hull_segments
 from skroc._roc.curve import ROCCurve
 from skroc._roc.ranking_metrics import HMeasure
 
@@ -190,11 +190,12 @@ class CostWeightDisplay(CurveDisplay):
     def _draw(self, ax: Axes) -> None:
         h_measure = HMeasure(self.prevalence, self.severity_ratio, self.cost_prior)
         prevalence = self.prevalence or self.curve.prevalence
-        _draw_beta_prior(ax, *h_measure.prior(prevalence))
+        a, b = h_measure.prior(prevalence)
+        _draw_beta_prior(ax, float(a), float(b))
 
         # Each side of the hull puts its share of the rows on the cost that equals its
         # share of positives (Hand, 2009).
-        costs, weights = hull_sides(self.curve.convex_hull(), prevalence)
+        costs, weights = hull_segments(self.curve.convex_hull(), prevalence)
         style = next_line_style(ax, self.color, "none")
         label = legend_entry(self.name, "implied by the AUC")
         ax.vlines(costs, 0, weights, color=style["color"], linewidth=1.4)

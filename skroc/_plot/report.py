@@ -20,7 +20,7 @@ from skroc._plot.canvas import (
     wrap_text,
 )
 from skroc._plot.forest import MODEL_MARKERS, ForestRow, draw_panel
-from skroc._results.comparisons import pool_segments, pooling_scale
+from skroc._results.comparisons import pool_segments, pooling_link
 from skroc._results.measure_key import THRESHOLD, TOTAL_COST, MeasureKey
 from skroc._results.results import Results
 from skroc._results.table import EstimateTable
@@ -107,15 +107,15 @@ class ReportDisplay:
         ]
         if not self.pooled:
             return printed
-        poolable = [key for key in printed if pooling_scale(self._table, key)]
+        poolable = [key for key in printed if pooling_link(self._table, key)]
         return poolable or printed
 
     def plot(self, ax: Axes | Sequence[Axes] | Array | None = None) -> Self:
         """Draw on one axes, or one for each panel, and set `ax_` and `figure_`."""
         given = None if ax is None else np.ravel(ax)
         has_room = given is None or len(given) == len(self._measures)
-        if has_room and not self.pooled and is_run(self._table, self._measures):
-            axes = draw_run(self._results, self._measures, given)
+        if has_room and not self.pooled and fits_run_chart(self._table, self._measures):
+            axes = draw_run_chart(self._results, self._measures, given)
         else:
             axes = self._draw_forest(given)
         self.ax_ = axes[0] if len(axes) == 1 else axes
@@ -326,7 +326,7 @@ def _elide_middle(name: str) -> str:
 # The run chart
 
 
-def is_run(table: EstimateTable, measures: list[MeasureKey]) -> bool:
+def fits_run_chart(table: EstimateTable, measures: list[MeasureKey]) -> bool:
     """Tell whether the segments are times, and the estimates few enough to follow."""
     return (
         table.is_over_time
@@ -336,7 +336,7 @@ def is_run(table: EstimateTable, measures: list[MeasureKey]) -> bool:
     )
 
 
-def draw_run(
+def draw_run_chart(
     results: Results, measures: list[MeasureKey], ax: Axes | Array | None
 ) -> Array:
     """Draw each measure over time in a panel of its own, and return the axes."""

@@ -25,15 +25,15 @@ from skroc._plot.canvas import (
     next_line_style,
     shade_between,
 )
-from skroc._roc.cost_curves import require_rising
-from skroc._roc.curve import ROCCurve, require_counted, tally_of
+from skroc._roc.cost_curves import require_greater_is_positive
+from skroc._roc.curve import ROCCurve, require_count_weights, tally_of
 from skroc._roc.measures import net_benefit
 from skroc._roc.operating_point import Cuts
 from skroc._roc.tally import Tally, running_total
 from skroc._stats.design import Units
-from skroc._stats.score_solver import limits_of_counts
+from skroc._stats.score_solver import score_limits_of_counts
 from skroc._validation.arrays import Array, check_weight_type, check_weights, count_rows
-from skroc._validation.options import check_prevalence, check_share
+from skroc._validation.options import check_prevalence, check_proportion
 from skroc._validation.scores import check_risks, check_thresholds
 
 _N_BAND_DRAWS = 1000
@@ -319,7 +319,7 @@ class NetBenefitDisplay(CurveDisplay):
         flagged = np.column_stack([self._tpr, self._fpr])
         tables = np.hstack([class_sizes * flagged, class_sizes * (1 - flagged)])
         limits = [
-            limits_of_counts(partial(of_counts, risk), counts, level)
+            score_limits_of_counts(partial(of_counts, risk), counts, level)
             for risk, counts in zip(self.thresholds, tables, strict=True)
         ]
         return np.transpose(limits)
@@ -360,11 +360,11 @@ def _draw_default_policies(ax: Axes, thresholds: Array, treat_all: Array) -> Non
 
 def _check_options(display: ReliabilityDisplay | NetBenefitDisplay) -> None:
     """Check that the curve is one of risks, and the options of its uncertainty."""
-    require_rising(display.curve, type(display).__name__)
+    require_greater_is_positive(display.curve, type(display).__name__)
     check_weight_type(display.weight_type, None)
     check_risks(display.curve.thresholds[[1, -1]], "y_score")  # the highest and lowest
     if display.confidence_level is not None:
-        check_share("confidence_level", display.confidence_level)
+        check_proportion("confidence_level", display.confidence_level)
 
 
 def _kish_size(
@@ -389,7 +389,7 @@ def _tally_of_rows(display: ReliabilityDisplay | NetBenefitDisplay) -> Tally:
     """Return the tally in rows: as counted, or scaled to the effective sample size."""
     tally = tally_of(display.curve)
     if display._effective_size is None:
-        require_counted(display.curve, display.weight_type, "confidence_level")
+        require_count_weights(display.curve, display.weight_type, "confidence_level")
         return tally
     return tally.scaled(display._effective_size, tally.total)
 

@@ -38,7 +38,7 @@ from skroc._plot.threshold_options import (
     resolve_options,
 )
 from skroc._roc.cost_curves import check_curve
-from skroc._roc.curve import ROCCurve, require_counted, tally_of
+from skroc._roc.curve import ROCCurve, require_count_weights, tally_of
 from skroc._roc.operating_point import Objective
 from skroc._roc.ranking_metrics import kappa_terms
 from skroc._stats.bands import band, band_of_curve
@@ -155,8 +155,8 @@ class ROCDisplay(CurveDisplay):
     @property
     def _shows_costs(self) -> bool:
         # A prevalence alone moves the cheapest point, and so asks for the costs too.
-        is_implied = self.prevalence is not None and self.threshold is None
-        return self.objective == "cost" and (bool(self.costs) or is_implied)
+        has_implied_positive = self.prevalence is not None and self.threshold is None
+        return self.objective == "cost" and (bool(self.costs) or has_implied_positive)
 
     def _draw(self, ax: Axes) -> None:
         curve = self.curve
@@ -334,7 +334,7 @@ def describe_auc(auc: float, interval: object) -> str:
 
 def _auc_interval(curve: ROCCurve, weight_type: str | None) -> Interval:
     """Return the AUC's interval, from one counted row for each class at each score."""
-    require_counted(curve, weight_type, "An interval")
+    require_count_weights(curve, weight_type, "An interval")
     tally = tally_of(curve)
     y = np.repeat([0, 1], len(tally.scores))
     scores = np.tile(tally.scores, 2)

@@ -17,6 +17,7 @@ from skroc._plot.canvas import (
     SKY,
     VERMILION,
     Axes,
+    describe_class,
     draw_legend,
     draw_legend_above,
     escape_text,
@@ -25,7 +26,6 @@ from skroc._plot.canvas import (
     legend_entry,
     new_axes,
     new_figure,
-    of_class,
     thin_line,
     wrap_text,
 )
@@ -208,7 +208,7 @@ def draw_zones(zones: Zones, ax: Axes) -> None:
 def _shade_zones(zones: Zones, ax: Axes, left: float, right: float) -> None:
     ends = [left, *zones.cuts, right]
     for index, name in enumerate(_zone_labels(zones)):
-        color, hatch = _ZONE_STYLES[zones.looks[index] % len(_ZONE_STYLES)]
+        color, hatch = _ZONE_STYLES[zones.shadings[index] % len(_ZONE_STYLES)]
         ax.axvspan(
             ends[index],
             ends[index + 1],
@@ -322,7 +322,7 @@ def _scatter_classes(regions: Regions, ax: Axes, y: Array, size: float) -> None:
         elif code < 0:
             label = "no outcome yet"
         else:
-            label = escape_text(of_class(regions.classes[code]))
+            label = escape_text(describe_class(regions.classes[code]))
         rows = regions.codes == code
         if rank == 0:
             _scatter(ax, regions.x[rows], y[rows], size, "0.55", rank, label)

@@ -51,7 +51,7 @@ from skroc._roc.operating_point import (
     OperatingPoint,
     best_cut,
     favoured_end,
-    gains,
+    objective_values,
 )
 from skroc._roc.tally import running_share
 from skroc._validation.arrays import Array, apply_sign, is_whole
@@ -283,7 +283,9 @@ class ThresholdCostDisplay(CurveDisplay):
     def _objective_values(self, cuts: Cuts) -> tuple[Array, str, str]:
         """Return the objective at each cut, its title, and the word for its best."""
         if callable(self.objective):
-            values = gains(self.objective, cuts, check_fixed_costs(self.costs))
+            values = objective_values(
+                self.objective, cuts, check_fixed_costs(self.costs)
+            )
             return values, "Objective", "maximum"
         if self.objective == "cost":
             return mean_costs(self), "Mean cost per row", "minimum"

@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -28,6 +29,9 @@ from skroc._results.results import Results
 from skroc._results.table import EstimateTable
 from skroc._validation.arrays import Array
 
+if TYPE_CHECKING:
+    from skroc._report.report import Report
+
 # Tables of up to three times as many lines are shown whole.
 _PAGE_LINES = 100
 _NOTEBOOK_LINES = 30
@@ -46,7 +50,7 @@ def html_tables(results: Results, tests: Differences) -> str:
 
 
 def html_page(
-    report: object, results: Results, tests: Differences, methods: Methods
+    report: "Report", results: Results, tests: Differences, methods: Methods
 ) -> str:
     """Return a whole page. The `report` is only passed on to its display."""
     table = results.table

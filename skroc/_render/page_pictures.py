@@ -11,7 +11,7 @@ import numpy as np
 from skroc._costs.predictions import Columns
 from skroc._plot.base import CurveDisplay
 from skroc._plot.canvas import Axes, new_figure, off_screen
-from skroc._plot.report import ReportDisplay, draw_run, is_run
+from skroc._plot.report import ReportDisplay, draw_run_chart, fits_run_chart
 from skroc._plot.risk import NetBenefitDisplay, ReliabilityDisplay
 from skroc._plot.roc import ROCDisplay
 from skroc._plot.rule import describe_regions, describe_zones, draw_regions, draw_zones
@@ -31,6 +31,8 @@ from skroc._validation.types import Label
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from skroc._report.report import Report
+
 # In inches. Narrow enough that the text can still be read on a phone.
 _WIDTH = 5.4
 _HEIGHT = 3.9
@@ -46,7 +48,7 @@ class Picture(NamedTuple):
 
 
 def page_pictures(
-    report: object, results: Results, measures_over_time: list[MeasureKey]
+    report: "Report", results: Results, measures_over_time: list[MeasureKey]
 ) -> dict[str, Picture]:
     """Draw the pictures that a report allows, keyed by their names in the template."""
     with off_screen():
@@ -68,16 +70,16 @@ def _rule_picture(rule: Zones | Regions | None) -> Picture | None:
 
 
 def _run_chart(results: Results, measures: list[MeasureKey]) -> Picture | None:
-    if not is_run(results.table, measures):
+    if not fits_run_chart(results.table, measures):
         return None
     figure = new_figure((_WIDTH, 0.7 + 1.4 * len(measures)))
-    draw_run(results, measures, figure.subplots(len(measures), sharex=True))
+    draw_run_chart(results, measures, figure.subplots(len(measures), sharex=True))
     titles = join_words(map(results.table.title, measures))
     description = f"{titles}, over time. The tables below hold the same figures."
     return _encode(figure, description)
 
 
-def _forest_plot(report: object) -> Picture:
+def _forest_plot(report: "Report") -> Picture:
     description = "The main figures with their intervals, which the tables hold too."
     return _encode(ReportDisplay(report).plot().figure_, description)
 

@@ -250,7 +250,7 @@ class RuleSummary(Summary):
         super().__init__(results, tests)
         self.section = section
         self.has_costs = (
-            MEAN_COST in self.results.printed and not section.rows.table.counts_errors
+            MEAN_COST in self.results.printed and not section.rows.table.is_zero_one
         )
         positive = section.positive
         self.positive_label = None if positive is None else section.classes[positive]
@@ -527,7 +527,7 @@ class RankingSummary(Summary):
 
     def _of_all_models(self, measure: MeasureKey) -> Array:
         """Return each model's estimate on all rows."""
-        estimates, *_ = self.table.values(measure, places=[0])
+        estimates, *_ = self.table.values(measure, slots=[0])
         return estimates[:, 0]
 
     def finding(self) -> list[str]:

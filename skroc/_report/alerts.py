@@ -1,7 +1,7 @@
 """What needs attention in a report. To add an alert, write a check and list it.
 
 Alerts on a model's own probabilities are worded in `calibration_alerts`.
-A *subset* is an index into the table: 0 for all rows, and 1 + i for segment i.
+As in `EstimateTable`, slot 0 stands for all rows, and slot k + 1 for segment k.
 """
 
 import copy
@@ -13,7 +13,7 @@ import numpy as np
 from skroc._render.tables import number
 from skroc._report.calibration_alerts import miscalibration_alerts
 from skroc._report.inputs import ReportInput
-from skroc._report.reference import informative_amounts
+from skroc._report.reference import find_informative_amounts
 from skroc._results.drift import RiskCheckSection, ScoreShiftSection
 from skroc._results.measure_key import MEAN_COST, SCORE_SHIFT, MeasureKey, decision_key
 from skroc._results.results import Alert
@@ -58,7 +58,7 @@ def biased_costs(inputs: ReportInput) -> list[Alert]:
     """
     if not inputs.is_expected or inputs.classifier is None or inputs.reference is None:
         return []
-    ratios = informative_amounts(inputs.classifier, inputs.reference)
+    ratios = find_informative_amounts(inputs.classifier, inputs.reference)
     return [
         Alert(
             f"The expected costs would be biased, and are left out. {name} foretells "
@@ -113,7 +113,7 @@ def _broken_limits(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]
     for limit in monitored_limits(inputs):
         estimates, low, high = _simultaneous_intervals(table, limit.measure)
         excess = limit.value - high if limit.is_floor else low - limit.value
-        where = _name_subsets(table, estimates, excess)
+        where = _name_slots(table, estimates, excess)
         if where:
             yield Alert(
                 f"The limit {limit.option}={limit.value:g} is not kept. "
@@ -126,7 +126,7 @@ def _broken_limits(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]
 
 
 def _simultaneous_intervals(table: EstimateTable, measure: MeasureKey) -> Array:
-    """Return the first model's intervals by subset, with Bonferroni's in segments."""
+    """Return the first model's intervals by slot, with Bonferroni's in segments."""
     on_all_rows = table.values(measure, [0], [0])[:3, 0, :1]
     n_segments = len(table.segments)
     if not n_segments:
@@ -138,17 +138,17 @@ def _simultaneous_intervals(table: EstimateTable, measure: MeasureKey) -> Array:
 
 
 def _shifted_scores(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
-    """Name each subset where the scores have moved, both surely and far."""
+    """Name each slot where the scores have moved, both surely and far."""
     if SCORE_SHIFT not in table or inputs.classifier is None:
         return
     section = table.section(SCORE_SHIFT)
     assert isinstance(section, ScoreShiftSection)
-    subsets = np.arange(len(section.sizes))
-    shifts = section.figures(SCORE_SHIFT, subsets, table.level)[0]
+    slots = np.arange(len(section.sizes))
+    shifts = section.interval_fields(SCORE_SHIFT, slots, table.level)[0]
     # Half the level, since the alert on risks takes the whole of it.
-    is_sure = section.pvalues() < (1 - table.level) / 2 / len(subsets)
+    is_sure = section.pvalues() < (1 - table.level) / 2 / len(slots)
     excess = is_sure * (shifts - _PSI_THRESHOLD)
-    where = _name_subsets(table, shifts, excess)
+    where = _name_slots(table, shifts, excess)
     if not where:
         return
 
@@ -171,24 +171,24 @@ def _shifted_scores(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert
 
 
 def _contradicted_risks(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
-    """Name each subset where the outcomes are not those that the risks predicted."""
+    """Name each slot where the outcomes are not those that the risks predicted."""
     section = next((s for s in table.sections if isinstance(s, RiskCheckSection)), None)
     if section is None:
         return
     alpha = 1 - table.level
-    subsets = np.arange(1 + len(table.segments))
-    n_tests = len(section.titles) * len(subsets)
+    slots = np.arange(1 + len(table.segments))
+    n_tests = len(section.titles) * len(slots)
     findings = {}
-    is_named = np.zeros(len(subsets), dtype=bool)
+    is_named = np.zeros(len(slots), dtype=bool)
     for measure, title in section.titles.items():
         # Bonferroni's correction, with half the level for the count over all rows.
-        levels = np.full(len(subsets), 1 - alpha / 2 / n_tests)
+        levels = np.full(len(slots), 1 - alpha / 2 / n_tests)
         if not measure.arguments:
             levels[0] = 1 - alpha / 2
-        ratios, low, high, *_ = section.figures(measure, subsets, levels)
+        ratios, low, high, *_ = section.interval_fields(measure, slots, levels)
         excess = np.maximum(low - 1, 1 - high)
         is_named |= excess > 0
-        where = _name_subsets(table, ratios, excess)
+        where = _name_slots(table, ratios, excess)
         if where:
             findings[measure.name] = f"{title}: {where}."
     if not findings:
@@ -245,21 +245,21 @@ def _about_class_balance(inputs: ReportInput) -> str:
     return f" If these rows were sampled by class, pass {remedy} instead."
 
 
-def _name_subsets(table: EstimateTable, estimates: Array, excess: Array) -> str:
-    """List the worst of the subsets whose excess is above 0, with their estimates."""
-    subsets = np.flatnonzero(excess > 0)
-    worst = np.sort(subsets[np.argsort(-excess[subsets])[:_MAX_NAMED]])
+def _name_slots(table: EstimateTable, estimates: Array, excess: Array) -> str:
+    """List the worst of the slots whose excess is above 0, with their estimates."""
+    slots = np.flatnonzero(excess > 0)
+    worst = np.sort(slots[np.argsort(-excess[slots])[:_MAX_NAMED]])
     named = []
-    for subset in worst:
-        where = f"in segment {table.segments[subset - 1]}" if subset else "on all rows"
-        named.append(f"{number(estimates[subset])} {where}")
-    n_more = len(subsets) - len(worst)
+    for slot in worst:
+        where = f"in segment {table.segments[slot - 1]}" if slot else "on all rows"
+        named.append(f"{number(estimates[slot])} {where}")
+    n_more = len(slots) - len(worst)
     if n_more:
         named.append(f"and likewise in {n_more:,} more")
     return ", ".join(named)
 
 
 def _only_segment(table: EstimateTable, is_named: Array) -> Hashable:
-    """Return the segment that an alert names, if it names no other subset."""
-    subsets = np.flatnonzero(is_named)
-    return table.segments[subsets[0] - 1] if len(subsets) == 1 and subsets[0] else None
+    """Return the segment that an alert names, if it names no other slot."""
+    slots = np.flatnonzero(is_named)
+    return table.segments[slots[0] - 1] if len(slots) == 1 and slots[0] else None

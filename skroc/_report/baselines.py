@@ -15,7 +15,7 @@ from skroc._rules.rule import Rule
 from skroc._validation.arrays import Array, Rows
 from skroc._validation.labels import encode_labels
 from skroc._validation.messages import listed
-from skroc._validation.options import refuse_together
+from skroc._validation.options import conflict_error
 
 
 def named_baselines(
@@ -27,7 +27,7 @@ def named_baselines(
     named = dict(baseline) if isinstance(baseline, Mapping) else {"baseline": baseline}
     for name in named:
         if name is None or name in taken:
-            raise refuse_together(
+            raise conflict_error(
                 f"A baseline named {name!r}", "a model of that name", "rename one"
             )
     return named
@@ -72,7 +72,7 @@ def with_baseline(
         raise ValueError(
             f"{option} is a function, but there is no X here. Pass its decisions."
         )
-    column = decision_column(baseline, option, n_rows, may_repeat=True)
+    column = decision_column(baseline, option, n_rows, may_be_scalar=True)
     known_actions = predictions.costs.actions
     if not is_one_label(baseline):
         actions = encode_labels(column, known_actions, option)

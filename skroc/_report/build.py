@@ -20,7 +20,7 @@ from skroc._results.measure_key import (
 )
 from skroc._results.results import Alert, Results
 from skroc._results.table import EstimateTable
-from skroc._validation.labels import needs_pos_label
+from skroc._validation.labels import missing_pos_label_message
 
 _RATES_OF_FLAGS = ("tpr", "specificity", "precision", "npv", "positive_rate")
 _COSTS = [MEAN_COST, TOTAL_COST]
@@ -49,7 +49,7 @@ def build_report(inputs: ReportInput) -> Results:
     alerts = cost_alerts + find_alerts(inputs, table)
     printed = _printed_measures(inputs, table, alerts)
     if inputs.checksums is not None:  # before the user can change the scores
-        table.values(printed[0], places=[0])
+        table.values(printed[0], slots=[0])
     background, references = describe_background(inputs, table)
     return Results(
         title=inputs.title,
@@ -75,7 +75,7 @@ def _withheld_measures(inputs: ReportInput, cost_alerts: list[Alert]) -> dict[st
     if not labels.is_positive_known:
         ratios = [decision_key("lr", a).name for a in inputs.predictions.costs.actions]
         for name in (*_NEED_A_POSITIVE_CLASS, *ratios):
-            withheld[name] = needs_pos_label(name, labels.classes)
+            withheld[name] = missing_pos_label_message(name, labels.classes)
     if cost_alerts:
         withheld |= {cost.name: cost_alerts[0].text for cost in _COSTS}
     return withheld
@@ -117,7 +117,7 @@ def _of_decisions(inputs: ReportInput, section: DecisionSection) -> list[Measure
         first += [decision_key("positive_rate")] if section.is_flagging else []
         first += _COSTS if inputs.predictions.costs.varying else []
     if section.is_flagging:
-        costs = [] if section.rows.table.counts_errors else _COSTS
+        costs = [] if section.rows.table.is_zero_one else _COSTS
         return [*first, *costs, *map(decision_key, _RATES_OF_FLAGS)]
     return [*first, *_COSTS, *(m for m in section.measures if _is_wanted(m, section))]
 

@@ -49,9 +49,9 @@ def _family_of_tests(inputs: ReportInput, table: EstimateTable) -> _Family | Non
         return None
     section = table.section(BRIER)
     assert isinstance(section, CalibrationSection)
-    n_subsets = 1 + len(table.segments) if is_of_risks else 1
-    n_tests = section.n_models * n_subsets * (2 + len(section.grades))
-    return _Family(section, n_subsets > 1, n_tests, 1 - (1 - table.level) / n_tests)
+    n_slots = 1 + len(table.segments) if is_of_risks else 1
+    n_tests = section.n_models * n_slots * (2 + len(section.grades))
+    return _Family(section, n_slots > 1, n_tests, 1 - (1 - table.level) / n_tests)
 
 
 def describe_calibration_tests(inputs: ReportInput, table: EstimateTable) -> list[str]:
@@ -99,8 +99,8 @@ def _faults(
         for measure, (error, low, high) in _log_errors(family, model).items():
             is_sure = np.maximum(low, -high) > np.log(min_sure_error)
             is_large = np.abs(error) > np.log(_MIN_ERROR)
-            for subset in np.flatnonzero(is_sure & is_large).tolist():
-                faults.append((subset, model, measure, bool(error[subset] > 0)))
+            for slot in np.flatnonzero(is_sure & is_large).tolist():
+                faults.append((slot, model, measure, bool(error[slot] > 0)))
     faults.sort(key=lambda fault: fault[:2])  # those on all rows first
 
     alerts = list(_false_certainties(table, family))
@@ -120,7 +120,9 @@ def _log_errors(family: _Family, model: int) -> dict[MeasureKey, Array]:
     section = family.section
     level = family.level
     splits = [False, True] if family.by_segment else [False]
-    slopes = [section.errors_at(CALIBRATION_SLOPE, model, s, level) for s in splits]
+    slopes = [
+        section.estimates_at_level(CALIBRATION_SLOPE, model, s, level) for s in splits
+    ]
     errors = {CALIBRATION_SLOPE: np.log(np.hstack(slopes)[:3].clip(0))}
 
     grades: dict[MeasureKey, int | None] = {OBSERVED_OVER_EXPECTED: None}
@@ -165,9 +167,9 @@ def _subject(table: EstimateTable, model: int) -> str:
 
 
 def _fault_in_words(
-    table: EstimateTable, subset: int, model: int, measure: MeasureKey, is_above: bool
+    table: EstimateTable, slot: int, model: int, measure: MeasureKey, is_above: bool
 ) -> Alert:
-    segment = subset - 1 if subset else None
+    segment = slot - 1 if slot else None
     estimate, low, high, _ = table.interval(measure, model, segment)
     numbers = number(estimate)
     if np.isfinite(low + high):

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 
 from skroc._costs.predictions import Predictions
-from skroc._costs.pricing import weights_in_use
+from skroc._costs.pricing import deployment_weights
 from skroc._cv.held_out import HeldOut
 from skroc._cv.response import score_units
 from skroc._render.tables import number
@@ -15,13 +15,13 @@ from skroc._report.calibration_alerts import describe_calibration_tests
 from skroc._report.inputs import ReportInput
 from skroc._results.results import Fact
 from skroc._results.table import EstimateTable
-from skroc._rules.abstention import describe_floors, note_method
+from skroc._rules.abstention import describe_floors, note_abstention_method
 from skroc._rules.fitted import FittedClassifier, FittedModel
 from skroc._rules.policy import Policy
 from skroc._stats.design import Design
 from skroc._stats.method_notes import taking_notes
 from skroc._validation.arrays import Array, kish_size
-from skroc._validation.labels import Labels, is_implied
+from skroc._validation.labels import Labels, has_implied_positive
 from skroc._validation.messages import counted, join_words
 
 _MOST_LISTED_SEGMENTS = 12
@@ -70,7 +70,7 @@ def _describe_rows(inputs: ReportInput) -> str:
     labels = inputs.predictions.labels
     text = counted(round(design.counts.sum()))
     if design.groups is not None:
-        text += f" in {counted(design.units.number(), 'independent group')}"
+        text += f" in {counted(design.units.n_units(), 'independent group')}"
     text += f"; {_describe_outcomes(inputs)}"
     if design.is_sampled:
         total_weight = design.counts @ design.weights
@@ -87,7 +87,9 @@ def _describe_rows(inputs: ReportInput) -> str:
 
     held_out = next(iter(inputs.models.values())).held_out
     assert held_out is not None
-    is_unnamed = not (inputs.predictions.has_decisions or is_implied(labels.classes))
+    is_unnamed = not (
+        inputs.predictions.has_decisions or has_implied_positive(labels.classes)
+    )
     if labels.positive is not None and is_unnamed:
         text += f" The positive class is {labels.classes[labels.positive]!r}."
     return f"{_describe_folds(held_out)}: {text}"
@@ -162,12 +164,12 @@ def _describe_costs(predictions: Predictions) -> Iterator[str]:
     labels = predictions.labels
     if not (predictions.has_decisions and predictions.is_priced):
         return
-    if table.counts_errors or table.fixed.size > _MOST_LISTED_COSTS:
+    if table.is_zero_one or table.fixed.size > _MOST_LISTED_COSTS:
         return
 
     if labels.positive is not None and table.actions == labels.classes:
         clauses = []
-        for name, cost in table.four(labels.positive)._asdict().items():
+        for name, cost in table.outcome_costs(labels.positive)._asdict().items():
             is_of_positives = name in ("fn_cost", "tp_cost")
             payer = labels.positive if is_of_positives else 1 - labels.positive
             if np.any(cost):
@@ -190,7 +192,7 @@ def _amount(cost: float | Array, labels: Labels, payer: int) -> str:
     """Write a cost. One that varies has its mean in the class that would pay it."""
     if not np.ndim(cost):
         return f"{cost:,.10g}"
-    weights = weights_in_use(labels, None)
+    weights = deployment_weights(labels, None)
     is_payer = labels.codes == payer
     if is_payer.any() and labels.codes.min() >= 0:
         weights = weights * is_payer
@@ -256,7 +258,7 @@ def describe_background(
         sentences.append(_describe_fit(name, model))
         if isinstance(model, FittedClassifier) and model.policy.abstains:
             with taking_notes() as notes:
-                note_method(model.policy)
+                note_abstention_method(model.policy)
             for step in sorted(notes):
                 sentences.append(step.text)
                 references += step.references

@@ -18,20 +18,20 @@ from skroc._report.report import Report
 from skroc._roc.ranking_metrics import make_metrics
 from skroc._stats.bootstrap import Resampling
 from skroc._stats.design import Design
-from skroc._stats.many_aucs import checksums_of
-from skroc._stats.test_set import Procedure
+from skroc._stats.many_aucs import column_checksums
+from skroc._stats.test_set import RankingMethod
 from skroc._validation.arrays import Array, check_scores
 from skroc._validation.dask import computes_dask
 from skroc._validation.frames import column_names
 from skroc._validation.messages import listed
-from skroc._validation.options import check_prevalence, check_share
+from skroc._validation.options import check_prevalence, check_proportion
 from skroc._validation.scores import (
     check_grades,
     check_risks,
     check_scores_of_models,
     check_thresholds,
+    ensure_shape,
     is_table,
-    shaped,
 )
 from skroc._validation.types import CostMatrix, Label, Seed
 
@@ -126,10 +126,10 @@ def decision_report(
         CostArguments(*costs, cost_matrix, labels, pos_label, abstain_label),
         sample_weight,
         prevalence,
-        may_repeat=columns if isinstance(y_pred, Mapping) else (),
-        is_sided=True,
+        may_be_scalar=columns if isinstance(y_pred, Mapping) else (),
+        depends_on_positive=True,
     )
-    level = check_share("confidence_level", confidence_level)
+    level = check_proportion("confidence_level", confidence_level)
     design = Design.checked(predictions.labels, weight_type, groups)
     design = design.for_report(predictions.labels.n_rows, by, prevalence, level)
     inputs = ReportInput(
@@ -211,7 +211,7 @@ def ranking_report(
     """
     resampling = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
     procedures = {
-        name: Procedure.checked(
+        name: RankingMethod.checked(
             chosen, method, confidence_level, resampling, multi_class, average
         )
         for name, chosen in make_metrics(metric, options).items()
@@ -219,7 +219,7 @@ def ranking_report(
     predictions, checksums = _check_score_columns(
         y_true, y_score, pos_label, sample_weight, labels
     )
-    level = check_share("confidence_level", confidence_level)
+    level = check_proportion("confidence_level", confidence_level)
     prevalence = options.get("prevalence")
     design = Design.checked(predictions.labels, weight_type, groups)
     design = design.for_report(predictions.labels.n_rows, by, prevalence, level)
@@ -303,11 +303,11 @@ def risk_report(
     >>> risk_report(y, risks, thresholds=[0.2]).interval("net_benefit[0.2]").estimate
     0.4166...
     """
-    level = check_share("confidence_level", confidence_level)
+    level = check_proportion("confidence_level", confidence_level)
     prevalence = check_prevalence(prevalence)
     resampling = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
     procedures = {
-        name: Procedure.checked(
+        name: RankingMethod.checked(
             chosen.at_prevalence(prevalence), method, level, resampling
         )
         for name, chosen in make_metrics(metric, options).items()
@@ -347,7 +347,7 @@ def _named_columns(values: Any, argument: str) -> dict[Hashable, Any]:
     """Return each model's column, from a vector, a mapping or a frame."""
     if isinstance(values, Mapping) or len(column_names(values)):
         return {name: values[name] for name in _model_names(values, argument)}
-    values = shaped(values, argument)
+    values = ensure_shape(values, argument)
     if is_table(values):
         raise ValueError(
             f"{argument} has shape {values.shape}, which could be a column for each "
@@ -398,7 +398,7 @@ def _check_score_columns(
         labels=classes,
         allows_multiclass=True,
     )
-    if len(models) <= _MOST_COPIED or is_table(shaped(columns[0], names[0])):
+    if len(models) <= _MOST_COPIED or is_table(ensure_shape(columns[0], names[0])):
         labels, scores = check(dict(zip(names, columns, strict=True)))
         return Predictions(labels=labels, models=models, scores=scores), None
 
@@ -411,7 +411,7 @@ def _check_score_columns(
             else check_scores(column, n_rows, name)
             for column, name in zip(columns, names, strict=True)
         ]
-    checksums = checksums_of(columns)
+    checksums = column_checksums(columns)
     # A missing or infinite score shows in its column's sum.
     for model in np.flatnonzero(~np.isfinite(checksums.astype(float))):
         check_scores(columns[model], n_rows, names[model])

@@ -20,7 +20,7 @@ from skroc._report.inputs import Correction, ReportInput, ReportOptions
 from skroc._report.report import Report
 from skroc._roc.tally import first_of_run
 from skroc._rules.fitted import FittedClassifier, FittedModel, fitted_model_of
-from skroc._rules.optimism import blocks_of, optimism_of
+from skroc._rules.optimism import assign_blocks, optimism_correction
 from skroc._stats.design import Design
 from skroc._validation.arrays import (
     Array,
@@ -31,7 +31,7 @@ from skroc._validation.arrays import (
 from skroc._validation.dask import computes_dask
 from skroc._validation.labels import encode_labels, label_array
 from skroc._validation.messages import listed
-from skroc._validation.options import refuse_together
+from skroc._validation.options import conflict_error
 
 
 @computes_dask
@@ -137,7 +137,7 @@ def report_on_held_out(
     has_decisions = len(classifiers) == len(models)
     policies = [model.policy for model in classifiers.values()]
     for policy in policies:
-        if policy.has_sides or not has_decisions:
+        if policy.is_binary_decision or not has_decisions:
             policy.require_positive("A report")
     default_prevalence = policies[0].prevalence if has_decisions else None
     prevalence = options.target_prevalence(records[0].positive, default_prevalence)
@@ -230,7 +230,7 @@ def _design(
 def _refuse_options_for_decisions(options: ReportOptions) -> None:
     if options.baseline is not None or options.method != "auto":
         option = "method" if options.baseline is None else "baseline"
-        raise refuse_together(option, "an aggregator", "that makes no decisions")
+        raise conflict_error(option, "an aggregator", "that makes no decisions")
 
 
 def _validate(
@@ -244,7 +244,7 @@ def _validate(
     held_out = records[0]
     costs = _shared_costs(classifiers, records, options.prevalence is not None)
     predictions = replace(
-        first.rule.undecided(held_out.codes, held_out.weights, costs),
+        first.rule.empty_predictions(held_out.codes, held_out.weights, costs),
         scores=[record.scores for record in records],
         are_probabilities=all(
             model.rule.response_method == "predict_proba"
@@ -317,14 +317,16 @@ def _decide_held_out(
     """Return a rule's actions, as positions in `costs`, and their correction."""
     policy = model.policy
     own_costs = held_out.priced(policy.table, "A report")
-    own_actions = model.rule.kind.decide(held_out.scores, own_costs)
+    own_actions = model.rule.decision_rule.decide(held_out.scores, own_costs)
     action_labels = label_array(policy.table.actions)
     positions = encode_labels(action_labels, costs.actions, f"The rule of {name!r}")
     if policy.method == "bayes" or policy.threshold is not None:
         return positions[own_actions], None  # these rows did not choose the rule
 
     assert model.evidence is not None
-    rows, moved, shares = optimism_of(policy, model.evidence, held_out, own_actions)
+    rows, moved, shares = optimism_correction(
+        policy, model.evidence, held_out, own_actions
+    )
     return positions[own_actions], Correction(rows, positions[moved], shares)
 
 
@@ -337,7 +339,7 @@ def _folds_of_classifiers(
     if held_out.fold[-1] == 0 or are_columns:
         return []
     # Many small folds bias all but the AUC, so they are merged as the rules merge them.
-    repeats, blocks = blocks_of(held_out)
+    repeats, blocks = assign_blocks(held_out)
     n_blocks = blocks.max() + 1
     folds_per_repeat = np.bincount(repeats[first_of_run(held_out.fold)])
     if folds_per_repeat.max() <= n_blocks:

@@ -14,13 +14,13 @@ from skroc._roc.ranking_metrics import make_metrics
 from skroc._rules.fitted import FittedClassifier, FittedModel
 from skroc._stats.bootstrap import Resampling
 from skroc._stats.design import Design
-from skroc._stats.test_set import Procedure
+from skroc._stats.test_set import RankingMethod
 from skroc._validation.arrays import Array
-from skroc._validation.labels import needs_pos_label
+from skroc._validation.labels import missing_pos_label_message
 from skroc._validation.options import (
-    check_share,
+    check_proportion,
     check_target_prevalence,
-    refuse_together,
+    conflict_error,
 )
 
 RowsKind: TypeAlias = Literal["given", "held out", "new", "training"]
@@ -55,7 +55,7 @@ class ReportInput:
     title: str
     predictions: Predictions  # of the design's rows
     design: Design
-    procedures: Mapping[str, Procedure] = field(default_factory=dict)  # by metric
+    procedures: Mapping[str, RankingMethod] = field(default_factory=dict)  # by metric
     unprinted_metrics: Collection[str] = ()
     method: str = "auto"  # of the intervals for decisions
     risk_cuts: RiskCuts | None = None  # only `risk_report` has them
@@ -109,7 +109,7 @@ class ReportOptions:
     @property
     def level(self) -> float:
         """The checked confidence level."""
-        return check_share("confidence_level", self.confidence_level)
+        return check_proportion("confidence_level", self.confidence_level)
 
     @property
     def names_metrics(self) -> bool:
@@ -122,7 +122,7 @@ class ReportOptions:
         """Return the prevalence to reweight the rows to, if any."""
         prevalence = check_target_prevalence(self.prevalence, default)
         if prevalence is not None and positive is None:
-            raise refuse_together(
+            raise conflict_error(
                 "prevalence", "several classes", "no single one is positive"
             )
         return prevalence
@@ -135,7 +135,7 @@ class ReportOptions:
 
     def procedures(
         self, predictions: Predictions, prevalence: float | None
-    ) -> dict[str, Procedure]:
+    ) -> dict[str, RankingMethod]:
         """Return seeded procedures, with as many draws as the rows can afford."""
         labels = predictions.labels
         n_draws = np.clip(_RESAMPLED_ROWS // labels.n_rows, _FEWEST_DRAWS, _MOST_DRAWS)
@@ -145,17 +145,19 @@ class ReportOptions:
         procedures = {}
         for name, metric in make_metrics(names, self.metric_options).items():
             if not (labels.is_positive_known or metric.is_full_auc):
-                raise ValueError(needs_pos_label(f"metric={name!r}", labels.classes))
+                raise ValueError(
+                    missing_pos_label_message(f"metric={name!r}", labels.classes)
+                )
             if predictions.has_decisions:
                 name = _NAMES_BESIDE_DECISIONS.get(name, name)
             metric = metric.at_prevalence(prevalence)
-            procedures[name] = Procedure(metric, "auto", self.level, resampling)
+            procedures[name] = RankingMethod(metric, "auto", self.level, resampling)
 
         uses_prevalence = predictions.has_decisions or any(
-            procedure.metric.own_prevalence for procedure in procedures.values()
+            procedure.metric.fixed_prevalence for procedure in procedures.values()
         )
         if prevalence is not None and not uses_prevalence:
-            raise refuse_together(
+            raise conflict_error(
                 "prevalence", f"metric={self.metric!r}", "it does not depend on it"
             )
         return procedures

@@ -15,12 +15,12 @@ from skroc._report.baselines import (
 from skroc._report.build import build_report
 from skroc._report.inputs import ReportInput, ReportOptions
 from skroc._report.report import Report
-from skroc._rules.fitted import FittedClassifier, fingerprint_of
+from skroc._rules.fitted import FittedClassifier, fingerprint_rows
 from skroc._stats.design import Design
 from skroc._validation.arrays import Array
 from skroc._validation.frames import read_source
 from skroc._validation.labels import Labels
-from skroc._validation.options import refuse_together, require_target_prevalence
+from skroc._validation.options import conflict_error, require_target_prevalence
 from skroc._validation.types import Features
 
 
@@ -102,7 +102,7 @@ def _are_training_rows(classifier: FittedClassifier, X: Features, codes: Array) 
         codes_of_fit = np.full(len(codes), -1)
         codes_of_fit[held_out.rows] = held_out.codes
         codes = np.where(codes < 0, codes_of_fit, codes)
-    return classifier.rule.fingerprint == fingerprint_of(X, codes)
+    return classifier.rule.fingerprint == fingerprint_rows(X, codes)
 
 
 def _column_of(source: Any, X: Features, name: str) -> Any:
@@ -118,10 +118,10 @@ def _refuse_options_that_need_outcomes(
     rows = "rows without outcomes"
     if prevalence is not None:
         reason = "they count by their risks, which already set the share of positives"
-        raise refuse_together("prevalence", rows, reason)
+        raise conflict_error("prevalence", rows, reason)
     if options.names_metrics:
         option = "metric" if options.metric is not None else min(options.metric_options)
-        raise refuse_together(option, rows, "a ranking is judged by outcomes alone")
+        raise conflict_error(option, rows, "a ranking is judged by outcomes alone")
 
 
 def _has_sampled_fit(classifier: FittedClassifier, options: ReportOptions) -> bool:

@@ -7,14 +7,14 @@ import numpy as np
 
 from skroc._costs.cost_table import CostTable
 from skroc._costs.predictions import Predictions
-from skroc._costs.pricing import reweight_to_prevalence, weights_in_use
+from skroc._costs.pricing import deployment_weights, reweight_to_prevalence
 from skroc._cv.response import score_units
-from skroc._plot.canvas import of_class
+from skroc._plot.canvas import describe_class
 from skroc._report.inputs import ReportInput
 from skroc._results.plot_data import Plane, Regions, RocPicture, Zones
 from skroc._roc.curve import curve_from_tally
 from skroc._roc.tally import count_scores
-from skroc._rules.abstention import doubts_of
+from skroc._rules.abstention import predict_with_error_probability
 from skroc._rules.calibration import Calibrator
 from skroc._rules.definition import LeastCost, ScoreCuts
 from skroc._rules.fitted import FittedClassifier, FittedRule
@@ -53,7 +53,7 @@ def rule_picture(
     policy = model.policy
     rows = inputs.predictions
     prevalence = inputs.design.prevalence
-    if policy.abstains or isinstance(model.rule.kind, ScoreCuts):
+    if policy.abstains or isinstance(model.rule.decision_rule, ScoreCuts):
         return score_zones(model, rows, prevalence)
     if len(policy.classes) > 3:
         return None
@@ -66,7 +66,7 @@ def rule_picture(
 
 def _action_shares(rows: Predictions, prevalence: float | None) -> Array:
     """Return the share of the rows that the first rule gives each action."""
-    weights = weights_in_use(rows.labels, prevalence)
+    weights = deployment_weights(rows.labels, prevalence)
     totals = np.bincount(rows.actions[0], weights, len(rows.costs.actions))
     return totals / totals.sum()
 
@@ -90,7 +90,7 @@ def score_zones(
     model: FittedClassifier, rows: Predictions, prevalence: float | None
 ) -> Zones:
     """Lay out a rule of cuts on the score, or on the confidence among more classes."""
-    rule = model.rule.kind
+    rule = model.rule.decision_rule
     policy = model.rule.policy
     shares = _action_shares(rows, prevalence).tolist()
     sample = _subsample(rows, _MAX_HISTOGRAM_ROWS)
@@ -109,14 +109,16 @@ def score_zones(
         cuts=[edges[k] for k in shown[1:]],
         names=[name for name, _, _ in zones],
         sizes=[share for _, share, _ in zones],
-        looks=[shading for _, _, shading in zones],
+        shadings=[shading for _, _, shading in zones],
     )
 
 
 def _confidence_histogram(policy: Policy, rule: LeastCost, rows: Predictions) -> Zones:
     """Bin the predicted class's probability, apart for right and wrong predictions."""
     codes = rows.labels.codes
-    predicted, error_risks = doubts_of(policy, rule.risks, rows.scores[0])
+    predicted, error_risks = predict_with_error_probability(
+        policy, rule.calibrator, rows.scores[0]
+    )
     if codes.min() < 0:
         sides = ["", "these rows"]
         is_up = np.ones(len(codes), dtype=bool)
@@ -140,7 +142,7 @@ def _score_histogram(model: FittedClassifier, rows: Predictions) -> Zones:
 
     if labels.codes.min() >= 0:
         order = [1 - labels.positive, labels.positive]
-        sides = [of_class(labels.classes[code]) for code in order]
+        sides = [describe_class(labels.classes[code]) for code in order]
         is_up = labels.codes == labels.positive
     elif held_out is None:
         sides = ["", "these rows"]
@@ -184,7 +186,7 @@ def _score_cuts(
 
 def _zone_styles(policy: Policy, actions: list[int]) -> list[tuple[str, int]]:
     """Return the name and the shading of each action's zone."""
-    if not policy.has_sides or policy.positive is None:
+    if not policy.is_binary_decision or policy.positive is None:
         labels = policy.table.actions
         return [(str(labels[action]), k) for k, action in enumerate(actions)]
     styles = {
@@ -218,7 +220,9 @@ def action_regions(
         return _with_risk_axes(regions, model.rule, sample.costs)
     if sample.costs.varying:
         return _with_amount_axis(regions, model.rule, sample.costs, definition.sign)
-    return regions._replace(plane=Plane(model.rule.kind, sample.costs, definition.sign))
+    return regions._replace(
+        plane=Plane(model.rule.decision_rule, sample.costs, definition.sign)
+    )
 
 
 def _with_amount_axis(
@@ -239,15 +243,15 @@ def _with_amount_axis(
         if not np.allclose(design_matrix @ line, amounts):
             return regions
         lines[cell] = name, line
-    plane = Plane(fitted.kind, table._replace(varying=lines), sign)
+    plane = Plane(fitted.decision_rule, table._replace(varying=lines), sign)
     return regions._replace(plane=plane)
 
 
 def _with_risk_axes(regions: Regions, fitted: FittedRule, table: CostTable) -> Regions:
     """Place three classes' risks in a triangle, and more by that of the true class."""
-    rule = fitted.kind
+    rule = fitted.decision_rule
     assert isinstance(rule, LeastCost)
-    risks = rule.risks(regions.x)
+    risks = rule.calibrator(regions.x)
     if len(regions.classes) > 3:
         true_class_risks = risks[np.arange(len(risks)), regions.codes]
         return regions._replace(
@@ -255,7 +259,7 @@ def _with_risk_axes(regions: Regions, fitted: FittedRule, table: CostTable) -> R
         )
 
     # The triangle's points are risks already, and must not be calibrated again.
-    rule_on_risks = rule._replace(risks=Calibrator("as_given", None, None))
+    rule_on_risks = rule._replace(calibrator=Calibrator("as_given", None, None))
     return regions._replace(
         x=risks[:, 1] + risks[:, 2] / 2,
         x_label="Risks of the three classes",

@@ -24,7 +24,7 @@ class HeldOutReference(NamedTuple):
     deciles: Array  # the one that each bin lies in
     shares: Array  # of each decile, at the model's prevalence
     size: float  # the effective number of independent units
-    error: CalibrationVariance
+    calibration_variance: CalibrationVariance
 
     @classmethod
     def of(cls, classifier: FittedClassifier) -> "HeldOutReference | None":
@@ -43,12 +43,12 @@ class HeldOutReference(NamedTuple):
         )
         row_shares = reweighted / reweighted.sum()
 
-        risks = rule.least_cost().risks(held_out.scores).T
+        risks = rule.least_cost().calibrator(held_out.scores).T
         thresholds: Sequence[float] = []
         if held_out.positive is None:
             thresholds = list(range(1, len(risks)))  # between the predicted classes
-        elif isinstance(rule.kind, ScoreCuts):
-            thresholds = rule.kind.thresholds
+        elif isinstance(rule.decision_rule, ScoreCuts):
+            thresholds = rule.decision_rule.thresholds
         keys = _sort_keys(held_out.scores, risks)
         edges, deciles, bins = _make_bins(keys, row_shares, thresholds)
 
@@ -61,10 +61,10 @@ class HeldOutReference(NamedTuple):
             deciles=deciles,
             shares=np.bincount(deciles[bins], row_shares),
             size=size,
-            error=_calibration_variance(held_out, risks, bins, counts),
+            calibration_variance=_calibration_variance(held_out, risks, bins, counts),
         )
 
-    def bins_of(self, scores: Array, risks: Array) -> Array:
+    def assign_bins(self, scores: Array, risks: Array) -> Array:
         """Return each new row's bin."""
         return self.edges.searchsorted(_sort_keys(scores, risks), "right")
 
@@ -149,7 +149,7 @@ def _group_dependence(
     return design_effect, float(np.clip(correlation, 0, 1))
 
 
-def informative_amounts(
+def find_informative_amounts(
     classifier: FittedClassifier, reference: HeldOutReference
 ) -> dict[str, float]:
     """Find the costs whose size predicted the held-out outcomes, beyond the score.
@@ -166,8 +166,8 @@ def informative_amounts(
     if not table.varying or not held_out.has_costs(table):
         return {}
 
-    risks = rule.least_cost().risks(held_out.scores).T
-    bins = reference.bins_of(held_out.scores, risks)
+    risks = rule.least_cost().calibrator(held_out.scores).T
+    bins = reference.assign_bins(held_out.scores, risks)
     units = held_out_units(held_out, True)
     bin_weights = np.bincount(bins, units.weights)
 

@@ -29,8 +29,8 @@ from skroc._results.comparisons import (
 from skroc._results.measure_key import MeasureKey
 from skroc._results.results import Alert, Results
 from skroc._results.sample_size import (
-    allowing_for_groups,
-    allowing_for_skew,
+    adjust_for_groups,
+    adjust_for_skew,
     size_from_pilot,
 )
 from skroc._results.section import PairedTests, Position
@@ -38,7 +38,7 @@ from skroc._results.table import EstimateTable
 from skroc._stats.result_types import Comparison, Interval, JointTest, Pooled
 from skroc._validation.arrays import Array
 from skroc._validation.messages import listed
-from skroc._validation.options import check_choice, check_count, refuse_together
+from skroc._validation.options import check_choice, check_count, conflict_error
 
 
 class Report:
@@ -313,17 +313,15 @@ class Report:
             std_error = float(np.sqrt(tests.variances[0]))
 
         with np.errstate(all="ignore"):
-            pilot = table.section(key).of_independent_rows(key, indices)
+            pilot = table.section(key).pilot_error(key, indices)
         if pilot is not None:
             std_error = pilot.std_error
         n_rows = size_from_pilot(table, key, std_error, width, difference, power)
         if width is not None:
-            n_rows = allowing_for_skew(table, key, indices, width, n_rows)
+            n_rows = adjust_for_skew(table, key, indices, width, n_rows)
         if pilot is None:
             return n_rows
-        return allowing_for_groups(
-            n_rows, table.n_rows, pilot.design_effect, table.level
-        )
+        return adjust_for_groups(n_rows, table.n_rows, pilot.design_effect, table.level)
 
     def to_dict(self) -> dict[str, Any]:
         """Return every figure, as columns for pandas or polars.
@@ -339,9 +337,9 @@ class Report:
         blocks = [table.values(key)[:3] for key in table.measures]
         numbers = np.concatenate([block.reshape(3, -1) for block in blocks], axis=1)
         cells = [np.indices(block.shape[1:]).reshape(2, -1) for block in blocks]
-        models, subsets = np.hstack(cells)
+        models, slots = np.hstack(cells)
         measures = np.repeat(range(len(blocks)), [block[0].size for block in blocks])
-        order = np.lexsort([measures, subsets, models])
+        order = np.lexsort([measures, slots, models])
 
         def in_order(names: Iterable[Hashable], indices: Array) -> list[Hashable]:
             return np.fromiter(names, object)[indices[order]].tolist()
@@ -349,7 +347,7 @@ class Report:
         estimate, low, high = numbers[:, order]
         return {
             "model": in_order(table.models, models),
-            "segment": in_order([None, *table.segments], subsets),
+            "segment": in_order([None, *table.segments], slots),
             "measure": in_order(self.measures, measures),
             "estimate": estimate,
             "low": low,
@@ -494,7 +492,7 @@ class Report:
         """Find the segment that models are compared in, or the model of segments."""
         option, value = ("model", model) if over == "models" else ("segment", segment)
         if value is not None:
-            raise refuse_together(
+            raise conflict_error(
                 option, f"a comparison of {over}", "it names both itself"
             )
         table = self._table
@@ -511,7 +509,7 @@ class Report:
         """Find the two that are named, and test their difference."""
         table = self._table
         if models is not None and segments is not None:
-            raise refuse_together(
+            raise conflict_error(
                 "models", "segments", "name what the two share as model or segment"
             )
         has_one_model = table.section(key).n_models == 1

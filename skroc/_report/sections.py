@@ -17,7 +17,7 @@ from skroc._results.decisions import (
     DecisionSection,
     GradeSection,
     NetBenefitSection,
-    grade_of,
+    assign_grades,
     thresholds_reached,
 )
 from skroc._results.drift import RiskCheckSection, ScoreShiftSection
@@ -39,7 +39,7 @@ from skroc._stats.result_types import Interval
 from skroc._validation.arrays import Array
 from skroc._validation.labels import Labels
 from skroc._validation.messages import warn
-from skroc._validation.options import check_choice, refuse_together
+from skroc._validation.options import check_choice, conflict_error
 
 
 def make_sections(inputs: ReportInput) -> list[Section]:
@@ -49,7 +49,7 @@ def make_sections(inputs: ReportInput) -> list[Section]:
     if inputs.is_expected:
         expected = _expected_section(inputs)
         sections = [expected.decisions, expected]
-        forecast = expected.kinds
+        forecast = expected.cells
     else:
         sections = _observed_sections(inputs)
         forecast = None
@@ -102,7 +102,7 @@ def _decision_section(
 ) -> DecisionSection:
     """Pool the rows into cells, so that only amounts and groups keep rows apart."""
     if method == "exact" and not design.is_counted:
-        raise refuse_together(
+        raise conflict_error(
             "method='exact'",
             "groups, repeated or ordered splits, or sampling weights",
             "it is for counts of independent rows",
@@ -283,7 +283,7 @@ def _risk_band_sections(
         decisions = as_decisions(bands, reached)
         sections.append(NetBenefitSection(**decisions, thresholds=cuts.thresholds))
     if cuts.grades:
-        graded = [grade_of(risks, cuts.grades) for risks in predictions.scores]
+        graded = [assign_grades(risks, cuts.grades) for risks in predictions.scores]
         sections.append(GradeSection(**as_decisions(list(cuts.grades), graded)))
     return sections
 
@@ -294,10 +294,10 @@ def _forecast(inputs: ReportInput, weights: Array) -> Forecast:
     rule = inputs.classifier.rule
     predictions = inputs.predictions
     scores = predictions.scores[0]
-    risks = rule.least_cost().risks.reweighted(scores, rule.policy.prevalence).T
+    risks = rule.least_cost().calibrator.reweighted(scores, rule.policy.prevalence).T
     bins = np.zeros(len(scores), dtype=np.intp)
     if inputs.reference is not None:
-        bins = inputs.reference.bins_of(scores, risks)
+        bins = inputs.reference.assign_bins(scores, risks)
     predictions = replace(predictions, costs=_copied_costs(predictions))
     return Forecast.of(inputs.design, weights, predictions, risks, bins)
 
@@ -315,15 +315,17 @@ def _expected_section(inputs: ReportInput) -> ExpectedSection:
     unlabelled = replace(predictions, labels=any_class, costs=pooled.table)
     decisions = _decision_section(design, unlabelled, inputs.method, {})
     segments = pooled.split(design.segments and design.segments.count)
-    by_class = [pooled.of_class(code, segments) for code in range(len(labels.classes))]
+    by_class = [
+        pooled.cells_of_class(code, segments) for code in range(len(labels.classes))
+    ]
     decisions = replace(
         decisions, counted=Cells.joined(by_class).pooled(), has_shares=True
     )
     return ExpectedSection(
         decisions=decisions,
-        kinds=pooled,
+        cells=pooled,
         priced=by_row if predictions.costs.varying else pooled,
-        error=inputs.reference and inputs.reference.error,
+        calibration_variance=inputs.reference and inputs.reference.calibration_variance,
     )
 
 
@@ -337,7 +339,7 @@ def _monitoring_sections(
     assert reference is not None
     design = inputs.design
     labels = inputs.predictions.labels
-    calibrator = classifier.rule.least_cost().risks
+    calibrator = classifier.rule.least_cost().calibrator
     weights = design.weights
     if design.prevalence is not None:
         # The rows' own class balance means nothing, so they get that of the risks.
@@ -356,7 +358,7 @@ def _monitoring_sections(
             check = RiskCheckSection.of(
                 design,
                 forecast or by_row.pooled(),
-                reference.error,
+                reference.calibration_variance,
                 labels,
                 is_beside_calibration=has_calibration,
             )

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import expit, logit, stdtrit
 
 from skroc._persistence.records import stored_as
-from skroc._results.decisions import grade_of
+from skroc._results.decisions import assign_grades
 from skroc._results.measure_key import (
     BRIER,
     CALIBRATION_INTERCEPT,
@@ -18,7 +18,7 @@ from skroc._results.measure_key import (
     MeasureKey,
     calibration_key,
 )
-from skroc._results.section import Estimates, InfluenceSection, Pilot
+from skroc._results.section import Estimates, Pilot, StandardErrorSection
 from skroc._roc.binomial import binomial_lower_limit, binomial_upper_limit
 from skroc._stats.design import (
     Segments,
@@ -27,7 +27,7 @@ from skroc._stats.design import (
     segment_correlations,
     segment_variances,
 )
-from skroc._stats.design_effect import DesignEffect, design_effect_of
+from skroc._stats.design_effect import DesignEffect, estimate_design_effect
 from skroc._stats.intervals import critical_value, paired_test
 from skroc._stats.method_notes import ESTIMATE, LIMITS, note
 from skroc._stats.result_types import Comparison
@@ -86,7 +86,7 @@ class _Moments(NamedTuple):
 
 @stored_as("calibration section")
 @dataclass
-class CalibrationSection(InfluenceSection):
+class CalibrationSection(StandardErrorSection):
     """The calibration of one model or more, for outcomes y and predicted risks p.
 
     All sums and means are weighted.
@@ -137,19 +137,21 @@ class CalibrationSection(InfluenceSection):
         """Tell whether the segments share groups, or stretches of time."""
         if self.segments is None:
             return False
-        return self.segments.are_linked(self.units.ids, self.units.is_ordered)
+        return self.segments.are_correlated(self.units.ids, self.units.is_ordered)
 
     def errors(
         self, measure: MeasureKey, model: int, segments: Array | None
     ) -> Estimates:
         """Return a model's estimates in some segments, or on all rows."""
         _note_method(measure)
-        estimates = self.errors_at(measure, model, segments is not None, self.level)
+        estimates = self.estimates_at_level(
+            measure, model, segments is not None, self.level
+        )
         if segments is None:
             return estimates
         return Estimates._make(values[segments] for values in estimates)
 
-    def errors_at(
+    def estimates_at_level(
         self, measure: MeasureKey, model: int, by_segment: bool, level: float
     ) -> Estimates:
         """Return a model's estimates, with the delta method's limits at any level.
@@ -191,7 +193,7 @@ class CalibrationSection(InfluenceSection):
             size=moments.effective_size,
             optimism=np.zeros(len(value)),
             df=moments.df,
-            test_error=root(moments.test_variance),
+            test_std_error=root(moments.test_variance),
         )
 
     def rate(
@@ -240,9 +242,7 @@ class CalibrationSection(InfluenceSection):
         influence = self._linearize(measure, model, by_segment=True).influence
         return segment_correlations(units, influence, segments)
 
-    def of_independent_rows(
-        self, measure: MeasureKey, models: list[int]
-    ) -> Pilot | None:
+    def pilot_error(self, measure: MeasureKey, models: list[int]) -> Pilot | None:
         """Separate the design effect from the error of a model, or of a difference."""
         if not self.units.are_dependent:
             return None
@@ -262,14 +262,14 @@ class CalibrationSection(InfluenceSection):
         """Return the independent units, and the segments or else one of all rows."""
         if not by_segment or self.segments is None:
             return self.units, Segments.single(len(self.is_positive))
-        units = self.units.apart() if self.segments.are_groups else self.units
+        units = self.units.ungrouped() if self.segments.are_groups else self.units
         return units, self.segments
 
     def _in_grade(self, model: int, grade: int | None) -> Numbers:
         """Return a mask of a grade's rows, or 1 for all rows."""
         if grade is None:
             return 1.0
-        compute = partial(grade_of, self.risks[model], self.grades)
+        compute = partial(assign_grades, self.risks[model], self.grades)
         return self._cached(("grades", model), compute) == grade
 
     def _linearize(
@@ -322,7 +322,7 @@ class CalibrationSection(InfluenceSection):
     @cached_property
     def _size_biased_weights(self) -> tuple[float, float]:
         """sum(w^2) / sum(w) among the negatives and the positives; 1 for counts."""
-        units = self.units if self.units.ids is None else self.units.apart()
+        units = self.units if self.units.ids is None else self.units.ungrouped()
         by_class = [
             units.variance(in_class) / (units.weights @ in_class)
             for in_class in (~self.is_positive, self.is_positive)
@@ -343,14 +343,14 @@ class CalibrationSection(InfluenceSection):
         if not units.are_dependent:
             return sandwich, sandwich, DesignEffect.none(segments.count)
 
-        independent = segment_variances(units.apart(), influence, segments, strata)
+        independent = segment_variances(units.ungrouped(), influence, segments, strata)
         rows = np.flatnonzero(np.broadcast_to(is_included, len(influence)))
         if not len(rows):
             return sandwich, independent, DesignEffect.none(segments.count)
 
         if strata is not None:  # each class's total weight is fixed, and adds no error
             influence = _center_by_class(influence, strata, units.weights)
-        design_effect = design_effect_of(
+        design_effect = estimate_design_effect(
             units.take(rows),
             influence[rows],
             self.is_positive[rows],
@@ -368,7 +368,7 @@ class CalibrationSection(InfluenceSection):
             estimate.influence, by_segment, in_grade
         )
         units, segments = self._design(by_segment)
-        row_counts = units.apart().copies
+        row_counts = units.ungrouped().copies
 
         df = design_effect.df
         if self._is_mean_risk(measure):

@@ -20,11 +20,11 @@ from skroc._results.measure_key import (
 )
 from skroc._results.rankings import RankingSection
 from skroc._results.results import Results
-from skroc._results.section import InfluenceSection, PairedTests, Position, Section
+from skroc._results.section import PairedTests, Position, Section, StandardErrorSection
 from skroc._results.table import EstimateTable
 from skroc._stats.intervals import critical_value, small_sample_df
 from skroc._stats.many_estimates import (
-    holm,
+    holm_adjust,
     homogeneity_test,
     random_effects,
     wald_test,
@@ -117,7 +117,7 @@ def table_of_pairs(
         "low": tests.low,
         "high": tests.high,
         "pvalue": tests.pvalue,
-        "adjusted_pvalue": holm(tests.pvalue),
+        "adjusted_pvalue": holm_adjust(tests.pvalue),
     }
 
 
@@ -290,7 +290,7 @@ def joint_test_of_segments(
     variances = np.nan_to_num((high - low)[segments] ** 2, posinf=1e300)
     for _ in range(_N_ITERATIONS):
         common = np.average(values, weights=1 / variances)
-        scores, df = section.segment_scores(measure, model, segments, common)
+        scores, df = section.segment_t_statistics(measure, model, segments, common)
         if correlations is None:
             scores = _normal_scores(scores, df)
         is_informative = np.abs(scores) > 1e-4
@@ -350,7 +350,7 @@ def _logit_link(lowest: float) -> Link:
     )
 
 
-def pooling_scale(table: EstimateTable, measure: MeasureKey) -> Link | None:
+def pooling_link(table: EstimateTable, measure: MeasureKey) -> Link | None:
     """Return the scale on which a measure is pooled, if it can be."""
     section = table.section(measure)
     if not isinstance(section, RankingSection):
@@ -369,8 +369,8 @@ def pool_segments(
     """
     table.require_segments()
     section = table.section(measure)
-    link = pooling_scale(table, measure)
-    if link is None or not isinstance(section, InfluenceSection):
+    link = pooling_link(table, measure)
+    if link is None or not isinstance(section, StandardErrorSection):
         raise ValueError(
             f"{measure.name} cannot be pooled over the segments. The metrics of a "
             "ranking can, and from a model's own probabilities "
@@ -387,8 +387,8 @@ def pool_segments(
         estimates = section.errors(measure, model, np.arange(len(table.segments)))
         values = link.transform(estimates.value)
         # Not the sandwich's error, which among few groups can be near 0 by chance.
-        variances = (estimates.test_error * link.derivative(estimates.value)) ** 2
-    is_usable = np.isfinite(values + variances) & (estimates.test_error > 1e-12)
+        variances = (estimates.test_std_error * link.derivative(estimates.value)) ** 2
+    is_usable = np.isfinite(values + variances) & (estimates.test_std_error > 1e-12)
     left_out = [table.segments[k] for k in np.flatnonzero(~is_usable)]
     _check_left_out(table, measure, model, left_out)
 

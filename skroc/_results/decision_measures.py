@@ -11,7 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skroc._results.measure_key import MeasureKey, decision_key
-from skroc._roc.measures import CLASS_MEASURES, MEASURES, Measure, share_of_cells
+from skroc._roc.measures import (
+    MEASURES,
+    MULTICLASS_MEASURES,
+    Measure,
+    proportion_measure,
+)
 from skroc._validation.arrays import Array
 from skroc._validation.types import Label
 
@@ -39,7 +44,7 @@ def with_keys(measures: Mapping[str, Measure]) -> Measures:
 
 def share_measure(title: str, numerator: ArrayLike, denominator: ArrayLike) -> Measure:
     """Return the share that some cells make of others, given their numbers."""
-    return share_of_cells(
+    return proportion_measure(
         title, np.ravel(numerator).tolist(), np.ravel(denominator).tolist()
     )
 
@@ -68,7 +73,7 @@ def table_measures(
     if actions == classes:
         overall = {"accuracy": share_measure("Accuracy", cells.diagonal(), cells)}
         if len(classes) <= _MAX_CLASSES:
-            overall |= CLASS_MEASURES
+            overall |= MULTICLASS_MEASURES
         return with_keys(overall) | _class_measures(classes, cells, "")
     if abstention is None:
         phrases = {k: f"given {action}" for k, action in enumerate(actions)}

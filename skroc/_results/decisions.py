@@ -27,7 +27,7 @@ from skroc._results.section import (
     Section,
     difference_variances,
 )
-from skroc._roc.measures import MEASURES, lead_over_all, net_benefit
+from skroc._roc.measures import MEASURES, net_benefit, net_benefit_over_treat_all
 from skroc._stats.count_tables import BINS_PER_DOUBLING, Cells, Patterns, TableStatistic
 from skroc._stats.intervals import clopper_pearson, mcnemar
 from skroc._stats.method_notes import ESTIMATE, note
@@ -240,7 +240,7 @@ class DecisionSection(Section):
             tabulation, segments, numerator, denominator, self.level
         )
 
-    def segment_scores(
+    def segment_t_statistics(
         self, measure: MeasureKey, model: int, segments: Array, common: float
     ) -> tuple[Array, Array]:
         """Test segments against one value, each with the variance that it implies."""
@@ -255,7 +255,9 @@ class DecisionSection(Section):
         """Return the correlations between the segments, if they share groups."""
         return self._tabulate(measure, [model], by_segment=True).correlations()
 
-    def width_at(self, measure: MeasureKey, models: list[int], factor: float) -> float:
+    def interval_width_at(
+        self, measure: MeasureKey, models: list[int], factor: float
+    ) -> float:
         """Return the width of one rule's interval, or of a pair's difference.
 
         It is for `factor` times as many rows, all independent, and without optimism.
@@ -269,9 +271,7 @@ class DecisionSection(Section):
         _, low, high, _, _ = table
         return float(np.ptp([low, high]))
 
-    def of_independent_rows(
-        self, measure: MeasureKey, models: list[int]
-    ) -> Pilot | None:
+    def pilot_error(self, measure: MeasureKey, models: list[int]) -> Pilot | None:
         """Return the standard error without the groups, and their design effect."""
         if self.rows.groups is None and self.rows.blocks is None:
             return None
@@ -440,7 +440,7 @@ class NetBenefitSection(DecisionSection):
             layout = flagging_layout(1, np.arange(n_bands) > k)
             by_family = {
                 "net_benefit": net_benefit(risk),
-                "net_benefit_over_all": lead_over_all(risk),
+                "net_benefit_over_all": net_benefit_over_treat_all(risk),
             }
             for family, measure in by_family.items():
                 key = decision_key(family, f"{risk:.12g}")
@@ -483,6 +483,6 @@ def thresholds_reached(risks: Array, thresholds: list[float]) -> Array:
     return np.array(thresholds, risks.dtype).searchsorted(risks, "right")
 
 
-def grade_of(risks: Array, grades: Mapping[Label, float]) -> Array:
+def assign_grades(risks: Array, grades: Mapping[Label, float]) -> Array:
     """Return each row's grade: the first whose highest risk it does not exceed."""
     return np.array(list(grades.values()), risks.dtype).searchsorted(risks, "left")

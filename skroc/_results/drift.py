@@ -11,7 +11,7 @@ from scipy.special import chdtrc, gammaincinv
 
 from skroc._persistence.records import stored_as
 from skroc._results.measure_key import SCORE_SHIFT, MeasureKey
-from skroc._results.section import Estimates, InfluenceSection
+from skroc._results.section import Estimates, StandardErrorSection
 from skroc._stats.design import Design, Segments, distinct_rows
 from skroc._stats.forecast import CalibrationVariance, Forecast
 from skroc._stats.intervals import critical_value
@@ -20,12 +20,12 @@ from skroc._validation.arrays import Array, Numbers, kish_size
 from skroc._validation.labels import Labels
 
 
-class _MonitoringSection(InfluenceSection):
+class _MonitoringSection(StandardErrorSection):
     """One model's new rows, set against its held-out rows."""
 
     n_models = 1
 
-    def shrinks(self, measure: MeasureKey) -> bool:
+    def variance_falls_with_rows(self, measure: MeasureKey) -> bool:
         """Return False: the variance also rests on the held-out rows."""
         return False
 
@@ -38,7 +38,9 @@ class _MonitoringSection(InfluenceSection):
     ) -> Estimates:
         """Return the estimates in some segments, or on all rows."""
         slots = np.zeros(1, dtype=np.intp) if segments is None else segments + 1
-        value, low, high, std_error, size = self.figures(measure, slots, self.level)
+        value, low, high, std_error, size = self.interval_fields(
+            measure, slots, self.level
+        )
         return Estimates(
             value=value,
             low=low,
@@ -47,10 +49,12 @@ class _MonitoringSection(InfluenceSection):
             size=size,
             optimism=np.zeros(len(slots)),
             df=np.full(len(slots), np.inf),
-            test_error=std_error,
+            test_std_error=std_error,
         )
 
-    def figures(self, measure: MeasureKey, slots: Array, level: float) -> list[Array]:
+    def interval_fields(
+        self, measure: MeasureKey, slots: Array, level: float
+    ) -> list[Array]:
         """Return the fields of an `Interval`, and then the effective sample size."""
         raise NotImplementedError
 
@@ -66,8 +70,8 @@ class ScoreShiftSection(_MonitoringSection):
 
     shares: Array  # slot by decile
     sizes: Array  # the independent units in each slot
-    held_shares: Array
-    held_size: float
+    reference_shares: Array
+    reference_size: float
     level: float
 
     def __post_init__(self) -> None:
@@ -98,12 +102,14 @@ class ScoreShiftSection(_MonitoringSection):
         return cls(
             shares=counts / counts.sum(axis=1, keepdims=True),
             sizes=np.concatenate(sizes),
-            held_shares=reference_shares,
-            held_size=reference_size,
+            reference_shares=reference_shares,
+            reference_size=reference_size,
             level=design.level,
         )
 
-    def figures(self, measure: MeasureKey, slots: Array, level: float) -> list[Array]:
+    def interval_fields(
+        self, measure: MeasureKey, slots: Array, level: float
+    ) -> list[Array]:
         """Return PSI = sum((a - b) ln(a / b)), with limits for the two populations'.
 
         With no shift, X = PSI / (1/n + 1/m) is chi-square on k - 1 degrees of freedom
@@ -123,7 +129,7 @@ class ScoreShiftSection(_MonitoringSection):
             "Yurdakul and Naranjo (2020). Statistical properties of the population "
             "stability index. Journal of Risk Model Validation 14, 89-100.",
         )
-        reference = self.held_shares
+        reference = self.reference_shares
         sizes = self.sizes[slots]
         shares = self.shares[slots]
         half_a_row = np.minimum(0.5 / sizes[:, None], reference)
@@ -131,7 +137,7 @@ class ScoreShiftSection(_MonitoringSection):
         terms = (shares - reference) * np.log(shares / reference)
         psi = np.sum(terms, axis=1).round(15)
 
-        scale = 1 / sizes + 1 / self.held_size
+        scale = 1 / sizes + 1 / self.reference_size
         margins = np.array([[-1], [1]]) * critical_value(level)
         root_limits = (np.sqrt(psi / scale) + margins).clip(0)
         noncentrality = (root_limits**2 - max(len(reference) - 2, 0)).clip(0)
@@ -146,10 +152,10 @@ class ScoreShiftSection(_MonitoringSection):
         X^2 = sum((a - b)^2 / p) / (1/n + 1/m), on k - 1 degrees of freedom.
         """
         n = self.sizes[:, None]
-        m = self.held_size
-        pooled = (n * self.shares + m * self.held_shares) / (n + m)
-        terms = (self.shares - self.held_shares) ** 2 / pooled / (1 / n + 1 / m)
-        df = max(len(self.held_shares) - 1, 1)
+        m = self.reference_size
+        pooled = (n * self.shares + m * self.reference_shares) / (n + m)
+        terms = (self.shares - self.reference_shares) ** 2 / pooled / (1 / n + 1 / m)
+        df = max(len(self.reference_shares) - 1, 1)
         return chdtrc(df, terms.sum(axis=1))
 
 
@@ -230,7 +236,9 @@ class RiskCheckSection(_MonitoringSection):
             level=design.level,
         )
 
-    def figures(self, measure: MeasureKey, slots: Array, level: Numbers) -> list[Array]:
+    def interval_fields(
+        self, measure: MeasureKey, slots: Array, level: Numbers
+    ) -> list[Array]:
         """Return observed / expected, with limits that hold 1 if the risks are right.
 
         With the dispersion d = variance / expected, x = observed / d is taken as a

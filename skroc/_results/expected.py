@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from skroc._persistence.records import stored_as
 from skroc._results.decisions import DecisionSection
 from skroc._results.measure_key import MeasureKey
-from skroc._results.section import Estimates, InfluenceSection, PairedTests
+from skroc._results.section import Estimates, PairedTests, StandardErrorSection
 from skroc._stats.count_tables import TableStatistic, cost_range
 from skroc._stats.design import Segments
 from skroc._stats.forecast import CalibrationVariance, Forecast
@@ -27,7 +27,7 @@ _CAPITALIZED_FAMILIES = frozenset(
 
 @stored_as("expected section")
 @dataclass
-class ExpectedSection(InfluenceSection):
+class ExpectedSection(StandardErrorSection):
     """Those measures of decisions that depend on the outcomes.
 
     Each margin of an interval is
@@ -41,9 +41,9 @@ class ExpectedSection(InfluenceSection):
     """
 
     decisions: DecisionSection  # of the same rows, with their expected counts
-    kinds: Forecast  # pooled into cells, without amounts
+    cells: Forecast  # pooled into cells, without amounts
     priced: Forecast  # the same, or single rows if their costs vary
-    error: CalibrationVariance | None
+    calibration_variance: CalibrationVariance | None
 
     def __post_init__(self) -> None:
         decisions = self.decisions
@@ -103,7 +103,7 @@ class ExpectedSection(InfluenceSection):
         value = values[index].clip(*bounds)
         low, high = np.clip([value - below, value + above], *bounds)
         std_error = np.sqrt(variance)
-        sizes = self._split(self.kinds, by_segment).totals(self.kinds.weights)
+        sizes = self._split(self.cells, by_segment).totals(self.cells.weights)
         return Estimates(
             value=value,
             low=low,
@@ -112,7 +112,7 @@ class ExpectedSection(InfluenceSection):
             size=sizes[index],
             optimism=np.zeros(len(index)),
             df=np.full(len(index), np.inf),
-            test_error=std_error,
+            test_std_error=std_error,
         )
 
     def pair(
@@ -150,7 +150,7 @@ class ExpectedSection(InfluenceSection):
         values, gradient = _linearize(statistic, forecast, split, model)
 
         from_outcomes, loadings = forecast.variance_components(
-            gradient, split, self.error, ~forecast.is_known
+            gradient, split, self.calibration_variance, ~forecast.is_known
         )
         variances = from_outcomes[first] + from_outcomes[second]
         variances += sum((column[first] - column[second]) ** 2 for column in loadings.T)
@@ -166,7 +166,7 @@ class ExpectedSection(InfluenceSection):
 
     @cached_property
     def _has_outcomes(self) -> bool:
-        return bool(self.kinds.is_known.any())
+        return bool(self.cells.is_known.any())
 
     def _statistic(self, measure: MeasureKey, by_segment: bool) -> TableStatistic:
         statistic = self.decisions.statistic(measure, by_segment)
@@ -175,10 +175,10 @@ class ExpectedSection(InfluenceSection):
         return statistic
 
     def _forecast_for(self, statistic: TableStatistic) -> Forecast:
-        return self.priced if statistic.is_cost else self.kinds
+        return self.priced if statistic.is_cost else self.cells
 
     def _split(self, forecast: Forecast, by_segment: bool) -> Segments:
-        n_segments = int(self.kinds.segments.max()) + 1 if by_segment else None
+        n_segments = int(self.cells.segments.max()) + 1 if by_segment else None
         return forecast.split(n_segments)
 
     def _forecast_variances(
@@ -186,7 +186,7 @@ class ExpectedSection(InfluenceSection):
     ) -> Array:
         """Return each segment's variance from its rows without outcomes."""
         from_outcomes, loadings = forecast.variance_components(
-            gradient, segments, self.error, ~forecast.is_known
+            gradient, segments, self.calibration_variance, ~forecast.is_known
         )
         return from_outcomes + np.sum(loadings**2, axis=1)
 
@@ -250,7 +250,7 @@ def _linearize(
         "A row without an outcome counts in each class by its calibrated risk.",
     )
     by_class = [
-        statistic.contributions(forecast.of_class(code, segments), rule)
+        statistic.contributions(forecast.cells_of_class(code, segments), rule)
         for code in range(len(forecast.outcomes))
     ]
     cell_totals = sum(

@@ -29,7 +29,7 @@ class Zones(NamedTuple):
     cuts: list[float]  # rising
     names: list[str]  # of the zones between the cuts
     sizes: list[float]  # each zone's share of all rows
-    looks: list[int]  # the index of each zone's shading
+    shadings: list[int]  # the index of each zone's shading
 
     @classmethod
     def of(
@@ -45,7 +45,15 @@ class Zones(NamedTuple):
         counts = np.array([counts_down, counts_up])
         shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
         return cls(
-            score, sides, edges, shares, is_log, cuts=[], names=[], sizes=[], looks=[]
+            score,
+            sides,
+            edges,
+            shares,
+            is_log,
+            cuts=[],
+            names=[],
+            sizes=[],
+            shadings=[],
         )
 
 
@@ -73,7 +81,7 @@ def _bin_edges(values: Array, is_log: bool) -> Array:
 class Plane(NamedTuple):
     """A rule that gives an action to any point: a score and an amount, or 3 risks."""
 
-    kind: DecisionRule
+    decision_rule: DecisionRule
     table: CostTable  # each cost that varies holds its intercept and slope in y
     sign: int | None  # that of the score; None for the triangle of risks
 
@@ -82,13 +90,15 @@ class Plane(NamedTuple):
         if self.sign is None:
             risks = np.column_stack([1 - x - y / 2, x - y / 2, y])
             is_inside = risks.min(axis=1) >= 0
-            return np.where(is_inside, self.kind.decide(risks, self.table), -1)
+            return np.where(is_inside, self.decision_rule.decide(risks, self.table), -1)
 
         varying = {
             cell: (name, intercept + slope * y)
             for cell, (name, (intercept, slope)) in self.table.varying.items()
         }
-        return self.kind.decide(self.sign * x, self.table._replace(varying=varying))
+        return self.decision_rule.decide(
+            self.sign * x, self.table._replace(varying=varying)
+        )
 
 
 @stored_as("action regions")

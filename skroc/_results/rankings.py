@@ -15,17 +15,17 @@ from skroc._results.measure_key import MeasureKey
 from skroc._results.section import (
     NO_TEST,
     Estimates,
-    InfluenceSection,
     PairedTests,
     Pilot,
-    numbered,
+    StandardErrorSection,
+    index_pairs,
 )
 from skroc._roc.metric import Metric
 from skroc._stats.cross_validated import (
     are_dependent,
     compare_across_folds,
     error_across_folds,
-    has_spread_across_folds,
+    has_fold_variance,
     held_out_units,
     interval_across_folds,
 )
@@ -38,9 +38,9 @@ from skroc._stats.design import (
 )
 from skroc._stats.influence import class_masks, fewest_units
 from skroc._stats.intervals import SamplingError
-from skroc._stats.many_aucs import aucs_of_columns, aucs_of_segments, checksums_of
+from skroc._stats.many_aucs import aucs_of_columns, aucs_of_segments, column_checksums
 from skroc._stats.result_types import Comparison, Interval
-from skroc._stats.test_set import Estimate, Procedure
+from skroc._stats.test_set import Estimate, RankingMethod
 from skroc._validation.arrays import Array, Numbers, Rows
 from skroc._validation.labels import Labels, rows_by_group
 from skroc._validation.messages import progress
@@ -55,19 +55,19 @@ _TITLE_OPTIONS = {
 
 
 @dataclass
-class RankingSection(InfluenceSection):
+class RankingSection(StandardErrorSection):
     """What the sections for a test set and for folds share.
 
     In the methods, a `segment` of None means all the rows.
     """
 
-    procedures: dict[str, Procedure]  # by the metric's name
+    procedures: dict[str, RankingMethod]  # by the metric's name
     segments: Segments | None
 
     def __post_init__(self) -> None:
         first = next(iter(self.procedures.values()))
         self.level = first.level
-        self._verbose = first.plan.verbose
+        self._verbose = first.resampling.verbose
         self.titles = {
             MeasureKey("ranking", name): _title(procedure.metric)
             for name, procedure in self.procedures.items()
@@ -83,7 +83,7 @@ class RankingSection(InfluenceSection):
         metric = self.procedures[measure.family].metric
         if "prevalence" in metric.options():
             return -math.inf
-        return float(metric.of_steps(np.ones(1), np.ones(1)))  # all scores tie
+        return float(metric.evaluate_steps(np.ones(1), np.ones(1)))  # all scores tie
 
     def width(self, measure: MeasureKey) -> float:
         """Return the length of a metric's range."""
@@ -131,7 +131,7 @@ class RankingSection(InfluenceSection):
         its own class mix.
         """
         metric = self.procedures[measure.family].metric
-        prevalence = metric.own_prevalence
+        prevalence = metric.fixed_prevalence
         if segment is None or not prevalence:
             return metric
 
@@ -159,18 +159,20 @@ def _estimates(
     *,
     size: Numbers,
     df: Numbers,
-    test_error: Numbers,
+    test_std_error: Numbers,
     optimism: float = 0.0,
 ) -> Estimates:
     """Add to an interval what tests between segments need."""
-    return Estimates(*np.broadcast_arrays(*interval, size, optimism, df, test_error))
+    return Estimates(
+        *np.broadcast_arrays(*interval, size, optimism, df, test_std_error)
+    )
 
 
 def _without_interval(value: float) -> Estimates:
     """Return an estimate whose rows are too few for a variance."""
     nan = math.nan
     interval = Interval(value, low=nan, high=nan, std_error=nan)
-    return _estimates(interval, size=nan, df=nan, test_error=nan, optimism=nan)
+    return _estimates(interval, size=nan, df=nan, test_std_error=nan, optimism=nan)
 
 
 def _pilot(error: SamplingError) -> Pilot:
@@ -201,7 +203,7 @@ class TestSetSection(RankingSection):
         """Tell whether the segments share groups, or stretches of time."""
         if self.segments is None:
             return False
-        return self.segments.are_linked(self.units.ids, self.units.is_ordered)
+        return self.segments.are_correlated(self.units.ids, self.units.is_ordered)
 
     def estimates(
         self, measure: MeasureKey, models: Array, segments: Array | None
@@ -227,7 +229,7 @@ class TestSetSection(RankingSection):
         self, measure: MeasureKey, first: Array, second: Array, segment: int | None
     ) -> PairedTests:
         """Test pairs of models on the same rows."""
-        models, (a, b) = numbered(first, second)
+        models, (a, b) = index_pairs(first, second)
         predictions, units = self._take(models.tolist(), segment)
         is_fast = len(first) > 1 and self._has_fast_path(measure)
         if is_fast and fewest_units(predictions.labels, units) >= 2:
@@ -247,9 +249,7 @@ class TestSetSection(RankingSection):
         variance = float(difference.std_error**2)
         return procedure.test(difference), variance, float(procedure.df(difference))
 
-    def of_independent_rows(
-        self, measure: MeasureKey, models: list[int]
-    ) -> Pilot | None:
+    def pilot_error(self, measure: MeasureKey, models: list[int]) -> Pilot | None:
         """Return the standard error without the groups, and their design effect."""
         predictions, units = self._take(models, None)
         if not units.are_dependent or fewest_units(predictions.labels, units) < 2:
@@ -281,27 +281,27 @@ class TestSetSection(RankingSection):
         scores = [self.scores[model][rows] for model in models]
         units = self.units.take(rows)
         if self._lies_in_one_group(segment):
-            units = units.apart()
+            units = units.ungrouped()
         return Predictions(labels=self.labels.take(rows), scores=scores), units
 
     def _require_unchanged(self, models: list[int]) -> None:
         if self.checksums is None:
             return
-        current = checksums_of([self.scores[model] for model in models])
+        current = column_checksums([self.scores[model] for model in models])
         if not np.array_equal(current, self.checksums[models]):
             raise ValueError(
                 "y_score has changed since this report was made. With this many "
                 "columns a report holds no copy, so make it again."
             )
 
-    def _procedure(self, measure: MeasureKey, segment: int | None) -> Procedure:
+    def _procedure(self, measure: MeasureKey, segment: int | None) -> RankingMethod:
         """Return the procedure for one segment, without a progress bar of its own."""
         procedure = self.procedures[measure.family]
         metric = self._metric_in_segment(
             measure, segment, self.labels.is_positive, self.units.weights
         )
-        quiet = procedure.plan._replace(verbose=False)
-        return procedure._replace(metric=metric, plan=quiet)
+        quiet = procedure.resampling._replace(verbose=False)
+        return procedure._replace(metric=metric, resampling=quiet)
 
     def _estimate_segment(
         self, measure: MeasureKey, model: int, segment: int | None
@@ -319,16 +319,16 @@ class TestSetSection(RankingSection):
         estimate = procedure.estimate(predictions, units)
         interval = procedure.interval(estimate)
         if procedure.method == "auto":  # which counts rows, and has a design effect
-            size = units.apart().size() / estimate.error.effect
-            test_error = estimate.error.std_error
+            size = units.ungrouped().size() / estimate.error.effect
+            test_std_error = estimate.error.std_error
         else:
             size = units.size()
-            test_error = interval.std_error
+            test_std_error = interval.std_error
         return _estimates(
             interval,
             size=size,
             df=procedure.df(estimate),
-            test_error=test_error,
+            test_std_error=test_std_error,
             optimism=max(estimate.optimism, 0),
         )
 
@@ -370,7 +370,7 @@ class TestSetSection(RankingSection):
             interval,
             size=estimate.n_units,
             df=procedure.df(estimate),
-            test_error=interval.std_error,
+            test_std_error=interval.std_error,
         )
 
     def _aucs_of_all_segments(self, model: int) -> tuple[Array, Array, Array]:
@@ -397,11 +397,11 @@ class TestSetSection(RankingSection):
         error = SamplingError(
             variances * metric.width**2, n_negative, n_positive, prevalence=0.5
         )
-        return Estimate(metric.of_auc(aucs), error, n_units=n_negative + n_positive)
+        return Estimate(metric.from_auc(aucs), error, n_units=n_negative + n_positive)
 
 
 def _compare_aucs(
-    procedure: Procedure, predictions: Predictions, units: Units, a: Array, b: Array
+    procedure: RankingMethod, predictions: Predictions, units: Units, a: Array, b: Array
 ) -> PairedTests:
     """Test the models `a` against the models `b`, from one covariance of them all.
 
@@ -434,19 +434,21 @@ def _compare_aucs(
 class FoldSection(RankingSection):
     """Several models' held-out scores, on the same folds."""
 
-    held: list[HeldOut]  # one per model
+    held_out: list[HeldOut]  # one per model
     is_sampled: bool
     corrects_bias: bool = True  # False keeps a stored report's plain mean of the folds
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.n_models = len(self.held)
+        self.n_models = len(self.held_out)
 
     def segments_are_linked(self) -> bool:
         """Tell whether the segments share groups, or stretches of time."""
         if self.segments is None:
             return False
-        return self.segments.are_linked(self.held[0].groups, self.held[0].is_ordered)
+        return self.segments.are_correlated(
+            self.held_out[0].groups, self.held_out[0].is_ordered
+        )
 
     def pair(
         self, measure: MeasureKey, first: int, second: int, segment: int | None
@@ -454,31 +456,29 @@ class FoldSection(RankingSection):
         """Test the mean difference over the folds. Add its variance and df."""
         a = self._take(first, segment)
         b = self._take(second, segment)
-        if not has_spread_across_folds(a):
+        if not has_fold_variance(a):
             return NO_TEST
         metric = self._metric(measure, first, segment)
         return compare_across_folds(
             metric, a, b, self.level, self.is_sampled, self.corrects_bias
         )
 
-    def of_independent_rows(
-        self, measure: MeasureKey, models: list[int]
-    ) -> Pilot | None:
+    def pilot_error(self, measure: MeasureKey, models: list[int]) -> Pilot | None:
         """Return the standard error without the groups, and their design effect."""
-        held_out = [self.held[model] for model in models]
-        if not (are_dependent(held_out[0]) and has_spread_across_folds(held_out[0])):
+        held_out = [self.held_out[model] for model in models]
+        if not (are_dependent(held_out[0]) and has_fold_variance(held_out[0])):
             return None
         metric = self.procedures[measure.family].metric
         return _pilot(error_across_folds(metric, held_out, self.is_sampled))
 
     def _take(self, model: int, segment: int | None) -> HeldOut:
-        held_out = self.held[model]
+        held_out = self.held_out[model]
         if self._lies_in_one_group(segment):
             held_out = held_out._replace(groups=None)
         return held_out.take(self._rows_of(segment))
 
     def _metric(self, measure: MeasureKey, model: int, segment: int | None) -> Metric:
-        held_out = self.held[model]
+        held_out = self.held_out[model]
         return self._metric_in_segment(
             measure, segment, held_out.is_positive, held_out.weights
         )
@@ -488,7 +488,7 @@ class FoldSection(RankingSection):
     ) -> Estimates:
         metric = self._metric(measure, model, segment)
         held_out = self._take(model, segment)
-        if not has_spread_across_folds(held_out):
+        if not has_fold_variance(held_out):
             return _without_interval(math.nan)
         interval = interval_across_folds(
             metric, held_out, "auto", self.level, self.is_sampled, self.corrects_bias
@@ -500,4 +500,4 @@ class FoldSection(RankingSection):
             error = error_across_folds(metric, [held_out], self.is_sampled)
             size /= error.effect
             df = float(np.minimum(df, error.group_df))
-        return _estimates(interval, size=size, df=df, test_error=interval.std_error)
+        return _estimates(interval, size=size, df=df, test_std_error=interval.std_error)

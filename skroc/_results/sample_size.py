@@ -15,14 +15,14 @@ from skroc._roc.measures import ALIASES, MEASURES, Measure
 from skroc._roc.ranking_metrics import AUC
 from skroc._stats.design_effect import DesignEffect
 from skroc._stats.intervals import SamplingError, critical_value, logit_interval
-from skroc._stats.score_solver import limits_of_counts
+from skroc._stats.score_solver import score_limits_of_counts
 from skroc._validation.arrays import Array
 from skroc._validation.options import (
     check_choice,
     check_positive,
-    check_share,
+    check_proportion,
+    conflict_error,
     is_number,
-    refuse_together,
 )
 
 _MAX_ROWS = 10**12
@@ -80,10 +80,10 @@ def sample_size(
     """
     check_choice("measure", measure, ["auc", *MEASURES, *ALIASES])
     width = check_positive("width", width)
-    prevalence = check_share("prevalence", prevalence)
-    level = check_share("confidence_level", confidence_level)
+    prevalence = check_proportion("prevalence", prevalence)
+    level = check_proportion("confidence_level", confidence_level)
     rates = {
-        name: check_share(name, value, "(0, 1)" if name == "auc" else "[0, 1]")
+        name: check_proportion(name, value, "(0, 1)" if name == "auc" else "[0, 1]")
         for name, value in {"tpr": tpr, "fpr": fpr, "auc": auc}.items()
         if value is not None
     }
@@ -114,7 +114,7 @@ def _check_rates(
 ) -> None:
     for name in rates:
         if name not in allowed:
-            raise refuse_together(
+            raise conflict_error(
                 name, f"measure={measure!r}", "its interval does not depend on it"
             )
     missing = [name for name in needed if name not in rates]
@@ -141,7 +141,7 @@ def _cell_shares(tpr: float, fpr: float, prevalence: float) -> Array:
 
 def _score_width(measure: Measure, cells: Array, level: float, n_rows: int) -> float:
     """Return the width of the score interval on the expected table of so many rows."""
-    return float(np.ptp(limits_of_counts(measure.formula, n_rows * cells, level)))
+    return float(np.ptp(score_limits_of_counts(measure.formula, n_rows * cells, level)))
 
 
 def _auc_width(auc: float, prevalence: float, level: float, n_rows: int) -> float:
@@ -164,11 +164,11 @@ def _auc_width(auc: float, prevalence: float, level: float, n_rows: int) -> floa
     return interval.high - interval.low
 
 
-def _fewest_rows(width_at: Callable[[int], float], width: float) -> int:
-    """Return the least n with width_at(n) <= width, by doubling and then bisection."""
+def _fewest_rows(interval_width_at: Callable[[int], float], width: float) -> int:
+    """Return the least n whose interval is narrow enough, by doubling and bisection."""
 
     def is_enough(n_rows: int) -> bool:
-        return width_at(n_rows) <= width
+        return interval_width_at(n_rows) <= width
 
     upper = 2
     while not is_enough(upper):
@@ -208,7 +208,9 @@ def size_from_pilot(
     """
     name, target, n_errors = _check_target(width, difference, power, table.level)
     _refuse_whole_range(name, target, 1 if table.is_share(measure) else math.inf)
-    if table.is_expected or not table.section(measure).shrinks(measure):
+    if table.is_expected or not table.section(measure).variance_falls_with_rows(
+        measure
+    ):
         raise ValueError(
             f"The error of this {measure.name} does not shrink with the rows alone. "
             "Plan for a rate, a metric or the mean cost, on a pilot with all its "
@@ -239,19 +241,19 @@ def _check_target(
     z = critical_value(level)
     if width is not None:
         if power != _DEFAULT_POWER:
-            raise refuse_together("power", "width", "it is for a difference")
+            raise conflict_error("power", "width", "it is for a difference")
         return "width", check_positive("width", width), 2 * z
 
     if difference and is_number(difference):
         difference = abs(difference)
     size = check_positive("difference", difference)
-    if check_share("power", power) <= 1 - level:
+    if check_proportion("power", power) <= 1 - level:
         raise ValueError(f"power={power:g} is no more than chance. Try 0.8.")
     return "difference", size, z + float(ndtri(power))
 
 
 @np.errstate(all="ignore")
-def allowing_for_skew(
+def adjust_for_skew(
     table: EstimateTable,
     measure: MeasureKey,
     models: list[int],
@@ -263,15 +265,15 @@ def allowing_for_skew(
     if not isinstance(section, DecisionSection):
         return n_rows
 
-    def width_at(size: int) -> float:
-        return section.width_at(measure, models, size / table.n_rows)
+    def interval_width_at(size: int) -> float:
+        return section.interval_width_at(measure, models, size / table.n_rows)
 
-    if width_at(n_rows) <= _WIDTH_TOLERANCE * width:
+    if interval_width_at(n_rows) <= _WIDTH_TOLERANCE * width:
         return n_rows
-    return _fewest_rows(width_at, width)
+    return _fewest_rows(interval_width_at, width)
 
 
-def allowing_for_groups(
+def adjust_for_groups(
     n_independent: int, n_pilot: float, design_effect: DesignEffect, level: float
 ) -> int:
     """Return the rows that are worth so many independent ones, in the pilot's groups.

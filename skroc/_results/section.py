@@ -17,7 +17,7 @@ from skroc._validation.arrays import Array
 
 _Result = TypeVar("_Result")
 
-# What `InfluenceSection.pair` returns where the rows are too few for a test.
+# What `StandardErrorSection.pair` returns where the rows are too few for a test.
 NO_TEST = Comparison(*[math.nan] * 5), math.nan, math.nan
 
 
@@ -108,7 +108,7 @@ class Section:
         """Return the limits of a ratio, given the test of its terms' difference."""
         raise NotImplementedError
 
-    def segment_scores(
+    def segment_t_statistics(
         self, measure: MeasureKey, model: int, segments: Array, common: float
     ) -> tuple[Array, Array]:
         """Test each segment against a common value. Return t statistics and df."""
@@ -122,9 +122,7 @@ class Section:
         """Tell whether the segments share groups, or stretches of time."""
         raise NotImplementedError
 
-    def of_independent_rows(
-        self, measure: MeasureKey, models: list[int]
-    ) -> Pilot | None:
+    def pilot_error(self, measure: MeasureKey, models: list[int]) -> Pilot | None:
         """Separate the design effect from the error of one model, or of a difference.
 
         Return None if the rows are independent.
@@ -143,7 +141,7 @@ class Section:
         """Return the value below which a score is perhaps reversed."""
         return -math.inf
 
-    def shrinks(self, measure: MeasureKey) -> bool:
+    def variance_falls_with_rows(self, measure: MeasureKey) -> bool:
         """Tell whether a measure's variance falls as 1 / n, for the report's n rows."""
         return measure != TOTAL_COST
 
@@ -169,10 +167,10 @@ class Estimates(NamedTuple):
     size: Array  # the effective number of independent units
     optimism: Array
     df: Array
-    test_error: Array  # the standard error that tests use, which groups only raise
+    test_std_error: Array  # the standard error that tests use, which groups only raise
 
 
-class InfluenceSection(Section):
+class StandardErrorSection(Section):
     """A section whose tests rest on standard errors, as for rankings and calibration.
 
     A subclass supplies `errors`, `pair` and `width`, from which the rest follows.
@@ -222,14 +220,14 @@ class InfluenceSection(Section):
         df = (v_a + v_b)^2 / (v_a^2 / df_a + v_b^2 / df_b).
         """
         note(TEST, "Segments have Welch's test.")
-        segments, (a, b) = numbered(first, second)
+        segments, (a, b) = index_pairs(first, second)
         estimates = self.errors(measure, model, segments)
 
         # A perfect ranking has a standard error of 0, but is not certain. So the
         # width of its interval stands in.
         fallback = (estimates.high - estimates.low) / critical_value(self.level)
-        has_no_spread = estimates.test_error <= 1e-15
-        variances = np.where(has_no_spread, fallback, estimates.test_error) ** 2
+        has_no_spread = estimates.test_std_error <= 1e-15
+        variances = np.where(has_no_spread, fallback, estimates.test_std_error) ** 2
 
         df_terms = variances**2 / small_sample_df(estimates.df, estimates.size - 1)
         df = (variances[a] + variances[b]) ** 2 / (df_terms[a] + df_terms[b])
@@ -273,12 +271,12 @@ class InfluenceSection(Section):
         high = 1 / _fieller_lower_limit(denominator, numerator, critical, margin_above)
         return float(low), float(high)
 
-    def segment_scores(
+    def segment_t_statistics(
         self, measure: MeasureKey, model: int, segments: Array, common: float
     ) -> tuple[Array, Array]:
         """Return t = (estimate - optimism - common) / standard error, and its df."""
         estimates = self.errors(measure, model, segments)
-        variances = estimates.test_error**2
+        variances = estimates.test_std_error**2
         sizes = estimates.size
 
         # A small segment with an extreme estimate also has too small a variance. So
@@ -300,7 +298,7 @@ def difference_variances(
     return (v_a + v_b - 2 * rho.ravel() * (v_a * v_b) ** 0.5).clip(0)
 
 
-def numbered(first: Array, second: Array) -> tuple[Array, Array]:
+def index_pairs(first: Array, second: Array) -> tuple[Array, Array]:
     """Return the distinct members of some pairs, and the pairs as indices into them."""
     members, indices = np.unique([first, second], return_inverse=True)
     return members, indices.reshape(2, -1)

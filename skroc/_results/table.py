@@ -183,7 +183,7 @@ class EstimateTable:
         self,
         measure: MeasureKey,
         models: Iterable[int] | None = None,
-        places: Iterable[int] | None = None,
+        slots: Iterable[int] | None = None,
     ) -> Array:
         """Return an array of `Column` field by model by slot.
 
@@ -196,10 +196,10 @@ class EstimateTable:
             self.columns[measure.name] = Column(values, is_known, notes=[])
 
         model_indices = np.arange(n_models) if models is None else np.unique([*models])
-        slots = np.arange(n_slots) if places is None else np.unique([*places])
+        wanted = np.arange(n_slots) if slots is None else np.unique([*slots])
         # A section estimates either all rows or some segments, in one call.
-        self._fill(measure, model_indices, slots[slots == 0])
-        self._fill(measure, model_indices, slots[slots > 0])
+        self._fill(measure, model_indices, wanted[wanted == 0])
+        self._fill(measure, model_indices, wanted[wanted > 0])
         return self.columns[measure.name].values
 
     def _fill(self, measure: MeasureKey, models: Array, slots: Array) -> None:

@@ -23,7 +23,7 @@ class ThresholdSection(Section):
         self.n_models = 1
         self.has_segments = False
 
-    def shrinks(self, measure: MeasureKey) -> bool:
+    def variance_falls_with_rows(self, measure: MeasureKey) -> bool:
         """Return False: it rests on the held-out rows, and not on the report's."""
         return False
 

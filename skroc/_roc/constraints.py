@@ -11,7 +11,7 @@ from skroc._persistence.records import stored_as
 from skroc._roc.binomial import binomial_lower_limit
 from skroc._roc.operating_point import Cuts
 from skroc._validation.arrays import Array, Numbers
-from skroc._validation.options import check_share
+from skroc._validation.options import check_proportion
 
 CONSTRAINT_NAMES = ("min_tpr", "max_fpr", "min_precision", "max_positive_rate")
 
@@ -52,14 +52,14 @@ class Constraints:
     ) -> "Constraints":
         """Check the limits and the confidence level, among other arguments."""
         limits = {
-            name: check_share(name, options[name], interval)
+            name: check_proportion(name, options[name], interval)
             for name in names
             if options.get(name) is not None
         }
         if options.get("confidence_level") is None:
             return cls(limits, None)
 
-        level = check_share("confidence_level", options["confidence_level"])
+        level = check_proportion("confidence_level", options["confidence_level"])
         if level < 0.5:
             raise ValueError(
                 f"confidence_level={level:g} would let the limits fail "
@@ -81,7 +81,7 @@ class Constraints:
         return options
 
     @property
-    def how_surely(self) -> str:
+    def confidence_phrase(self) -> str:
         """The words that follow a limit, if it comes with a guarantee."""
         level = self.confidence_level
         return f" at {100 * level:g}% confidence" if level else ""
@@ -98,12 +98,16 @@ class Constraints:
         level = None if self.risk is None else 1 - self.risk
         return Constraints({name: self.limits[name]}, level)
 
-    def allowed(self, cuts: Cuts) -> Array:
-        """Mark the cuts that meet every limit, or raise if none does."""
+    def allowed(self, cuts: Cuts, as_typed: Mapping[str, str] | None = None) -> Array:
+        """Mark the cuts that meet every limit, or raise if none does.
+
+        `as_typed` gives the option behind a limit, where the user typed another name.
+        """
         meets = self.meets(cuts)
         allowed = _all_of(list(meets.values()), len(cuts.fp))
         if not allowed.any():
-            raise ValueError(self._explain_failure(cuts, meets))
+            names = {name: name for name in self.limits} | dict(as_typed or {})
+            raise ValueError(self._explain_failure(cuts, meets, names))
         return allowed
 
     def meets(self, cuts: Cuts) -> dict[str, Array]:
@@ -138,17 +142,25 @@ class Constraints:
             rates = _signed_bound(name, candidates, risk, binomial_lower_limit)
         return float(np.fmax.reduce(rates, initial=-np.inf))
 
-    def _explain_failure(self, cuts: Cuts, meets: dict[str, Array]) -> str:
-        asked = " and ".join(f"{name}={limit:g}" for name, limit in self.limits.items())
+    def _explain_failure(
+        self, cuts: Cuts, meets: dict[str, Array], names: Mapping[str, str]
+    ) -> str:
+        asked = " and ".join(
+            f"{names[name]}={limit:g}" for name, limit in self.limits.items()
+        )
         if self.confidence_level:
             asked += f" at confidence_level={self.confidence_level}"
-        advice = self._suggest_limits(cuts, meets) + self._suggest_sample_size(cuts)
+        advice = self._suggest_limits(cuts, meets, names) + self._suggest_sample_size(
+            cuts
+        )
         return (
             f"No threshold meets {asked}, on {cuts.n_positive:g} positives and "
             f"{cuts.n_negative:g} negatives. {advice}"
         )
 
-    def _suggest_limits(self, cuts: Cuts, meets: dict[str, Array]) -> str:
+    def _suggest_limits(
+        self, cuts: Cuts, meets: dict[str, Array], names: Mapping[str, str]
+    ) -> str:
         """Say how far each limit must be loosened, if the others are kept."""
         suggestions = []
         for name in meets:
@@ -157,7 +169,7 @@ class Constraints:
             if math.isfinite(best):
                 # Rounded to the safe side, so that the value named does work.
                 limit = abs(math.floor(best * 1e4 + 1e-8)) / 1e4
-                suggestions.append(f"{name}={limit:g}")
+                suggestions.append(f"{names[name]}={limit:g}")
 
         if not suggestions:
             return "Loosen more than one of them."

@@ -94,7 +94,7 @@ def cost_curve(
     if kind == "rate_driven":
         breakpoints = (1 - p - fp + fn)[1:-1]  # the share that is not flagged
     elif kind == "optimal":
-        hull_risks, _ = hull_sides(curve, p)
+        hull_risks, _ = hull_segments(curve, p)
         breakpoints = hull_risks[::-1]
     else:
         breakpoints = _probabilities(curve)[::-1]
@@ -125,7 +125,7 @@ def _piecewise_loss(
     return PPoly(coefficients, np.append(starts, 1), extrapolate=False)
 
 
-def require_rising(curve: ROCCurve, purpose: str) -> None:
+def require_greater_is_positive(curve: ROCCurve, purpose: str) -> None:
     """Refuse to read a column whose low values are positive as risks."""
     if not curve.greater_is_positive:
         raise ValueError(
@@ -135,7 +135,7 @@ def require_rising(curve: ROCCurve, purpose: str) -> None:
 
 
 def _probabilities(curve: ROCCurve) -> Array:
-    require_rising(curve, "kind='brier'")
+    require_greater_is_positive(curve, "kind='brier'")
     scores = curve.thresholds[1:].astype(np.float64)
     if scores[-1] < 0 or scores[0] > 1:
         raise ValueError(
@@ -145,7 +145,7 @@ def _probabilities(curve: ROCCurve) -> Array:
     return scores
 
 
-def hull_sides(hull: ROCCurve, prevalence: float) -> tuple[Array, Array]:
+def hull_segments(hull: ROCCurve, prevalence: float) -> tuple[Array, Array]:
     """Return each hull segment's share of positives, and its share of all rows.
 
     These are also the costs that the AUC implies, and the weight that it gives each

@@ -38,9 +38,9 @@ from skroc._validation.messages import counted
 from skroc._validation.options import (
     check_count,
     check_prevalence,
-    check_share,
+    check_proportion,
+    conflict_error,
     is_number,
-    refuse_together,
 )
 from skroc._validation.types import Label
 
@@ -370,7 +370,7 @@ class ROCCurve:
         names = check_measures(measures)
         cuts = self._tally.cuts(check_prevalence(prevalence))
         if thresholds is not None and positive_rates is not None:
-            raise refuse_together("thresholds", "positive_rates", "each sets the rows")
+            raise conflict_error("thresholds", "positive_rates", "each sets the rows")
 
         if thresholds is not None:
             indices, row_thresholds = self._cuts_at(thresholds)
@@ -450,7 +450,7 @@ class ROCCurve:
         self._tally.require_both_classes("Choosing a threshold")
         check_weight_type(weight_type, None)
         if confidence_level is not None:
-            require_counted(self, weight_type, "confidence_level")
+            require_count_weights(self, weight_type, "confidence_level")
 
         cuts = self._tally.cuts(check_prevalence(prevalence))
         index = best_cut(objective, cuts, costs, constraints.allowed(cuts))
@@ -484,7 +484,7 @@ class ROCCurve:
 
     def _evaluate(self, name: str, **options: object) -> float:
         metric = make_metric(name, **options)
-        return metric.of_curve(*self._tally.steps)
+        return metric.evaluate_curve(*self._tally.steps)
 
     def __repr__(self) -> str:
         tally = self._tally
@@ -545,7 +545,9 @@ def with_sign(curve: ROCCurve, sign: int) -> ROCCurve:
     return ROCCurve(curve._shard._replace(sign=sign))
 
 
-def require_counted(curve: ROCCurve, weight_type: str | None, purpose: str) -> None:
+def require_count_weights(
+    curve: ROCCurve, weight_type: str | None, purpose: str
+) -> None:
     """Refuse to take a curve's weights for observed rows, unless the user says so."""
     if not curve._shard.counts_rows and weight_type != "counts":
         raise ValueError(
@@ -578,7 +580,7 @@ def curve_against_rest(tally: Tally, label: Label, *, counts_rows: bool) -> ROCC
 def _cuts_at_rates(cuts: Cuts, positive_rates: ArrayLike) -> Array:
     """Return, for each rate, the last cut that flags no more, but for rounding."""
     rates = [
-        check_share("Each of positive_rates", rate, "[0, 1]") * (1 + 1e-12)
+        check_proportion("Each of positive_rates", rate, "[0, 1]") * (1 + 1e-12)
         for rate in as_column(positive_rates, "positive_rates").tolist()
     ]
     return cuts.measure("positive_rate").searchsorted(rates, "right") - 1

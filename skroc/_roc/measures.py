@@ -42,7 +42,7 @@ class Measure(NamedTuple):
     # In a larger table, which of tp, fp, fn and tn each class and action counts in.
     layout: Array | None = None
     # Whether the formula is multiclass: it takes tp, fn and fp, with a row per class.
-    of_classes: bool = False
+    is_multiclass: bool = False
     needs_every_class: bool = True  # so that it is NaN on rows that lack one
 
     def __call__(self, *cells: ArrayLike) -> Array:
@@ -51,14 +51,14 @@ class Measure(NamedTuple):
             return self.formula(*map(np.asarray, cells))
 
     @property
-    def reads_prevalence(self) -> bool:
+    def depends_on_prevalence(self) -> bool:
         """Whether the value depends on the prevalence, found by doubling a class."""
         value = self(1.0, 2.0, 3.0, 5.0)
         with_positives_doubled = self(2.0, 2.0, 6.0, 5.0)
         return bool(value != with_positives_doubled)
 
 
-def share_of_cells(
+def proportion_measure(
     title: str,
     part: list[int],
     whole: list[int],
@@ -124,17 +124,21 @@ def _lift(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
 
 
 MEASURES = {
-    "tpr": share_of_cells("Sensitivity", [_TP], [_TP, _FN], favours="everybody"),
-    "fpr": share_of_cells(
+    "tpr": proportion_measure("Sensitivity", [_TP], [_TP, _FN], favours="everybody"),
+    "fpr": proportion_measure(
         "False positive rate", [_FP], [_FP, _TN], sign=-1, favours="nobody"
     ),
-    "specificity": share_of_cells("Specificity", [_TN], [_FP, _TN], favours="nobody"),
-    "precision": share_of_cells("Precision (PPV)", [_TP], [_TP, _FP], favours="nobody"),
-    "npv": share_of_cells("NPV", [_TN], [_FN, _TN], favours="everybody"),
-    "positive_rate": share_of_cells(
+    "specificity": proportion_measure(
+        "Specificity", [_TN], [_FP, _TN], favours="nobody"
+    ),
+    "precision": proportion_measure(
+        "Precision (PPV)", [_TP], [_TP, _FP], favours="nobody"
+    ),
+    "npv": proportion_measure("NPV", [_TN], [_FN, _TN], favours="everybody"),
+    "positive_rate": proportion_measure(
         "Share flagged", [_TP, _FP], _ALL_CELLS, sign=-1, favours="nobody"
     ),
-    "accuracy": share_of_cells("Accuracy", [_TP, _TN], _ALL_CELLS),
+    "accuracy": proportion_measure("Accuracy", [_TP, _TN], _ALL_CELLS),
     "balanced_accuracy": Measure("Balanced accuracy", _balanced_accuracy),
     "youden": Measure("Youden's index", _youden, _SIGNED_RANGE),
     "f1": Measure("F1", _f1),
@@ -202,19 +206,19 @@ def _multiclass_mcc(tp: Array, fn: Array, fp: Array) -> Array:
     return covariance * ~is_constant / scale
 
 
-CLASS_MEASURES = {
-    "f1_macro": Measure("Macro F1", _f1_macro, of_classes=True),
+MULTICLASS_MEASURES = {
+    "f1_macro": Measure("Macro F1", _f1_macro, is_multiclass=True),
     "balanced_accuracy": Measure(
-        "Balanced accuracy", _multiclass_balanced_accuracy, of_classes=True
+        "Balanced accuracy", _multiclass_balanced_accuracy, is_multiclass=True
     ),
     "mcc": Measure(
-        "MCC", _multiclass_mcc, (-1, 1), of_classes=True, needs_every_class=False
+        "MCC", _multiclass_mcc, (-1, 1), is_multiclass=True, needs_every_class=False
     ),
     "kappa": Measure(
         "Cohen's kappa",
         _multiclass_kappa,
         (-1, 1),
-        of_classes=True,
+        is_multiclass=True,
         needs_every_class=False,
     ),
 }
@@ -234,7 +238,7 @@ def net_benefit(risk: float) -> Measure:
     )
 
 
-def lead_over_all(risk: float) -> Measure:
+def net_benefit_over_treat_all(risk: float) -> Measure:
     """Return the net benefit minus that of flagging every row.
 
     Only the rows that are not flagged differ: (tn * risk / (1 - risk) - fn) / n.

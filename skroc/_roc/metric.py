@@ -21,8 +21,8 @@ _RANKED_LAST = np.array([0.0, 1.0])
 class Metric:
     """A metric together with its checked options, which are a subclass's fields.
 
-    A subclass implements `of_steps` and `step_effects`. Once it has a `name`, it is
-    offered by intervals, tests, fold averages and reports.
+    A subclass implements `evaluate_steps` and `step_influences`. Once it has a `name`,
+    it is offered by intervals, tests, fold averages and reports.
 
     Throughout, `negatives` and `positives` are each class's weight on each step of
     the curve, from the highest score down, and `p` is a prevalence.
@@ -57,21 +57,23 @@ class Metric:
         """Make the metric from the options that the user set."""
         return cls(**options)
 
-    def of_steps(
+    def evaluate_steps(
         self, negatives: Array, positives: Array, p: Numbers | None = None
     ) -> Array:
         """Evaluate on one curve or a stack of them, at the prevalence `p` if given."""
         raise NotImplementedError
 
-    def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
+    def step_influences(
+        self, negatives: Array, positives: Array
+    ) -> tuple[Array, Array]:
         """Return the influence of a negative and a positive on each step, uncentred."""
         raise NotImplementedError
 
     def range(self, p: float) -> tuple[float, float]:
         """Return the worst and the best ranking's value, at a sample's prevalence."""
-        p = self.own_prevalence or p
-        worst = self.of_steps(_RANKED_FIRST, _RANKED_LAST, p)
-        best = self.of_steps(_RANKED_LAST, _RANKED_FIRST, p)
+        p = self.fixed_prevalence or p
+        worst = self.evaluate_steps(_RANKED_FIRST, _RANKED_LAST, p)
+        best = self.evaluate_steps(_RANKED_LAST, _RANKED_FIRST, p)
         return float(worst), float(best)
 
     def bounds(self, p: float) -> tuple[float, float]:
@@ -85,7 +87,7 @@ class Metric:
         return float(highest - lowest)
 
     @property
-    def own_prevalence(self) -> float | None:
+    def fixed_prevalence(self) -> float | None:
         """The prevalence that the user gave."""
         return getattr(self, "prevalence", None)
 
@@ -101,18 +103,20 @@ class Metric:
         """Return `p`, else the prevalence that the user gave, else each curve's."""
         if p is not None:
             return p
-        if self.own_prevalence:
-            return self.own_prevalence
+        if self.fixed_prevalence:
+            return self.fixed_prevalence
         n_positive = positives.sum(axis=-1)
         return n_positive / (n_positive + negatives.sum(axis=-1))
 
-    def of_curve(self, negatives: Array, positives: Array) -> float:
+    def evaluate_curve(self, negatives: Array, positives: Array) -> float:
         """Evaluate on one curve, which may lack a class."""
         if not (negatives.any() and positives.any()):
             return warn_one_class(f"the {self.title}{self.condition}")
-        return float(self.of_steps(negatives, positives))
+        return float(self.evaluate_steps(negatives, positives))
 
-    def of_rows(self, positive: Array, scores: Array, weights: Array | None) -> float:
+    def evaluate_rows(
+        self, positive: Array, scores: Array, weights: Array | None
+    ) -> float:
         """Evaluate on checked rows, by the fastest exact way."""
         can_skip_tally = (
             weights is None
@@ -122,18 +126,18 @@ class Metric:
         packed = sort_with_labels(scores, positive) if can_skip_tally else None
         if packed is None:
             tally = count_scores(positive, scores, rescale_weights(weights))
-            return self.of_curve(tally.negatives, tally.positives)
+            return self.evaluate_curve(tally.negatives, tally.positives)
         if self.is_full_auc:
-            return float(self.of_auc(auc_from_keys(packed.keys)))
-        return self.of_curve(*packed.corners())
+            return float(self.from_auc(auc_from_keys(packed.keys)))
+        return self.evaluate_curve(*packed.corners())
 
-    def as_height(
+    def as_tpr_at_fpr(
         self, negatives: Array, positives: Array
     ) -> tuple[Array, Array, float] | None:
         """Return a curve's steps and an FPR, if the metric is its height there."""
         return None
 
-    def of_auc(self, area: Scores) -> Scores:
+    def from_auc(self, area: Scores) -> Scores:
         """Convert an AUC, for a metric that `is_full_auc`."""
         return area
 
@@ -143,7 +147,7 @@ class Metric:
             positive, scores, weights, only_corners=self.needs_only_corners
         )
 
-    def row_effects(self, ranked: RankedRows, positive: Array) -> Array:
+    def row_influences(self, ranked: RankedRows, positive: Array) -> Array:
         """Return each row's influence: the derivative in its share of its class.
 
         The influences average 0 within each class. For the AUC they are DeLong's
@@ -153,20 +157,20 @@ class Metric:
         centred = [
             influence - influence @ weights / weights.sum()
             for influence, weights in zip(
-                self.step_effects(*class_weights), class_weights, strict=True
+                self.step_influences(*class_weights), class_weights, strict=True
             )
         ]
         # Interleaved by class, so that a single look-up serves all the rows.
         return np.column_stack(centred).ravel()[2 * ranked.steps + positive]
 
-    def prevalence_slope(self, ranked: RankedRows) -> float:
+    def prevalence_derivative(self, ranked: RankedRows) -> float:
         """Return the derivative in the sample's prevalence, by central differences."""
-        if "prevalence" not in self.options() or self.own_prevalence:
+        if "prevalence" not in self.options() or self.fixed_prevalence:
             return 0.0
         p = self.prevalence_of(ranked.negatives, ranked.positives)
         delta = 1e-4 * p * (1 - p)
-        above = self.of_steps(ranked.negatives, ranked.positives, p + delta)
-        below = self.of_steps(ranked.negatives, ranked.positives, p - delta)
+        above = self.evaluate_steps(ranked.negatives, ranked.positives, p + delta)
+        below = self.evaluate_steps(ranked.negatives, ranked.positives, p - delta)
         return float((above - below) / (2 * delta))
 
 

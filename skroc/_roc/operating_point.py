@@ -12,7 +12,7 @@ from skroc._persistence.records import State, dump_state, load_state
 from skroc._roc.measures import ALIASES, MEASURES, check_measure
 from skroc._validation.arrays import Array
 from skroc._validation.messages import warn
-from skroc._validation.options import refuse_together
+from skroc._validation.options import conflict_error
 
 Objective: TypeAlias = str | Callable[..., ArrayLike]
 
@@ -162,7 +162,7 @@ class Cuts(NamedTuple):
     def measure(self, name: str) -> Array:
         """Return a measure at each cut, reweighting the counts only if that matters."""
         measure = MEASURES[name]
-        if self.deployed_prevalence is not None and measure.reads_prevalence:
+        if self.deployed_prevalence is not None and measure.depends_on_prevalence:
             return measure(*self.shares())
         # Dividing by a power of two keeps products in range, and changes no digit.
         _, exponent = np.frexp(self.n_negative + self.n_positive)
@@ -217,7 +217,7 @@ def check_objective(
 
     objective = given if callable(given) else check_measure("objective", given)
     if objective != "cost" and costs:
-        raise refuse_together(
+        raise conflict_error(
             costs[0],
             f"objective={given!r}",
             "costs are used only by objective='cost'. Leave out one or the other",
@@ -260,7 +260,7 @@ def favoured_end(objective: Objective) -> str | None:
     return None
 
 
-def gains(objective: Objective, cuts: Cuts, costs: Costs) -> Array:
+def objective_values(objective: Objective, cuts: Cuts, costs: Costs) -> Array:
     """Return the objective at each cut, signed so that higher is better."""
     if objective == "cost":
         # Only what an error adds to the right answer's cost differs between cuts.
@@ -291,7 +291,7 @@ def best_cut(
     objective: Objective, cuts: Cuts, costs: Costs, allowed: Array | bool = True
 ) -> int:
     """Return the index of the best cut; of equals, the one that flags least."""
-    values = np.where(allowed, gains(objective, cuts, costs), np.nan)
+    values = np.where(allowed, objective_values(objective, cuts, costs), np.nan)
     best_value = np.fmax.reduce(values)
     if np.isnan(best_value):
         raise ValueError(

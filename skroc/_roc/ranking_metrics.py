@@ -25,8 +25,8 @@ from skroc._validation.options import (
     check_flag,
     check_positive,
     check_prevalence,
-    check_share,
-    refuse_together,
+    check_proportion,
+    conflict_error,
 )
 
 
@@ -143,21 +143,23 @@ class AUC(Metric):
     @classmethod
     def checked(cls, **options: object) -> Metric:
         if len(options) > 1:
-            raise refuse_together("max_fpr", "min_tpr", "a partial AUC has one bound")
-        min_tpr = check_share("min_tpr", options.get("min_tpr", 0), "[0, 1)")
+            raise conflict_error("max_fpr", "min_tpr", "a partial AUC has one bound")
+        min_tpr = check_proportion("min_tpr", options.get("min_tpr", 0), "[0, 1)")
         if min_tpr > 0:
             return PartialAUCAbove(min_tpr)
-        max_fpr = check_share("max_fpr", options.get("max_fpr", 1), "(0, 1]")
+        max_fpr = check_proportion("max_fpr", options.get("max_fpr", 1), "(0, 1]")
         if max_fpr < 1:
             return PartialAUC(max_fpr)
         return cls()
 
-    def of_steps(
+    def evaluate_steps(
         self, negatives: Array, positives: Array, p: Numbers | None = None
     ) -> Array:
         return auc(negatives, positives)
 
-    def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
+    def step_influences(
+        self, negatives: Array, positives: Array
+    ) -> tuple[Array, Array]:
         # DeLong's placement values, up to a constant.
         return mid_rates(positives), -mid_rates(negatives)
 
@@ -170,12 +172,14 @@ class PartialAUC(Metric):
     title = "partial AUC"
     max_fpr: float
 
-    def of_steps(
+    def evaluate_steps(
         self, negatives: Array, positives: Array, p: Numbers | None = None
     ) -> Array:
         return partial_auc(negatives, positives, self.max_fpr)
 
-    def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
+    def step_influences(
+        self, negatives: Array, positives: Array
+    ) -> tuple[Array, Array]:
         # The placement values, capped at the point where the area ends.
         max_fpr = self.max_fpr
         max_tpr = np.interp(max_fpr, running_share(negatives), running_share(positives))
@@ -195,13 +199,15 @@ class Mirrored(Metric):
         """The metric to evaluate on the swapped curve."""
         raise NotImplementedError
 
-    def of_steps(
+    def evaluate_steps(
         self, negatives: Array, positives: Array, p: Numbers | None = None
     ) -> Array:
-        return self.mirror.of_steps(positives[..., ::-1], negatives[..., ::-1])
+        return self.mirror.evaluate_steps(positives[..., ::-1], negatives[..., ::-1])
 
-    def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
-        positive_influence, negative_influence = self.mirror.step_effects(
+    def step_influences(
+        self, negatives: Array, positives: Array
+    ) -> tuple[Array, Array]:
+        positive_influence, negative_influence = self.mirror.step_influences(
             positives[::-1], negatives[::-1]
         )
         return negative_influence[::-1], positive_influence[::-1]
@@ -230,15 +236,17 @@ class Gini(Metric):
     trials_per_row = 3
     is_full_auc = True
 
-    def of_auc(self, area: Scores) -> Scores:
+    def from_auc(self, area: Scores) -> Scores:
         return 2 * area - 1
 
-    def of_steps(
+    def evaluate_steps(
         self, negatives: Array, positives: Array, p: Numbers | None = None
     ) -> Array:
-        return self.of_auc(auc(negatives, positives))
+        return self.from_auc(auc(negatives, positives))
 
-    def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
+    def step_influences(
+        self, negatives: Array, positives: Array
+    ) -> tuple[Array, Array]:
         return 2 * mid_rates(positives), -2 * mid_rates(negatives)
 
 
@@ -253,20 +261,22 @@ class TPRAtFPR(Metric):
     at_fpr: Any = None  # a float: the default is there to get the error below
 
     def __post_init__(self) -> None:
-        check_share("at_fpr, which metric='tpr' needs,", self.at_fpr, "[0, 1)")
+        check_proportion("at_fpr, which metric='tpr' needs,", self.at_fpr, "[0, 1)")
 
-    def as_height(
+    def as_tpr_at_fpr(
         self, negatives: Array, positives: Array
     ) -> tuple[Array, Array, float]:
         return negatives, positives, self.at_fpr
 
-    def of_steps(
+    def evaluate_steps(
         self, negatives: Array, positives: Array, p: Numbers | None = None
     ) -> Array:
         tp = np.vecdot(_share_flagged(negatives, self.at_fpr), positives)
         return tp / positives.sum(axis=-1)
 
-    def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
+    def step_influences(
+        self, negatives: Array, positives: Array
+    ) -> tuple[Array, Array]:
         # A flagged negative raises the threshold, which costs the curve's slope. That
         # is measured over the FPR's margin of error, as in Woodruff's (1952) method.
         fpr = self.at_fpr
@@ -304,16 +314,18 @@ class SpecificityAtTPR(Mirrored):
     at_tpr: Any = None  # a float: the default is there to get the error below
 
     def __post_init__(self) -> None:
-        check_share("at_tpr, which metric='specificity' needs,", self.at_tpr, "(0, 1]")
+        check_proportion(
+            "at_tpr, which metric='specificity' needs,", self.at_tpr, "(0, 1]"
+        )
 
     @property
     def mirror(self) -> Metric:
         return TPRAtFPR(1 - self.at_tpr)
 
-    def as_height(
+    def as_tpr_at_fpr(
         self, negatives: Array, positives: Array
     ) -> tuple[Array, Array, float] | None:
-        return self.mirror.as_height(positives[::-1], negatives[::-1])
+        return self.mirror.as_tpr_at_fpr(positives[::-1], negatives[::-1])
 
 
 @stored_as("average precision")
@@ -336,14 +348,16 @@ class AveragePrecision(Metric):
     def range(self, p: float) -> tuple[float, float]:
         return 0.0, 1.0
 
-    def of_steps(
+    def evaluate_steps(
         self, negatives: Array, positives: Array, p: Numbers | None = None
     ) -> Array:
         p = self.prevalence_of(negatives, positives, p)
         recall_gain, precision, _ = _precision_terms(negatives, positives, p)
         return np.vecdot(recall_gain, precision)
 
-    def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
+    def step_influences(
+        self, negatives: Array, positives: Array
+    ) -> tuple[Array, Array]:
         p = self.prevalence_of(negatives, positives)
         recall_gain, precision, flagged = _precision_terms(negatives, positives, p)
         # A row changes the precision on its step and on every later one. Its gradient
@@ -380,7 +394,7 @@ class AUK(Metric):
         check_prevalence(self.prevalence)
         check_flag("normalize", self.normalize)
 
-    def of_steps(
+    def evaluate_steps(
         self, negatives: Array, positives: Array, p: Numbers | None = None
     ) -> Array:
         p = self.prevalence_of(negatives, positives, p)
@@ -392,7 +406,9 @@ class AUK(Metric):
         highest = 1.0 if self.normalize else np.inf
         return -np.inf, highest
 
-    def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
+    def step_influences(
+        self, negatives: Array, positives: Array
+    ) -> tuple[Array, Array]:
         p = self.prevalence_of(negatives, positives)
         q = 1 - p
         numerator, denominator = kappa_terms(
@@ -442,7 +458,7 @@ class HMeasure(Metric):
             _check_cost_prior(self.cost_prior)
             return
         if self.cost_prior is not None:
-            raise refuse_together(
+            raise conflict_error(
                 "severity_ratio", "cost_prior", "each one sets the prior on costs"
             )
         check_positive("severity_ratio", self.severity_ratio)
@@ -463,7 +479,7 @@ class HMeasure(Metric):
     def range(self, p: float) -> tuple[float, float]:
         return 0.0, 1.0
 
-    def of_steps(
+    def evaluate_steps(
         self, negatives: Array, positives: Array, p: Numbers | None = None
     ) -> Array:
         stack_shape = negatives.shape[:-1]
@@ -483,7 +499,9 @@ class HMeasure(Metric):
         h = 1 - np.bincount(curve, losses) / self._baseline_loss(p)
         return np.clip(h, 0, 1).reshape(stack_shape)
 
-    def step_effects(self, negatives: Array, positives: Array) -> tuple[Array, Array]:
+    def step_influences(
+        self, negatives: Array, positives: Array
+    ) -> tuple[Array, Array]:
         # A row adds its loss. To first order it does not move the best cuts.
         p = self.prevalence_of(negatives, positives)
         starts = hull_starts(negatives, positives)
@@ -594,7 +612,7 @@ def _refuse_unused_option(
     if any(option in metric_type.options() for metric_type in metric_types.values()):
         return
     name, first = next(iter(metric_types.items()))
-    raise refuse_together(
+    raise conflict_error(
         option,
         f"metric={name!r}",
         f"the {first.title}{first.condition} has no such option",

@@ -141,7 +141,7 @@ def first_of_run(values: Array) -> Array:
     return is_first
 
 
-def starts_a_side(negatives: Array, positives: Array) -> Array:
+def starts_a_segment(negatives: Array, positives: Array) -> Array:
     """Mark the steps that do not just extend a horizontal or vertical segment."""
     is_horizontal = positives == 0
     is_vertical = negatives == 0
@@ -208,7 +208,7 @@ def _number_segments(is_new_score: Array, is_positive: Array) -> Array:
     if is_new_score.all():  # without ties, the curve turns where the label changes
         return np.cumsum(first_of_run(is_positive)) - 1
     score_index = np.cumsum(is_new_score) - 1
-    is_start = starts_a_side(
+    is_start = starts_a_segment(
         np.bincount(score_index, ~is_positive), np.bincount(score_index, is_positive)
     )
     return (np.cumsum(is_start) - 1)[score_index]

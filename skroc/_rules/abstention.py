@@ -264,15 +264,15 @@ def _zone_side(policy: Policy, evidence: Evidence, names: Collection[str]) -> Zo
 
     inflation = evidence.variance_inflation(limits, risk)
     cuts = evidence.effective_cuts(evidence.tally, policy.prevalence, inflation)
-    refit_factor = REFIT_VARIANCE_FACTOR if evidence.is_for_another else 1.0
+    refit_factor = REFIT_VARIANCE_FACTOR if evidence.differs_from_folds else 1.0
     return ZoneSide(cuts, limits, risk, refit_factor)
 
 
 def _nearest_even_odds(policy: Policy, evidence: Evidence, cuts: Array) -> int:
     """Return the one of some cuts that is fewest rows away from a risk of 1/2."""
     assert evidence.tally is not None
-    assert evidence.risks is not None
-    risks = evidence.risks.reweighted(evidence.tally.scores, policy.prevalence)
+    assert evidence.calibrator is not None
+    risks = evidence.calibrator.reweighted(evidence.tally.scores, policy.prevalence)
     even_cut = np.count_nonzero(risks[:, policy.positive] > 0.5)
     rows_above = running_total(evidence.tally.steps.sum(axis=0))
     return int(cuts[np.abs(rows_above[cuts] - rows_above[even_cut]).argmin()])
@@ -300,8 +300,8 @@ def _choose_by_confidence(
     This is Chow's (1970) rule: an error costs 1, and abstaining costs the greatest
     error probability that is allowed.
     """
-    assert evidence.risks is not None
-    calibrator = evidence.risks
+    assert evidence.calibrator is not None
+    calibrator = evidence.calibrator
     max_error = 1.0
     notes = []
     if policy.constraints.limits:
@@ -326,12 +326,12 @@ def _confidence_side(
     policy: Policy, evidence: Evidence, held_out: HeldOut
 ) -> tuple[Calibrator, Tally, ZoneSide]:
     """Return the calibrator that ranks the rows, their tally, and its zones."""
-    assert evidence.risks is not None
+    assert evidence.calibrator is not None
     limits = policy.constraints.limits
     risk = policy.constraints.risk
     if risk is None:
-        tally = confidence_tally(policy, evidence.risks, held_out)
-        return evidence.risks, tally, ZoneSide(tally.cuts(), limits, risk)
+        tally = confidence_tally(policy, evidence.calibrator, held_out)
+        return evidence.calibrator, tally, ZoneSide(tally.cuts(), limits, risk)
 
     # An order that was fitted to the tested outcomes would flatter them.
     calibration_rows, test_rows = _calibration_split(held_out, evidence)
@@ -347,7 +347,7 @@ def _confidence_side(
     return calibrator, tally, ZoneSide(tally.cuts(), limits, risk)
 
 
-def doubts_of(
+def predict_with_error_probability(
     policy: Policy, calibrator: Calibrator, scores: Array
 ) -> tuple[Array, Array]:
     """Return each row's most probable class, and the probability that it is wrong."""
@@ -360,7 +360,9 @@ def confidence_tally(
     policy: Policy, calibrator: Calibrator, held_out: HeldOut
 ) -> Tally:
     """Count right predictions as positives, from the most confident row down."""
-    predicted, error_probabilities = doubts_of(policy, calibrator, held_out.scores)
+    predicted, error_probabilities = predict_with_error_probability(
+        policy, calibrator, held_out.scores
+    )
     weights = None
     if held_out.weights is not None or policy.prevalence is not None:
         weights = _reweighted(held_out, policy.prevalence)
@@ -428,7 +430,7 @@ def describe_floors(policy: Policy, side: ZoneSide | None = None) -> str:
     """Write all the floors, or one side's, as the user typed them."""
     limits = policy.constraints.limits if side is None else side.limits
     floors = " and ".join(f"{name}={limit:g}" for name, limit in limits.items())
-    return floors + policy.constraints.how_surely
+    return floors + policy.constraints.confidence_phrase
 
 
 def _unmet_clause(policy: Policy, side: ZoneSide) -> str:
@@ -473,7 +475,7 @@ def _advice_on_rows(side: ZoneSide, n_rows: float) -> str:
     return f" The guarantee would need about {n_needed:,.0f} rows like these."
 
 
-def note_method(policy: Policy) -> None:
+def note_abstention_method(policy: Policy) -> None:
     """Say how the zones are chosen, for a report's methods."""
     names = set(policy.constraints.limits)
     if not names:

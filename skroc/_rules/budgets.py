@@ -87,11 +87,7 @@ def _last_cut_within_cap(
     else:
         cuts = queue.cuts()  # recent rows are as in use, and scored by this model
 
-    try:
-        allowed = limit.allowed(cuts)
-    except ValueError as error:
-        message = str(error).replace("max_positive_rate", name_of_cap(policy, action))
-        raise ValueError(message) from None
+    allowed = limit.allowed(cuts, {"max_positive_rate": name_of_cap(policy, action)})
     return int(np.flatnonzero(allowed)[-1])
 
 

@@ -14,7 +14,7 @@ from skroc._rules.policy import Policy
 from skroc._rules.threshold import choose_threshold, threshold_on_recent_rows
 from skroc._validation.arrays import apply_sign, require_counts
 from skroc._validation.messages import counted
-from skroc._validation.options import refuse_together
+from skroc._validation.options import conflict_error
 
 
 def choose_rule(
@@ -23,7 +23,7 @@ def choose_rule(
     """Return the rule, and for each limit a clause that says whether it was binding."""
     calibrator = choose_calibrator(policy, evidence)
     if policy.threshold is not None:
-        return given_cut(policy, evidence.response_method, evidence.sign), []
+        return rule_from_threshold(policy, evidence.response_method, evidence.sign), []
     if policy.abstains:
         assert held_out is not None
         return choose_zones(policy, evidence, held_out)
@@ -40,15 +40,15 @@ def choose_calibrator(policy: Policy, evidence: Evidence) -> Calibrator:
         _require_probabilities(evidence)
         base_rate = evidence.trained_prevalence
         return Calibrator("as_given", None, policy.positive, base_rate)
-    if evidence.risks is None:
+    if evidence.calibrator is None:
         raise ValueError(
             f"method={policy.method!r} needs held-out scores, which a fit with "
             "method='bayes' does not make. Fit again with the new method."
         )
-    return evidence.risks
+    return evidence.calibrator
 
 
-def given_cut(policy: Policy, response_method: str, sign: int) -> ScoreCuts:
+def rule_from_threshold(policy: Policy, response_method: str, sign: int) -> ScoreCuts:
     """Return the rule of the user's own threshold."""
     assert policy.threshold is not None
     is_outside = math.isfinite(policy.threshold) and not 0 <= policy.threshold <= 1
@@ -130,7 +130,7 @@ def _cap_clauses(policy: Policy, evidence: Evidence, prices: list[float]) -> lis
 
 
 def _limit_clause(policy: Policy, name: str, limit: float, outcome: str) -> str:
-    return f"the limit {name}={limit:g}{policy.constraints.how_surely} {outcome}"
+    return f"the limit {name}={limit:g}{policy.constraints.confidence_phrase} {outcome}"
 
 
 def _on_recent_rows(evidence: Evidence) -> str:
@@ -166,7 +166,7 @@ def refuse_unreliable_limits(policy: Policy, evidence: Evidence) -> None:
     if evidence.recent is not None:  # where caps are priced on the ensemble itself
         limits.discard("max_positive_rate")
     if evidence.is_coarse and limits:
-        raise refuse_together(
+        raise conflict_error(
             "refit='ensemble'",
             "a limit on this model",
             "the limit is checked on single fold models, whose scores tie or saturate, "
@@ -177,7 +177,7 @@ def refuse_unreliable_limits(policy: Policy, evidence: Evidence) -> None:
         return
 
     if evidence.is_sampled:
-        raise refuse_together(
+        raise conflict_error(
             "confidence_level",
             "sampling weights",
             "a limit can be guaranteed only on rows that count alike. Leave it out, "
@@ -191,7 +191,7 @@ def refuse_unreliable_limits(policy: Policy, evidence: Evidence) -> None:
             "keep. Use set_params and fit."
         )
     if policy.prevalence is not None and "min_accuracy" in limits:
-        raise refuse_together(
+        raise conflict_error(
             "confidence_level",
             "min_accuracy at a prevalence",
             "a floor can be guaranteed only on rows that count alike. Leave one out, "

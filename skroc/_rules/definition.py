@@ -46,14 +46,14 @@ class LeastCost(NamedTuple):
     The methods take a `CostTable` whose costs per row have been read.
     """
 
-    risks: Calibrator
+    calibrator: Calibrator
     prevalence: float | None
     flags: bool  # whether the actions are two classes, which settles a tie
     prices: list[float] | None = None  # each action's shadow price
 
     def expected(self, scores: Array, table: CostTable) -> Array:
         """Return the expected costs without the prices, as a column per action."""
-        risks = self.risks.reweighted(scores, self.prevalence)
+        risks = self.calibrator.reweighted(scores, self.prevalence)
         costs = table.dense()
         if len(costs) == 1:
             return risks @ costs[0]
@@ -63,17 +63,17 @@ class LeastCost(NamedTuple):
         """Return each row's action."""
         if self.prices is not None and any(self.prices):
             return np.argmin(self.expected(scores, table) + self.prices, axis=1)
-        if self.flags and self.risks.positive is not None:
-            return self._flag(scores, table, self.risks.positive)
+        if self.flags and self.calibrator.positive is not None:
+            return self._flag(scores, table, self.calibrator.positive)
         return np.argmin(self.expected(scores, table), axis=1)
 
     def _flag(self, scores: Array, table: CostTable, positive: int) -> Array:
         """Decide between two classes. A tie is flagged, unless nothing is at stake."""
-        risks = self.risks(scores)
+        risks = self.calibrator(scores)
         costs = table.dense()  # row by class by action
         # Costs that both actions share would only drown a tiny risk.
         regrets = costs - np.minimum(costs[:, :, :1], costs[:, :, 1:])
-        regrets = self.risks.reweight_costs(regrets, self.prevalence)
+        regrets = self.calibrator.reweight_costs(regrets, self.prevalence)
         expected = risks[:, :1] * regrets[:, 0] + risks[:, 1:] * regrets[:, 1]
 
         negative = 1 - positive
@@ -87,7 +87,11 @@ class LeastCost(NamedTuple):
         The risk rises with the score, so each action holds one range of scores. Its
         end is found by bisection, to the very last digit of the scores' type.
         """
-        knots = [0, 1] if self.risks.parameters is None else self.risks.parameters[0]
+        knots = (
+            [0, 1]
+            if self.calibrator.parameters is None
+            else self.calibrator.parameters[0]
+        )
         float_type = np.promote_types(dtype, np.float32)
         start, end = np.array([knots[0], knots[-1]]).astype(float_type)
 
@@ -125,7 +129,7 @@ class RuleDefinition(NamedTuple):
     classes: list[Label]
     positive: int | None
     table: CostTable  # only its actions, for cuts
-    kind: DecisionRule
+    decision_rule: DecisionRule
     score: str  # what the score is called
     sign: int  # -1 if low values of it are positive
     notes: list[str]
@@ -142,7 +146,7 @@ class RuleDefinition(NamedTuple):
         return "; ".join([self._main_clause(), *self.notes])
 
     def _main_clause(self) -> str:
-        rule = self.kind
+        rule = self.decision_rule
         if isinstance(rule, LeastCost):
             if self.abstains:
                 return self._describe_confidence(rule)

@@ -16,7 +16,11 @@ from skroc._roc.tally import Tally
 from skroc._rules.calibration import Calibrator, calibrate, calibrate_classes
 from skroc._stats.cross_validated import held_out_units
 from skroc._stats.design import Segments, Units
-from skroc._stats.design_effect import DesignEffect, design_effect_of, widest
+from skroc._stats.design_effect import (
+    DesignEffect,
+    estimate_design_effect,
+    widest_design_effect,
+)
 from skroc._validation.arrays import (
     Array,
     effective_size,
@@ -59,7 +63,7 @@ class Dependence(NamedTuple):
         # Where no influence varies, the design effect takes its upper bound.
         units = held_out_units(held_out, False)
         constant = np.zeros(len(held_out.rows))
-        overall_bound = design_effect_of(units, constant, held_out.codes)
+        overall_bound = estimate_design_effect(units, constant, held_out.codes)
         if held_out.positive is None:
             return cls(
                 df=np.repeat(overall_bound.df, 3),
@@ -68,7 +72,7 @@ class Dependence(NamedTuple):
             )
 
         by_class = _class_segments(held_out)
-        class_bounds = design_effect_of(units, constant, held_out.codes, by_class)
+        class_bounds = estimate_design_effect(units, constant, held_out.codes, by_class)
         negatives = held_out.take(~held_out.is_positive)
         positives = held_out.take(held_out.is_positive)
         estimates = [
@@ -107,7 +111,7 @@ def design_effect_of_rates(
     is_flagged = held_out.scores >= threshold
     rates = by_class.totals(units.weights * is_flagged) / by_class.totals(units.weights)
     influence = is_flagged - rates[by_class.codes]
-    return design_effect_of(units, influence, held_out.codes, by_class)
+    return estimate_design_effect(units, influence, held_out.codes, by_class)
 
 
 def _class_segments(held_out: HeldOut) -> Segments:
@@ -123,8 +127,9 @@ def _widest_design_effect(
     varying = [influence for influence in influences if influence.any()]
     if not varying:
         varying = [np.zeros(len(held_out.rows))]
-    return widest(
-        design_effect_of(units, influence, held_out.codes) for influence in varying
+    return widest_design_effect(
+        estimate_design_effect(units, influence, held_out.codes)
+        for influence in varying
     )
 
 
@@ -156,7 +161,7 @@ class Evidence(NamedTuple):
     response_method: str
     seed: int
     trained_prevalence: float | None  # as the model saw it, or a frozen one is given it
-    risks: Calibrator | None = None  # None without held-out rows
+    calibrator: Calibrator | None = None  # None without held-out rows
     tally: Tally | None = None  # of two classes, with each row counted once
     n_effective: float = 0.0
     counts_rows: bool = True  # whether the weights are whole numbers
@@ -165,7 +170,9 @@ class Evidence(NamedTuple):
     # Under sampling weights, the effective numbers of negatives and of positives.
     sizes: tuple[float, float] | None = None
     extremes: Array | None = None  # the least and greatest score, in the scores' type
-    is_for_another: bool = False  # whether the model in use differs from those scored
+    differs_from_folds: bool = (
+        False  # whether the model in use differs from those scored
+    )
     is_coarse: bool = False  # whether that is the mean of models with few scores each
     recent: HeldOut | None = None  # rows without outcomes, on which caps are priced
     sign: int = 1  # -1 if the scores are the negatives of a column's values
@@ -181,11 +188,11 @@ class Evidence(NamedTuple):
             calibrator = fit_softmax_calibrator(
                 held_out, self.response_method, evidence.n_effective
             )
-            return evidence._replace(risks=calibrator)
+            return evidence._replace(calibrator=calibrator)
 
         tally = count_each_row_once(held_out, held_out.tally())
         evidence = evidence._replace(tally=tally)
-        return evidence._replace(risks=evidence.fit_calibrator(held_out.positive))
+        return evidence._replace(calibrator=evidence.fit_calibrator(held_out.positive))
 
     def _with_sample_sizes(self, held_out: HeldOut) -> "Evidence":
         """Record what the rows are worth, each counted once however often tested."""
@@ -249,7 +256,7 @@ class Evidence(NamedTuple):
             return tally.cuts(prevalence)
 
         inflation = self.variance_inflation(constraints.limits, constraints.risk)
-        if self.is_for_another:
+        if self.differs_from_folds:
             with_refit = inflation * REFIT_VARIANCE_FACTOR
             cautious = self.effective_cuts(tally, prevalence, with_refit)
             meets_all = np.all(list(constraints.meets(cautious).values()), axis=0)

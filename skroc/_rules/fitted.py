@@ -49,7 +49,7 @@ from skroc._validation.arrays import (
 )
 from skroc._validation.labels import Labels, encode_outcomes
 from skroc._validation.messages import counted, warn
-from skroc._validation.options import refuse_together
+from skroc._validation.options import conflict_error
 from skroc._validation.types import Features, Label
 
 # Knots of the risk curve that a small pickle keeps, where no decision rests on it.
@@ -65,9 +65,9 @@ class FittedRule(NamedTuple):
     """All that a classifier has learnt, but for its model and its held-out rows."""
 
     policy: Policy
-    kind: DecisionRule
+    decision_rule: DecisionRule
     notes: list[str]
-    risks: Calibrator | None  # None if a stored model lacks them
+    calibrator: Calibrator | None  # None if a stored model lacks them
     response_method: str
     is_float32: bool
     columns: list[Label] | None = None  # the names in X
@@ -76,7 +76,7 @@ class FittedRule(NamedTuple):
     n_rows: int | None = None  # None if a stored model lacks it
     no_guarantee: str | None = None  # why a stored model's `confidence_level` gave none
 
-    def of_rows(self) -> dict[str, Any]:
+    def training_row_fields(self) -> dict[str, Any]:
         """Return the fields that describe the rows of `fit`, whatever the policy."""
         names = "columns", "kernel", "fingerprint", "n_rows"
         return {name: getattr(self, name) for name in names}
@@ -84,8 +84,8 @@ class FittedRule(NamedTuple):
     @property
     def threshold(self) -> float | None:
         """The one threshold of a policy that has one, on scores that rise with risk."""
-        if self.policy.has_threshold and isinstance(self.kind, ScoreCuts):
-            return self.kind.thresholds[0]
+        if self.policy.has_threshold and isinstance(self.decision_rule, ScoreCuts):
+            return self.decision_rule.thresholds[0]
         return None
 
     @property
@@ -102,11 +102,15 @@ class FittedRule(NamedTuple):
     @property
     def cut(self) -> float | None:
         """The score from which rows are flagged, if that is all that the rule does."""
-        if not (self.policy.is_flagging and isinstance(self.kind, ScoreCuts)):
+        if not (self.policy.is_flagging and isinstance(self.decision_rule, ScoreCuts)):
             return None
-        if self.kind.thresholds:
-            return self.kind.thresholds[0]
-        return -math.inf if self.kind.actions == [self.policy.positive] else math.inf
+        if self.decision_rule.thresholds:
+            return self.decision_rule.thresholds[0]
+        return (
+            -math.inf
+            if self.decision_rule.actions == [self.policy.positive]
+            else math.inf
+        )
 
     def scores(self, model: BaseEstimator, X: Features) -> Array:
         """Return the positive class's scores, or a column per class."""
@@ -145,14 +149,16 @@ class FittedRule(NamedTuple):
 
     def least_cost(self) -> LeastCost:
         """Return the rule of the least expected cost, without any cap."""
-        if self.risks is None:
+        if self.calibrator is None:
             raise ValueError(
                 "This model was stored with store_curve=False, and without its risks. "
                 "Fit it again."
             )
-        return LeastCost(self.risks, self.policy.prevalence, self.policy.is_flagging)
+        return LeastCost(
+            self.calibrator, self.policy.prevalence, self.policy.is_flagging
+        )
 
-    def undecided(
+    def empty_predictions(
         self, codes: Array, weights: Array | None, costs: CostTable
     ) -> Predictions:
         """Return rows with this rule's classes and actions, but no decisions yet."""
@@ -177,11 +183,11 @@ class FittedRule(NamedTuple):
     ) -> Predictions:
         """Decide on labelled rows, as the one model that is named "model"."""
         scored = replace(
-            self.undecided(codes, weights, costs),
+            self.empty_predictions(codes, weights, costs),
             scores=[scores],
             are_probabilities=self.response_method == "predict_proba",
         )
-        actions = self.kind.decide(scores, costs)
+        actions = self.decision_rule.decide(scores, costs)
         return scored.with_decisions("model", actions, is_constant=self.is_constant)
 
     def predictions_for(
@@ -197,7 +203,11 @@ class FittedRule(NamedTuple):
         policy = self.policy
         costs = self.costs(X, arrays)
         positive = policy.positive
-        if arrays and positive is not None and not costs.four(positive).is_symmetric:
+        if (
+            arrays
+            and positive is not None
+            and not costs.outcome_costs(positive).is_symmetric
+        ):
             policy.require_positive(min(arrays))
 
         codes = encode_outcomes(y, policy.classes, len(scores), missing)
@@ -206,13 +216,13 @@ class FittedRule(NamedTuple):
 
     def _possible_actions(self) -> list[int] | None:
         """Return the only actions that the rule can take, where that is plain."""
-        if isinstance(self.kind, ScoreCuts):
-            return sorted(self.kind.actions)
-        if not (self.policy.abstains and self.kind.prices):
+        if isinstance(self.decision_rule, ScoreCuts):
+            return sorted(self.decision_rule.actions)
+        if not (self.policy.abstains and self.decision_rule.prices):
             return None
 
-        *classes, abstain = range(len(self.kind.prices))
-        max_error = self.kind.prices[abstain]
+        *classes, abstain = range(len(self.decision_rule.prices))
+        max_error = self.decision_rule.prices[abstain]
         if max_error < 0:
             return [abstain]
         if max_error >= 1:
@@ -221,7 +231,7 @@ class FittedRule(NamedTuple):
 
     def definition(self, model: BaseEstimator) -> RuleDefinition:
         """Return the rule in the user's labels and units."""
-        rule = self.kind
+        rule = self.decision_rule
         table = self.policy.table
         if isinstance(rule, ScoreCuts):
             table = CostTable(table.actions, np.zeros_like(table.fixed), {})
@@ -234,7 +244,7 @@ class FittedRule(NamedTuple):
             classes=self.policy.classes,
             positive=self.policy.positive,
             table=table,
-            kind=rule,
+            decision_rule=rule,
             score=self._response_name(model) if column_name is None else column_name,
             sign=sign,
             notes=self.notes,
@@ -346,9 +356,9 @@ def fit_rule(
     is_float32 = evidence.extremes is not None and evidence.extremes.dtype == np.float32
     fitted = FittedRule(
         policy=policy,
-        kind=rule,
+        decision_rule=rule,
         notes=notes,
-        risks=calibrator,
+        calibrator=calibrator,
         response_method=evidence.response_method,
         is_float32=is_float32,
         columns=columns,
@@ -433,7 +443,7 @@ def recent_rows(
     refuse_empty("X", n_rows)
     weights = check_weights(sample_weight, n_rows, "X")
     if weights is not None and policy.constraints.confidence_level is not None:
-        raise refuse_together(
+        raise conflict_error(
             "sample_weight", "confidence_level", "the guarantee counts these rows"
         )
     _warn_of_few_rows_under_cap(policy, n_rows)
@@ -459,7 +469,7 @@ def _warn_of_few_rows_under_cap(policy: Policy, n_rows: int) -> None:
         )
 
 
-def fingerprint_of(X: Features, codes: Array) -> str:
+def fingerprint_rows(X: Features, codes: Array) -> str:
     """Hash the labels and a few rows, which is enough to recognise them."""
     (X,) = indexable(X)
     rows = np.unique(np.linspace(0, len(codes) - 1, _HASHED_ROWS).astype(np.intp))

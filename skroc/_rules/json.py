@@ -50,10 +50,10 @@ def write_rule(rule: RuleDefinition) -> str:
     }
     if rule.abstains:
         document["abstains"] = True
-    if isinstance(rule.kind, ScoreCuts):
-        document |= _fields_of_cuts(rule.kind, rule.sign)
+    if isinstance(rule.decision_rule, ScoreCuts):
+        document |= _fields_of_cuts(rule.decision_rule, rule.sign)
     else:
-        document |= _fields_of_least_cost(rule.kind, rule.table)
+        document |= _fields_of_least_cost(rule.decision_rule, rule.table)
     return json.dumps(document, indent=2, allow_nan=False)
 
 
@@ -72,13 +72,13 @@ def _fields_of_least_cost(rule: LeastCost, table: CostTable) -> dict[str, object
     for (true_class, action), (name, source) in table.varying.items():
         costs[true_class][action] = {"column": name if source is None else source}
 
-    parameters = rule.risks.parameters
+    parameters = rule.calibrator.parameters
     return {
         "kind": "least_cost",
         "risks": {
-            "kind": rule.risks.kind,
+            "kind": rule.calibrator.kind,
             "parameters": None if parameters is None else (parameters + 0.0).tolist(),
-            "base_rate": rule.risks.base_rate,
+            "base_rate": rule.calibrator.base_rate,
         },
         "prevalence": rule.prevalence,
         "costs": costs,
@@ -177,7 +177,7 @@ def _parse_rule(document: dict[str, Any]) -> RuleDefinition:
         classes=classes,
         positive=positive,
         table=table,
-        kind=decision_rule,
+        decision_rule=decision_rule,
         score=score,
         sign=sign,
         notes=notes,
@@ -288,13 +288,13 @@ def _can_abstain(rule: RuleDefinition) -> bool:
     """Tell whether a rule does what the sentence of one that abstains would say."""
     if rule.table.actions[:-1] != rule.classes:
         return False
-    if isinstance(rule.kind, ScoreCuts):
+    if isinstance(rule.decision_rule, ScoreCuts):
         # From low scores to high: the negative class, abstaining, the positive class.
         order = [0, 2, 1] if rule.positive else [1, 2, 0]
-        used = rule.kind.actions
+        used = rule.decision_rule.actions
         return used == [action for action in order if action in used]
 
-    prices = rule.kind.prices or []
+    prices = rule.decision_rule.prices or []
     if rule.table.varying or any(prices[:-1]):
         return False
     return np.array_equal(rule.table.fixed, abstaining_table(rule.classes, None).fixed)

@@ -31,7 +31,7 @@ _MAX_EMPIRICAL_PARTITIONS = 20
 _UNTESTED = -1
 
 
-def blocks_of(held_out: HeldOut) -> tuple[Array, Array]:
+def assign_blocks(held_out: HeldOut) -> tuple[Array, Array]:
     """Return each row's repeat, and its block within that."""
     n_rows = len(held_out.rows)
     starts = _repeat_starts(held_out)
@@ -77,7 +77,7 @@ def _stratified_blocks(held_out: HeldOut, n_blocks: int, seed: int) -> Array:
 
 def _partitions(policy: Policy, held_out: HeldOut) -> Iterator[tuple[Array, Array]]:
     """Yield the rows' repeats and blocks: those of the folds, and then random ones."""
-    repeats, blocks = blocks_of(held_out)
+    repeats, blocks = assign_blocks(held_out)
     yield repeats, blocks
 
     has_cut = policy.has_threshold or policy.caps or policy.constraints.limits
@@ -99,7 +99,7 @@ def _uses_earlier_folds_only(held_out: HeldOut) -> bool:
     return held_out.is_ordered and held_out.fold[-1] > 0
 
 
-def optimism_of(
+def optimism_correction(
     policy: Policy, evidence: Evidence, held_out: HeldOut, final_actions: Array
 ) -> tuple[Array, Array, Array]:
     """Return rows, actions and signed shares that take a rule's optimism off a table.

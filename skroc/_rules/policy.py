@@ -21,15 +21,15 @@ from skroc._roc.operating_point import Objective, check_objective, require_limit
 from skroc._validation.arrays import rescale_weights
 from skroc._validation.labels import (
     known_positive,
-    needs_pos_label,
+    missing_pos_label_message,
     refuse_many_classes,
 )
 from skroc._validation.messages import listed
 from skroc._validation.options import (
     check_choice,
     check_prevalence,
-    check_share,
-    refuse_together,
+    check_proportion,
+    conflict_error,
 )
 from skroc._validation.types import Label
 
@@ -85,7 +85,7 @@ class Policy(NamedTuple):
     ) -> None:
         """Refuse something that depends on which of two classes is positive."""
         if not self.is_positive_known:
-            raise error(needs_pos_label(subject, self.classes))
+            raise error(missing_pos_label_message(subject, self.classes))
 
     @property
     def is_flagging(self) -> bool:
@@ -93,7 +93,7 @@ class Policy(NamedTuple):
         return self.positive is not None and self.table.actions == self.classes
 
     @property
-    def has_sides(self) -> bool:
+    def is_binary_decision(self) -> bool:
         """Whether the rows that are decided get one of two classes."""
         return self.is_flagging or (self.abstains and self.positive is not None)
 
@@ -113,7 +113,7 @@ class Policy(NamedTuple):
     def costs(self) -> Costs:
         """The four costs of a policy that flags."""
         assert self.positive is not None
-        return self.table.four(self.positive)
+        return self.table.outcome_costs(self.positive)
 
 
 def check_policy(
@@ -137,7 +137,7 @@ def check_policy(
     obstacle = _obstacle_to_threshold(table, classes, is_balanced=is_balanced)
     for name in ("pos_label", "prevalence"):
         if positive is None and params[name] is not None:
-            raise refuse_together(name, str(obstacle), "no single class is positive")
+            raise conflict_error(name, str(obstacle), "no single class is positive")
     threshold = _check_threshold(params, obstacle)
 
     flag = positive if table.actions == classes else None
@@ -176,12 +176,14 @@ def check_policy(
     return policy
 
 
-def check_floors(params: Mapping[str, object], classes: list[Label]) -> Policy:
+def check_selective_policy(
+    params: Mapping[str, object], classes: list[Label]
+) -> Policy:
     """Check a selective classifier's parameters against each other and y."""
     floors = Constraints.checked(params, _FLOOR_NAMES, "(0, 1)")
     zone_floors = [name for name in floors.limits if name != "min_accuracy"]
     if zone_floors and "min_accuracy" in floors.limits:
-        raise refuse_together(
+        raise conflict_error(
             "min_accuracy",
             zone_floors[0],
             "one bounds all decided rows, the other a zone",
@@ -250,7 +252,7 @@ def _costs_need_positive(
 def _require_positive_for_options(policy: Policy) -> None:
     """Refuse limits and other options that need a positive class, if none is known."""
     for name in policy.constraints.limits:
-        if policy.has_sides and name != "min_accuracy":
+        if policy.is_binary_decision and name != "min_accuracy":
             policy.require_positive(name)
     if policy.prevalence is not None:
         policy.require_positive("prevalence")
@@ -271,7 +273,7 @@ def _check_table(
     for name in array_costs:
         if matrix is not None or name in costs:
             other = "cost_matrix" if matrix is not None else f"{name}={costs[name]!r}"
-            raise refuse_together(
+            raise conflict_error(
                 f"An array passed to fit as {name}",
                 f"the parameter {other}",
                 "each sets the same cost",
@@ -316,12 +318,12 @@ def _check_threshold(params: Mapping[str, Any], obstacle: str | None) -> float |
     if not is_fixed(threshold) or math.isnan(threshold):
         raise ValueError(f"threshold must be a number or None; got {threshold!r}.")
     if obstacle is not None:
-        raise refuse_together(
+        raise conflict_error(
             "threshold", obstacle, "each row gets its own cheapest action"
         )
     for name in LIMIT_PARAMETERS:
         if params[name] is not None:
-            raise refuse_together(
+            raise conflict_error(
                 "threshold",
                 name,
                 "a threshold that is given is not moved to meet a limit. Set one of "
@@ -344,16 +346,16 @@ def _check_caps(
     positive_rate = params["max_positive_rate"]
     if positive_rate is not None:
         if flag is None:
-            raise refuse_together(
+            raise conflict_error(
                 "max_positive_rate",
                 str(obstacle),
                 "no action is the flag. Use max_action_rate",
             )
         if flag in caps:
-            raise refuse_together(
+            raise conflict_error(
                 "max_positive_rate", "max_action_rate", "each caps the same action"
             )
-        caps[flag] = check_share("max_positive_rate", positive_rate, "[0, 1]")
+        caps[flag] = check_proportion("max_positive_rate", positive_rate, "[0, 1]")
 
     total = sum(caps.values())
     if len(caps) == len(actions) and total < 1:
@@ -381,7 +383,7 @@ def _check_action_rates(rates: object, actions: list[Label]) -> dict[int, float]
                 f"{listed(actions)}."
             )
         option = f"max_action_rate[{action!r}]"
-        caps[actions.index(action)] = check_share(option, share, "[0, 1]")
+        caps[actions.index(action)] = check_proportion(option, share, "[0, 1]")
     return caps
 
 
@@ -390,7 +392,7 @@ def _check_constraints(
 ) -> Constraints:
     """Check the limits, among which the tightest cap counts as `max_positive_rate`."""
     if len(caps) > 1 and params["confidence_level"] is not None:
-        raise refuse_together(
+        raise conflict_error(
             "confidence_level", "caps on several actions", "it is for a single cap"
         )
     tightest_cap = min(caps.values(), default=None)
@@ -413,7 +415,7 @@ def _resolve_method(
     if method in ("empirical", "smoothed"):
         conflicts.append(f"method={method!r}")
     if conflicts:
-        raise refuse_together(
+        raise conflict_error(
             conflicts[0],
             obstacle,
             "each row gets its own cheapest action, so there is no single threshold",
@@ -423,6 +425,6 @@ def _resolve_method(
 
 def _refuse_tuning_under_bayes(method: str, tuned_options: list[str]) -> None:
     if method == "bayes" and tuned_options:
-        raise refuse_together(
+        raise conflict_error(
             tuned_options[0], "method='bayes'", "it has no held-out rows to choose on"
         )

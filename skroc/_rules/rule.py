@@ -66,7 +66,7 @@ class Rule:
     @property
     def thresholds(self) -> tuple[float, ...] | None:
         """The cuts in the score's own units, or None for a rule without cuts."""
-        rule = self._definition.kind
+        rule = self._definition.decision_rule
         if not isinstance(rule, ScoreCuts):
             return None
         return tuple(self._definition.sign * threshold for threshold in rule.thresholds)
@@ -95,7 +95,9 @@ class Rule:
         definition = self._definition
         values = _check_rule_scores(definition, scores)
         table = _with_named_columns(definition.table).read(X, len(values))
-        return label_array(table.actions)[definition.kind.decide(values, table)]
+        return label_array(table.actions)[
+            definition.decision_rule.decide(values, table)
+        ]
 
     def to_json(self) -> str:
         """Return the rule as strict, versioned JSON, which any language can apply."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from skroc._costs.outcome_costs import Costs
 from skroc._roc.constraints import Constraints
-from skroc._roc.operating_point import Cuts, best_cut, favoured_end, gains
+from skroc._roc.operating_point import Cuts, best_cut, favoured_end, objective_values
 from skroc._roc.tally import Tally, running_total
 from skroc._rules.calibration import Calibrator
 from skroc._rules.evidence import Evidence
@@ -40,12 +40,12 @@ class Smoother:
 
     def __init__(self, policy: Policy, evidence: Evidence) -> None:
         assert evidence.tally is not None
-        assert evidence.risks is not None
+        assert evidence.calibrator is not None
         self.has_limits = bool(policy.constraints.limits)
         # The draws ignore the limits, which are applied to the smoothed cut.
         self.policy = policy._replace(constraints=Constraints({}, None))
         self.evidence = evidence
-        self.calibrator = evidence.risks
+        self.calibrator = evidence.calibrator
         self.tally = evidence.tally
         self.cuts = self.tally.cuts(policy.prevalence)
         self.effective_tally = evidence.effective_tally()
@@ -252,7 +252,7 @@ class Smoother:
             return float(gap / std_error)
 
     def _gains(self, cuts: Cuts) -> Array:
-        return gains(self.policy.objective, cuts, self.policy.costs)
+        return objective_values(self.policy.objective, cuts, self.policy.costs)
 
     def _best_cut(self, cuts: Cuts, allowed: Array | bool = True) -> int:
         return best_cut(self.policy.objective, cuts, self.policy.costs, allowed)
@@ -291,7 +291,7 @@ def bootstrap_best_cuts(
 
     with np.errstate(invalid="ignore"):  # a class of tiny weight can be drawn as none
         draws = Cuts(fp, tp, fp[:, -1:], tp[:, -1:], policy.prevalence)
-        values = gains(policy.objective, draws, policy.costs)
+        values = objective_values(policy.objective, draws, policy.costs)
         meets_limits = policy.constraints.meets(draws).values()
     is_usable = np.all([~np.isnan(values), *meets_limits], axis=0)
     if among is not None:

@@ -63,9 +63,9 @@ class _QueryBuilder:
     def action(self, score_columns: Sequence[str]) -> Term:
         """Return the row's action, and record the steps that it needs."""
         scores = [_as_double(column) for column in score_columns]
-        if isinstance(self.rule.kind, ScoreCuts):
-            return self._by_cuts(self.rule.kind, scores[0])
-        return self._by_least_cost(self.rule.kind, scores)
+        if isinstance(self.rule.decision_rule, ScoreCuts):
+            return self._by_cuts(self.rule.decision_rule, scores[0])
+        return self._by_least_cost(self.rule.decision_rule, scores)
 
     def is_valid(
         self, score_columns: Sequence[str], cost_columns: Sequence[str]
@@ -177,7 +177,7 @@ class _QueryBuilder:
     def _reweighted(self, rule: LeastCost, code: int, amount: Term) -> Term:
         """Scale one class's amount, as `Calibrator.reweight_costs` does."""
         new_share = rule.prevalence
-        old_share = rule.risks.base_rate
+        old_share = rule.calibrator.base_rate
         if new_share is None or old_share is None:
             return amount
         if code != self.rule.positive:
@@ -193,7 +193,7 @@ class _QueryBuilder:
 
     def _risks(self, rule: LeastCost, scores: list[Term]) -> list[Term]:
         """Return each class's risk, at the base rate."""
-        parameters = rule.risks.parameters
+        parameters = rule.calibrator.parameters
         if self.rule.positive is None:
             return scores if parameters is None else self._softmax(scores, parameters)
 

@@ -39,7 +39,9 @@ def choose_threshold(policy: Policy, evidence: Evidence) -> tuple[float, list[st
 
     # For the very model that was scored, a guarantee holds right up to the order
     # statistic, so the threshold need not stop midway.
-    is_exact = constraints.confidence_level is not None and not evidence.is_for_another
+    is_exact = (
+        constraints.confidence_level is not None and not evidence.differs_from_folds
+    )
     if is_exact and chosen != unconstrained and policy.method != "empirical":
         return _at_order_statistic(evidence, chosen, unconstrained), binding
     return between_scores(tally.scores, chosen), binding

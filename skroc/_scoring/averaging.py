@@ -20,12 +20,12 @@ from skroc._validation.labels import (
     refuse_unknown_labels,
 )
 from skroc._validation.messages import progress, warn_one_class
-from skroc._validation.options import check_choice, check_verbose, refuse_together
+from skroc._validation.options import check_choice, check_verbose, conflict_error
 from skroc._validation.scores import (
     check_multiclass,
     check_multilabel,
+    ensure_shape,
     is_table,
-    shaped,
 )
 from skroc._validation.types import Label
 
@@ -44,8 +44,8 @@ def evaluate(
 ) -> float | Array:
     """Evaluate a metric on binary, multiclass or multilabel input, by its shape."""
     check_reduction(metric, multi_class, average)
-    y_true = shaped(y_true, "y_true")
-    y_score = shaped(y_score, "y_score")
+    y_true = ensure_shape(y_true, "y_true")
+    y_score = ensure_shape(y_score, "y_score")
     is_multilabel = is_table(y_true)
     if not is_multilabel and not is_table(y_score, 3):
         return _evaluate_binary(
@@ -56,7 +56,7 @@ def evaluate(
     _refuse_binary_options(metric, pos_label)
     if is_multilabel:
         if labels is not None:
-            raise refuse_together("labels", "a multilabel y_true", "all columns count")
+            raise conflict_error("labels", "a multilabel y_true", "all columns count")
         indicators, scores = check_multilabel(y_true, y_score)
     else:
         _check_multiclass_options(metric, multi_class, average)
@@ -111,13 +111,13 @@ def _evaluate_binary(
         classes = classes_of(curve)
         if len(classes) == 2 and not takes_greater:
             positive_class(classes, pos_label)  # raises if it is ambiguous
-        value = metric.of_curve(*tally_of(curve).steps)
+        value = metric.evaluate_curve(*tally_of(curve).steps)
     else:
         target, scores = check_binary(
             y_true, y_score, pos_label, weights, takes_greater=takes_greater
         )
         classes = tuple(target.classes)
-        value = metric.of_rows(target.is_positive, scores, target.weights)
+        value = metric.evaluate_rows(target.is_positive, scores, target.weights)
 
     if labels is not None:
         allowed_classes = check_class_order(labels)
@@ -128,11 +128,11 @@ def _evaluate_binary(
 
 def _refuse_binary_options(metric: Metric, pos_label: Label | None) -> None:
     if pos_label is not None:
-        raise refuse_together(
+        raise conflict_error(
             "pos_label", "a column of y_score per class", "each is positive in turn"
         )
-    if metric.own_prevalence is not None:
-        raise refuse_together(
+    if metric.fixed_prevalence is not None:
+        raise conflict_error(
             "prevalence", "a column of y_score per class", "each has its own share"
         )
 
@@ -147,11 +147,11 @@ def _check_multiclass_options(
         )
     if isinstance(metric, PartialAUC | PartialAUCAbove):
         bound = "max_fpr" if isinstance(metric, PartialAUC) else "min_tpr"
-        raise refuse_together(bound, "multi_class", "a partial AUC has two classes")
+        raise conflict_error(bound, "multi_class", "a partial AUC has two classes")
     if average == "samples" or (
         multi_class == "ovo" and average not in ("macro", "weighted")
     ):
-        raise refuse_together(
+        raise conflict_error(
             f"average={average!r}",
             f"multi_class={multi_class!r}",
             "use 'macro' or 'weighted'",
@@ -177,7 +177,7 @@ def _one_vs_rest(
     n_columns = indicators.shape[1]
     if average == "micro":
         cell_weights = None if weights is None else np.repeat(weights, n_columns)
-        return metric.of_rows(indicators.ravel(), scores.ravel(), cell_weights)
+        return metric.evaluate_rows(indicators.ravel(), scores.ravel(), cell_weights)
 
     if average == "weighted":
         column_weights = _class_sizes(indicators, weights)
@@ -188,7 +188,7 @@ def _one_vs_rest(
         return warn_one_class("the average")
 
     values = [
-        metric.of_rows(indicators[:, j], scores[:, j], weights)
+        metric.evaluate_rows(indicators[:, j], scores[:, j], weights)
         for j in progress(columns, "Classes", verbose)
     ]
     if average is None:
@@ -220,7 +220,7 @@ def _one_vs_one(
         rows = np.concatenate([rows_of_class[j] for j in pair])
         row_weights = None if weights is None else weights[rows]
         both_ways = [
-            metric.of_rows(indicators[rows, j], scores[rows, j], row_weights)
+            metric.evaluate_rows(indicators[rows, j], scores[rows, j], row_weights)
             for j in pair
         ]
         values.append(both_ways)
@@ -254,7 +254,7 @@ def _average_over_samples(
     steps += n_labels * np.arange(n_rows)[:, None]
     negatives = np.bincount(steps[~indicators], minlength=scores.size)
     positives = np.bincount(steps[indicators], minlength=scores.size)
-    values = metric.of_steps(
+    values = metric.evaluate_steps(
         negatives.reshape(scores.shape), positives.reshape(scores.shape)
     )
     return float(np.average(values, weights=weights))

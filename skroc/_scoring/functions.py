@@ -381,7 +381,12 @@ def savings_score(
     )
     prevalence = check_prevalence(prevalence)
     predictions = check_decisions(
-        y_true, decisions, pricing, sample_weight, prevalence, may_repeat=["baseline"]
+        y_true,
+        decisions,
+        pricing,
+        sample_weight,
+        prevalence,
+        may_be_scalar=["baseline"],
     )
 
     costs, least_constant_cost = mean_costs(predictions, prevalence)

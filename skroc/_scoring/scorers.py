@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
-from skroc._costs.cost_matrix import read_matrix, refuse_misread_matrix
+from skroc._costs.cost_matrix import read_matrix, refuse_ambiguous_matrix
 from skroc._costs.cost_table import refuse_unpriced_abstention
 from skroc._costs.outcome_costs import (
     DEFAULT_COSTS,
@@ -54,7 +54,7 @@ from skroc._validation.arrays import (
     rescale_weights,
 )
 from skroc._validation.dask import computes_dask
-from skroc._validation.labels import known_positive, needs_pos_label
+from skroc._validation.labels import known_positive, missing_pos_label_message
 from skroc._validation.messages import listed, warn_one_class
 from skroc._validation.scores import is_table
 from skroc._validation.types import Features, Label
@@ -95,7 +95,7 @@ class Scorer:
         self._metric = metric
         self._kwargs = options
         self._requests: dict[str, bool | str | None] = {"sample_weight": None}
-        if self._judges_decisions:
+        if self._scores_decisions:
             # An array must be asked for before it may override a cost that was set.
             for cost in DEFAULT_COSTS:
                 is_set = cost in options or "cost_matrix" in options
@@ -115,7 +115,7 @@ class Scorer:
         if unknown:
             raise TypeError(f"{self!r} got the unexpected keyword {min(unknown)!r}.")
         _refuse_stand_in(estimator)
-        if self._judges_decisions:
+        if self._scores_decisions:
             cost_arrays = costs_among(costs)
             return self._score_decisions(
                 estimator, X, y_true, sample_weight, cost_arrays
@@ -123,7 +123,7 @@ class Scorer:
         return self._score_ranking(estimator, X, y_true, sample_weight)
 
     @property
-    def _judges_decisions(self) -> bool:
+    def _scores_decisions(self) -> bool:
         return self._metric in ("cost", "savings")
 
     # scikit-learn's tuner reads `_kwargs`, `_sign` and `_score_func` off any scorer.
@@ -142,7 +142,7 @@ class Scorer:
         vars(self).update(load_state("scorer", state))
 
     @contextmanager
-    def _borrowing(self, position: int, label: Label) -> Iterator[None]:
+    def _using_positive_class(self, position: int, label: Label) -> Iterator[None]:
         """Score this class while a search is fitted, and name it from then on."""
         self._borrowed = position
         yield
@@ -238,7 +238,7 @@ class Scorer:
         """Choose a class for a model that has learnt its direction, or refuse."""
         has_metric_options = bool(self._kwargs.keys() - _READING_OPTIONS)
         if points_at_positive(model, classes) or has_metric_options:
-            raise ValueError(needs_pos_label(repr(self), classes))
+            raise ValueError(missing_pos_label_message(repr(self), classes))
         lesser, greater = sorted(classes)
         if self._metric == "auc":
             return greater  # the full AUC is the same for either class
@@ -278,7 +278,7 @@ class Scorer:
         if len(classes) == 2 and ("prevalence" in options or not costs.is_symmetric):
             options["pos_label"] = self._known_positive(model, classes)
         if "cost_matrix" in options:
-            refuse_misread_matrix(options["cost_matrix"], y_true, classes)
+            refuse_ambiguous_matrix(options["cost_matrix"], y_true, classes)
             options["cost_matrix"] = read_matrix(options["cost_matrix"], X)
         if "baseline" in options:
             actions = getattr(final_step, "actions_", classes)

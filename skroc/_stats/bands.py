@@ -10,19 +10,19 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import betaincinv, expit, ndtr
 
-from skroc._roc.curve import ROCCurve, require_counted
+from skroc._roc.curve import ROCCurve, require_count_weights
 from skroc._roc.metric import Metric
 from skroc._roc.ranking_metrics import AUC
 from skroc._roc.tally import interpolate, running_share
 from skroc._stats.design import require_two_of_each
-from skroc._stats.design_effect import design_effect_of
+from skroc._stats.design_effect import estimate_design_effect
 from skroc._stats.influence import evaluate_binary, prepare_test_set, sampling_error
 from skroc._stats.intervals import SamplingError, critical_value
 from skroc._stats.method_notes import ADJUSTMENT, note
 from skroc._stats.result_types import Band, Interval
 from skroc._validation.arrays import Array
 from skroc._validation.dask import computes_dask
-from skroc._validation.options import check_flag, check_share
+from skroc._validation.options import check_flag, check_proportion
 from skroc._validation.scores import check_scores_of_models
 from skroc._validation.types import Label
 
@@ -89,18 +89,18 @@ def band(
     curve = running_share(auc.curve.negatives), running_share(auc.curve.positives)
 
     # Dependent rows count as fewer, by the design effect of the AUC.
-    error = sampling_error(predictions.labels, units.apart(), variance=0.0)
+    error = sampling_error(predictions.labels, units.ungrouped(), variance=0.0)
     if units.are_dependent:
-        design_effect = design_effect_of(units, auc.influence, is_positive)
+        design_effect = estimate_design_effect(units, auc.influence, is_positive)
         error = error.with_design_effect(design_effect)
-    level = check_share("confidence_level", confidence_level)
+    level = check_proportion("confidence_level", confidence_level)
     n_negative, n_positive = error.effective_class_sizes(level)
     return band_around([curve], n_negative, n_positive, level, simultaneous)
 
 
 def band_of_curve(curve: ROCCurve, weight_type: str | None) -> Band:
     """Return the default band of a curve whose rows are independent."""
-    require_counted(curve, weight_type, "A band")
+    require_count_weights(curve, weight_type, "A band")
     n_negative, n_positive = curve.fp[-1], curve.tp[-1]
     require_two_of_each(n_negative, n_positive, "row")
     rates = curve.fpr, curve.tpr
@@ -120,10 +120,10 @@ def widen_to_pointwise_band(
     The true threshold may then lie beyond all those rows. No variance shows that, but
     the pointwise band does. `negatives` and `positives` are the curve's steps.
     """
-    as_height = metric.as_height(negatives, positives)
-    if as_height is None:
+    as_tpr_at_fpr = metric.as_tpr_at_fpr(negatives, positives)
+    if as_tpr_at_fpr is None:
         return interval
-    x_steps, y_steps, x = as_height
+    x_steps, y_steps, x = as_tpr_at_fpr
     x_size, y_size = error.effective_class_sizes(level)
     if x_steps is not negatives:  # the specificity at a TPR swaps the classes
         x_size, y_size = y_size, x_size

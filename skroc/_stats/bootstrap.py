@@ -97,7 +97,7 @@ def bootstrap(
         values = []
         for model_cells, curve in zip(cells, curves, strict=True):
             steps = _sum_by_step(weights, model_cells, len(curve.negatives))
-            values.append(metric.of_steps(*steps, prevalence))
+            values.append(metric.evaluate_steps(*steps, prevalence))
         bar.update(len(weights))
         return np.array(values)
 

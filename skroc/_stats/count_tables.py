@@ -204,8 +204,8 @@ class TableStatistic(NamedTuple):
         """
         if measure.cells is not None:
             return cls._of_share(measure, layout, prevalence, positive)
-        is_multiclass = measure.of_classes
-        is_reweighted = not is_multiclass and measure.reads_prevalence
+        is_multiclass = measure.is_multiclass
+        is_reweighted = not is_multiclass and measure.depends_on_prevalence
 
         def of_totals(totals: Array) -> Array:
             arguments = np.split(totals, 3) if is_multiclass else totals

@@ -25,7 +25,7 @@ from skroc._stats.design_effect import (
     DesignEffect,
     Influences,
     time_blocks,
-    widest,
+    widest_design_effect,
 )
 from skroc._stats.intervals import (
     SamplingError,
@@ -39,7 +39,7 @@ from skroc._stats.intervals import (
 from skroc._stats.method_notes import ADJUSTMENT, ESTIMATE, VARIANCE, note
 from skroc._stats.result_types import Band, Comparison, Interval
 from skroc._validation.arrays import Array, weights_or_ones
-from skroc._validation.options import check_share
+from skroc._validation.options import check_proportion
 
 # The t^2 at which a model is taken to be half noise: see `_overlap_factor`. It is more
 # for a difference, which consists of nothing but the two models' noise.
@@ -66,7 +66,7 @@ def are_dependent(held_out: HeldOut) -> bool:
     return held_out.groups is not None or held_out.is_ordered
 
 
-def has_spread_across_folds(held_out: HeldOut) -> bool:
+def has_fold_variance(held_out: HeldOut) -> bool:
     """Tell whether some fold has a value, and each class two independent units."""
     folds = [fold for fold in held_out.folds() if _has_every_class(fold)]
     if not folds:
@@ -74,7 +74,7 @@ def has_spread_across_folds(held_out: HeldOut) -> bool:
     pooled = _pool_folds(held_out, folds)
     units = held_out_units(pooled, is_sampled=False)
     return all(
-        units.number(rows) >= 2
+        units.n_units(rows) >= 2
         for curve in pooled.sides()
         for rows in (curve.is_positive, ~curve.is_positive)
     )
@@ -202,12 +202,12 @@ def band_across_folds(
     n_negative, n_positive = _class_sizes(held_out, is_sampled)
     error = SamplingError(0.0, n_negative, n_positive, prevalence=0.5)
     if are_dependent(held_out):
-        if not has_spread_across_folds(held_out):  # the folds are too small to show it
+        if not has_fold_variance(held_out):  # the folds are too small to show it
             held_out = _as_one_fold(held_out)
         auc_error = error_across_folds(AUC(), [held_out], is_sampled)
         error = error.with_design_effect(auc_error.design_effect)
 
-    level = check_share("confidence_level", confidence_level)
+    level = check_proportion("confidence_level", confidence_level)
     return band_around(curves, *error.effective_class_sizes(level), level, simultaneous)
 
 
@@ -308,9 +308,11 @@ def _class_sizes(held_out: HeldOut, is_sampled: bool) -> tuple[float, float]:
     """
     units = held_out_units(held_out, is_sampled)
     masks = [(~side.is_positive, side.is_positive) for side in held_out.sides()]
-    is_negative, is_positive = min(masks, key=lambda pair: min(map(units.number, pair)))
+    is_negative, is_positive = min(
+        masks, key=lambda pair: min(map(units.n_units, pair))
+    )
     unit = "row" if held_out.groups is None else "group"
-    require_two_of_each(units.number(is_negative), units.number(is_positive), unit)
+    require_two_of_each(units.n_units(is_negative), units.n_units(is_positive), unit)
 
     rows = held_out_units(held_out._replace(groups=None), is_sampled)
     return rows.size(is_negative), rows.size(is_positive)
@@ -371,11 +373,11 @@ def _evaluate_folds(metric: Metric, data: _Folds) -> _FoldEvaluation:
         for j, side in enumerate(fold.sides()):
             is_positive = side.is_positive
             curve = metric.rank(is_positive, side.scores, side.weights)
-            values[k, j] = metric.of_curve(curve.negatives, curve.positives)
+            values[k, j] = metric.evaluate_curve(curve.negatives, curve.positives)
             aucs[k, j] = auc(curve.negatives, curve.positives)
-            gradients[k, j] = metric.prevalence_slope(curve)
+            gradients[k, j] = metric.prevalence_derivative(curve)
 
-            effects = metric.row_effects(curve, is_positive)
+            effects = metric.row_influences(curve, is_positive)
             prevalence = data.prevalences[j]
             class_shares = np.where(is_positive, prevalence, 1 - prevalence)
             influences[k] += effects / class_shares / n_curves
@@ -531,12 +533,12 @@ def _design_effect_of_mean(
     if pooled.is_ordered:
         groupings.append(time_blocks(rows.segments))
     effects = [Clusters(shifted, groups).design_effect() for groups in groupings]
-    return widest(effects), rows.variances().item()
+    return widest_design_effect(effects), rows.variances().item()
 
 
 def _pooled_value(metric: Metric, held_out: HeldOut) -> float:
     """Evaluate all the rows as one test set."""
-    values = [metric.of_curve(*side.tally().steps) for side in held_out.sides()]
+    values = [metric.evaluate_curve(*side.tally().steps) for side in held_out.sides()]
     return float(np.mean(values))
 
 

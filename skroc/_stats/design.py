@@ -28,8 +28,8 @@ from skroc._validation.arrays import (
 from skroc._validation.labels import (
     Labels,
     check_groups,
+    describe_spelling_variants,
     encode_segments,
-    twin_spellings,
 )
 from skroc._validation.messages import counted, warn
 from skroc._validation.types import Label
@@ -50,7 +50,7 @@ class Segments(NamedTuple):
         """Put all rows in one segment."""
         return cls(np.zeros(n_rows, dtype=np.intp), 1)
 
-    def are_linked(self, groups: Array | None, is_ordered: bool) -> bool:
+    def are_correlated(self, groups: Array | None, is_ordered: bool) -> bool:
         """Tell whether some group, or some stretch of time, has rows in several."""
         if is_ordered:
             # Segments that follow one another change only `count` - 1 times.
@@ -126,7 +126,7 @@ class Units(NamedTuple):
         kept_units, ids = np.unique(self.ids[rows], return_inverse=True)
         return self._replace(weights=weights, ids=ids, copies=self.copies[kept_units])
 
-    def apart(self) -> "Units":
+    def ungrouped(self) -> "Units":
         """Ignore the groups, so that each row is a unit."""
         copies = np.ones(len(self.weights)) if self.is_sampled else self.weights
         return self._replace(ids=None, copies=copies)
@@ -145,14 +145,14 @@ class Units(NamedTuple):
         totals = self.totals(influence)
         return float(totals @ (totals / self.copies))
 
-    def number(self, rows: Array | bool = True) -> float:
+    def n_units(self, rows: Array | bool = True) -> float:
         """Count the independent units that hold any of the marked rows."""
         return float(self.copies @ (self.totals(rows) > 0))
 
     def size(self, rows: Array | bool = True) -> float:
         """Return `number`, or with sampling weights Kish's (1965) effective size."""
         if not self.is_sampled or not np.any(rows):
-            return self.number(rows)
+            return self.n_units(rows)
         return float(kish_size(self.totals(rows).sum(), self.variance(rows)))
 
     def stratified_variance(self, influence: Array, strata: Sequence[Array]) -> float:
@@ -167,13 +167,13 @@ class Units(NamedTuple):
         it is 0, which leaves DeLong's variance. Sampling weights take S * n / (n - 1).
         """
         note_delong(self)
-        correction = _bessel_correction(self.number())
+        correction = _bessel_correction(self.n_units())
         unstratified = correction * self.variance(influence)
         if self.is_sampled:
             return float(unstratified)
 
         squares = [self.variance(influence * rows) for rows in strata]
-        class_sizes = [self.number(rows) for rows in strata]
+        class_sizes = [self.n_units(rows) for rows in strata]
         between_classes = unstratified - correction * sum(squares)
         return max(float(delong_variance(squares, class_sizes) + between_classes), 0.0)
 
@@ -321,7 +321,7 @@ class Design:
     ) -> tuple[Segments, list[Label]]:
         """Return the segments that have any of these rows, and their names."""
         all_codes, all_names = encode_segments(by, n_rows)
-        twins = twin_spellings(all_names, "by")
+        twins = describe_spelling_variants(all_names, "by")
         if twins:
             warn(f"{twins} They are two segments. If they are one, unify the spelling.")
 
@@ -423,7 +423,7 @@ def segment_variances(
         n_groups = cluster_segments.totals(units.copies[cluster_units])
         df = np.where(n_groups > 1, n_groups - 1, np.nan)
         return variances * (1 + 1 / df)
-    n_rows = units.n_pooled or units.number()
+    n_rows = units.n_pooled or units.n_units()
     if units.is_sampled and n_rows > 1:
         return variances * n_rows / (n_rows - 1)
     return variances

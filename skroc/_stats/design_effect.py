@@ -72,7 +72,9 @@ def _where(is_first: Array, first: DesignEffect, second: DesignEffect) -> Design
     )
 
 
-def widest(effects: Iterable[DesignEffect], n_statistics: int = 1) -> DesignEffect:
+def widest_design_effect(
+    effects: Iterable[DesignEffect], n_statistics: int = 1
+) -> DesignEffect:
     """Take, for each statistic, whichever gives the widest interval."""
     return reduce(DesignEffect.wider, effects, DesignEffect.none(n_statistics))
 
@@ -116,7 +118,7 @@ class Influences(NamedTuple):
         return self.segments.totals(self.squares)
 
 
-def design_effect_of(
+def estimate_design_effect(
     units: Units,
     influence: Array,
     classes: Array,
@@ -134,7 +136,7 @@ def design_effect_of(
         segments=segments,
         classes=classes,
         weights=units.weights,
-        copies=units.apart().copies,
+        copies=units.ungrouped().copies,
         values=finite_or_zero(influence),
     )
     groupings = []
@@ -149,7 +151,7 @@ def design_effect_of(
         if has_ceiling:
             effect = effect.narrower(clusters.ceiling())
         effects.append(effect)
-    return widest(effects, segments.count)
+    return widest_design_effect(effects, segments.count)
 
 
 def _worst_case(n_rows: Array, n_groups: Array) -> DesignEffect:
@@ -267,7 +269,7 @@ class Clusters:
         return DesignEffect(self._df_of_all_classes, self._max_effect)
 
     @np.errstate(all="ignore")
-    def between(
+    def of_differences(
         self, a: Array, b: Array, one_row_variances: Array
     ) -> tuple[DesignEffect, DesignEffect]:
         """Return the design effect and the ceiling of segment `a` minus segment `b`.

@@ -40,7 +40,7 @@ class Forecast(NamedTuple):
     outcomes: Array  # class by cell: the weight that is known or expected to be of it
     risks: Array  # class by cell: the rows' mean risk
     # The rows' mean variance, over that at their mean risk. It is 1 for a single row.
-    spreads: Array
+    variance_ratios: Array
 
     @classmethod
     def of(
@@ -71,7 +71,7 @@ class Forecast(NamedTuple):
             squares=weights**2 / design.counts,
             outcomes=weights * class_shares,
             risks=risks,
-            spreads=np.ones(len(weights)),
+            variance_ratios=np.ones(len(weights)),
         )
 
     def pooled(self) -> "Forecast":
@@ -86,7 +86,9 @@ class Forecast(NamedTuple):
 
         weights = total(self.weights)
         risks = np.array([total(self.weights * risk) for risk in self.risks]) / weights
-        variances = total(self.weights * self.spreads * outcome_variance(self.risks))
+        variances = total(
+            self.weights * self.variance_ratios * outcome_variance(self.risks)
+        )
         variances_at_mean = np.maximum(weights * outcome_variance(risks), 1e-300)
         return Forecast(
             segments=self.segments[first],
@@ -99,7 +101,7 @@ class Forecast(NamedTuple):
             squares=total(self.squares),
             outcomes=np.array([total(of_class) for of_class in self.outcomes]),
             risks=risks,
-            spreads=np.clip(variances / variances_at_mean, 0, 1),
+            variance_ratios=np.clip(variances / variances_at_mean, 0, 1),
         )
 
     def split(self, n_segments: int | None) -> Segments:
@@ -108,7 +110,7 @@ class Forecast(NamedTuple):
             return Segments.single(len(self.weights))
         return Segments(self.segments, n_segments)
 
-    def of_class(self, code: int, segments: Segments) -> Cells:
+    def cells_of_class(self, code: int, segments: Segments) -> Cells:
         """Return the cells, with their weight in one class as their count."""
         n_cells = len(self.weights)
         return Cells(
@@ -185,7 +187,7 @@ class Forecast(NamedTuple):
             "each bin's log odds are off by the binomial error of its rows.",
         )
         centred = gradient - np.sum(self.risks * gradient, axis=0)
-        offset_gradient = self.risks * centred * self.spreads
+        offset_gradient = self.risks * centred * self.variance_ratios
         row_variances = uses_risks * np.sum(offset_gradient * centred, axis=0).clip(0)
         variances = self._sum_variances(
             row_variances, segments, calibration.correlation

@@ -48,9 +48,9 @@ def evaluate_binary(
     curve = metric.rank(is_positive, scores, None if is_unweighted else weights)
     class_totals = np.where(is_positive, curve.positives.sum(), curve.negatives.sum())
     return Evaluation(
-        value=metric.of_curve(curve.negatives, curve.positives),
-        influence=metric.row_effects(curve, is_positive) / class_totals,
-        prevalence_gradient=metric.prevalence_slope(curve),
+        value=metric.evaluate_curve(curve.negatives, curve.positives),
+        influence=metric.row_influences(curve, is_positive) / class_totals,
+        prevalence_gradient=metric.prevalence_derivative(curve),
         curve=curve,
     )
 
@@ -146,22 +146,22 @@ def sampling_error(
 def fewest_units(labels: Labels, units: Units) -> float:
     """Count the independent units of the rarest class. With one class, that is 0."""
     masks = class_masks(labels)
-    return min(map(units.number, masks)) if len(masks) > 1 else 0.0
+    return min(map(units.n_units, masks)) if len(masks) > 1 else 0.0
 
 
 def require_two_units_per_class(labels: Labels, units: Units) -> None:
     """Refuse rows in which a class has no variance to estimate."""
     if labels.positive is None:
-        rarest = min(class_masks(labels), key=units.number)
+        rarest = min(class_masks(labels), key=units.n_units)
     else:
         rarest = labels.is_positive
 
     has_groups = units.ids is not None
     if has_groups and not units.is_sampled:
-        rows = units.apart()
-        require_two_of_each(rows.number(~rarest), rows.number(rarest), "row")
+        rows = units.ungrouped()
+        require_two_of_each(rows.n_units(~rarest), rows.n_units(rarest), "row")
     unit = "group" if has_groups else "row"
-    require_two_of_each(units.number(~rarest), units.number(rarest), unit)
+    require_two_of_each(units.n_units(~rarest), units.n_units(rarest), unit)
 
 
 def prepare_test_set(

@@ -30,7 +30,7 @@ _FEW_TRIALS = 20
 # However biased an estimate is, its upper limit stays this share of a margin above it.
 _MIN_UPPER_MARGIN = 0.25
 # Groups that call for a larger z are too few to rule any value out.
-GREATEST_Z = 1e3
+MAX_CRITICAL_VALUE = 1e3
 
 
 class SamplingError(NamedTuple):
@@ -199,7 +199,7 @@ def _limits_at_fixed_prevalence(
         trials = np.minimum(trials, share * (1 - share) / variance)
 
     df = np.minimum(error.df, error.group_df)
-    t = np.fmin(stdtrit(df, (1 + level) / 2), GREATEST_Z)
+    t = np.fmin(stdtrit(df, (1 + level) / 2), MAX_CRITICAL_VALUE)
     return worst + (best - worst) * _logit_limits(share, trials / error.effect, t)
 
 
@@ -234,7 +234,7 @@ def _prevalence_margins(error: SamplingError, level: float) -> tuple[Array, Arra
     the prevalence p and the two-sample size m. That is the skew of Wilson's (1927)
     interval for a rare class's share. It is reversed for a metric that falls with p.
     """
-    z = min(error.design_effect.z(level).item(), GREATEST_Z)
+    z = min(error.design_effect.z(level).item(), MAX_CRITICAL_VALUE)
     imbalance = error.prevalence_sign * (1 - 2 * error.prevalence)
     skew = imbalance * z / (2 * np.sqrt(error.two_sample_size))
     margin = z * np.sqrt(error.prevalence_variance)
@@ -280,7 +280,7 @@ def paired_std_error(metric: Metric, error: SamplingError) -> Array:
     A variance of 0, as between two perfect rankings, does not make the difference
     certain. It is replaced by that of the rows that a sample this small may lack.
     """
-    scale = metric.of_auc(1.0) - metric.of_auc(0.0)
+    scale = metric.from_auc(1.0) - metric.from_auc(0.0)
     unseen = scale * np.sqrt(error.effect * _UNSEEN_VARIANCE) / error.two_sample_size
     return np.where(error.variance <= 1e-30, unseen, error.std_error)
 

@@ -94,7 +94,7 @@ def aucs_of_segments(
     return positive_totals / n_pairs, delong_variance(squares, class_sizes)
 
 
-def checksums_of(columns: Columns) -> Array:
+def column_checksums(columns: Columns) -> Array:
     """Return a number for each column that almost surely changes if a score does."""
     weights = np.linspace(1, 2, len(columns[0]))
     with np.errstate(over="ignore", invalid="ignore"):

@@ -14,7 +14,7 @@ from skroc._validation.arrays import Array
 _MAX_TEST_SIZE = 0.055
 
 
-def holm(pvalues: Array) -> Array:
+def holm_adjust(pvalues: Array) -> Array:
     """Return Holm's (1979) adjusted p-values. One that is NaN is not in the family.
 
     The i-th smallest of m is multiplied by m - i + 1, and raised to the one before it.

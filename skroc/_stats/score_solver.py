@@ -144,7 +144,7 @@ def score_limits(formula: Formula, tables: CountTables, z: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def limits_of_counts(
+def score_limits_of_counts(
     formula: Callable[..., Array], counts: Array, level: float
 ) -> Array:
     """Return the two limits of a function that takes each count of one plain table."""

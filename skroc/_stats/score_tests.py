@@ -24,7 +24,7 @@ from skroc._stats.design import (
     segment_variances,
 )
 from skroc._stats.design_effect import Clusters, DesignEffect, Influences
-from skroc._stats.intervals import GREATEST_Z
+from skroc._stats.intervals import MAX_CRITICAL_VALUE
 from skroc._stats.score_solver import (
     Formula,
     score_limits,
@@ -114,7 +114,7 @@ class Tabulation:
                 effects.append(DesignEffect(*np.array(capped)[:, segments[0]]))
             else:
                 first, second = segments
-                effect, ceiling = clusters.between(first, second, squared_ranges)
+                effect, ceiling = clusters.of_differences(first, second, squared_ranges)
                 effects.append(effect.narrower(ceiling))
         widest = reduce(DesignEffect.wider, effects)
 
@@ -396,7 +396,7 @@ def _solve_limits(
     tabulation: Tabulation, formula: Formula, segments: Array, z: Array, bounds: Array
 ) -> Array:
     """Return the score limits, or the bounds where z is too large to reject a value."""
-    is_solvable = z < GREATEST_Z
+    is_solvable = z < MAX_CRITICAL_VALUE
     z = np.where(is_solvable, z, 0)
     solver = partial(score_limits, formula)
     limits = tabulation.tables.solve(solver, tabulation.statistic, segments, z)

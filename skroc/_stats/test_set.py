@@ -17,7 +17,7 @@ from skroc._roc.tally import RankedRows
 from skroc._stats.bands import widen_to_pointwise_band
 from skroc._stats.bootstrap import Resampling, bootstrap
 from skroc._stats.design import Units
-from skroc._stats.design_effect import design_effect_of
+from skroc._stats.design_effect import estimate_design_effect
 from skroc._stats.influence import (
     Evaluation,
     class_masks,
@@ -42,7 +42,7 @@ from skroc._stats.result_types import Comparison, Interval
 from skroc._validation.arrays import Array, Numbers
 from skroc._validation.dask import computes_dask
 from skroc._validation.labels import Labels
-from skroc._validation.options import check_choice, check_share, refuse_together
+from skroc._validation.options import check_choice, check_proportion, conflict_error
 from skroc._validation.scores import check_scores_of_models
 from skroc._validation.types import Label, Seed
 
@@ -72,7 +72,7 @@ class Estimate:
 
 
 @stored_as("ranking procedure")
-class Procedure(NamedTuple):
+class RankingMethod(NamedTuple):
     """A metric, and the method for its intervals and tests.
 
     ===========  ==============================  ====================================
@@ -88,7 +88,7 @@ class Procedure(NamedTuple):
     metric: Metric
     method: str
     level: float
-    plan: Resampling
+    resampling: Resampling
     # How the curves of more than two classes are made, and averaged.
     multi_class: str = "ovr"
     average: str = "macro"
@@ -102,15 +102,15 @@ class Procedure(NamedTuple):
         plan: Resampling,
         multi_class: str = "ovr",
         average: str = "macro",
-    ) -> Procedure:
+    ) -> RankingMethod:
         """Check the user's choice of method, and that it suits the metric."""
-        level = check_share("confidence_level", confidence_level)
+        level = check_proportion("confidence_level", confidence_level)
         check_choice("method", method, ("auto", "delong", "bootstrap"))
         if method == "delong" and not metric.is_full_auc:
             # A partial AUC has no name, and is asked for by its one option.
             is_named = hasattr(metric, "name")
             other = f"metric={metric.name!r}" if is_named else metric.options()[0]
-            raise refuse_together(
+            raise conflict_error(
                 "method='delong'", other, "it is for the full AUC. Use 'auto'"
             )
         check_choice("multi_class", multi_class, ("ovr", "ovo"))
@@ -150,7 +150,7 @@ class Procedure(NamedTuple):
         # The published methods take whole groups as their units. "auto" starts from
         # independent rows, and then applies the design effect.
         has_design_effect = self.method == "auto" and units.are_dependent
-        sampled_units = units.apart() if has_design_effect else units
+        sampled_units = units.ungrouped() if has_design_effect else units
         if self.resamples:
             curves = [model.curve for model in models if model.curve is not None]
             estimate = self._bootstrap_estimate(labels, sampled_units, contrast, curves)
@@ -174,7 +174,9 @@ class Procedure(NamedTuple):
 
             optimism = (mean of the draws - estimate) / (2^p - 1)
         """
-        by_model = bootstrap(self.metric, labels.is_positive, units, curves, self.plan)
+        by_model = bootstrap(
+            self.metric, labels.is_positive, units, curves, self.resampling
+        )
         draws = by_model[0] if len(curves) == 1 else by_model[0] - by_model[1]
 
         optimism = 0.0
@@ -191,7 +193,7 @@ class Procedure(NamedTuple):
         return Estimate(
             value=contrast.value,
             error=sampling_error(labels, units, variance, contrast.prevalence_gradient),
-            n_units=units.number(),
+            n_units=units.n_units(),
             draws=draws,
             optimism=optimism,
             curve=curves[0],
@@ -285,7 +287,7 @@ class Procedure(NamedTuple):
 def _delong_estimate(labels: Labels, units: Units, contrast: Evaluation) -> Estimate:
     variance = units.stratified_variance(contrast.influence, class_masks(labels))
     error = sampling_error(labels, units, variance)
-    return Estimate(contrast.value, error, n_units=units.number())
+    return Estimate(contrast.value, error, n_units=units.n_units())
 
 
 def _allow_for_groups(
@@ -294,7 +296,7 @@ def _allow_for_groups(
     """Add the design effect to an estimate that was made as for independent rows."""
     influence = contrast.influence
     classes = class_masks(labels)
-    independent = units.apart().stratified_variance(influence, classes)
+    independent = units.ungrouped().stratified_variance(influence, classes)
     sandwich_ratio = 1.0
     if independent:
         sandwich_ratio = units.stratified_variance(influence, classes) / independent
@@ -303,7 +305,7 @@ def _allow_for_groups(
         influence = influence + prevalence_influence(
             labels.is_positive, units, contrast.prevalence_gradient
         )
-    design_effect = design_effect_of(units, influence, labels.codes)
+    design_effect = estimate_design_effect(units, influence, labels.codes)
     error = estimate.error.with_design_effect(design_effect)
     if units.is_ordered:  # the groups' sandwich ignores correlation over time
         sandwich_ratio = max(sandwich_ratio, error.effect)
@@ -416,7 +418,7 @@ def confidence_interval(
     named = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
     checked_metric = make_metric(metric, **named, **options)
     resampling = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
-    procedure = Procedure.checked(
+    procedure = RankingMethod.checked(
         checked_metric, method, confidence_level, resampling, multi_class, average
     )
 
@@ -495,7 +497,7 @@ def compare(
     named = named_options(max_fpr, normalize, severity_ratio, cost_prior, prevalence)
     checked_metric = make_metric(metric, **named, **options)
     resampling = Resampling.checked(n_resamples, random_state, n_jobs, verbose)
-    procedure = Procedure.checked(
+    procedure = RankingMethod.checked(
         checked_metric, method, confidence_level, resampling, multi_class, average
     )
 

@@ -35,7 +35,7 @@ class NoPositiveClassError(ValueError, AttributeError):
     """For an attribute that needs `pos_label`, so that ``hasattr`` answers False."""
 
 
-def is_implied(classes: Sequence[Label]) -> bool:
+def has_implied_positive(classes: Sequence[Label]) -> bool:
     """Recognise booleans, {0, 1} and {-1, 1}, whose positive class is 1."""
     return set(classes) <= {0, 1} or set(classes) <= {-1, 1}
 
@@ -44,14 +44,14 @@ def known_positive(classes: Sequence[Label], pos_label: object) -> Label | None:
     """Return the class that `pos_label` names or the labels imply, or else None."""
     if pos_label is not None:
         return _match_pos_label(classes, pos_label)
-    return _greater_class(classes) if is_implied(classes) else None
+    return _greater_class(classes) if has_implied_positive(classes) else None
 
 
 def positive_class(classes: Sequence[Label], pos_label: object) -> Label:
     """Return the positive class, for a result that depends on it."""
     label = known_positive(classes, pos_label)
     if label is None:
-        raise ValueError(needs_pos_label("The result", classes))
+        raise ValueError(missing_pos_label_message("The result", classes))
     return label
 
 
@@ -90,7 +90,7 @@ def _mixes_text(labels: Iterable[Label]) -> bool:
     return len({isinstance(label, str) for label in labels}) > 1
 
 
-def needs_pos_label(subject: str, classes: Sequence[Any]) -> str:
+def missing_pos_label_message(subject: str, classes: Sequence[Any]) -> str:
     """Return the message for a result that needs the positive class to be named."""
     return (
         f"{subject} depends on which class is positive, and the labels "
@@ -190,7 +190,7 @@ def spelling(label: Label) -> Label:
     return label.strip().casefold() if isinstance(label, str) else label
 
 
-def twin_spellings(labels: Sequence[Label], name: str) -> str | None:
+def describe_spelling_variants(labels: Sequence[Label], name: str) -> str | None:
     """Describe two labels that are probably one, typed in two ways."""
     first_seen: dict[Label, Label] = {}
     for label in labels:
@@ -203,9 +203,9 @@ def twin_spellings(labels: Sequence[Label], name: str) -> str | None:
     return None
 
 
-def refuse_twin_spellings(classes: Sequence[Label], name: str) -> None:
+def refuse_spelling_variants(classes: Sequence[Label], name: str) -> None:
     """Refuse classes that are probably one."""
-    problem = twin_spellings(classes, name)
+    problem = describe_spelling_variants(classes, name)
     if problem is not None:
         raise ValueError(
             f"{problem} If they are one class, unify the spelling. If not, rename one."
@@ -254,13 +254,13 @@ class Labels:
             groups=None if self.groups is None else self.groups[rows],
         )
 
-    def with_weight(self, rows: Array) -> Array:
+    def rows_with_weight(self, rows: Array) -> Array:
         """Return those of the row positions whose weight is above zero."""
         return rows if self.weights is None else rows[self.weights[rows] > 0]
 
-    def has_classes(self, rows: Array) -> Array:
+    def classes_present(self, rows: Array) -> Array:
         """Mark the classes that have weight among some rows."""
-        codes = self.codes[self.with_weight(rows)]
+        codes = self.codes[self.rows_with_weight(rows)]
         return np.bincount(codes, minlength=len(self.classes)) > 0
 
     def indicators(self) -> Array:

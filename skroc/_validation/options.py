@@ -14,7 +14,7 @@ MAX_RESAMPLES = 10_000_000
 MAX_CLASSES = 1_000
 MAX_PAIRS = 1_000_000
 MAX_SPLITS = 100_000
-MAX_HELD_INDICES = 500_000_000
+MAX_STORED_INDICES = 500_000_000
 
 
 def is_number(value: object) -> TypeGuard[float]:
@@ -34,7 +34,7 @@ def check_flag(name: str, value: object) -> None:
         raise ValueError(f"{name} must be True or False; got {value!r}.")
 
 
-def check_share(name: str, value: object, interval: str = "(0, 1)") -> float:
+def check_proportion(name: str, value: object, interval: str = "(0, 1)") -> float:
     """Return a number from the unit interval, whose brackets say which ends count."""
     hint = ""
     if is_number(value):
@@ -49,7 +49,7 @@ def check_share(name: str, value: object, interval: str = "(0, 1)") -> float:
 
 def check_prevalence(value: object) -> float | None:
     """Return the share of positives that the user gave, if any."""
-    return None if value is None else check_share("prevalence", value)
+    return None if value is None else check_proportion("prevalence", value)
 
 
 def check_target_prevalence(prevalence: object, default: float | None) -> float | None:
@@ -111,6 +111,6 @@ def check_seed(random_state: object) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def refuse_together(first: str, second: str, reason: str) -> ValueError:
+def conflict_error(first: str, second: str, reason: str) -> ValueError:
     """Return the error for two options that contradict each other."""
     return ValueError(f"{first} and {second} cannot be used together: {reason}.")

@@ -26,12 +26,12 @@ from skroc._validation.labels import (
     distinct_values,
     encode_labels,
     find_classes,
-    is_implied,
-    refuse_twin_spellings,
+    has_implied_positive,
+    refuse_spelling_variants,
     refuse_unknown_labels,
 )
 from skroc._validation.messages import listed
-from skroc._validation.options import check_share, is_number, refuse_together
+from skroc._validation.options import check_proportion, conflict_error, is_number
 from skroc._validation.types import Label
 
 
@@ -47,7 +47,7 @@ def check_multiclass(
     column = as_column(y_true, "y_true")
     refuse_empty("y_true", len(column))
     classes = find_classes(column) if labels is None else check_class_order(labels)
-    refuse_twin_spellings(classes, "y_true")
+    refuse_spelling_variants(classes, "y_true")
 
     scores = as_array(y_score, "y_score")
     if scores.ndim != 2 or scores.shape[1] != len(classes):
@@ -78,7 +78,7 @@ def check_scores_of_models(
 ) -> tuple[Labels, list[Array]]:
     """Check each model's scores, keyed by the name that an error gives them."""
     first_name, *other_names = scores
-    first_scores = shaped(scores[first_name], first_name)
+    first_scores = ensure_shape(scores[first_name], first_name)
     if not is_table(first_scores, least_columns=3):
         checked, column = check_binary(
             y_true, first_scores, pos_label, sample_weight, score_name=first_name
@@ -95,7 +95,7 @@ def check_scores_of_models(
             "This is for one class against the rest. Pass that class's column."
         )
     if pos_label is not None:
-        raise refuse_together(
+        raise conflict_error(
             "pos_label", "a column of scores per class", "each is positive in turn"
         )
     checked, table = check_multiclass(y_true, first_scores, labels, sample_weight)
@@ -163,7 +163,7 @@ def check_multilabel(truth: object, y_score: object) -> tuple[Array, Array]:
     refuse_empty("y_true", len(y_true))
 
     values = distinct_values(y_true, "y_true")
-    if not is_implied(values):
+    if not has_implied_positive(values):
         raise ValueError(
             f"y_true has several columns, so it must hold only 0 and 1; got "
             f"{listed(values, 4)}. If it looks continuous, are y_true and y_score "
@@ -179,7 +179,7 @@ def check_multilabel(truth: object, y_score: object) -> tuple[Array, Array]:
     return y_true == 1, check_numbers(scores, "y_score")
 
 
-def shaped(values: Any, name: str) -> Any:
+def ensure_shape(values: Any, name: str) -> Any:
     """Return the values as something that has a `shape`.
 
     Frames and series are left as they are, since later checks read their metadata.
@@ -210,7 +210,7 @@ def check_thresholds(thresholds: ArrayLike) -> list[float]:
     column = as_column(given, "thresholds")
     refuse_empty("thresholds", len(column))
     return [
-        check_share("Each of thresholds", threshold, "[0, 1)")
+        check_proportion("Each of thresholds", threshold, "[0, 1)")
         for threshold in column.tolist()
     ]
 
@@ -226,7 +226,8 @@ def check_grades(grades: object, risks: list[Array]) -> dict[Label, float]:
         )
 
     limits = {
-        name: check_share(f"grades[{name!r}]", limit, "[0, 1]") for name, limit in pairs
+        name: check_proportion(f"grades[{name!r}]", limit, "[0, 1]")
+        for name, limit in pairs
     }
     for (name, limit), (next_name, next_limit) in pairwise(limits.items()):
         if next_limit <= limit:

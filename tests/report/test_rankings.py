@@ -245,10 +245,10 @@ def test_a_new_metric_is_one_class(monkeypatch):
         name = title = "scaled"
         factor: float = 1
 
-        def of_steps(self, negatives, positives, p=None):
-            return self.factor * known["auc"]().of_steps(negatives, positives)
+        def evaluate_steps(self, negatives, positives, p=None):
+            return self.factor * known["auc"]().evaluate_steps(negatives, positives)
 
-        def step_effects(self, negatives, positives):
+        def step_influences(self, negatives, positives):
             return self.factor * metric_base.mid_rates(
                 positives
             ), -self.factor * metric_base.mid_rates(negatives)
