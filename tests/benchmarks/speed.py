@@ -180,13 +180,13 @@ def reports():
 
     rng, y = np.random.default_rng(0), draw(500)[0]
     values = rng.normal(0.3 * y[:, None], size=(500, 20_000))
-    for kind, ensure_shape in {
+    for kind, shaped in {
         "": values,
         ", one decimal": values.round(1),
         ", two decimals": values.round(2),
         ", mostly zeros": np.where(values > 1, values, 0),
     }.items():
-        table = pd.DataFrame(ensure_shape)
+        table = pd.DataFrame(shaped)
         by_column, genes = np.ascontiguousarray(table.T), table.to_numpy()
         yield against_a_sort(
             f"AUC and interval, 20,000 columns of 500 rows{kind}",
