@@ -156,8 +156,9 @@ class CalibrationSection(StandardErrorSection):
     ) -> Estimates:
         """Return a model's estimates, with the delta method's limits at any level.
 
-        With m = t(df) * standard error, they are x +/- m, on the logit scale for the
-        Brier score and on the log scale for observed over expected.
+        They are g^-1(g(x) +/- t(df) * g'(x) * sqrt(V)), where V is the
+        `interval_variance` of `_moments`. g is the logit for the Brier score, the log
+        for observed over expected, and else the identity.
         """
         key = measure, model, by_segment
         moments = self._cached(key, partial(self._moments, *key))
@@ -201,9 +202,10 @@ class CalibrationSection(StandardErrorSection):
     ) -> ObservedRate:
         """Compare the share of positives with the mean risk, in one grade or in all.
 
-        The limits are Clopper and Pearson's (1934), at Korn and Graubard's (1998)
-        effective number of trials, p (1 - p) / variance * (z / t)^2, for the variance
-        that the risks imply. Unlike the delta method, that holds with few positives.
+        The limits are Clopper and Pearson's (1934), at p (1 - p) / V * (z / t)^2
+        effective trials, after Korn and Graubard (1998). Here p is the mean risk, and V
+        the variance that the risks imply, which weights and groups may raise. Unlike
+        the delta method, that holds with few positives.
         """
         key = model, by_segment, grade
         compute = partial(self._rate_moments, *key)
@@ -480,8 +482,9 @@ def _fit_recalibration(
     """Fit logit P(y = 1) = a + b * logits in each segment (Cox, 1958).
 
     Return the slope b, or else the intercept a at b = 1; each row's leverage; and its
-    fitted probability. A row's influence on the coefficient is its leverage times its
-    residual. Newton's method runs on all segments at once, since there may be many.
+    fitted probability. The leverage is not the hat value, but the coefficient's entry
+    of inv(X'WX) x, so a row's influence is its leverage times its residual. Newton's
+    method runs on all segments at once, since there may be many.
     """
 
     def total(values: Numbers) -> Array:

@@ -110,7 +110,7 @@ class ScoreShiftSection(_MonitoringSection):
     def interval_fields(
         self, measure: MeasureKey, slots: Array, level: float
     ) -> list[Array]:
-        """Return PSI = sum((a - b) ln(a / b)), with limits for the two populations'.
+        """Return PSI = sum((a - b) ln(a / b)), with limits for the population PSI.
 
         With no shift, X = PSI / (1/n + 1/m) is chi-square on k - 1 degrees of freedom
         (Yurdakul and Naranjo, 2020). With a shift it is noncentral, and sqrt(X) is

@@ -70,7 +70,8 @@ def sample_size(
     References
     ----------
     Buderer (1996). Incorporating the prevalence of disease into the sample size
-    calculation for sensitivity and specificity.
+    calculation for sensitivity and specificity. It uses Wald's interval, and this
+    function the score interval, so the sizes differ.
 
     Examples
     --------
@@ -149,7 +150,8 @@ def _auc_width(auc: float, prevalence: float, level: float, n_rows: int) -> floa
 
     The variance is (A (1 - A) + (n - 2) (Q - A^2)) / (n_0 n_1), as in Hanley and McNeil
     (1982). Q is the chance that two rows of one class are both ranked correctly against
-    one of the other. Here it is A - 2 T(ndtri(A), 1 / sqrt(3)), with Owen's T.
+    one of the other. In place of their exponential approximation, it is the binormal
+    value, A - 2 T(ndtri(A), 1 / sqrt(3)), with Owen's T.
     """
     n_positive = n_rows * prevalence
     n_negative = n_rows * (1 - prevalence)

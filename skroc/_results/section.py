@@ -214,7 +214,7 @@ class StandardErrorSection(Section):
     def compare_segments(
         self, measure: MeasureKey, model: int, first: Array, second: Array
     ) -> PairedTests:
-        """Test pairs of segments by Welch's (1947) test, as pROC does.
+        """Test pairs of segments by Welch's (1947) test, allowing for shared groups.
 
         t = (x_a - x_b) / sqrt(v_a + v_b - 2 cov), on Satterthwaite's (1946)
         df = (v_a + v_b)^2 / (v_a^2 / df_a + v_b^2 / df_b).

@@ -36,7 +36,7 @@ _LowerLimit: TypeAlias = Callable[[Array, Numbers, float], Array]
 class Constraints:
     """The limits that the user set, by name.
 
-    Within the class a capped rate is negated, so that every limit is a floor on a
+    Internally a capped rate is negated, so that every limit is a floor on a
     "signed" rate.
     """
 

@@ -410,7 +410,8 @@ class ROCCurve:
     ) -> OperatingPoint:
         """Return the best of :attr:`thresholds` that meets the constraints.
 
-        Of equally good thresholds, the one that flags least is taken.
+        Of equally good thresholds, the one that flags least is taken. For an objective
+        other than the cost, one that adds only true positives to that is preferred.
 
         Parameters
         ----------

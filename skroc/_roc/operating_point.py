@@ -290,7 +290,7 @@ def _call_objective(objective: Callable[..., ArrayLike], cuts: Cuts) -> Array:
 def best_cut(
     objective: Objective, cuts: Cuts, costs: Costs, allowed: Array | bool = True
 ) -> int:
-    """Return the index of the best cut; of equals, the one that flags least."""
+    """Return the index of the best cut; of equals, one with the least FPR."""
     values = np.where(allowed, objective_values(objective, cuts, costs), np.nan)
     best_value = np.fmax.reduce(values)
     if np.isnan(best_value):

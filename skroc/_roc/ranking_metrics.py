@@ -31,7 +31,7 @@ from skroc._validation.options import (
 
 
 def auc(negatives: Array, positives: Array) -> Array:
-    """Return P(a positive outscores a negative) + P(they tie) / 2 (Fawcett, 2006)."""
+    """Return P(a positive outscores a negative) + P(they tie) / 2 (Bamber, 1975)."""
     half_tied = np.vecdot(negatives, positives) / 2
     tp = np.cumsum(positives, axis=-1)
     concordant = np.vecdot(negatives, tp) - half_tied
@@ -40,10 +40,10 @@ def auc(negatives: Array, positives: Array) -> Array:
 
 
 def partial_auc(negatives: Array, positives: Array, max_fpr: float) -> Array:
-    """Return McClish's (1989) standardised area A up to the false positive rate m.
+    """Return McClish's (1989) standardised area up to the false positive rate m.
 
     That is (1 + (A - m^2/2) / (m - m^2/2)) / 2, or 1 - (m - A) / (m (2 - m)), where
-    m - A is the area above the curve.
+    A is the raw area under the curve up to m, and m - A the area above it.
     """
     fpr = running_share(negatives)
     tpr = running_share(positives)
@@ -216,7 +216,7 @@ class Mirrored(Metric):
 @stored_as("partial auc above")
 @dataclass(frozen=True)
 class PartialAUCAbove(Mirrored):
-    """McClish's (1989) standardised area above a true positive rate."""
+    """The area above a true positive rate: `PartialAUC` of the mirrored curve."""
 
     title = "partial AUC"
     min_tpr: float
@@ -277,8 +277,9 @@ class TPRAtFPR(Metric):
     def step_influences(
         self, negatives: Array, positives: Array
     ) -> tuple[Array, Array]:
-        # A flagged negative raises the threshold, which costs the curve's slope. That
-        # is measured over the FPR's margin of error, as in Woodruff's (1952) method.
+        # A flagged negative raises the threshold, which lowers the TPR in proportion to
+        # the curve's slope. The slope is a secant's, across the FPR's margin of error,
+        # as in Woodruff's (1952) interval for a quantile.
         fpr = self.at_fpr
         n_negative = negatives.sum()
         margin = 2 * np.sqrt(fpr * (1 - fpr) / n_negative) + 1 / n_negative

@@ -2,8 +2,8 @@
 
 Floors on the rates of two classes give a zone that rules out, at the low scores, and
 one that rules in, at the high scores. `min_accuracy` gives one zone, of the most
-confident rows. Cut k has the k highest distinct scores above it. As in Learn then
-Test, a guarantee's `risk` is the chance that it fails.
+confident rows. Cut k has the k highest distinct scores above it. A guarantee's
+`risk` is the chance that it fails, which the literature calls delta.
 """
 
 import math

@@ -77,7 +77,7 @@ class Calibrator(NamedTuple):
         """Fold a change of prevalence into costs that have a row per class.
 
         Each class's costs are multiplied by its new share over its share at the base
-        rate (Elkan, 2001).
+        rate. That gives the decisions of Elkan's (2001) adjusted probabilities.
         """
         if prevalence is None or self.base_rate is None:
             return costs
@@ -120,8 +120,9 @@ def calibrate(tally: Tally, *, is_monotone: bool = True) -> Array:
 
     Here z is the normal score of a row's mid-rank, and f is a sum of Gaussian bumps.
     The model is fitted for each of `_BENDS`, and the fits are averaged by their
-    marginal likelihoods. Only ranks enter, so margins, probabilities and the saturated
-    output of naive Bayes are all treated alike.
+    marginal likelihoods. With `is_monotone`, isotonic regression is applied to that
+    average. Only ranks enter, so margins, probabilities and the saturated output of
+    naive Bayes are all treated alike.
     """
     scores = tally.scores[::-1].astype(np.float64)
     negatives = tally.negatives[::-1]

@@ -166,7 +166,7 @@ class Evidence(NamedTuple):
     n_effective: float = 0.0
     counts_rows: bool = True  # whether the weights are whole numbers
     has_groups: bool = False
-    is_sampled: bool = False  # whether they are sampling weights
+    is_sampled: bool = False  # whether the weights are sampling weights
     # Under sampling weights, the effective numbers of negatives and of positives.
     sizes: tuple[float, float] | None = None
     extremes: Array | None = None  # the least and greatest score, in the scores' type

@@ -67,7 +67,7 @@ class FittedRule(NamedTuple):
     policy: Policy
     decision_rule: DecisionRule
     notes: list[str]
-    calibrator: Calibrator | None  # None if a stored model lacks them
+    calibrator: Calibrator | None  # None if a stored model lacks one
     response_method: str
     is_float32: bool
     columns: list[Label] | None = None  # the names in X

@@ -1,4 +1,7 @@
-"""A rule's optimism (Efron, 1983), from choosing it again without each fold.
+"""A rule's optimism, from choosing it again without each fold.
+
+Optimism is the gap between apparent and true performance (Efron, 1983). It is estimated
+here by cross-validation, and not by Efron's bootstrap.
 
 See "Without a test set" in docs/methods.md. A *repeat* is a run of folds that test no
 row twice. A *block* is the part of a repeat that is left out: as a rule, one fold.

@@ -231,7 +231,8 @@ class Smoother:
 
         Here n rows lie between the two cuts, and one false positive or one true
         positive moves the objective by a or b. So the variance is that of those rows at
-        the break-even risk. As in Wilson's test, it allows for rows that did not occur.
+        the break-even risk. As in a score test, it is the variance under the null, and
+        so is not 0 where those rows are all of one class.
         """
         pair = cuts.take([cut, other])
         fp = pair.fp[0]

@@ -225,13 +225,14 @@ def _jeffreys_upper_limit(rates: Array, n_rows: float, z: Array) -> Array:
 def _simultaneous_radius(level: float, n_negative: float, n_positive: float) -> float:
     """Return the z that the largest standardised error along the curve stays below.
 
-    For a standardised Brownian bridge over a stretch of length 2L on the logit scale,
-    Miller and Siegmund (1982) give
+    For a standardised Brownian bridge B over a stretch of length 2L on the logit scale,
+    Miller and Siegmund (1982) give the approximation
 
-        P(max > z) = pdf(z) * ((z - 1/z) * 2L + 4/z)
+        P(max |B| > z) = pdf(z) * ((z - 1/z) * 2L + 4/z)
 
-    A curve moves a row at a time, and so crosses less often. Siegmund's correction for
-    that multiplies 2L by the mean of exp(-0.583 * z * step).
+    Here L = log(1 + sqrt(n0 * n1)). A curve moves a row at a time, and so crosses less
+    often. Siegmund's (1985) correction for that multiplies 2L by the mean of
+    exp(-0.583 * z * step), where a step is one row's move, in standard errors.
     """
     size = 1 / (1 / n_negative + 1 / n_positive)
     half_length = math.log(1 + math.sqrt(n_negative * n_positive))

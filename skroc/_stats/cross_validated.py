@@ -146,7 +146,10 @@ def compare_across_folds(
     is_sampled: bool,
     corrects_bias: bool = True,
 ) -> tuple[Comparison, float, float]:
-    """Test two models' mean difference on the same folds, by a paired t test.
+    """Test two models' mean difference on the same folds.
+
+    The variance is `_sampling_error`'s, from the differences of the rows' influences.
+    This is not the paired t test on the folds' values, which rejects too often.
 
     Return the test, the difference's variance, and that variance's degrees of freedom.
     """
@@ -473,7 +476,8 @@ def _overlap_factor(
     variance of a model that is all noise, and fades as the classes separate.
 
     d is `half_noise`, which was tuned by simulation. t is the two-sample statistic of
-    normal classes with this AUC: sqrt(2) * ndtri(AUC) / sqrt(1/n0 + 1/n1).
+    normal classes with this AUC, sqrt(2) * ndtri(AUC) / sqrt(1/n0 + 1/n1), minus 2 and
+    at least 0. For two models, the factor is the mean of theirs.
     """
     size = 1 / (1 / n_negative + 1 / n_positive)
     t = np.sqrt(2 * size) * ndtri(np.clip(aucs, 0.5, 1))
@@ -556,7 +560,7 @@ def _jackknife_bias(metric: Metric, data: _Folds) -> tuple[float, float]:
     are split into k new folds, which differ from the pool in size alone. If the bias
     falls as n^-p, where p is the metric's `bias_power`, then
 
-        gap = mean of the new folds' values - the pool's value
+        gap = max(mean of the new folds' values - the pool's value, 0)
         the pool's bias = gap / (k^p - 1)
     """
     n_folds = round(1 / data.test_share)

@@ -150,7 +150,7 @@ class Units(NamedTuple):
         return float(self.copies @ (self.totals(rows) > 0))
 
     def size(self, rows: Array | bool = True) -> float:
-        """Return `number`, or with sampling weights Kish's (1965) effective size."""
+        """Return `n_units`, or with sampling weights Kish's (1965) effective size."""
         if not self.is_sampled or not np.any(rows):
             return self.n_units(rows)
         return float(kish_size(self.totals(rows).sum(), self.variance(rows)))

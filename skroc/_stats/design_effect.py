@@ -1,4 +1,4 @@
-"""The one rule for rows that come in groups (Korn and Graubard, 1998).
+"""The one rule for rows that come in groups, adapted from Korn and Graubard (1998).
 
 Every interval is first made as for independent rows. Its normal quantile z is then
 replaced by
@@ -8,6 +8,10 @@ replaced by
 G is Kish's (1965) effective number of groups, sum(m)^2 / sum(m^2), where m is a group's
 rows of one class. It is the least over the classes. The design effect d is the variance
 of the groups' summed influences, divided by the variance for independent rows.
+
+Korn and Graubard treat a proportion, and take their degrees of freedom from the plain
+number of clusters. The effective G, the bounds on d and the use for other statistics
+are skroc's own.
 """
 
 from collections.abc import Iterable
@@ -306,8 +310,9 @@ class Clusters:
     def _unpaired(self, a: Array, b: Array) -> DesignEffect:
         """Return the design effect of a difference, if no group is in both segments.
 
-        With s each segment's share of the variance, d = sum(s * d), and the degrees of
-        freedom are Welch's (1947), 1 / sum(s^2 / df).
+        Let s_k be segment k's share of the variance for independent rows. Then
+        d = sum(s_k * d_k), and the degrees of freedom are 1 / sum(s_k^2 / df_k). Those
+        are Welch's (1947) only where the two d_k are equal.
         """
         variances = self._independent_variances[[a, b]]
         shares = variances / variances.sum(axis=0)

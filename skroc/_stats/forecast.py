@@ -209,7 +209,7 @@ class Forecast(NamedTuple):
         """Return the variance of each segment's weighted sum of outcomes.
 
         A group whose rows have standard deviations s, and the correlation rho, has the
-        variance (1 - rho) sum(w^2 s^2) + rho sum(w s)^2.
+        variance (1 - rho) sum(w^2 s^2) + rho (sum(w s))^2.
         """
         independent = segments.totals(self.squares * row_variances)
         if self.groups is None:

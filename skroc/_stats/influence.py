@@ -65,9 +65,9 @@ def evaluate_multiclass(
 ) -> Evaluation:
     """Average the curves of each class against the rest, or of each ordered pair.
 
-    One against one is Hand and Till's (2001) measure. A weighted average gives a curve
-    the weight of its positive class (Provost and Domingos, 2003), or for "ovo" of both
-    classes of its pair.
+    The plain mean over pairs is Hand and Till's (2001) measure. A weighted average
+    gives a curve the weight of its positive class (Provost and Domingos, 2003), or for
+    "ovo" of both classes of its pair.
     """
     present = np.unique(codes).tolist()
     if multi_class == "ovr":

@@ -25,7 +25,7 @@ _UNSEEN_VARIANCE = 0.07
 # From this many degrees of freedom on, Student's 95% limits are within 2.5% of the
 # normal ones, so a test keeps the form that other software reports.
 _LARGE_SAMPLE_DF = 50
-# From this many hits or misses on, the logit and the exact limits agree within 1%.
+# From this many hits or misses on, the far logit and exact limits agree within 1%.
 _FEW_TRIALS = 20
 # However biased an estimate is, its upper limit stays this share of a margin above it.
 _MIN_UPPER_MARGIN = 0.25
@@ -70,7 +70,7 @@ class SamplingError(NamedTuple):
 
     @property
     def two_sample_size(self) -> Numbers:
-        """1 / (1/n0 + 1/n1), which is near the size of the rarer class."""
+        """1 / (1/n0 + 1/n1), which is from half to all of the rarer class's size."""
         return 1 / (1 / self.n_negative + 1 / self.n_positive)
 
     @property
@@ -84,9 +84,9 @@ def satterthwaite_df(class_sizes: Sequence[Numbers], n_means: int = 1) -> Number
 
         df = sum(1 / n)^2 / sum(1 / (n^2 * (n - n_means)))
 
-    This takes the classes' rows to have equal variances, and comes to about the size of
-    the rarer class minus the number of fitted means. Each class keeps at least n / 2
-    degrees of freedom, and at least 1.
+    n is a class's size. This takes the classes' rows to have equal variances. Where one
+    class is much the rarer, it comes to about that class's n - n_means. Each class
+    keeps at least n / 2 degrees of freedom, and at least 1.
     """
     sizes = np.asarray(class_sizes, dtype=np.float64)
     class_df = np.maximum(sizes - n_means, np.maximum(sizes / 2, 1))

@@ -17,7 +17,8 @@ _MAX_TEST_SIZE = 0.055
 def holm_adjust(pvalues: Array) -> Array:
     """Return Holm's (1979) adjusted p-values. One that is NaN is not in the family.
 
-    The i-th smallest of m is multiplied by m - i + 1, and raised to the one before it.
+    The i-th smallest of m is multiplied by m - i + 1. The adjusted values are the
+    running maximum of these products, capped at 1.
     """
     n_tests = np.count_nonzero(~np.isnan(pvalues))
     order = np.argsort(pvalues)[:n_tests]  # NaN sorts last

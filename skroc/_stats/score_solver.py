@@ -346,7 +346,7 @@ def _newton_step(
     # Lagrange's conditions say that these two are equal.
     ratios = observed / fitted
     divisors = 1 - multiplier * gradient
-    # Under Coleman and Li's (1996) scaling, an empty cell nears 0 and never passes it.
+    # Affine scaling, after Coleman and Li (1996): an empty cell nears 0 from above.
     scales = np.sqrt(fitted / np.maximum(np.abs(divisors), ratios).clip(1e-6))
     curvature = hessian * constraint.signs * multiplier
     solve = _low_rank_solver(tables.contributions * scales, curvature)

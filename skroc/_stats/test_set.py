@@ -245,7 +245,7 @@ class RankingMethod(NamedTuple):
         )
 
     def df(self, estimate: Estimate) -> Numbers:
-        """Return the degrees of freedom for tests. The published methods are normal."""
+        """Return the df for tests. "delong" and "bootstrap" are z tests, so inf."""
         if self.method != "auto":
             return math.inf
 
