@@ -202,13 +202,18 @@ def note_delong(units: Units) -> None:
         "DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or "
         "more correlated ROC curves. Biometrics 44, 837-845.",
     )
-    if units.ids is not None or units.is_sampled:
-        note(
-            VARIANCE,
-            "Weighted influences are summed within each independent unit.",
-            "Obuchowski (1997). Nonparametric analysis of clustered ROC curve data. "
-            "Biometrics 53, 567-578.",
-        )
+    if units.ids is None and not units.is_sampled:
+        return
+    clustered = (
+        "Obuchowski (1997). Nonparametric analysis of clustered ROC curve data. "
+        "Biometrics 53, 567-578."
+    )
+    references = [] if units.ids is None else [clustered]  # it has no weights
+    note(
+        VARIANCE,
+        "Weighted influences are summed within each independent unit.",
+        *references,
+    )
 
 
 def _bessel_correction(n_units: Numbers) -> Numbers:

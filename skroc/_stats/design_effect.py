@@ -311,16 +311,16 @@ class Clusters:
         """Return the design effect of a difference, if no group is in both segments.
 
         Let s_k be segment k's share of the variance for independent rows. Then
-        d = sum(s_k * d_k), and the degrees of freedom are 1 / sum(s_k^2 / df_k). Those
-        are Welch's (1947) only where the two d_k are equal.
+        d = sum(s_k * d_k), and the degrees of freedom are Welch's (1947):
+        d^2 / sum((s_k * d_k)^2 / df_k).
         """
         variances = self._independent_variances[[a, b]]
         shares = variances / variances.sum(axis=0)
         of_segments = self.design_effect()
-        return DesignEffect(
-            df=1 / np.sum(shares**2 / of_segments.df[[a, b]], axis=0),
-            effect=np.sum(shares * of_segments.effect[[a, b]], axis=0),
-        )
+        terms = shares * of_segments.effect[[a, b]]
+        effect = terms.sum(axis=0)
+        df = effect**2 / np.sum(terms**2 / of_segments.df[[a, b]], axis=0)
+        return DesignEffect(df, effect)
 
     def _paired_effect(self, a: Array, b: Array, one_row_variances: Array) -> Array:
         """Return d for a difference between segments that share groups.

@@ -223,3 +223,25 @@ def test_a_segment_has_the_uncertainty_of_its_own_groups():
         assert report.compare(measure, segments=(0, 1)).pvalue == 1
         assert report.interval(measure, segment=1) == exactly(three.interval(measure))
     assert 0 < report.compare("lr_positive", segments=(1, 2)).pvalue <= 1
+
+
+def test_segments_that_share_no_group_have_welchs_degrees_of_freedom():
+    # Four centres that differ widely, against 400 independent rows.
+    n_right = [30, 45, 60, 75]
+    in_centres = (np.arange(100) < np.c_[n_right]).ravel()
+    is_right = np.r_[in_centres, np.arange(400) < 140]
+    y = np.arange(800) % 2
+    groups = np.r_[np.arange(400) // 100, 4:404]
+    report = decision_report(
+        y, np.where(is_right, y, 1 - y), groups=groups, by=np.arange(800) // 400
+    )
+    expected = stats.ttest_ind(np.divide(n_right, 100), is_right[400:], equal_var=False)
+    pvalue = report.compare("accuracy", segments=(0, 1)).pvalue
+    assert pvalue == pytest.approx(expected.pvalue, rel=0.1)
+
+
+def test_the_source_for_clusters_is_cited_only_with_groups():
+    weights = {"sample_weight": 1 + CENTRES, "weight_type": "sampling"}
+    assert "Obuchowski" not in ranking_report(Y, SCORES, **weights).methods()
+    groups = np.arange(2000) // 4
+    assert "Obuchowski" in ranking_report(Y, SCORES, groups=groups, **weights).methods()
