@@ -8,8 +8,8 @@ from skroc._estimators.selective import SelectiveClassifier
 from skroc._persistence.old_paths import register_old_paths as _register_old_paths
 from skroc._plot.averaged_roc import AveragedROCDisplay
 from skroc._plot.cost_curves import CostCurveDisplay, CostWeightDisplay
+from skroc._plot.probabilities import NetBenefitDisplay, ReliabilityDisplay
 from skroc._plot.report import ReportDisplay
-from skroc._plot.risk import NetBenefitDisplay, ReliabilityDisplay
 from skroc._plot.roc import KappaDisplay, ROCDisplay
 from skroc._plot.rule import AbstentionDisplay, ActionDisplay
 from skroc._plot.threshold import (
@@ -26,7 +26,7 @@ from skroc._results.sample_size import sample_size
 from skroc._roc.cost_curves import CostRange, cheapest_ranges, cost_curve
 from skroc._roc.curve import ROCCurve
 from skroc._roc.operating_point import OperatingPoint
-from skroc._rules.rule import Rule
+from skroc._rules.public_rule import Rule
 from skroc._scoring.functions import (
     auk_score,
     cost_loss,
@@ -45,8 +45,8 @@ from skroc._scoring.scorer_factories import (
 )
 from skroc._scoring.scorers import Scorer
 from skroc._stats.bands import band
+from skroc._stats.ranking_intervals import compare, confidence_interval
 from skroc._stats.result_types import Band, Comparison, Interval, JointTest, Pooled
-from skroc._stats.test_set import compare, confidence_interval
 from skroc._version import __version__ as __version__
 
 __all__ = [

@@ -12,9 +12,9 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
+from skroc._cv.positive_class import fit_model
 from skroc._cv.response import ScoreReader, score_units
 from skroc._cv.splits import Splits
-from skroc._cv.wrapped_models import fit_model
 from skroc._validation.arrays import Array, count_rows
 from skroc._validation.messages import listed
 from skroc._validation.types import Features

@@ -39,7 +39,7 @@ class Splits(NamedTuple):
     n_splits: int
 
 
-def last_window(splits: Splits, n_rows: int) -> tuple[Splits, Array | None]:
+def detect_time_order(splits: Splits, n_rows: int) -> tuple[Splits, Array | None]:
     """Return the same splits and, if they are ordered, the rows that none trains on.
 
     They are ordered if each one's training rows come before its test rows; or, for
@@ -228,8 +228,8 @@ class SplitFilter:
             return False
         return bool(is_trained.sum() > 1)
 
-    def report(self) -> None:
-        """Say how many splits were left out, once all have been made."""
+    def warn_of_left_out(self) -> None:
+        """Once all splits are made, warn if some were left out, and raise if all."""
         n_splits = len(self.is_kept)
         n_left_out = self.is_kept.count(False)
         advice = "Use stratified folds, or ordered ones that start with more rows."

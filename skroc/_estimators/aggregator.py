@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skroc._cv.fold_loop import Fold, require_one_response, score_fitted
 from skroc._cv.held_out import HeldOut
+from skroc._cv.positive_class import check_direction, check_searches, pos_label_of
 from skroc._cv.response import (
     MARGINS_FIRST,
     PROBABILITIES_FIRST,
@@ -23,8 +24,12 @@ from skroc._cv.response import (
     check_model,
 )
 from skroc._cv.routing import find_groups, route
-from skroc._cv.splits import SplitFilter, keeping_groups_whole, last_window, make_splits
-from skroc._cv.wrapped_models import check_direction, check_searches, pos_label_of
+from skroc._cv.splits import (
+    SplitFilter,
+    detect_time_order,
+    keeping_groups_whole,
+    make_splits,
+)
 from skroc._estimators.base import CrossValidated
 from skroc._estimators.curve_averaging import (
     METHODS,
@@ -37,10 +42,10 @@ from skroc._persistence.records import State
 from skroc._plot.averaged_roc import AveragedROCDisplay
 from skroc._plot.canvas import Axes
 from skroc._roc.curve import tally_of
-from skroc._roc.metric import Metric
+from skroc._roc.ranking_metric_base import Metric
 from skroc._roc.ranking_metrics import make_metric, named_options
 from skroc._roc.tally import running_share
-from skroc._rules.fitted import FitSetup
+from skroc._rules.fitted_rule import FitSetup
 from skroc._stats.cross_validated import (
     band_across_folds,
     compare_across_folds,
@@ -229,10 +234,10 @@ class ROCAggregator(CrossValidated):
         routed = route(self, labels.weights, groups, params)
         task = self._fit_task(X, labels, routed, reader)
 
-        splits, window = last_window(task.split(), labels.n_rows)
+        splits, window = detect_time_order(task.split(), labels.n_rows)
         usable = SplitFilter(self.estimator, labels, ranks_each_class=True)
         folds = task.run_folds(usable.watching(splits))
-        usable.report()
+        usable.warn_of_left_out()
         by_name = _by_split(folds, usable.is_kept)
         is_ordered = window is not None
         return self._aggregate(labels, reader.positive, by_name, is_ordered, task.seed)
@@ -287,14 +292,14 @@ class ROCAggregator(CrossValidated):
         check_direction(models[0], reader)
 
         pairs = zip(indices["train"], indices["test"], strict=True)
-        splits, window = last_window(
+        splits, window = detect_time_order(
             make_splits(pairs, X, labels.codes, {}), labels.n_rows
         )
         _refuse_unused_rows([*indices["train"], *indices["test"]], labels.n_rows)
         splits = keeping_groups_whole(splits, labels, groups)
         usable = SplitFilter(models[0], labels, ranks_each_class=True)
         usable_pairs = list(usable.watching(splits).pairs)
-        usable.report()
+        usable.warn_of_left_out()
 
         (X,) = indexable(X)
         folds = []

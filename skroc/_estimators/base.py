@@ -17,7 +17,7 @@ from skroc._cv.response import ScoreReader, training_labels
 from skroc._cv.routing import RoutedParams, make_router
 from skroc._cv.splits import Splits, keeping_groups_whole, make_splits, make_splitter
 from skroc._persistence.records import PublicKind, State, dump_state, load_state
-from skroc._rules.fitted import FitSetup, FittedModel
+from skroc._rules.fitted_rule import FitSetup, ModelSnapshot
 from skroc._validation.arrays import Array
 from skroc._validation.labels import Labels
 from skroc._validation.options import check_seed, check_verbose
@@ -66,10 +66,10 @@ class CrossValidated(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             verbose=self.verbose,
         )
 
-    def _snapshot(self) -> FittedModel:
-        """Return what reports and plots read. See `fitted_model_of`."""
+    def _snapshot(self) -> ModelSnapshot:
+        """Return what reports and plots read, which cannot import the estimators."""
         check_is_fitted(self)
-        return FittedModel(
+        return ModelSnapshot(
             setup=self._setup_, held_out=self._held_out_, weight_type=self.weight_type
         )
 

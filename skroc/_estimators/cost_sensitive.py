@@ -25,7 +25,7 @@ from skroc._costs.outcome_costs import (
 from skroc._costs.predictions import Predictions
 from skroc._costs.pricing import deployment_weights, mean_costs
 from skroc._cv.response import score_units
-from skroc._estimators.classifier import DecisionClassifier
+from skroc._estimators.base_classifier import DecisionClassifier
 from skroc._estimators.rule_plots import draw_actions, draw_threshold
 from skroc._persistence.records import State
 from skroc._plot.canvas import Axes
@@ -35,7 +35,7 @@ from skroc._roc.operating_point import Cuts, Objective, OperatingPoint, objectiv
 from skroc._roc.tally import Tally
 from skroc._rules.choose import rule_from_threshold
 from skroc._rules.evidence import Evidence
-from skroc._rules.fitted import FittedRule, held_out_point
+from skroc._rules.fitted_rule import FittedRule, held_out_point
 from skroc._rules.policy import (
     LIMIT_PARAMETERS,
     POLICY_PARAMETERS,
@@ -276,7 +276,7 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         tn_cost: ArrayLike | None = None,
         **params: object,
     ) -> Self:
-        """Choose the rule on held-out scores, then fit the model on all rows.
+        """Fit the model on all rows, and choose its rule on out-of-fold scores.
 
         Parameters
         ----------

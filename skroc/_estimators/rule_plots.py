@@ -9,11 +9,11 @@ from skroc._cv.response import score_units
 from skroc._plot.canvas import Axes
 from skroc._plot.rule import AbstentionDisplay, ActionDisplay, CoverageCurve
 from skroc._plot.threshold import DecisionDisplay
-from skroc._report.pictures import action_regions, score_zones
+from skroc._report.build_plot_data import action_regions, score_zones
 from skroc._roc.curve import ROCCurve
 from skroc._rules.abstention import confidence_tally
-from skroc._rules.definition import LeastCost
-from skroc._rules.fitted import FittedClassifier
+from skroc._rules.fitted_rule import ClassifierSnapshot
+from skroc._rules.rule_types import LeastCost
 
 _MAX_DOTS_PER_CLASS = 2000
 _NEEDS_HELD_OUT_ROWS = (
@@ -23,7 +23,7 @@ _NEEDS_HELD_OUT_ROWS = (
 
 
 def draw_threshold(
-    model: FittedClassifier,
+    model: ClassifierSnapshot,
     curve: ROCCurve | None,
     options: dict[str, Any],
     ax: Axes | None,
@@ -45,7 +45,7 @@ def draw_threshold(
     return display
 
 
-def draw_actions(model: FittedClassifier, ax: Axes | None) -> ActionDisplay:
+def draw_actions(model: ClassifierSnapshot, ax: Axes | None) -> ActionDisplay:
     """Draw the region of each action, for a rule without a single threshold."""
     held_out = model.held_out
     if held_out is None:
@@ -60,7 +60,7 @@ def draw_actions(model: FittedClassifier, ax: Axes | None) -> ActionDisplay:
     return ActionDisplay(regions).plot(ax)
 
 
-def draw_abstentions(model: FittedClassifier, ax: Axes | None) -> AbstentionDisplay:
+def draw_abstentions(model: ClassifierSnapshot, ax: Axes | None) -> AbstentionDisplay:
     """Draw a selective classifier's zones, and what leaving rows undecided gains."""
     held_out = model.held_out
     policy = model.policy
@@ -76,7 +76,7 @@ def draw_abstentions(model: FittedClassifier, ax: Axes | None) -> AbstentionDisp
 
 
 def _coverage_curve(
-    model: FittedClassifier, held_out: HeldOut, predictions: Predictions
+    model: ClassifierSnapshot, held_out: HeldOut, predictions: Predictions
 ) -> CoverageCurve:
     """Return the accuracy at each share of rows decided, and at the rule's own."""
     rule = model.rule

@@ -12,15 +12,15 @@ from sklearn.base import BaseEstimator
 
 from skroc._costs.pricing import deployment_weights
 from skroc._cv.response import score_units
-from skroc._estimators.classifier import DecisionClassifier
+from skroc._estimators.base_classifier import DecisionClassifier
 from skroc._estimators.rule_plots import draw_abstentions
 from skroc._persistence.records import State
 from skroc._plot.canvas import Axes
 from skroc._plot.rule import AbstentionDisplay
-from skroc._rules.definition import ScoreCuts
 from skroc._rules.evidence import Evidence
-from skroc._rules.fitted import FittedRule
+from skroc._rules.fitted_rule import FittedRule
 from skroc._rules.policy import SELECTIVE_PARAMETERS, Policy, check_selective_policy
+from skroc._rules.rule_types import ScoreCuts
 from skroc._validation.arrays import Array
 from skroc._validation.dask import computes_dask
 from skroc._validation.labels import NoPositiveClassError
@@ -153,7 +153,7 @@ class SelectiveClassifier(DecisionClassifier):
         groups: ArrayLike | None = None,
         **params: object,
     ) -> Self:
-        """Choose the zones on held-out scores, then fit the model on all rows.
+        """Fit the model on all rows, and choose its zones on out-of-fold scores.
 
         Where a floor cannot be met, that side decides nothing. A warning then gives
         the best floor that can, and about how many rows a guarantee would need.

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from skroc._cv.ensemble import make_ensemble
 from skroc._cv.fold_loop import Fold, is_pairwise, require_one_response, take_rows
 from skroc._cv.held_out import HeldOut
+from skroc._cv.positive_class import check_searches, fit_model, scoring_of
 from skroc._cv.rescaling import (
     match_on_window,
     ranks_alike,
@@ -19,8 +20,7 @@ from skroc._cv.rescaling import (
     window_rows,
 )
 from skroc._cv.response import last_step, score_units, searches_in
-from skroc._cv.splits import SplitFilter, Splits, last_window
-from skroc._cv.wrapped_models import check_searches, fit_model, scoring_of
+from skroc._cv.splits import SplitFilter, Splits, detect_time_order
 from skroc._estimators.base import FitTask
 from skroc._rules.evidence import Evidence
 from skroc._scoring.scorers import Scorer
@@ -69,7 +69,8 @@ def train(task: FitTask, refit: bool | str, *, needs_folds: bool) -> Trained:
     if not needs_folds:
         return Trained(_fit_on_all_rows(task, y))
 
-    splits, last_rows = last_window(task.split(), task.labels.n_rows)
+    # `last_rows` is None unless the splits are ordered, as in time.
+    splits, last_rows = detect_time_order(task.split(), task.labels.n_rows)
     window = None
     if splits.n_splits > 1:
         window = window_rows(last_rows, task.labels.weights, task.seed)
@@ -123,7 +124,7 @@ def _refit(
     reference = reference_rows(task.labels.n_rows, splits.n_splits, weights, task.seed)
     usable = SplitFilter(task.estimator, task.labels)
     folds = task.run_folds(usable.watching(splits), window=window, reference=reference)
-    usable.report()
+    usable.warn_of_left_out()
 
     model = _fit_on_all_rows(task, y)
     final_scores = _score_rows(task, model, reference)
@@ -149,7 +150,7 @@ def _keep_fold_models(
     """Keep the one split's model, or the mean of all the folds' models."""
     usable = SplitFilter(task.estimator, task.labels)
     folds = task.run_folds(usable.watching(splits), window=window, keep_model=True)
-    usable.report()
+    usable.warn_of_left_out()
 
     columns = [fold.train if is_pairwise(fold.model) else None for fold in folds]
     if as_ensemble:
@@ -221,7 +222,7 @@ def gather_evidence(task: FitTask, trained: Trained, *, is_sampled: bool) -> Evi
     if trained.held_out is not None:
         rows = trained.held_out.rows
         scores = trained.held_out.scores
-        evidence = evidence.of(trained.held_out)
+        evidence = evidence.calibrated_on(trained.held_out)
     else:
         rows = reference_rows(task.labels.n_rows, 1, None, task.seed)
         scores = _score_rows(task, model, rows)

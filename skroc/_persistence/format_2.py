@@ -8,7 +8,7 @@ from skroc._persistence.records import Migrations, Record, State, stored_as
 from skroc._results.decisions import DecisionSection
 from skroc._results.measure_key import MeasureKey
 from skroc._results.section import Section
-from skroc._roc.measures import MEASURES, MULTICLASS_MEASURES
+from skroc._roc.confusion_measures import MEASURES, MULTICLASS_MEASURES
 from skroc._stats.method_notes import LIMITS
 from skroc._validation.arrays import Array
 

@@ -16,9 +16,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from skroc._costs.outcome_costs import DEFAULT_COSTS, is_fixed
+from skroc._cv.positive_class import pos_label_of
 from skroc._cv.response import score_units
 from skroc._cv.splits import make_splitter
-from skroc._cv.wrapped_models import pos_label_of
 from skroc._persistence.format_3_reports import report_from_3
 from skroc._persistence.records import Migrations, Record, State
 from skroc._roc.curve import ROCCurve, with_sign

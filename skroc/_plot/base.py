@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from skroc._costs.outcome_costs import DEFAULT_COSTS
+from skroc._cv.positive_class import pos_label_of
 from skroc._cv.response import (
     PROBABILITIES_FIRST,
     ScoreReader,
@@ -22,7 +23,6 @@ from skroc._cv.response import (
     read_scores,
     score_units,
 )
-from skroc._cv.wrapped_models import pos_label_of
 from skroc._plot.canvas import Axes, new_axes
 from skroc._roc.cost_curves import check_curve
 from skroc._roc.curve import ROCCurve, classes_of, curve_against_rest, with_sign

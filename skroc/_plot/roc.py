@@ -30,7 +30,7 @@ from skroc._plot.canvas import (
     shade_between,
     thin_line,
 )
-from skroc._plot.threshold_options import (
+from skroc._plot.threshold_marks import (
     RULE_OPTIONS,
     chosen_point,
     describe_threshold,
@@ -42,8 +42,8 @@ from skroc._roc.curve import ROCCurve, require_count_weights, tally_of
 from skroc._roc.operating_point import Objective
 from skroc._roc.ranking_metrics import kappa_terms
 from skroc._stats.bands import band, band_of_curve
+from skroc._stats.ranking_intervals import confidence_interval
 from skroc._stats.result_types import Band, Interval
-from skroc._stats.test_set import confidence_interval
 from skroc._validation.arrays import check_weight_type
 from skroc._validation.options import check_count, check_flag
 from skroc._validation.types import Label

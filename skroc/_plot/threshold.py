@@ -29,7 +29,7 @@ from skroc._plot.canvas import (
     thin_line,
 )
 from skroc._plot.roc import ROCDisplay
-from skroc._plot.threshold_options import (
+from skroc._plot.threshold_marks import (
     RULE_OPTIONS,
     chosen_point,
     describe_threshold,
@@ -42,9 +42,9 @@ from skroc._plot.threshold_options import (
     threshold_axis_label,
     threshold_position,
 )
+from skroc._roc.confusion_measures import MEASURES, check_measures
 from skroc._roc.constraints import CONSTRAINT_NAMES, Constraints
 from skroc._roc.curve import ROCCurve, classes_of, tally_of, with_sign
-from skroc._roc.measures import MEASURES, check_measures
 from skroc._roc.operating_point import (
     Cuts,
     Objective,

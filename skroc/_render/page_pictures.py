@@ -11,8 +11,8 @@ import numpy as np
 from skroc._costs.predictions import Columns
 from skroc._plot.base import CurveDisplay
 from skroc._plot.canvas import Axes, new_figure, off_screen
+from skroc._plot.probabilities import NetBenefitDisplay, ReliabilityDisplay
 from skroc._plot.report import ReportDisplay, draw_run_chart, fits_run_chart
-from skroc._plot.risk import NetBenefitDisplay, ReliabilityDisplay
 from skroc._plot.roc import ROCDisplay
 from skroc._plot.rule import describe_regions, describe_zones, draw_regions, draw_zones
 from skroc._results.calibration import CalibrationSection

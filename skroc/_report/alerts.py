@@ -2,6 +2,11 @@
 
 Alerts on a model's own probabilities are worded in `calibration_alerts`.
 As in `EstimateTable`, slot 0 stands for all rows, and slot k + 1 for segment k.
+
+A check reads estimates from the table, and rows from `inputs.predictions`. To count
+rows, sum `inputs.design.counts`, since repeated folds hold each row several times. It
+is run on every report, so it must allow for `inputs.classifier` being None, for several
+classes (`labels.positive` is None), and for rows without outcomes (`is_expected`).
 """
 
 import copy

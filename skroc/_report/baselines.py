@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skroc._costs.check_decisions import decision_column, is_one_label, read_baseline
 from skroc._costs.cost_table import refuse_unpriced_abstention
 from skroc._costs.predictions import Predictions
-from skroc._costs.pricing import decision_column, is_one_label, read_baseline
 from skroc._cv.response import last_step
-from skroc._rules.fitted import FittedClassifier, fitted_model_of
-from skroc._rules.rule import Rule
+from skroc._rules.fitted_rule import ClassifierSnapshot, snapshot_of
+from skroc._rules.public_rule import Rule
 from skroc._validation.arrays import Array, Rows
 from skroc._validation.labels import encode_labels
 from skroc._validation.messages import listed
@@ -47,8 +47,8 @@ def decisions_on(
     decider = last_step(baseline)
     refuse_unpriced_abstention(decider, actions)
     passed = {}
-    fitted = fitted_model_of(decider)
-    if isinstance(fitted, FittedClassifier):
+    fitted = snapshot_of(decider)
+    if isinstance(fitted, ClassifierSnapshot):
         wanted = [name for name, _ in fitted.policy.table.varying.values()]
         passed = {name: costs[name] for name in wanted if name in costs}
     model = getattr(baseline, "best_estimator_", baseline)
@@ -85,7 +85,7 @@ def with_baseline(
 def refuse_informed_baselines(
     baselines: Mapping[Hashable, object],
     predictions: Predictions,
-    classifier: FittedClassifier,
+    classifier: ClassifierSnapshot,
 ) -> None:
     """Without outcomes, refuse baselines that decide on more than the model's scores.
 
@@ -107,10 +107,10 @@ def refuse_informed_baselines(
         )
 
 
-def _has_same_scores(baseline: object, classifier: FittedClassifier) -> bool:
+def _has_same_scores(baseline: object, classifier: ClassifierSnapshot) -> bool:
     """Recognise a retuned copy, or another fit of the same model on the same rows."""
-    other = fitted_model_of(baseline)
-    if not isinstance(other, FittedClassifier):
+    other = snapshot_of(baseline)
+    if not isinstance(other, ClassifierSnapshot):
         return False
     if classifier.held_out is None or other.held_out is None:
         return other.estimator is classifier.estimator

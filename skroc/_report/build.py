@@ -1,9 +1,9 @@
 """The one builder: from a report's input to its finished results."""
 
 from skroc._report.alerts import biased_costs, find_alerts, monitored_limits
+from skroc._report.build_plot_data import roc_picture, rule_picture
 from skroc._report.facts import describe_background, list_facts, rule_in_words
 from skroc._report.inputs import ReportInput, RiskCuts
-from skroc._report.pictures import roc_picture, rule_picture
 from skroc._report.sections import make_sections
 from skroc._results.calibration import CALIBRATION_TITLES
 from skroc._results.decisions import DecisionSection

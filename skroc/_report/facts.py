@@ -16,7 +16,7 @@ from skroc._report.inputs import ReportInput
 from skroc._results.results import Fact
 from skroc._results.table import EstimateTable
 from skroc._rules.abstention import describe_floors, note_abstention_method
-from skroc._rules.fitted import FittedClassifier, FittedModel
+from skroc._rules.fitted_rule import ClassifierSnapshot, ModelSnapshot
 from skroc._rules.policy import Policy
 from skroc._stats.design import Design
 from skroc._stats.method_notes import taking_notes
@@ -56,7 +56,7 @@ def list_facts(inputs: ReportInput) -> list[Fact]:
     return facts
 
 
-def _describe_rule(classifier: FittedClassifier | None) -> Iterator[str]:
+def _describe_rule(classifier: ClassifierSnapshot | None) -> Iterator[str]:
     if classifier is None:
         return
     yield f"Rule: {classifier.definition.sentence()}."
@@ -230,7 +230,7 @@ def _describe_classifiers(inputs: ReportInput) -> Iterator[str]:
     classifiers = {
         name: model
         for name, model in inputs.models.items()
-        if isinstance(model, FittedClassifier)
+        if isinstance(model, ClassifierSnapshot)
     }
     if any(model.is_ensemble for model in classifiers.values()):
         yield (
@@ -256,7 +256,7 @@ def describe_background(
     references: list[str] = []
     for name, model in inputs.models.items():
         sentences.append(_describe_fit(name, model))
-        if isinstance(model, FittedClassifier) and model.policy.abstains:
+        if isinstance(model, ClassifierSnapshot) and model.policy.abstains:
             with taking_notes() as notes:
                 note_abstention_method(model.policy)
             for step in sorted(notes):
@@ -270,7 +270,7 @@ def describe_background(
     return sentences + describe_calibration_tests(inputs, table), references
 
 
-def _describe_fit(name: Hashable, model: FittedModel) -> str:
+def _describe_fit(name: Hashable, model: ModelSnapshot) -> str:
     """Name the wrapped model, the splitter and the seed, as they would be typed."""
     setup = model.setup
     if setup.estimator is None:
@@ -284,7 +284,7 @@ def _describe_fit(name: Hashable, model: FittedModel) -> str:
             else ", on splits that were given"
         )
 
-    if isinstance(model, FittedClassifier) and model.evidence is not None:
+    if isinstance(model, ClassifierSnapshot) and model.evidence is not None:
         policy = model.policy
         how = "chosen" if policy.abstains else f"by method={policy.method!r}"
         if policy.threshold is not None:
@@ -294,7 +294,7 @@ def _describe_fit(name: Hashable, model: FittedModel) -> str:
     return " ".join(f"{text}.".split())  # a long repr comes in several lines
 
 
-def rule_in_words(classifier: FittedClassifier) -> str:
+def rule_in_words(classifier: ClassifierSnapshot) -> str:
     """Return the rule as a memo would put it, with no symbol and no option's name."""
     policy = classifier.policy
     definition = classifier.definition

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skroc._costs.check_decisions import CostArguments, check_decisions
 from skroc._costs.predictions import Predictions
-from skroc._costs.pricing import CostArguments, check_decisions
 from skroc._report.build import build_report
 from skroc._report.inputs import ReportInput, RiskCuts
 from skroc._report.report import Report
@@ -19,7 +19,7 @@ from skroc._roc.ranking_metrics import make_metrics
 from skroc._stats.bootstrap import Resampling
 from skroc._stats.design import Design
 from skroc._stats.many_aucs import column_checksums
-from skroc._stats.test_set import RankingMethod
+from skroc._stats.ranking_intervals import RankingMethod
 from skroc._validation.arrays import Array, check_scores
 from skroc._validation.dask import computes_dask
 from skroc._validation.frames import column_names

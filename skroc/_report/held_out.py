@@ -19,7 +19,7 @@ from skroc._report.build import build_report
 from skroc._report.inputs import Correction, ReportInput, ReportOptions
 from skroc._report.report import Report
 from skroc._roc.tally import first_of_run
-from skroc._rules.fitted import FittedClassifier, FittedModel, fitted_model_of
+from skroc._rules.fitted_rule import ClassifierSnapshot, ModelSnapshot, snapshot_of
 from skroc._rules.optimism import assign_blocks, optimism_correction
 from skroc._stats.design import Design
 from skroc._validation.arrays import (
@@ -98,10 +98,10 @@ def cv_report(
     >>> cv_report(fitted).compare("cost", models=("bayes", "blind")).high < 0
     True
     """
-    fitted: dict[Hashable, FittedModel] = {}
+    fitted: dict[Hashable, ModelSnapshot] = {}
     if isinstance(models, Mapping):
         for name, model in models.items():
-            snapshot = fitted_model_of(model)
+            snapshot = snapshot_of(model)
             if name is not None and snapshot is not None:
                 fitted[name] = snapshot
     if not fitted or len(fitted) < len(models):
@@ -124,14 +124,14 @@ def cv_report(
 
 
 def report_on_held_out(
-    models: Mapping[Hashable, FittedModel], title: str, options: ReportOptions
+    models: Mapping[Hashable, ModelSnapshot], title: str, options: ReportOptions
 ) -> Report:
     """Describe classifiers or aggregators that share their folds."""
     records = _paired_records(models)
     classifiers = {
         name: model
         for name, model in models.items()
-        if isinstance(model, FittedClassifier)
+        if isinstance(model, ClassifierSnapshot)
     }
     # Beside an aggregator, a classifier too is judged by its ranking alone.
     has_decisions = len(classifiers) == len(models)
@@ -148,7 +148,9 @@ def report_on_held_out(
     corrections: dict[int, Correction | None] = {}
     if has_decisions:
         baselines = named_baselines(options.baseline, models)
-        predictions, corrections = _validate(classifiers, baselines, records, options)
+        predictions, corrections = _decide_and_correct(
+            classifiers, baselines, records, options
+        )
         folds = _folds_of_classifiers(classifiers.values(), records)
     else:
         _refuse_options_for_decisions(options)
@@ -173,7 +175,7 @@ def report_on_held_out(
     return Report(build_report(inputs))
 
 
-def _paired_records(models: Mapping[Hashable, FittedModel]) -> list[HeldOut]:
+def _paired_records(models: Mapping[Hashable, ModelSnapshot]) -> list[HeldOut]:
     """Return each model's held-out rows, which must be the same rows."""
     records = []
     for name, model in models.items():
@@ -194,8 +196,8 @@ def _paired_records(models: Mapping[Hashable, FittedModel]) -> list[HeldOut]:
     return records
 
 
-def _why_no_held_out_rows(model: FittedModel) -> str:
-    assert isinstance(model, FittedClassifier)
+def _why_no_held_out_rows(model: ModelSnapshot) -> str:
+    assert isinstance(model, ClassifierSnapshot)
     if model.evidence is None:
         return "has store_curve=False, and so did not keep"
     if model.policy.method == "bayes":
@@ -204,7 +206,7 @@ def _why_no_held_out_rows(model: FittedModel) -> str:
 
 
 def _design(
-    models: Mapping[Hashable, FittedModel],
+    models: Mapping[Hashable, ModelSnapshot],
     held_out: HeldOut,
     options: ReportOptions,
     prevalence: float | None,
@@ -233,8 +235,8 @@ def _refuse_options_for_decisions(options: ReportOptions) -> None:
         raise conflict_error(option, "an aggregator", "that makes no decisions")
 
 
-def _validate(
-    classifiers: Mapping[Hashable, FittedClassifier],
+def _decide_and_correct(
+    classifiers: Mapping[Hashable, ClassifierSnapshot],
     baselines: Mapping[Hashable, object],
     records: list[HeldOut],
     options: ReportOptions,
@@ -272,9 +274,9 @@ def _validate(
 
 def _baseline_classifier(
     name: Hashable, baseline: object, costs: CostTable
-) -> FittedClassifier:
-    model = fitted_model_of(baseline)
-    if not isinstance(model, FittedClassifier):
+) -> ClassifierSnapshot:
+    model = snapshot_of(baseline)
+    if not isinstance(model, ClassifierSnapshot):
         raise ValueError(
             f"The baseline {name!r} is a model, but there is no X here for it to "
             "decide on. Pass X and y, or a fitted classifier with the same splits."
@@ -284,7 +286,7 @@ def _baseline_classifier(
 
 
 def _shared_costs(
-    classifiers: Mapping[Hashable, FittedClassifier],
+    classifiers: Mapping[Hashable, ClassifierSnapshot],
     records: list[HeldOut],
     is_prevalence_given: bool,
 ) -> CostTable:
@@ -312,7 +314,7 @@ def _shared_costs(
 
 
 def _decide_held_out(
-    model: FittedClassifier, held_out: HeldOut, name: Hashable, costs: CostTable
+    model: ClassifierSnapshot, held_out: HeldOut, name: Hashable, costs: CostTable
 ) -> tuple[Array, Correction | None]:
     """Return a rule's actions, as positions in `costs`, and their correction."""
     policy = model.policy
@@ -331,7 +333,7 @@ def _decide_held_out(
 
 
 def _folds_of_classifiers(
-    classifiers: Iterable[FittedClassifier], records: list[HeldOut]
+    classifiers: Iterable[ClassifierSnapshot], records: list[HeldOut]
 ) -> list[HeldOut]:
     """Return the folds to average metrics over, or none if one model scored all."""
     held_out = records[0]

@@ -11,10 +11,10 @@ from skroc._costs.predictions import Predictions
 from skroc._cv.held_out import HeldOut
 from skroc._report.reference import HeldOutReference
 from skroc._roc.ranking_metrics import make_metrics
-from skroc._rules.fitted import FittedClassifier, FittedModel
+from skroc._rules.fitted_rule import ClassifierSnapshot, ModelSnapshot
 from skroc._stats.bootstrap import Resampling
 from skroc._stats.design import Design
-from skroc._stats.test_set import RankingMethod
+from skroc._stats.ranking_intervals import RankingMethod
 from skroc._validation.arrays import Array
 from skroc._validation.labels import missing_pos_label_message
 from skroc._validation.options import (
@@ -64,7 +64,7 @@ class ReportInput:
 
     # "given" rows come with their predictions. The other kinds belong to `models`.
     rows: RowsKind = "given"
-    models: Mapping[Hashable, FittedModel] = field(default_factory=dict)
+    models: Mapping[Hashable, ModelSnapshot] = field(default_factory=dict)
     baselines: Mapping[Hashable, object] = field(default_factory=dict)
     # The held-out scores, if each fold had a model of its own.
     folds: list[HeldOut] = field(default_factory=list)
@@ -73,10 +73,10 @@ class ReportInput:
     has_sampled_fit: bool = False  # whether the weights of `fit` are sampling weights
 
     @cached_property
-    def classifier(self) -> FittedClassifier | None:
+    def classifier(self) -> ClassifierSnapshot | None:
         """The one classifier that the report is about, if there is just one."""
         models = list(self.models.values())
-        if len(models) == 1 and isinstance(models[0], FittedClassifier):
+        if len(models) == 1 and isinstance(models[0], ClassifierSnapshot):
             return models[0]
         return None
 

@@ -15,7 +15,7 @@ from skroc._report.baselines import (
 from skroc._report.build import build_report
 from skroc._report.inputs import ReportInput, ReportOptions
 from skroc._report.report import Report
-from skroc._rules.fitted import FittedClassifier, fingerprint_rows
+from skroc._rules.fitted_rule import ClassifierSnapshot, fingerprint_rows
 from skroc._stats.design import Design
 from skroc._validation.arrays import Array
 from skroc._validation.frames import read_source
@@ -25,7 +25,7 @@ from skroc._validation.types import Features
 
 
 def report_on_new_rows(
-    classifier: FittedClassifier,
+    classifier: ClassifierSnapshot,
     X: Features,
     y: ArrayLike | None,
     sample_weight: ArrayLike | None,
@@ -93,7 +93,9 @@ def _title(labels: Labels, are_training_rows: bool) -> str:
     return "The rule on a test set"
 
 
-def _are_training_rows(classifier: FittedClassifier, X: Features, codes: Array) -> bool:
+def _are_training_rows(
+    classifier: ClassifierSnapshot, X: Features, codes: Array
+) -> bool:
     """Know the rows of `fit` by any of their outcomes. Without any, they do no harm."""
     if codes.max() < 0:
         return False
@@ -124,7 +126,7 @@ def _refuse_options_that_need_outcomes(
         raise conflict_error(option, rows, "a ranking is judged by outcomes alone")
 
 
-def _has_sampled_fit(classifier: FittedClassifier, options: ReportOptions) -> bool:
+def _has_sampled_fit(classifier: ClassifierSnapshot, options: ReportOptions) -> bool:
     """Read the weights of `fit`, on which the threshold's interval rests.
 
     If nobody has said what they are, sampling weights cannot overstate the certainty.

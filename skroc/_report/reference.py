@@ -7,8 +7,8 @@ import numpy as np
 
 from skroc._costs.pricing import reweight_to_prevalence
 from skroc._cv.held_out import HeldOut
-from skroc._rules.definition import ScoreCuts
-from skroc._rules.fitted import FittedClassifier
+from skroc._rules.fitted_rule import ClassifierSnapshot
+from skroc._rules.rule_types import ScoreCuts
 from skroc._stats.cross_validated import held_out_units
 from skroc._stats.forecast import CalibrationVariance, outcome_variance
 from skroc._validation.arrays import Array, rescale_weights, weights_or_ones
@@ -27,7 +27,7 @@ class HeldOutReference(NamedTuple):
     calibration_variance: CalibrationVariance
 
     @classmethod
-    def of(cls, classifier: FittedClassifier) -> "HeldOutReference | None":
+    def of(cls, classifier: ClassifierSnapshot) -> "HeldOutReference | None":
         """Bin the held-out rows, and find how well each bin's risk is known."""
         rule = classifier.rule
         held_out = classifier.held_out
@@ -150,7 +150,7 @@ def _group_dependence(
 
 
 def find_informative_amounts(
-    classifier: FittedClassifier, reference: HeldOutReference
+    classifier: ClassifierSnapshot, reference: HeldOutReference
 ) -> dict[str, float]:
     """Find the costs whose size predicted the held-out outcomes, beyond the score.
 

@@ -26,7 +26,7 @@ from skroc._results.rankings import FoldSection, TestSetSection
 from skroc._results.section import Section
 from skroc._results.threshold import ThresholdSection
 from skroc._rules.evidence import design_effect_of_rates
-from skroc._rules.fitted import FittedClassifier
+from skroc._rules.fitted_rule import ClassifierSnapshot
 from skroc._rules.threshold import threshold_interval
 from skroc._stats.count_tables import Cells
 from skroc._stats.cross_validated import held_out_units
@@ -367,7 +367,7 @@ def _monitoring_sections(
 
 
 def _threshold_section(
-    classifier: FittedClassifier, inputs: ReportInput
+    classifier: ClassifierSnapshot, inputs: ReportInput
 ) -> ThresholdSection:
     level = inputs.design.level
     with taking_notes() as notes:
@@ -380,7 +380,7 @@ def _threshold_section(
 
 
 def _threshold_interval(
-    classifier: FittedClassifier, is_sampled: bool, level: float
+    classifier: ClassifierSnapshot, is_sampled: bool, level: float
 ) -> Interval:
     """Return the threshold's interval, on scores that rise with the risk."""
     threshold = classifier.rule.threshold

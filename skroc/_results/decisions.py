@@ -10,7 +10,7 @@ from scipy import sparse
 
 from skroc._costs.pricing import reweight_to_prevalence
 from skroc._persistence.records import stored_as
-from skroc._results.decision_measures import (
+from skroc._results.action_shares import (
     Measures,
     action_shares,
     flagging_layout,
@@ -27,8 +27,18 @@ from skroc._results.section import (
     Section,
     difference_variances,
 )
-from skroc._roc.measures import MEASURES, net_benefit, net_benefit_over_treat_all
-from skroc._stats.count_tables import BINS_PER_DOUBLING, Cells, Patterns, TableStatistic
+from skroc._roc.confusion_measures import (
+    MEASURES,
+    net_benefit,
+    net_benefit_over_treat_all,
+)
+from skroc._stats.count_tables import (
+    BINS_PER_DOUBLING,
+    Cells,
+    Patterns,
+    SegmentTables,
+    TableStatistic,
+)
 from skroc._stats.intervals import clopper_pearson, mcnemar
 from skroc._stats.method_notes import ESTIMATE, note
 from skroc._stats.result_types import Interval
@@ -40,7 +50,6 @@ from skroc._stats.score_tests import (
     score_ratio_limits,
     score_statistics,
 )
-from skroc._stats.segment_tables import SegmentTables
 from skroc._validation.arrays import Array
 from skroc._validation.types import Label
 

@@ -8,7 +8,7 @@ import numpy as np
 from skroc._costs.cost_table import CostTable
 from skroc._persistence.records import stored_as
 from skroc._roc.curve import ROCCurve
-from skroc._rules.definition import DecisionRule
+from skroc._rules.rule_types import DecisionRule
 from skroc._validation.arrays import Array
 from skroc._validation.types import Label
 

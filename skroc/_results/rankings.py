@@ -20,7 +20,7 @@ from skroc._results.section import (
     StandardErrorSection,
     index_pairs,
 )
-from skroc._roc.metric import Metric
+from skroc._roc.ranking_metric_base import Metric
 from skroc._stats.cross_validated import (
     are_dependent,
     compare_across_folds,
@@ -39,8 +39,8 @@ from skroc._stats.design import (
 from skroc._stats.influence import class_masks, fewest_units
 from skroc._stats.intervals import SamplingError
 from skroc._stats.many_aucs import aucs_of_columns, aucs_of_segments, column_checksums
+from skroc._stats.ranking_intervals import Estimate, RankingMethod
 from skroc._stats.result_types import Comparison, Interval
-from skroc._stats.test_set import Estimate, RankingMethod
 from skroc._validation.arrays import Array, Numbers, Rows
 from skroc._validation.labels import Labels, rows_by_group
 from skroc._validation.messages import progress

@@ -11,7 +11,7 @@ from scipy.special import ndtri, owens_t
 from skroc._results.decisions import DecisionSection
 from skroc._results.measure_key import MeasureKey
 from skroc._results.table import EstimateTable
-from skroc._roc.measures import ALIASES, MEASURES, Measure
+from skroc._roc.confusion_measures import ALIASES, MEASURES, Measure
 from skroc._roc.ranking_metrics import AUC
 from skroc._stats.design_effect import DesignEffect
 from skroc._stats.intervals import SamplingError, critical_value, logit_interval

@@ -16,7 +16,7 @@ from skroc._results.decisions import DecisionSection
 from skroc._results.expected import ExpectedSection
 from skroc._results.measure_key import MeasureKey
 from skroc._results.section import Section
-from skroc._roc.measures import ALIASES
+from skroc._roc.confusion_measures import ALIASES
 from skroc._stats.method_notes import MethodNote, taking_notes
 from skroc._stats.result_types import Interval
 from skroc._validation.arrays import Array, refuse_empty

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 from skroc._costs.outcome_costs import check_fixed_costs, given_costs
 from skroc._persistence.records import State, dump_state, load_state
+from skroc._roc.confusion_measures import check_measures
 from skroc._roc.constraints import Constraints
-from skroc._roc.measures import check_measures
 from skroc._roc.operating_point import (
     Cuts,
     Objective,

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from skroc._costs.outcome_costs import Costs
 from skroc._persistence.records import State, dump_state, load_state
-from skroc._roc.measures import ALIASES, MEASURES, check_measure
+from skroc._roc.confusion_measures import ALIASES, MEASURES, check_measure
 from skroc._validation.arrays import Array
 from skroc._validation.messages import warn
 from skroc._validation.options import conflict_error

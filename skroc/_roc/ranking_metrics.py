@@ -16,8 +16,8 @@ import numpy as np
 from scipy.special import betainc
 
 from skroc._persistence.records import stored_as
-from skroc._roc.measures import ALIASES
-from skroc._roc.metric import METRICS, Metric, mid_rates
+from skroc._roc.confusion_measures import ALIASES
+from skroc._roc.ranking_metric_base import METRICS, Metric, mid_rates
 from skroc._roc.tally import hull_starts, running_share
 from skroc._validation.arrays import Array, Numbers, Scores
 from skroc._validation.options import (
@@ -142,6 +142,8 @@ class AUC(Metric):
 
     @classmethod
     def checked(cls, **options: object) -> Metric:
+        if not options:
+            return cls()  # the usual case, in which the checks would show in the time
         if len(options) > 1:
             raise conflict_error("max_fpr", "min_tpr", "a partial AUC has one bound")
         min_tpr = check_proportion("min_tpr", options.get("min_tpr", 0), "[0, 1)")

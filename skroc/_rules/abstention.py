@@ -21,7 +21,6 @@ from skroc._roc.constraints import BOUNDED_RATES, Constraints
 from skroc._roc.operating_point import Cuts
 from skroc._roc.tally import Tally, count_scores, running_total
 from skroc._rules.calibration import Calibrator, calibrate
-from skroc._rules.definition import DecisionRule, LeastCost, ScoreCuts
 from skroc._rules.evidence import (
     REFIT_VARIANCE_FACTOR,
     Evidence,
@@ -30,6 +29,7 @@ from skroc._rules.evidence import (
     fit_softmax_calibrator,
 )
 from skroc._rules.policy import RULING_IN, RULING_OUT, Policy
+from skroc._rules.rule_types import DecisionRule, LeastCost, ScoreCuts
 from skroc._rules.threshold import between_scores
 from skroc._stats.method_notes import ESTIMATE, LIMITS, TEST, VARIANCE, note
 from skroc._validation.arrays import (

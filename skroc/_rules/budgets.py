@@ -9,9 +9,9 @@ import numpy as np
 from skroc._cv.held_out import HeldOut
 from skroc._roc.constraints import Constraints
 from skroc._roc.tally import Tally, count_scores
-from skroc._rules.definition import LeastCost
 from skroc._rules.evidence import Evidence, count_each_row_once
 from skroc._rules.policy import Policy
+from skroc._rules.rule_types import LeastCost
 from skroc._validation.arrays import Array
 
 # Savings that differ by less than this share of the stakes are equal but for rounding.

@@ -8,9 +8,9 @@ from skroc._cv.held_out import HeldOut
 from skroc._rules.abstention import choose_zones
 from skroc._rules.budgets import choose_prices, name_of_cap
 from skroc._rules.calibration import Calibrator
-from skroc._rules.definition import RISK_RANGE, DecisionRule, LeastCost, ScoreCuts
 from skroc._rules.evidence import Evidence
 from skroc._rules.policy import Policy
+from skroc._rules.rule_types import RISK_RANGE, DecisionRule, LeastCost, ScoreCuts
 from skroc._rules.threshold import choose_threshold, threshold_on_recent_rows
 from skroc._validation.arrays import apply_sign, require_counts
 from skroc._validation.messages import counted

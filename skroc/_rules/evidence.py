@@ -170,17 +170,16 @@ class Evidence(NamedTuple):
     # Under sampling weights, the effective numbers of negatives and of positives.
     sizes: tuple[float, float] | None = None
     extremes: Array | None = None  # the least and greatest score, in the scores' type
-    differs_from_folds: bool = (
-        False  # whether the model in use differs from those scored
-    )
-    is_coarse: bool = False  # whether that is the mean of models with few scores each
+    # Whether the model in use ranks rows otherwise than the folds' models did.
+    differs_from_folds: bool = False
+    is_coarse: bool = False  # whether it is the mean of models with few scores each
     recent: HeldOut | None = None  # rows without outcomes, on which caps are priced
     sign: int = 1  # -1 if the scores are the negatives of a column's values
     # The mean score on the rows of `trained_prevalence`, and their effective number.
     mean_score: tuple[float, float] | None = None
     dependence: Dependence | None = None  # None for independent rows
 
-    def of(self, held_out: HeldOut) -> "Evidence":
+    def calibrated_on(self, held_out: HeldOut) -> "Evidence":
         """Return a copy that is counted and calibrated on these rows."""
         _require_usable(held_out)
         evidence = self._with_sample_sizes(held_out)

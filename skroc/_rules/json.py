@@ -9,7 +9,7 @@ import numpy as np
 
 from skroc._costs.cost_table import CostTable, abstaining_table
 from skroc._rules.calibration import Calibrator
-from skroc._rules.definition import DecisionRule, LeastCost, RuleDefinition, ScoreCuts
+from skroc._rules.rule_types import DecisionRule, LeastCost, RuleDefinition, ScoreCuts
 from skroc._validation.arrays import Array
 from skroc._validation.messages import listed
 from skroc._validation.types import Label

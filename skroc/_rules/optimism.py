@@ -153,7 +153,7 @@ def _cross_validate(
 
             train = repeat.take(is_train)
             try:
-                rule, _ = choose_rule(policy, evidence.of(train), train)
+                rule, _ = choose_rule(policy, evidence.calibrated_on(train), train)
             except ValueError as error:
                 failure = str(error)
                 continue

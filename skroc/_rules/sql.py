@@ -8,8 +8,8 @@ from functools import reduce
 from typing import TypeAlias
 
 from skroc._rules.calibration import MAX_RISK, MIN_RISK
-from skroc._rules.definition import RISK_RANGE, LeastCost, RuleDefinition, ScoreCuts
 from skroc._rules.json import require_portable
+from skroc._rules.rule_types import RISK_RANGE, LeastCost, RuleDefinition, ScoreCuts
 from skroc._validation.arrays import Array
 from skroc._validation.labels import label_array
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
 from skroc._roc.curve import ROCCurve, classes_of, tally_of
-from skroc._roc.metric import Metric
+from skroc._roc.ranking_metric_base import Metric
 from skroc._roc.ranking_metrics import AUC, PartialAUC, PartialAUCAbove
 from skroc._roc.streaming import count_predictions
 from skroc._validation.arrays import Array, check_weights, rescale_weights

@@ -7,7 +7,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 
-from skroc._costs.pricing import CostArguments, check_decisions, mean_costs
+from skroc._costs.check_decisions import CostArguments, check_decisions
+from skroc._costs.pricing import mean_costs
 from skroc._roc.ranking_metrics import make_metric
 from skroc._scoring.averaging import evaluate
 from skroc._validation.dask import computes_dask

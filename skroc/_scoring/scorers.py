@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
+from skroc._costs.check_decisions import read_baseline
 from skroc._costs.cost_matrix import read_matrix, refuse_ambiguous_matrix
 from skroc._costs.cost_table import refuse_unpriced_abstention
 from skroc._costs.outcome_costs import (
@@ -24,7 +25,7 @@ from skroc._costs.outcome_costs import (
     is_fixed,
     read_cost,
 )
-from skroc._costs.pricing import read_baseline
+from skroc._cv.positive_class import points_at_positive, pos_label_of
 from skroc._cv.response import (
     MARGINS_FIRST,
     PROBABILITIES_FIRST,
@@ -35,7 +36,6 @@ from skroc._cv.response import (
     refuse_pairwise_margins,
 )
 from skroc._cv.routing import routing_is_on
-from skroc._cv.wrapped_models import points_at_positive, pos_label_of
 from skroc._persistence.records import State, dump_state, load_state
 from skroc._scoring.functions import (
     auk_score,

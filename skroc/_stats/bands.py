@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 from scipy.special import betaincinv, expit, ndtr
 
 from skroc._roc.curve import ROCCurve, require_count_weights
-from skroc._roc.metric import Metric
+from skroc._roc.ranking_metric_base import Metric
 from skroc._roc.ranking_metrics import AUC
 from skroc._roc.tally import interpolate, running_share
 from skroc._stats.design import require_two_of_each

@@ -12,7 +12,7 @@ from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
 from skroc._persistence.records import stored_as
-from skroc._roc.metric import Metric
+from skroc._roc.ranking_metric_base import Metric
 from skroc._roc.tally import RankedRows
 from skroc._stats.design import Units, distinct_rows
 from skroc._stats.method_notes import VARIANCE, note

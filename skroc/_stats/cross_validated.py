@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from skroc._cv.held_out import HeldOut
-from skroc._roc.metric import Metric
+from skroc._roc.ranking_metric_base import Metric
 from skroc._roc.ranking_metrics import AUC, auc
 from skroc._roc.tally import RankedRows
 from skroc._stats.bands import band_around, widen_to_pointwise_band

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skroc._costs.predictions import Predictions
-from skroc._roc.metric import Metric
+from skroc._roc.ranking_metric_base import Metric
 from skroc._roc.tally import RankedRows
 from skroc._stats.design import Design, Units, require_two_of_each
 from skroc._stats.intervals import SamplingError

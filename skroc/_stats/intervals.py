@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import betainc, expit, logit, ndtr, ndtri, stdtr, stdtrit
 
 from skroc._roc.binomial import binomial_lower_limit, binomial_upper_limit
-from skroc._roc.metric import Metric
+from skroc._roc.ranking_metric_base import Metric
 from skroc._stats.design_effect import DesignEffect
 from skroc._stats.method_notes import LIMITS, TEST, note
 from skroc._stats.result_types import Comparison, Interval

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skroc._stats.count_tables import Cells, TableStatistic
+from skroc._stats.count_tables import Cells, SegmentTables, TableStatistic
 from skroc._stats.design import (
     Segments,
     Units,
@@ -31,7 +31,6 @@ from skroc._stats.score_solver import (
     score_statistic,
     value_and_gradient,
 )
-from skroc._stats.segment_tables import SegmentTables
 from skroc._validation.arrays import Array
 
 

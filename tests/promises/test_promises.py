@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 import skroc
 from skroc._persistence.records import PICKLE_FORMAT
-from skroc._roc.measures import MEASURES
+from skroc._roc.confusion_measures import MEASURES
 from tests.helpers import exactly
 from tests.promises import records, reports
 

@@ -1,12 +1,16 @@
 """An alert is a sentence, which also says what it is about."""
 
 import pickle
+import re
+from pathlib import Path
+from typing import get_args
 
 import joblib
 import numpy as np
 
 from skroc import CostSensitiveThresholdClassifier as Classifier
 from skroc import ScoreColumn, SelectiveClassifier, risk_report
+from skroc._results.results import AlertKind
 from tests.helpers import binormal
 from tests.promises.records import STORED
 
@@ -52,3 +56,10 @@ def test_a_floor_that_cannot_be_met(recwarn):
 def test_those_of_an_older_report_are_sentences_alone():
     report, _ = joblib.load(STORED / "reports" / "format3_test_set.joblib")
     assert set(about(report)) == {(None, None, None)}
+
+
+def test_the_manual_lists_every_kind():
+    manual = Path(__file__).parents[2] / "docs" / "monitoring.md"
+    section = manual.read_text(encoding="utf-8").split("## Alerts")[1].split("\n## ")[0]
+    listed = re.findall(r"^\|[^|]+\| `(\w+)` \|", section, re.MULTILINE)
+    assert set(listed) - {"kind"} == set(get_args(AlertKind))

@@ -14,7 +14,7 @@ from sklearn import metrics
 
 import skroc
 from skroc import decision_report
-from skroc._roc.measures import MEASURES, Measure
+from skroc._roc.confusion_measures import MEASURES, Measure
 from tests.helpers import binormal, exactly
 
 Y, SCORES = binormal(0, 400)

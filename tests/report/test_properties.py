@@ -6,7 +6,7 @@ import pytest
 
 from skroc import CostSensitiveThresholdClassifier as Classifier
 from skroc import ScoreColumn, cv_report, decision_report, ranking_report
-from skroc._roc.measures import MEASURES
+from skroc._roc.confusion_measures import MEASURES
 
 DESIGNS = ["plain", "prevalence", "sampled", "groups", "amounts", "everything"]
 COMPARED = ["tpr", "precision", "youden", "f1", "lr_positive", "cost"]

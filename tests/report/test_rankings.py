@@ -10,8 +10,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 import skroc
 from skroc import ROCAggregator, compare, confidence_interval, ranking_report
-from skroc._roc import metric as metric_base
-from skroc._roc import ranking_metrics
+from skroc._roc import ranking_metric_base, ranking_metrics
 from tests import oracles
 from tests.helpers import binormal, exactly, random_rows
 
@@ -237,11 +236,13 @@ def test_sampling_weights_are_not_read_as_rows():
 
 
 def test_a_new_metric_is_one_class(monkeypatch):
-    monkeypatch.setattr(metric_base, "METRICS", known := dict(metric_base.METRICS))
+    monkeypatch.setattr(
+        ranking_metric_base, "METRICS", known := dict(ranking_metric_base.METRICS)
+    )
     monkeypatch.setattr(ranking_metrics, "METRICS", known)
 
     @dataclass(frozen=True)
-    class Scaled(metric_base.Metric):
+    class Scaled(ranking_metric_base.Metric):
         name = title = "scaled"
         factor: float = 1
 
@@ -249,9 +250,9 @@ def test_a_new_metric_is_one_class(monkeypatch):
             return self.factor * known["auc"]().evaluate_steps(negatives, positives)
 
         def step_influences(self, negatives, positives):
-            return self.factor * metric_base.mid_rates(
+            return self.factor * ranking_metric_base.mid_rates(
                 positives
-            ), -self.factor * metric_base.mid_rates(negatives)
+            ), -self.factor * ranking_metric_base.mid_rates(negatives)
 
     expected = exactly(3 * oracles.auc(Y, SCORES))
     assert (

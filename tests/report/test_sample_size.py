@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from skroc import confidence_interval, decision_report, ranking_report, sample_size
-from skroc._roc.measures import MEASURES
+from skroc._roc.confusion_measures import MEASURES
 from tests.helpers import binormal, column, tune
 
 Z = stats.norm.ppf(0.975)

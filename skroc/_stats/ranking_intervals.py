@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from skroc._costs.predictions import Predictions
 from skroc._persistence.records import stored_as
-from skroc._roc.metric import Metric
+from skroc._roc.ranking_metric_base import Metric
 from skroc._roc.ranking_metrics import make_metric, named_options
 from skroc._roc.tally import RankedRows
 from skroc._stats.bands import widen_to_pointwise_band

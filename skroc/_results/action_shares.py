@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skroc._results.measure_key import MeasureKey, decision_key
-from skroc._roc.measures import (
+from skroc._roc.confusion_measures import (
     MEASURES,
     MULTICLASS_MEASURES,
     Measure,

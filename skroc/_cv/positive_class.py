@@ -1,4 +1,4 @@
-"""What lies inside a wrapped model: its own positive class, columns and searches."""
+"""Keeping a wrapped model, its columns and its searches to one positive class."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence

@@ -18,9 +18,9 @@ from skroc._costs.outcome_costs import costs_among, given_costs
 from skroc._costs.predictions import Predictions
 from skroc._cv.ensemble import kernel_columns
 from skroc._cv.fold_loop import feature_attributes
+from skroc._cv.positive_class import check_direction, pos_label_of
 from skroc._cv.response import PROBABILITIES_FIRST, ScoreReader, check_model
 from skroc._cv.routing import find_groups, route
-from skroc._cv.wrapped_models import check_direction, pos_label_of
 from skroc._estimators.base import CrossValidated
 from skroc._estimators.training import check_refit, gather_evidence, train
 from skroc._persistence.records import State
@@ -30,15 +30,16 @@ from skroc._report.new_rows import report_on_new_rows
 from skroc._report.report import Report
 from skroc._roc.curve import ROCCurve
 from skroc._rules.evidence import Evidence
-from skroc._rules.fitted import (
-    FittedClassifier,
+from skroc._rules.fitted_rule import (
+    ClassifierSnapshot,
     FittedRule,
+    RuleFit,
     fingerprint_rows,
     fit_rule,
     recent_rows,
 )
 from skroc._rules.policy import Policy
-from skroc._rules.rule import Rule
+from skroc._rules.public_rule import Rule
 from skroc._validation.arrays import Array, check_weight_type
 from skroc._validation.dask import computes_dask
 from skroc._validation.frames import column_names, require_column
@@ -76,9 +77,9 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
             check_is_fitted(self)
         return vars(self)["_fitted_"]
 
-    def _snapshot(self) -> FittedClassifier:
-        """Return what reports and plots read. See `fitted_model_of`."""
-        return FittedClassifier(
+    def _snapshot(self) -> ClassifierSnapshot:
+        """Return what reports and plots read, which cannot import the estimators."""
+        return ClassifierSnapshot(
             rule=self._fitted_rule,
             estimator=self.estimator_,
             evidence=self._evidence_,
@@ -137,7 +138,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         held_out = trained.held_out
         if held_out is not None:
             held_out = held_out.with_costs(policy.table, costs)
-        of_rule = fit_rule(
+        rule_fit = fit_rule(
             policy,
             evidence,
             held_out,
@@ -147,13 +148,13 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
             n_rows=labels.n_rows,
             fingerprint=fingerprint_rows(X, labels.codes),
         )
-        of_model = {
+        model_attributes = {
             "estimator_": trained.model,
             "classes_": labels.class_array,
             "_setup_": task.setup(),
             **feature_attributes(trained.model),
         }
-        return self._adopt_rule(of_model | of_rule, evidence)
+        return self._adopt_rule(model_attributes, rule_fit)
 
     def _retune(
         self,
@@ -201,10 +202,10 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
             recent = recent.keeping_costs(policy.table)
 
         evidence = self._evidence_._replace(recent=recent)
-        of_rule = fit_rule(
+        rule_fit = fit_rule(
             policy, evidence, held_out, tuned.store_curve, **rule.training_row_fields()
         )
-        return tuned._adopt_rule(vars(tuned) | of_rule, evidence)
+        return tuned._adopt_rule(vars(tuned), rule_fit)
 
     def _check_new_policy(self, array_costs: Collection[str]) -> Policy:
         """Check a fitted copy's new parameters against what it was fitted on."""
@@ -217,9 +218,17 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
             raise ValueError("pos_label was changed after fit. Fit again.")
         return policy
 
-    def _adopt_rule(self, attributes: State, evidence: Evidence) -> Self:
-        of_subclass = self._rule_attributes(attributes["_fitted_"], evidence)
-        return self._adopt(attributes | of_subclass)
+    def _adopt_rule(self, model_attributes: State, fit: RuleFit) -> Self:
+        """Set every fitted attribute: the model's, the rule's and the subclass's."""
+        rule_attributes = {
+            "curve_": fit.curve if self.store_curve else None,
+            "_evidence_": fit.evidence if self.store_curve else None,
+            "_held_out_": fit.held_out if self.store_curve else None,
+            "response_method_": fit.evidence.response_method,
+            "_fitted_": fit.rule,
+        }
+        subclass_attributes = self._rule_attributes(fit.rule, fit.evidence)
+        return self._adopt(model_attributes | rule_attributes | subclass_attributes)
 
     @computes_dask
     def predict_risk(self, X: Features) -> Array:

@@ -30,7 +30,9 @@ from skroc._rules.choose import (
     refuse_other_base_rate,
     refuse_unreliable_limits,
 )
-from skroc._rules.definition import (
+from skroc._rules.evidence import Dependence, Evidence
+from skroc._rules.policy import Policy, with_balanced_costs
+from skroc._rules.rule_types import (
     DecisionRule,
     LeastCost,
     RuleDefinition,
@@ -38,8 +40,6 @@ from skroc._rules.definition import (
     name_of_probabilities,
     widen_float32_threshold,
 )
-from skroc._rules.evidence import Dependence, Evidence
-from skroc._rules.policy import Policy, with_balanced_costs
 from skroc._validation.arrays import (
     Array,
     apply_sign,
@@ -285,7 +285,7 @@ class FitSetup(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FittedModel:
+class ModelSnapshot:
     """What a report or a plot may read of any of our fitted estimators."""
 
     setup: FitSetup
@@ -294,7 +294,7 @@ class FittedModel:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FittedClassifier(FittedModel):
+class ClassifierSnapshot(ModelSnapshot):
     """What they may read of a classifier, which also has a model and a rule."""
 
     estimator: BaseEstimator
@@ -318,10 +318,19 @@ class FittedClassifier(FittedModel):
         return isinstance(self.estimator, FoldEnsemble)
 
 
-def fitted_model_of(candidate: object) -> FittedModel | None:
+def snapshot_of(candidate: object) -> ModelSnapshot | None:
     """Return what one of our estimators has learnt, or None for anything else."""
     snapshot = getattr(candidate, "_snapshot", None)
     return None if snapshot is None else snapshot()
+
+
+class RuleFit(NamedTuple):
+    """A rule, with what the classifier keeps beside it unless `store_curve=False`."""
+
+    rule: FittedRule
+    evidence: Evidence
+    held_out: HeldOut | None
+    curve: ROCCurve | None
 
 
 def fit_rule(
@@ -334,8 +343,8 @@ def fit_rule(
     kernel: Array | None,
     fingerprint: str | None,
     n_rows: int | None,
-) -> dict[str, object]:
-    """Return the classifier's fitted attributes that follow from a policy.
+) -> RuleFit:
+    """Choose the rule that a policy asks for.
 
     The keyword arguments describe the rows of `fit`, and go into the `FittedRule`.
     """
@@ -370,13 +379,7 @@ def fit_rule(
     if held_out is not None:
         held_out = held_out.keeping_costs(policy.table)
     curve = _held_out_curve(policy, evidence, held_out)
-    return {
-        "curve_": curve if store_curve else None,
-        "_evidence_": evidence if store_curve else None,
-        "_held_out_": held_out if store_curve else None,
-        "response_method_": evidence.response_method,
-        "_fitted_": fitted,
-    }
+    return RuleFit(fitted, evidence, held_out, curve)
 
 
 def _choose_or_explain(

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from skroc._costs.cost_table import CostTable
 from skroc._persistence.records import State, dump_state, load_state
-from skroc._rules.definition import RISK_RANGE, RuleDefinition, ScoreCuts
 from skroc._rules.json import read_rule, write_rule
+from skroc._rules.rule_types import RISK_RANGE, RuleDefinition, ScoreCuts
 from skroc._validation.arrays import (
     Array,
     as_array,

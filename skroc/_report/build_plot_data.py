@@ -16,9 +16,9 @@ from skroc._roc.curve import curve_from_tally
 from skroc._roc.tally import count_scores
 from skroc._rules.abstention import predict_with_error_probability
 from skroc._rules.calibration import Calibrator
-from skroc._rules.definition import LeastCost, ScoreCuts
-from skroc._rules.fitted import FittedClassifier, FittedRule
+from skroc._rules.fitted_rule import ClassifierSnapshot, FittedRule
 from skroc._rules.policy import Policy
+from skroc._rules.rule_types import LeastCost, ScoreCuts
 from skroc._validation.arrays import Array, weights_or_ones
 
 # A zone's name, its share of the rows, and the index of its shading.
@@ -29,7 +29,7 @@ _MAX_HISTOGRAM_ROWS = 20_000
 _MAX_SCATTER_ROWS = 400
 
 
-def roc_picture(classifier: FittedClassifier, rows: Predictions) -> RocPicture | None:
+def roc_picture(classifier: ClassifierSnapshot, rows: Predictions) -> RocPicture | None:
     """Return the ROC curve, if all rows have outcomes and both classes occur."""
     labels = rows.labels
     if labels.positive is None or not labels.codes.min() == 0 < labels.codes.max():
@@ -47,7 +47,7 @@ def roc_picture(classifier: FittedClassifier, rows: Predictions) -> RocPicture |
 
 
 def rule_picture(
-    model: FittedClassifier, inputs: ReportInput
+    model: ClassifierSnapshot, inputs: ReportInput
 ) -> Zones | Regions | None:
     """Return the picture for a report's page, if two dimensions can hold the rule."""
     policy = model.policy
@@ -87,7 +87,7 @@ def _subsample(rows: Predictions, max_per_class: int) -> Predictions:
 
 
 def score_zones(
-    model: FittedClassifier, rows: Predictions, prevalence: float | None
+    model: ClassifierSnapshot, rows: Predictions, prevalence: float | None
 ) -> Zones:
     """Lay out a rule of cuts on the score, or on the confidence among more classes."""
     rule = model.rule.decision_rule
@@ -130,7 +130,7 @@ def _confidence_histogram(policy: Policy, rule: LeastCost, rows: Predictions) ->
     return Zones.of(name, sides, 1 - error_risks, is_up, weights)
 
 
-def _score_histogram(model: FittedClassifier, rows: Predictions) -> Zones:
+def _score_histogram(model: ClassifierSnapshot, rows: Predictions) -> Zones:
     """Bin the scores by class or, with outcomes missing, against the held-out ones."""
     labels = rows.labels
     assert labels.positive is not None
@@ -198,7 +198,7 @@ def _zone_styles(policy: Policy, actions: list[int]) -> list[tuple[str, int]]:
 
 
 def action_regions(
-    model: FittedClassifier,
+    model: ClassifierSnapshot,
     rows: Predictions,
     prevalence: float | None,
     max_per_class: int,

@@ -25,9 +25,9 @@ from skroc._plot.canvas import (
     next_line_style,
     shade_between,
 )
+from skroc._roc.confusion_measures import net_benefit
 from skroc._roc.cost_curves import require_greater_is_positive
 from skroc._roc.curve import ROCCurve, require_count_weights, tally_of
-from skroc._roc.measures import net_benefit
 from skroc._roc.operating_point import Cuts
 from skroc._roc.tally import Tally, running_total
 from skroc._stats.design import Units
