@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from numbers import Number
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +20,7 @@ from skroc._validation.arrays import (
     check_numbers,
     check_scores,
 )
-from skroc._validation.labels import Labels, find_classes
+from skroc._validation.labels import Labels, find_classes, sort_labels
 from skroc._validation.messages import listed
 from skroc._validation.options import check_choice
 from skroc._validation.types import Features, Label
@@ -144,15 +144,14 @@ def model_classes(model: BaseEstimator, y: ArrayLike | None = None) -> list[Labe
 def check_labels(model: BaseEstimator, classes: Sequence[Label]) -> None:
     """Refuse labels that a model without classes of its own cannot be read against."""
     name = type(last_step(model)).__name__
-    if estimator_type_of(model) == "outlier_detector" and not set(classes) <= {
-        *_OUTLIER_LABELS
-    }:
+    estimator_type = estimator_type_of(model)
+    if estimator_type == "outlier_detector" and not set(classes) <= {*_OUTLIER_LABELS}:
         raise ValueError(
             f"{name} is an outlier detector, whose labels are -1 for an outlier and 1 "
             f"for the rest, but y has {listed(classes)}. Recode it as "
             "np.where(is_outlier, -1, 1), and pass pos_label=-1 to flag the outliers."
         )
-    if estimator_type_of(model) == "regressor" and len(classes) > 2:
+    if estimator_type == "regressor" and len(classes) > 2:
         raise ValueError(
             f"{name} is a regressor, whose one score can tell two classes apart, but y "
             f"has {len(classes)}: {listed(classes)}. Use a classifier."
@@ -248,8 +247,7 @@ def _known_classes(
 ) -> list[Label]:
     """Return the classes of the model's columns, which must be those of y."""
     if getattr(model, "classes_", None) is None:
-        known: list[Any] = list(classes)
-        known.sort()
+        known = sort_labels(classes, "y")
     else:
         known = np.asarray(model.classes_).tolist()
 

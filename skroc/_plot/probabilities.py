@@ -5,7 +5,7 @@ from __future__ import annotations  # keeps ArrayLike short in help()
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,6 +42,8 @@ _N_HISTOGRAM_BINS = 50
 _HISTOGRAM_HEIGHT = 0.2  # as a share of the axes, at whose foot it lies
 _IDEAL_GID = "skroc-ideal"
 _TREAT_ALL_GID = "skroc-all"
+
+_Display = TypeVar("_Display", bound="ReliabilityDisplay | NetBenefitDisplay")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -122,9 +124,7 @@ class ReliabilityDisplay(CurveDisplay):
         weights: ArrayLike | None,
         options: Mapping[str, Any],
     ) -> Self:
-        display = cls(curve, **options)
-        display._effective_size = _kish_size(display, count_rows(y), weights)
-        return display
+        return _with_effective_size(cls(curve, **options), y, weights)
 
     def _draw(self, ax: Axes) -> None:
         style = next_line_style(ax, self.color, self.linestyle)
@@ -298,9 +298,7 @@ class NetBenefitDisplay(CurveDisplay):
         weights: ArrayLike | None,
         options: Mapping[str, Any],
     ) -> Self:
-        display = cls(curve, **options)
-        display._effective_size = _kish_size(display, count_rows(y), weights)
-        return display
+        return _with_effective_size(cls(curve, **options), y, weights)
 
     def _net_benefit_at(self, tpr: Array | float, fpr: Array | float) -> Array:
         """Return p TPR - (1 - p) FPR t / (1 - t) (Vickers and Elkin, 2006)."""
@@ -367,22 +365,18 @@ def _check_options(display: ReliabilityDisplay | NetBenefitDisplay) -> None:
         check_proportion("confidence_level", display.confidence_level)
 
 
-def _kish_size(
-    display: ReliabilityDisplay | NetBenefitDisplay,
-    n_rows: int,
-    sample_weight: ArrayLike | None,
-) -> float | None:
-    """Return the effective sample size, (sum w)^2 / sum w^2 (Kish, 1965).
-
-    It is None unless the display shows uncertainty under sampling weights.
-    """
+def _with_effective_size(
+    display: _Display, y: ArrayLike, sample_weight: ArrayLike | None
+) -> _Display:
+    """Record Kish's size, if the display shows uncertainty under sampling weights."""
     if display.confidence_level is None:
-        return None
+        return display
+    n_rows = count_rows(y)
     weights = check_weights(sample_weight, n_rows)
-    is_sampled = check_weight_type(display.weight_type, weights)
-    if not is_sampled:
-        return None
-    return Units.of(n_rows, weights, None, is_sampled=True).size()
+    if check_weight_type(display.weight_type, weights):
+        units = Units.of(n_rows, weights, None, is_sampled=True)
+        display._effective_size = units.size()
+    return display
 
 
 def _tally_of_rows(display: ReliabilityDisplay | NetBenefitDisplay) -> Tally:

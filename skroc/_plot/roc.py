@@ -155,8 +155,8 @@ class ROCDisplay(CurveDisplay):
     @property
     def _shows_costs(self) -> bool:
         # A prevalence alone moves the cheapest point, and so asks for the costs too.
-        has_implied_positive = self.prevalence is not None and self.threshold is None
-        return self.objective == "cost" and (bool(self.costs) or has_implied_positive)
+        implies_costs = self.prevalence is not None and self.threshold is None
+        return self.objective == "cost" and (bool(self.costs) or implies_costs)
 
     def _draw(self, ax: Axes) -> None:
         curve = self.curve

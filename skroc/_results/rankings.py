@@ -18,7 +18,6 @@ from skroc._results.section import (
     PairedTests,
     Pilot,
     StandardErrorSection,
-    index_pairs,
 )
 from skroc._roc.ranking_metric_base import Metric
 from skroc._stats.cross_validated import (
@@ -33,6 +32,7 @@ from skroc._stats.design import (
     Segments,
     Units,
     delong_variance,
+    index_pairs,
     note_delong,
     segment_correlations,
 )

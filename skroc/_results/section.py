@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from skroc._results.measure_key import TOTAL_COST, MeasureKey
-from skroc._stats.design import Segments
+from skroc._stats.design import Segments, index_pairs
 from skroc._stats.design_effect import DesignEffect
 from skroc._stats.intervals import critical_value, paired_test, small_sample_df
 from skroc._stats.method_notes import TEST, note
@@ -296,12 +296,6 @@ def difference_variances(
     # Even an independent segment has a correlation of 1 with itself.
     rho = first == second if correlations is None else correlations[first, second]
     return (v_a + v_b - 2 * rho.ravel() * (v_a * v_b) ** 0.5).clip(0)
-
-
-def index_pairs(first: Array, second: Array) -> tuple[Array, Array]:
-    """Return the distinct members of some pairs, and the pairs as indices into them."""
-    members, indices = np.unique([first, second], return_inverse=True)
-    return members, indices.reshape(2, -1)
 
 
 def _fieller_lower_limit(

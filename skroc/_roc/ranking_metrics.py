@@ -142,16 +142,16 @@ class AUC(Metric):
 
     @classmethod
     def checked(cls, **options: object) -> Metric:
-        if not options:
-            return cls()  # the usual case, in which the checks would show in the time
         if len(options) > 1:
             raise conflict_error("max_fpr", "min_tpr", "a partial AUC has one bound")
-        min_tpr = check_proportion("min_tpr", options.get("min_tpr", 0), "[0, 1)")
-        if min_tpr > 0:
-            return PartialAUCAbove(min_tpr)
-        max_fpr = check_proportion("max_fpr", options.get("max_fpr", 1), "(0, 1]")
-        if max_fpr < 1:
-            return PartialAUC(max_fpr)
+        if "min_tpr" in options:
+            min_tpr = check_proportion("min_tpr", options["min_tpr"], "[0, 1)")
+            if min_tpr > 0:
+                return PartialAUCAbove(min_tpr)
+        if "max_fpr" in options:
+            max_fpr = check_proportion("max_fpr", options["max_fpr"], "(0, 1]")
+            if max_fpr < 1:
+                return PartialAUC(max_fpr)
         return cls()
 
     def evaluate_steps(

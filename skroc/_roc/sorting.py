@@ -18,7 +18,7 @@ class SortedKeys(NamedTuple):
 
     def labels(self) -> Array:
         """Return True for each positive row."""
-        return _label_bits(self.keys)
+        return label_bits(self.keys)
 
     def scores(self) -> Array:
         """Return the scores exactly as they came, except that -0.0 becomes 0.0."""
@@ -63,7 +63,8 @@ class SortedKeys(NamedTuple):
         return negatives[::-1], positives[::-1]
 
 
-def _label_bits(keys: Array) -> Array:
+def label_bits(keys: Array) -> Array:
+    """Return each key's last bit, which holds its row's label."""
     return (keys.astype(np.uint8) & 1).view(bool)
 
 
@@ -128,7 +129,7 @@ def auc_from_keys(keys: Array) -> float:
     for start in range(0, len(keys), _BLOCK):
         # One key more, to compare the block's last key with its neighbour.
         block = keys[start : start + _BLOCK + 1]
-        ranks_in_block = _label_bits(block[:_BLOCK]).nonzero()[0]
+        ranks_in_block = label_bits(block[:_BLOCK]).nonzero()[0]
         n_positive += len(ranks_in_block)
         rank_sum += int(ranks_in_block.sum()) + start * len(ranks_in_block)
 

@@ -112,8 +112,8 @@ class ZoneSide(NamedTuple):
             odds_ratio = sample_odds * (1 - prevalence) / prevalence
 
         if name == "min_npv":
-            hits = cuts.n_negative - cuts.fp
-            errors = cuts.n_positive - cuts.tp
+            hits = cuts.tn
+            errors = cuts.fn
             odds_ratio = 1 / odds_ratio
             growing = slice(None, None, -1)
         else:

@@ -14,7 +14,7 @@ from skroc._roc.constraints import Constraints
 from skroc._roc.operating_point import Cuts
 from skroc._roc.tally import Tally
 from skroc._rules.calibration import Calibrator, calibrate, calibrate_classes
-from skroc._stats.cross_validated import held_out_units
+from skroc._stats.cross_validated import are_dependent, held_out_units
 from skroc._stats.design import Segments, Units
 from skroc._stats.design_effect import (
     DesignEffect,
@@ -57,7 +57,7 @@ class Dependence(NamedTuple):
     @classmethod
     def of(cls, held_out: HeldOut) -> "Dependence | None":
         """Estimate the design effects, or return None for independent rows."""
-        if held_out.groups is None and not held_out.is_ordered:
+        if not are_dependent(held_out):
             return None
 
         # Where no influence varies, the design effect takes its upper bound.

@@ -220,6 +220,12 @@ def _bessel_correction(n_units: Numbers) -> Numbers:
     return n_units / (n_units - 1)
 
 
+def index_pairs(first: Array, second: Array) -> tuple[Array, Array]:
+    """Return the distinct members of some pairs, and the pairs as indices into them."""
+    members, indices = np.unique([first, second], return_inverse=True)
+    return members, indices.reshape(2, -1)
+
+
 def distinct_rows(columns: Iterable[Array]) -> tuple[Array, Array]:
     """Number the distinct rows of columns of small integers, in sorted order.
 

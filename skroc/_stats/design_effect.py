@@ -22,7 +22,13 @@ import numpy as np
 from scipy import sparse
 from scipy.special import stdtr, stdtrit
 
-from skroc._stats.design import Segments, Units, distinct_rows, finite_or_zero
+from skroc._stats.design import (
+    Segments,
+    Units,
+    distinct_rows,
+    finite_or_zero,
+    index_pairs,
+)
 from skroc._stats.method_notes import ADJUSTMENT, note
 from skroc._validation.arrays import Array, Numbers, kish_size
 
@@ -340,13 +346,12 @@ class Clusters:
     def _sum_of_products(self, values: Array, a: Array, b: Array) -> Array:
         """Sum, over the groups, a value in segment `a` times that in segment `b`."""
         # One sparse product of a table of segments by groups serves all the pairs.
-        used, positions = np.unique([a, b], return_inverse=True)
+        used, (first, second) = index_pairs(a, b)
         table = sparse.csr_array(
             (values, (self._segments.codes, self._groups)),
             shape=(self._segments.count, self._groups.max() + 1),
         )[used]
         products = (table @ table.T).toarray()
-        first, second = positions.reshape(2, -1)
         return np.ravel(products[first, second])
 
 

@@ -21,7 +21,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from skroc._costs.predictions import Columns
-from skroc._roc.sorting import pack_with_labels
+from skroc._roc.sorting import label_bits, pack_with_labels
 from skroc._roc.tally import first_of_run
 from skroc._stats.design import delong_variance
 from skroc._validation.arrays import Array, check_numbers
@@ -254,7 +254,7 @@ def _class_positions(keys: Array) -> tuple[Array, Array]:
     Ties count half, so tied rows get the mean of their positions with the negatives
     first and with the positives first. This may overwrite `keys`.
     """
-    is_positive = _last_bit(keys)
+    is_positive = label_bits(keys)
     negatives = np.flatnonzero(~is_positive)
     positives = np.flatnonzero(is_positive)
     has_ties = ((keys[..., 1:] ^ keys[..., :-1]) == 1).any()
@@ -263,11 +263,7 @@ def _class_positions(keys: Array) -> tuple[Array, Array]:
 
     keys ^= 1
     keys.sort()
-    is_negative = _last_bit(keys)
+    is_negative = label_bits(keys)
     mean_negatives = (negatives + np.flatnonzero(is_negative)) / 2
     mean_positives = (positives + np.flatnonzero(~is_negative)) / 2
     return mean_negatives, mean_positives
-
-
-def _last_bit(keys: Array) -> Array:
-    return (keys.astype(np.uint8) & 1).view(bool)

@@ -20,6 +20,7 @@ from skroc._stats.design import (
     Segments,
     Units,
     distinct_rows,
+    finite_or_zero,
     segment_correlations,
     segment_variances,
 )
@@ -181,7 +182,7 @@ class Tabulation:
             classes=cells.codes[kept],
             weights=(cells.counts * cells.weights)[kept],
             copies=cells.counts[kept],
-            values=np.nan_to_num(influence[kept], posinf=0, neginf=0),
+            values=finite_or_zero(influence[kept]),
         )
         clusterings = [
             Clusters(influences, groups[kept], unseen=added_variances)

@@ -50,8 +50,8 @@ def test_merging_is_exact(rng):
 )
 @pytest.mark.parametrize("flip", [False, True])
 def test_shards_of_one_class_find_their_side(labels, flip):
-    has_implied_positive = labels[1] == 1
-    pos_label = labels[0] if flip else None if has_implied_positive else labels[1]
+    is_implied = labels[1] == 1
+    pos_label = labels[0] if flip else None if is_implied else labels[1]
     parts = [([labels[0]] * 2, S[::2]), ([labels[1]] * 2, S[1::2])]
     for ordered in (parts, parts[::-1]):
         curves = [ROCCurve.from_predictions(*p, pos_label=pos_label) for p in ordered]
