@@ -45,7 +45,7 @@ from skroc._roc.curve import tally_of
 from skroc._roc.ranking_metric_base import Metric
 from skroc._roc.ranking_metrics import make_metric, named_options
 from skroc._roc.tally import running_share
-from skroc._rules.fitted_rule import FitSetup
+from skroc._rules.snapshot import FitSetup
 from skroc._stats.cross_validated import (
     band_across_folds,
     compare_across_folds,

@@ -17,7 +17,7 @@ from skroc._cv.response import ScoreReader, training_labels
 from skroc._cv.routing import RoutedParams, make_router
 from skroc._cv.splits import Splits, keeping_groups_whole, make_splits, make_splitter
 from skroc._persistence.records import PublicKind, State, dump_state, load_state
-from skroc._rules.fitted_rule import FitSetup, ModelSnapshot
+from skroc._rules.snapshot import FitSetup, ModelSnapshot
 from skroc._validation.arrays import Array
 from skroc._validation.labels import Labels
 from skroc._validation.options import check_seed, check_verbose

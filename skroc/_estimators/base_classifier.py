@@ -31,7 +31,6 @@ from skroc._report.report import Report
 from skroc._roc.curve import ROCCurve
 from skroc._rules.evidence import Evidence
 from skroc._rules.fitted_rule import (
-    ClassifierSnapshot,
     FittedRule,
     RuleFit,
     fingerprint_rows,
@@ -40,6 +39,8 @@ from skroc._rules.fitted_rule import (
 )
 from skroc._rules.policy import Policy
 from skroc._rules.public_rule import Rule
+from skroc._rules.reference import HeldOutReference, summarize_held_out
+from skroc._rules.snapshot import ClassifierSnapshot
 from skroc._validation.arrays import Array, check_weight_type
 from skroc._validation.dask import computes_dask
 from skroc._validation.frames import column_names, require_column
@@ -67,6 +68,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
     refit: bool | str
     store_curve: bool
     _evidence_: Evidence | None
+    _summary_: HeldOutReference | None
 
     _stored_as = "classifier"
     _tunable: ClassVar[tuple[str, ...]]  # the parameters that need no training
@@ -83,6 +85,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
             rule=self._fitted_rule,
             estimator=self.estimator_,
             evidence=self._evidence_,
+            summary=self._summary_,
             held_out=self._held_out_,
             setup=self._setup_,
             weight_type=self.weight_type,
@@ -220,7 +223,17 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
 
     def _adopt_rule(self, model_attributes: State, fit: RuleFit) -> Self:
         """Set every fitted attribute: the model's, the rule's and the subclass's."""
+        summary = None
+        if not self.store_curve and fit.held_out is not None:
+            # Of weights of unknown type, sampling weights cannot overstate certainty.
+            is_sampled = (
+                fit.held_out.weights is not None and self.weight_type != "counts"
+            )
+            summary = summarize_held_out(
+                fit.rule, fit.evidence, fit.held_out, is_sampled
+            )
         rule_attributes = {
+            "_summary_": summary,
             "curve_": fit.curve if self.store_curve else None,
             "_evidence_": fit.evidence if self.store_curve else None,
             "_held_out_": fit.held_out if self.store_curve else None,

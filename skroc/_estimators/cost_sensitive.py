@@ -140,8 +140,8 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         ``"ensemble"`` averages the folds' models, which gains what bagging does, and
         makes `predict` cost one call for each fold.
     store_curve : bool, default=True
-        False makes the pickle small, and gives up :meth:`retune`, :meth:`plot` and
-        the report on held-out rows.
+        False keeps a binned summary in place of the held-out rows. That gives up
+        :meth:`retune`, :meth:`plot` and the report on those rows.
     random_state : int, RandomState, Generator or None, default=0
         Seeds the shuffling and the smoothing.
     n_jobs : int, optional

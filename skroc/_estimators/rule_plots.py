@@ -12,8 +12,8 @@ from skroc._plot.threshold import DecisionDisplay
 from skroc._report.build_plot_data import action_regions, score_zones
 from skroc._roc.curve import ROCCurve
 from skroc._rules.abstention import confidence_tally
-from skroc._rules.fitted_rule import ClassifierSnapshot
 from skroc._rules.rule_types import LeastCost
+from skroc._rules.snapshot import ClassifierSnapshot
 
 _MAX_DOTS_PER_CLASS = 2000
 _NEEDS_HELD_OUT_ROWS = (

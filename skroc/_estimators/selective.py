@@ -94,7 +94,7 @@ class SelectiveClassifier(DecisionClassifier):
     >>> X, y = [[k] for k in range(12)], [0, 0, 0, 0, 1, 0, 1, 0, 1, 1, 1, 1]
     >>> model = SelectiveClassifier(ScoreColumn(0), min_npv=0.9, min_precision=0.9)
     >>> print(model.fit(X, y).rule_)
-    Rule out 1 when column 0 < 3.5; rule in when column 0 >= 7.5; else -1
+    Rule out class 1 when column 0 < 3.5; rule in when column 0 >= 7.5; else no ...
     >>> model.predict([[2], [5], [9]])
     array([ 0, -1,  1])
     """

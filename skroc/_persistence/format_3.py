@@ -8,22 +8,22 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from skroc._costs.outcome_costs import DEFAULT_COSTS, is_fixed
 from skroc._cv.positive_class import pos_label_of
 from skroc._cv.response import score_units
-from skroc._cv.splits import make_splitter
 from skroc._persistence.format_3_reports import report_from_3
 from skroc._persistence.records import Migrations, Record, State
 from skroc._roc.curve import ROCCurve, with_sign
 from skroc._roc.operating_point import OperatingPoint
 from skroc._rules.policy import LIMIT_PARAMETERS
+from skroc._rules.snapshot import FitSetup
 from skroc._validation.arrays import apply_sign, rescale_weights
 from skroc._validation.labels import has_implied_positive
 
@@ -165,6 +165,7 @@ def _classifier(state: State) -> State:
     if "_fitted_" not in state:
         return state
 
+    state["_summary_"] = None
     sign = score_units(state["estimator_"])[1]
     _name_the_positive_class(state)
     _undo_negated_thresholds(state, sign)
@@ -183,16 +184,9 @@ def _classifier(state: State) -> State:
 def _setup(state: State, seed: int) -> Record:
     """Take the parameters as those of the fit, which was not noted then."""
     held_out = state["_held_out_"]
-    model = state["estimator"]
     has_groups = held_out is not None and held_out["groups"] is not None
-    splitter = make_splitter(state["cv"], grouped=has_groups, seed=seed)
-    return Record(
-        "fit setup",
-        estimator=None if model is None else repr(model),
-        splitter=repr(splitter) if hasattr(splitter, "split") else None,
-        seed=seed,
-        is_frozen=isinstance(model, FrozenEstimator),
-    )
+    setup = FitSetup.of(state["estimator"], state["cv"], has_groups, seed)
+    return Record("fit setup", **setup._asdict())
 
 
 def _implies_positive_class(model: object, classes: list[Any]) -> bool:
@@ -298,8 +292,24 @@ def _held_out(record: Record) -> None:
         record["sources"] = tuple(sources[k] for k in kept)
 
 
+def _rule_definition(record: Record) -> None:
+    record.pop("is_spelt_out", None)
+
+
+def _zones(record: Record) -> None:
+    """Write the cuts out. Which zone held a cut itself was not stored."""
+    cuts = [f"{cut + 0.0:.6g}" for cut in record["cuts"]]
+    between = [f"{low} to {high}" for low, high in pairwise(cuts)]
+    record["cut_labels"] = cuts
+    record["spans"] = [f"under {cuts[0]}", *between, f"over {cuts[-1]}"] if cuts else []
+
+
 # What changes the fields of a record, in place, by its old name.
-_FIELD_CHANGES: dict[str, Callable[[Record], None]] = {"HeldOut": _held_out}
+_FIELD_CHANGES: dict[str, Callable[[Record], None]] = {
+    "HeldOut": _held_out,
+    "Stated": _rule_definition,
+    "Zones": _zones,
+}
 
 
 def _upgrade_records(value: object, upgraded: dict[int, Record]) -> None:

@@ -40,14 +40,13 @@ def report_from_3(state: State) -> State:
         printed=keys(contents["shown"]),
         compared=keys(contents.get("compared") or []),
         facts=list(map(_fact, contents["facts"])),
-        alerts=[
-            _alert(text, contents["models"]) for text in contents.get("alerts", [])
-        ],
-        background=contents["setting"],
+        alerts=[Record("alert", text=text) for text in contents.get("alerts", [])],
+        checks=[],
+        reversed_models=[],
+        background=[f"{contents['title']}.", *contents["facts"], *contents["setting"]],
         references=contents.get("references", []),
         limits=contents.get("limits", {}),
         positive_name=contents.get("positive", "positive"),
-        rule_in_words=contents.get("rule"),
         rule_picture=contents.get("picture"),
         roc_picture=_roc_picture(contents["curves"], contents["curve_options"]),
         incomparable=contents.get("incomparable", []),
@@ -70,17 +69,6 @@ def _measures_by_name(names: list[str], sections: list[Section]) -> list[Measure
 def _fact(text: str) -> Record:
     topics = (topic for start, topic in _FACT_TOPICS.items() if text.startswith(start))
     return Record("fact", text=text, topic=next(topics, "rows"))
-
-
-def _alert(text: str, models: list[object]) -> Record:
-    """Keep the sentence, and what the page's finding read in it."""
-    subjects = {f"For {model!r}, the risks are ": model for model in models}
-    subjects["The risks are "] = models[0]
-    for subject, model in subjects.items():
-        if subject in text:
-            fault = text.partition(subject)[2].rpartition(": ")[0]
-            return Record("alert", text=text, model=model, fault=fault)
-    return Record("alert", text=text, is_of_limit=text.startswith("The limit"))
 
 
 def _methods(text: str) -> Record:

@@ -25,7 +25,12 @@ from skroc._results.measure_key import THRESHOLD, TOTAL_COST, MeasureKey
 from skroc._results.results import Results
 from skroc._results.table import EstimateTable
 from skroc._validation.arrays import Array
-from skroc._validation.messages import head_and_tail, join_words
+from skroc._validation.messages import (
+    counted,
+    head_and_tail,
+    join_words,
+    segment_in_words,
+)
 from skroc._validation.options import check_flag
 from skroc._validation.types import Label
 
@@ -51,13 +56,12 @@ class ReportDisplay:
 
     Each line has its numbers beside it. Shares have one panel together, as have net
     benefits, and every other measure has its own. A dotted line marks guessing, or
-    risks that are right, and ratios are on a log axis. A figure with no estimate is
-    left out. Of more than about 60 lines, it shows the first and last of each measure,
-    and says how many are left out.
+    risks that are right, and ratios are on a log axis. Of more than about 60 lines,
+    it shows the first and last of each measure. It counts the lines that it leaves
+    out, among them any without an estimate.
 
     Segments that are dates or months are drawn as a run over time instead, with a
-    panel for each measure and a line at any limit. So are numbered segments, where
-    outcomes are missing.
+    panel for each measure and a line at any limit.
 
     Parameters
     ----------
@@ -141,7 +145,7 @@ class ReportDisplay:
         for ax, panel, rows in zip(axes, panels, rows_by_panel, strict=True):
             self._draw_panel(ax, panel, rows)
 
-        self._note_omitted_rows(axes[-1], measures, max_rows)
+        self._note_omitted_rows(axes[-1], rows_by_panel)
         if self._overlays_models:
             names_length = sum(len(str(name)) for name in self._table.models)
             ncols = 4 if names_length < 50 else 1
@@ -181,18 +185,21 @@ class ReportDisplay:
         )
 
     def _note_omitted_rows(
-        self, ax: Axes, drawn: list[MeasureKey], max_rows: int
+        self, ax: Axes, rows_by_panel: list[list[ForestRow]]
     ) -> None:
+        """Count the lines that have no room, or no estimate."""
         n_rows = sum(self._count_rows(measure) for measure in self._measures)
-        n_shown = sum(
-            len(_select_rows(self._count_rows(key), max_rows)) for key in drawn
+        drawn = [row for rows in rows_by_panel for row in rows]
+        n_drawn = sum(
+            row is not _ELLIPSIS_ROW and row.role == "estimate" for row in drawn
         )
-        if n_shown == n_rows:
-            return
-        note = f"{n_rows - n_shown:,} lines are left out."
-        if len(self._measures) > 1:
-            note += " Name fewer measures."
-        ax.set_xlabel(f"{ax.get_xlabel()}\n{note}")
+        n_omitted = n_rows - n_drawn
+        if n_omitted:
+            verb = "is" if n_omitted == 1 else "are"
+            note = (
+                f"{counted(n_omitted, 'line')} {verb} left out: no room, or no figure."
+            )
+            ax.set_xlabel(f"{ax.get_xlabel()}\n{note}")
 
     @property
     def _overlays_models(self) -> bool:
@@ -385,6 +392,6 @@ def _draw_run_panel(
 def _label_times(ax: Axes, times: Sequence[Label]) -> None:
     step = math.ceil(len(times) / _MAX_TICKS)
     ticks = range(0, len(times), step)
-    labels = [str(times[tick]).removesuffix(" 00:00:00") for tick in ticks]
+    labels = [segment_in_words(times[tick]) for tick in ticks]
     tilt = {"rotation": 45, "ha": "right"} if len(labels[-1]) > 4 else {}
     ax.set_xticks(ticks, labels, fontsize="small", **tilt)

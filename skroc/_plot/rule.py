@@ -1,7 +1,6 @@
 """A fitted rule's zones along the score, or its regions in a plane."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -40,7 +39,6 @@ _ZONE_STYLES = (
     ("#FBEFD9", ""),  # acted on
     ("#E3F1EA", ""),  # any other
 )
-_CUT_DIGITS = 6
 
 _GRID_HEIGHT = 300
 _GRID_WIDTH = 600
@@ -169,12 +167,10 @@ def describe_zones(zones: Zones) -> str:
 
 def _zone_labels(zones: Zones) -> list[str]:
     """Name each zone with its ends, so that no reader needs its colour."""
-    cuts = [format_number(cut, _CUT_DIGITS) for cut in zones.cuts]
-    if not cuts:
+    if not zones.cuts:
         return zones.names
-    between = [f"{low} to {high}" for low, high in pairwise(cuts)]
-    spans = [f"under {cuts[0]}", *between, f"over {cuts[-1]}"]
-    return [f"{span}: {name}" for span, name in zip(spans, zones.names, strict=True)]
+    named = zip(zones.spans, zones.names, strict=True)
+    return [f"{span}: {name}" for span, name in named]
 
 
 def draw_zones(zones: Zones, ax: Axes) -> None:
@@ -192,7 +188,8 @@ def draw_zones(zones: Zones, ax: Axes) -> None:
     margin = 0.12 * (height + depth)
     for index, cut in enumerate(zones.cuts):
         # Neighbours are written at two heights, so that they do not overlap.
-        _draw_cut(ax, cut, -depth - margin * (1.2 + 0.7 * (index % 2)))
+        label_y = -depth - margin * (1.2 + 0.7 * (index % 2))
+        _draw_cut(ax, cut, zones.cut_labels[index], label_y)
     ax.axhline(0, color=INK, linewidth=0.8)
 
     ax.set_xlim(left, right)
@@ -242,10 +239,10 @@ def _draw_histogram(
     return height
 
 
-def _draw_cut(ax: Axes, cut: float, label_y: float) -> None:
+def _draw_cut(ax: Axes, cut: float, label: str, label_y: float) -> None:
     ax.axvline(cut, color=INK, linestyle="--", linewidth=1.2)
     ax.annotate(
-        format_number(cut, _CUT_DIGITS),
+        label,
         (cut, label_y),
         ha="center",
         va="top",
@@ -265,8 +262,8 @@ def describe_regions(regions: Regions) -> str:
         for action, share in zip(regions.labels, regions.shares, strict=True)
     )
     return (
-        f"Each mark is a case, placed by {axes}{_describe_sample(regions)}. "
-        f"Of all cases: {shares}."
+        f"Each mark is a row, placed by {axes}{_describe_sample(regions)}. "
+        f"Of all rows: {shares}."
     )
 
 

@@ -11,9 +11,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from skroc._costs.outcome_costs import DEFAULT_COSTS, check_fixed_costs, given_costs
-from skroc._plot.canvas import escape_text, format_number
+from skroc._plot.canvas import escape_text
 from skroc._roc.curve import ROCCurve, tally_of, with_sign
 from skroc._roc.operating_point import Objective, OperatingPoint, check_objective
+from skroc._rules.rounding import digits_that_part, widen_float32_threshold, write_cut
 from skroc._validation.arrays import Array, apply_sign
 from skroc._validation.options import check_flag
 
@@ -133,10 +134,18 @@ def step_edges(curve: ROCCurve, threshold: float) -> Array:
 
 
 def describe_threshold(curve: ROCCurve, threshold: float) -> str:
-    """Return a legend entry for a threshold, in the user's units."""
+    """Return a legend entry for a threshold, as a rule's sentence writes it."""
     if np.isinf(float(threshold)):
         return "flag nobody" if threshold > 0 else "flag everybody"
-    return f"threshold {format_number(score_sign(curve) * threshold)}"
+    threshold = float(threshold)
+    scores = tally_of(curve).scores[::-1]
+    if scores.dtype == np.float32:
+        threshold = widen_float32_threshold(threshold)
+    sign = score_sign(curve)
+    cut = write_cut(threshold, sign, digits_that_part(threshold, sign, scores))
+    if cut.reaches:
+        return f"threshold {cut.value}"
+    return f"threshold {cut.operator()} {cut.value}"
 
 
 def threshold_axis_label(score_name: str | None) -> str:

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from skroc._render.methods import Methods
 from skroc._render.page_pictures import page_pictures
-from skroc._render.summary import Summary, segment_in_words, summarize
+from skroc._render.summary import Summary
 from skroc._render.tables import (
     Bracketed,
     Differences,
@@ -23,11 +23,14 @@ from skroc._render.tables import (
 )
 from skroc._results.calibration import CALIBRATION_TITLES
 from skroc._results.comparisons import ratio_of_segments
+from skroc._results.decisions import NetBenefitSection
 from skroc._results.drift import RiskCheckSection
 from skroc._results.measure_key import BRIER, SCORE_SHIFT, MeasureKey, decision_key
 from skroc._results.results import Results
-from skroc._results.table import EstimateTable
+from skroc._results.table import EstimateTable, title_in_sentence
 from skroc._validation.arrays import Array
+from skroc._validation.messages import counted, segment_in_words
+from skroc._validation.types import Label
 
 if TYPE_CHECKING:
     from skroc._report.report import Report
@@ -50,18 +53,22 @@ def html_tables(results: Results, tests: Differences) -> str:
 
 
 def html_page(
-    report: "Report", results: Results, tests: Differences, methods: Methods
+    report: "Report",
+    results: Results,
+    tests: Differences,
+    methods: Methods,
+    title: str | None,
 ) -> str:
     """Return a whole page. The `report` is only passed on to its display."""
     table = results.table
-    summary = summarize(results, tests)
+    summary = Summary(results, tests)
     full_tables = [
         *_main_tables(results, tests, _PAGE_LINES),
         *_confusion_tables(table),
         *_other_tables(results),
     ]
 
-    measures_over_time = summary.segment_measures()
+    measures_over_time = summary.segment_measures
     if SCORE_SHIFT in table:
         measures_over_time.append(SCORE_SHIFT)
     can_draw = find_spec("matplotlib") is not None
@@ -73,7 +80,10 @@ def html_page(
             pictures = page_pictures(report, results, measures_over_time)
         return template.render(
             results=results,
+            title=title,
             summary=summary,
+            action_table=_action_table(summary),
+            benefit_table=_benefit_table(table),
             has_brier=BRIER in table,
             is_over_time=table.is_over_time,
             can_draw=can_draw,
@@ -88,7 +98,7 @@ def html_page(
 
 @cache
 def _templates() -> Environment:
-    return Environment(
+    environment = Environment(
         loader=PackageLoader(__package__, "templates"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -96,6 +106,19 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.filters |= {
+        "quoted": repr,
+        "model": _model_in_words,
+        "counted": counted,
+        "segment": segment_in_words,
+        "in_sentence": title_in_sentence,
+    }
+    return environment
+
+
+def _model_in_words(name: Label) -> str:
+    """Name a model, so that one that is numbered is not read as a figure."""
+    return repr(name) if isinstance(name, str) else f"model {name}"
 
 
 def _main_tables(results: Results, tests: Differences, max_lines: int) -> list[Table]:
@@ -116,7 +139,7 @@ def _confusion_tables(table: EstimateTable) -> list[Table]:
     if table.decisions is None:
         return []
     if len(table.decisions.actions) > _MAX_ACTIONS:
-        note = "They are left out, since there are so many."
+        note = f"Those of the {len(table.decisions.actions):,} actions are left out."
         return [Table(caption="Counts", notes=[note])]
 
     n_shown = min(len(table.models), _MAX_CONFUSION_TABLES)
@@ -124,7 +147,9 @@ def _confusion_tables(table: EstimateTable) -> list[Table]:
     tables = [confusion_table(table, model) for model in range(n_shown)]
     tables[-1].notes = notes_on_counts(table)
     if n_hidden:
-        tables[-1].notes.append(f"Those of {n_hidden:,} more rules are left out.")
+        tables[-1].notes.append(
+            f"Those of {counted(n_hidden, 'more rule')} are left out."
+        )
     return tables
 
 
@@ -138,8 +163,57 @@ def _calibration_table(table: EstimateTable) -> Table | None:
     if not measures:
         return None
     return estimates_table(
-        table, measures, _NOTEBOOK_LINES, caption="On all cases", by_segment=False
+        table, measures, _NOTEBOOK_LINES, caption="On all rows", by_segment=False
     )
+
+
+def _action_table(summary: Summary) -> Table | None:
+    """Show each action's share, and with two classes the positives among its rows."""
+    decisions = summary.table.decisions
+    if decisions is None or summary.subject not in ("actions", "zones"):
+        return None
+    names = {action: str(action) for action in decisions.actions}
+    heading = ["Action", "Share of rows"]
+    if decisions.positive is not None:
+        expected = "expected to be " if summary.table.is_expected else ""
+        heading.append(f"Of those, {expected}{summary.positive_name}")
+        positive = decisions.classes[decisions.positive]
+        if decisions.abstention is not None:
+            names = {
+                decisions.classes[1 - decisions.positive]: "ruled out",
+                decisions.actions[decisions.abstention]: "undecided",
+                positive: "ruled in",
+            }
+
+    rows = []
+    for action, name in list(names.items())[:_PAGE_LINES]:
+        share = summary.formatted(decision_key("share", action))
+        row: list[str | Bracketed] = [name, share]
+        if decisions.positive is not None:
+            rate = decision_key("share", positive, action)
+            row.append(
+                summary.formatted(rate) if summary.is_defined(rate) else "no rows"
+            )
+        rows.append(row)
+    notes = _left_out(len(names) - len(rows), "more action")
+    return Table(caption="What the rows get", heading=heading, rows=rows, notes=notes)
+
+
+def _benefit_table(table: EstimateTable) -> Table | None:
+    measures = [
+        m for m in table.measures if isinstance(table.section(m), NetBenefitSection)
+    ]
+    if not measures:
+        return None
+    return estimates_table(
+        table, measures, _NOTEBOOK_LINES, caption="On all rows", by_segment=False
+    )
+
+
+def _left_out(count: int, noun: str, reason: str = "") -> list[str]:
+    if not count:
+        return []
+    return [f"{counted(count, noun)} {'is' if count == 1 else 'are'} left out{reason}."]
 
 
 def _grade_table(summary: Summary) -> Table | None:
@@ -154,9 +228,12 @@ def _grade_table(summary: Summary) -> Table | None:
         risk = summary.formatted(mean_risk)
         observed = summary.formatted(decision_key("observed", grade))
         rows.append([grade, share.value, risk.value, observed])
+    name = summary.table.models[summary.model]
+    whose = f", under {name}" if len(summary.table.models) > 1 else ""
     return Table(
-        caption="Each grade's risk, and what happened",
-        heading=["Grade", "Share of cases", "Mean risk", "Observed rate"],
+        caption=f"Each grade's risk{whose}, and what happened",
+        notes=_left_out(len(mean_risks) - len(rows), "empty grade"),
+        heading=["Grade", "Share of rows", "Mean risk", "Observed rate"],
         rows=rows,
     )
 
@@ -166,21 +243,22 @@ def _segment_tables(summary: Summary) -> list[Table]:
     if sizes is None:
         return []
     return [
-        _segment_table(summary, measure, sizes)
-        for measure in summary.segment_measures()
+        _segment_table(summary, measure, sizes) for measure in summary.segment_measures
     ]
 
 
 def _segment_table(summary: Summary, measure: MeasureKey, sizes: Array) -> Table:
     """Show the latest periods, or the largest segments against the very largest."""
     table = summary.table
-    heading = ["Segment", "Cases", "Figure"]
+    heading = ["Period" if table.is_over_time else "Segment", "Rows", "Figure"]
     if table.is_over_time:
         shown = list(range(len(sizes))[-_MAX_PERIODS:])
-        the_rest = "earlier periods"
+        notes = _left_out(len(sizes) - len(shown), "earlier period")
     else:
         shown = sorted(np.argsort(-sizes, kind="stable")[:_MAX_SEGMENTS].tolist())
-        the_rest = "more segments, none larger,"
+        notes = _left_out(
+            len(sizes) - len(shown), "more segment", ", none of them larger"
+        )
         heading.append("Ratio")
     largest = int(sizes.argmax())
 
@@ -197,12 +275,9 @@ def _segment_table(summary: Summary, measure: MeasureKey, sizes: Array) -> Table
             row.append(_ratio_cell(table, measure, summary.model, segment, largest))
         rows.append(row)
 
-    notes = []
-    if len(shown) < len(sizes):
-        notes.append(f"{len(sizes) - len(shown):,} {the_rest} are left out.")
-    if len(rows) < len(shown):
-        notes.append(f"In {len(shown) - len(rows):,} of them it is undefined.")
-    caption = summary.caption(measure)
+    noun = "period" if table.is_over_time else "segment"
+    notes += _left_out(len(shown) - len(rows), noun, ", where it is undefined")
+    caption = table.title(measure)
     return Table(caption=caption, heading=heading, rows=rows, notes=notes)
 
 

@@ -87,7 +87,7 @@ def _forest_plot(report: "Report") -> Picture:
 def _roc_picture(results: Results) -> Picture | None:
     table = results.table
     description = (
-        "The ROC curve: the share of positive cases caught, against the share of "
+        "The ROC curve: the share of positive rows flagged, against the share of "
         "negative ones flagged, as the cut moves. The nearer the top left, the better."
     )
     section = table.sections[0]
@@ -139,7 +139,7 @@ def _risk_pictures(table: EstimateTable) -> dict[str, Picture]:
         partial(NetBenefitDisplay, confidence_level=level, thresholds=thresholds),
         curves,
         section.n_models,
-        "The net benefit of acting from each risk upward: true cases found, less "
+        "The net benefit of acting from each risk upward: positives found, less "
         "false alarms at that risk's odds. The highest line is the best policy.",
     )
     return {"reliability": reliability, "benefit": benefit}

@@ -16,15 +16,12 @@ from skroc._results.measure_key import MeasureKey
 from skroc._results.results import Results
 from skroc._results.table import EstimateTable
 from skroc._validation.arrays import Array
-from skroc._validation.messages import head_and_tail, join_words
+from skroc._validation.messages import counted, head_and_tail, join_words
 
 # The tests that a report prints, each under its heading.
 Differences: TypeAlias = Mapping[str, PairTable]
 
-_REVERSED_NOTE = (
-    "* The whole interval lies below chance: is this score reversed? If low values "
-    "are positive, negate it."
-)
+_REVERSED_NOTE = "* The whole interval lies below chance: is this score reversed?"
 _ADJUSTMENT_NOTE = (
     "p-values have Holm's correction for the pairs of models, but none for the "
     "measures or segments. Intervals are unadjusted."
@@ -224,10 +221,13 @@ def _notes_on_undefined(table: EstimateTable, measures: list[MeasureKey]) -> lis
     notes = []
     for reason, titles in titles_by_reason.items():
         if reason is None:
-            notes.append("A share of no rows is undefined, and left out.")
+            notes.append("A share of no rows is undefined.")
             continue
         subject = f"{join_words(titles, 3)} {'are' if len(titles) > 1 else 'is'}"
-        notes.append(f"{subject} undefined, and left out, where {reason}.")
+        notes.append(f"{subject} undefined where {reason}.")
+    if measures:
+        verb = "is" if len(measures) == 1 else "are"
+        notes.append(f"So {counted(len(measures), 'line')} {verb} left out.")
     return notes
 
 

@@ -1,7 +1,9 @@
 """What needs attention in a report. To add an alert, write a check and list it.
 
-Alerts on a model's own probabilities are worded in `calibration_alerts`.
-As in `EstimateTable`, slot 0 stands for all rows, and slot k + 1 for segment k.
+A check returns its alerts, or None where it does not apply, so that the page can say
+what was checked. Those on new rows are in `drift_alerts`, and those on a model's own
+probabilities in `calibration_alerts`. An alert on all rows of one model must not depend
+on the report's segments or other models, so those share a level of their own.
 
 A check reads estimates from the table, and rows from `inputs.predictions`. To count
 rows, sum `inputs.design.counts`, since repeated folds hold each row several times. It
@@ -9,262 +11,172 @@ is run on every report, so it must allow for `inputs.classifier` being None, for
 classes (`labels.positive` is None), and for rows without outcomes (`is_expected`).
 """
 
-import copy
-from collections.abc import Hashable, Iterator
-from typing import NamedTuple
+from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 
 from skroc._render.tables import number
 from skroc._report.calibration_alerts import miscalibration_alerts
+from skroc._report.drift_alerts import (
+    broken_limits,
+    contradicted_risks,
+    shifted_actions,
+    shifted_scores,
+)
 from skroc._report.inputs import ReportInput
-from skroc._report.reference import find_informative_amounts
-from skroc._results.drift import RiskCheckSection, ScoreShiftSection
-from skroc._results.measure_key import MEAN_COST, SCORE_SHIFT, MeasureKey, decision_key
-from skroc._results.results import Alert
+from skroc._results.measure_key import MEAN_COST, MeasureKey
+from skroc._results.rankings import RankingSection
+from skroc._results.results import Alert, AlertKind
 from skroc._results.table import EstimateTable
-from skroc._roc.constraints import BOUNDED_RATES
-from skroc._rules.budgets import name_of_cap
-from skroc._validation.arrays import Array
+from skroc._roc.ranking_metrics import AUC
+from skroc._rules.snapshot import ClassifierSnapshot
+from skroc._stats.result_types import Interval
+from skroc._validation.messages import counted, of_model
 
-_PSI_THRESHOLD = 0.1  # the customary bound on the population stability index
-_MAX_NAMED = 12
-
-
-class Limit(NamedTuple):
-    """A cap or a floor that a rule was chosen to keep."""
-
-    option: str  # as the user would type it
-    measure: MeasureKey
-    value: float
-    is_floor: bool
-    advice: str
+_AUC = MeasureKey("ranking", "auc")
+_MAX_NAMED = 3
 
 
 @np.errstate(all="ignore")  # an estimate that is NaN brings no alert
-def find_alerts(inputs: ReportInput, table: EstimateTable) -> list[Alert]:
-    """Run every check, in the order in which its alerts are printed."""
-    checks = [
-        _training_rows,
-        _broken_limits,
-        _shifted_scores,
-        _contradicted_risks,
-        _unmet_floors,
-        _void_guarantee,
-        miscalibration_alerts,
-    ]
-    return [alert for check in checks for alert in check(inputs, table)]
+def find_alerts(
+    inputs: ReportInput,
+    table: EstimateTable,
+    reversed_aucs: dict[int, Interval] | None,
+    cost_alerts: list[Alert] | None,
+) -> dict[AlertKind, list[Alert]]:
+    """Return the alerts of each check that applies, in the order of printing."""
+    by_kind: dict[AlertKind, list[Alert] | None] = {
+        "biased_costs": cost_alerts,
+        "training_rows": _training_rows(inputs),
+        "broken_limit": broken_limits(inputs, table),
+        "score_shift": shifted_scores(inputs, table),
+        "action_shift": shifted_actions(inputs, table),
+        "contradicted_risks": contradicted_risks(inputs, table),
+        "unmet_floor": _unmet_floors(inputs),
+        "no_guarantee": _void_guarantees(inputs),
+        "miscalibration": miscalibration_alerts(inputs, table),
+        "reversed_score": _reversed_scores(inputs, table, reversed_aucs),
+    }
+    return {kind: alerts for kind, alerts in by_kind.items() if alerts is not None}
 
 
-def biased_costs(inputs: ReportInput) -> list[Alert]:
+def biased_costs(inputs: ReportInput) -> list[Alert] | None:
     """Warn of expected costs that rest on an amount which itself predicts the outcome.
 
     This check comes before the table, since those costs are then withheld from it.
     """
-    if not inputs.is_expected or inputs.classifier is None or inputs.reference is None:
-        return []
-    ratios = find_informative_amounts(inputs.classifier, inputs.reference)
+    has_amounts = bool(
+        inputs.predictions.has_decisions and inputs.predictions.costs.varying
+    )
+    if not (inputs.is_expected and has_amounts) or inputs.reference is None:
+        return None
     return [
         Alert(
-            f"The expected costs would be biased, and are left out. {name} foretells "
+            f"The expected costs would be biased, and are left out. {name} predicts "
             "the outcome beyond the score: on the held-out rows, those amounts came to "
             f"{ratio:.2f} times what the risks gave. Make it a feature of the model, "
             "and fit again.",
             "biased_costs",
             MEAN_COST.name,
         )
-        for name, ratio in ratios.items()
+        for name, ratio in inputs.reference.informative_amounts.items()
     ]
 
 
-def monitored_limits(inputs: ReportInput) -> list[Limit]:
-    """Return the caps and floors that a classifier is held to on the user's rows."""
-    if inputs.classifier is None or inputs.rows == "held out":
-        return []
-    policy = inputs.classifier.policy
-    chance = ""
-    if policy.constraints.confidence_level is None:
-        chance = " Chance in the fit can do this too, unless confidence_level is set."
-    reprice = f"Price it again on recent rows, with retune(X=rows).{chance}"
-    refit = f"Choose the rule again, with a fit on recent outcomes.{chance}"
-
-    limits = []
-    for action, cap in policy.caps:
-        share = decision_key("share", policy.table.actions[action])
-        limits.append(Limit(name_of_cap(policy, action), share, cap, False, reprice))
-    if limits:
-        return limits
-    for option, value in policy.constraints.limits.items():
-        rate, is_floor = BOUNDED_RATES[option]
-        advice = reprice if option == "max_positive_rate" else refit
-        limits.append(Limit(option, decision_key(rate), value, is_floor, advice))
-    return limits
-
-
-def _training_rows(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
-    if inputs.rows == "training":
-        yield Alert(
+def _training_rows(inputs: ReportInput) -> list[Alert] | None:
+    if inputs.rows != "training":
+        return None  # some of the rows may still have been passed to fit
+    return [
+        Alert(
             "These are the very rows that were passed to fit, so the figures are too "
             "good. Call report() without rows, or pass rows that the model has not "
             "seen.",
             "training_rows",
         )
+    ]
 
 
-def _broken_limits(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
-    """Name each limit that some interval lies wholly beyond."""
-    if inputs.rows != "new":
-        return
-    for limit in monitored_limits(inputs):
-        estimates, low, high = _simultaneous_intervals(table, limit.measure)
-        excess = limit.value - high if limit.is_floor else low - limit.value
-        where = _name_slots(table, estimates, excess)
-        if where:
-            yield Alert(
-                f"The limit {limit.option}={limit.value:g} is not kept. "
-                f"{table.title(limit.measure)}: {where}. "
-                f"{limit.advice}{_about_class_balance(inputs)}",
-                "broken_limit",
-                limit.measure.name,
-                _only_segment(table, excess > 0),
-            )
-
-
-def _simultaneous_intervals(table: EstimateTable, measure: MeasureKey) -> Array:
-    """Return the first model's intervals by slot, with Bonferroni's in segments."""
-    on_all_rows = table.values(measure, [0], [0])[:3, 0, :1]
-    n_segments = len(table.segments)
-    if not n_segments:
-        return on_all_rows
-    section = copy.copy(table.section(measure))
-    section.level = 1 - (1 - table.level) / n_segments
-    by_segment = section.estimates(measure, np.array([0]), np.arange(n_segments))
-    return np.hstack([on_all_rows, by_segment[:3, 0]])
-
-
-def _shifted_scores(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
-    """Name each slot where the scores have moved, both surely and far."""
-    if SCORE_SHIFT not in table or inputs.classifier is None:
-        return
-    section = table.section(SCORE_SHIFT)
-    assert isinstance(section, ScoreShiftSection)
-    slots = np.arange(len(section.sizes))
-    shifts = section.interval_fields(SCORE_SHIFT, slots, table.level)[0]
-    # Half the level, since the alert on risks takes the whole of it.
-    is_sure = section.pvalues() < (1 - table.level) / 2 / len(slots)
-    excess = is_sure * (shifts - _PSI_THRESHOLD)
-    where = _name_slots(table, shifts, excess)
-    if not where:
-        return
-
-    text = (
-        "The scores have shifted from those of the held-out rows. Score shift (PSI): "
-        f"{where}; {_PSI_THRESHOLD} is worth a look. Find out whether the rows or the "
-        "inputs have changed."
-    )
-    if table.is_expected:
-        text += " Check the risks once outcomes arrive."
-    if inputs.design.prevalence is None:
-        text += _about_class_balance(inputs)
-    if inputs.classifier.is_ensemble:
-        text += (
-            " An ensemble also spreads its scores less than its held-out members did."
-        )
-    if table.segments and not table.is_over_time:
-        text += " A segment that has always differed from the whole shows here too."
-    yield Alert(text, "score_shift", SCORE_SHIFT.name, _only_segment(table, excess > 0))
-
-
-def _contradicted_risks(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
-    """Name each slot where the outcomes are not those that the risks predicted."""
-    section = next((s for s in table.sections if isinstance(s, RiskCheckSection)), None)
+@np.errstate(all="ignore")
+def find_reversed_models(table: EstimateTable) -> dict[int, Interval] | None:
+    """Return each AUC that is surely below a half, whichever metrics were asked for."""
+    section = next((s for s in table.sections if isinstance(s, RankingSection)), None)
     if section is None:
-        return
-    alpha = 1 - table.level
-    slots = np.arange(1 + len(table.segments))
-    n_tests = len(section.titles) * len(slots)
-    findings = {}
-    is_named = np.zeros(len(slots), dtype=bool)
-    for measure, title in section.titles.items():
-        # Bonferroni's correction, with half the level for the count over all rows.
-        levels = np.full(len(slots), 1 - alpha / 2 / n_tests)
-        if not measure.arguments:
-            levels[0] = 1 - alpha / 2
-        ratios, low, high, *_ = section.interval_fields(measure, slots, levels)
-        excess = np.maximum(low - 1, 1 - high)
-        is_named |= excess > 0
-        where = _name_slots(table, ratios, excess)
-        if where:
-            findings[measure.name] = f"{title}: {where}."
-    if not findings:
-        return
-
-    caveat = _about_class_balance(inputs) if inputs.design.prevalence is None else ""
-    yield Alert(
-        "The outcomes contradict the calibrated risks. "
-        f"{' '.join(list(findings.values())[:_MAX_NAMED])} "
-        "The rule, and any expected figure, rest on those risks: fit again on recent "
-        f"outcomes, with any feature that sets these rows apart.{caveat}",
-        "contradicted_risks",
-        next(iter(findings)) if len(findings) == 1 else None,
-        _only_segment(table, is_named),
-    )
-
-
-def _unmet_floors(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
-    if inputs.classifier is not None and inputs.classifier.policy.abstains:
-        for clause in inputs.classifier.rule.notes:
-            yield Alert(
-                f"The limit {clause}, so that side decides no row.", "unmet_floor"
-            )
-
-
-def _void_guarantee(inputs: ReportInput, table: EstimateTable) -> Iterator[Alert]:
-    caveat = about_void_guarantee(inputs)
-    if caveat:
-        yield Alert(caveat, "no_guarantee")
-
-
-def about_void_guarantee(inputs: ReportInput) -> str | None:
-    """Say why a stored model's `confidence_level` guarantees nothing, if that is so."""
-    if inputs.classifier is None or not inputs.classifier.rule.no_guarantee:
         return None
-    return (
-        "The stated confidence is no guarantee here, since "
-        f"{inputs.classifier.rule.no_guarantee}: the limits may fail more often."
-    )
+    full_auc = section.procedures.get(_AUC.family)
+    if full_auc is not None and not full_auc.resamples:
+        intervals = table.values(_AUC, slots=[0])
+    else:
+        procedure = next(iter(section.procedures.values()))
+        procedure = procedure._replace(metric=AUC(), method="auto")
+        of_auc = replace(section, procedures={_AUC.family: procedure})
+        intervals = of_auc.estimates(_AUC, np.arange(section.n_models), None)
+    by_model = intervals[: len(Interval._fields), :, 0].T
+    _, _, high, _ = by_model.T
+    return {
+        k: Interval(*by_model[k].tolist()) for k in np.flatnonzero(high < 0.5).tolist()
+    }
 
 
-def _about_class_balance(inputs: ReportInput) -> str:
-    """Say so where an alert may come from the rows' class balance alone."""
-    assert inputs.classifier is not None
-    rows_prevalence = inputs.design.prevalence
-    model_prevalence = inputs.classifier.policy.prevalence
-    if rows_prevalence not in (None, model_prevalence):
-        return f" This is at prevalence={rows_prevalence:g}, which retune takes too."
-    if rows_prevalence is not None or model_prevalence is None:
-        return ""
-    remedy = (
-        "sample_weight" if inputs.is_expected else f"prevalence={model_prevalence:g}"
-    )
-    return f" If these rows were sampled by class, pass {remedy} instead."
-
-
-def _name_slots(table: EstimateTable, estimates: Array, excess: Array) -> str:
-    """List the worst of the slots whose excess is above 0, with their estimates."""
-    slots = np.flatnonzero(excess > 0)
-    worst = np.sort(slots[np.argsort(-excess[slots])[:_MAX_NAMED]])
-    named = []
-    for slot in worst:
-        where = f"in segment {table.segments[slot - 1]}" if slot else "on all rows"
-        named.append(f"{number(estimates[slot])} {where}")
-    n_more = len(slots) - len(worst)
+def _reversed_scores(
+    inputs: ReportInput, table: EstimateTable, aucs: dict[int, Interval] | None
+) -> list[Alert] | None:
+    if aucs is None:
+        return None
+    advice = "Check that it points at the positive class."
+    if inputs.rows == "given" and inputs.risk_cuts is None:
+        advice = "If it points the other way, set greater_is_positive."
+    alerts = []
+    for model in list(aucs)[:_MAX_NAMED]:
+        auc = aucs[model]
+        subject = of_model(table.models[model], "The score")
+        text = (
+            f"{subject} is reversed: its AUC is {number(auc.estimate)} "
+            f"({number(auc.low)} to {number(auc.high)}), and guessing has 0.5. {advice}"
+        )
+        alerts.append(
+            Alert(text, "reversed_score", _AUC.name if _AUC in table else None)
+        )
+    n_more = len(aucs) - len(alerts)
     if n_more:
-        named.append(f"and likewise in {n_more:,} more")
-    return ", ".join(named)
+        text = (
+            f"The AUC is below 0.5 for {counted(n_more, 'more score')}. Among many, "
+            "some are so by chance."
+        )
+        alerts.append(Alert(text, "reversed_score"))
+    return alerts
 
 
-def _only_segment(table: EstimateTable, is_named: Array) -> Hashable:
-    """Return the segment that an alert names, if it names no other slot."""
-    slots = np.flatnonzero(is_named)
-    return table.segments[slots[0] - 1] if len(slots) == 1 and slots[0] else None
+def _unmet_floors(inputs: ReportInput) -> list[Alert] | None:
+    selective = {
+        name: model
+        for name, model in inputs.classifiers.items()
+        if model.policy.abstains and model.policy.constraints.limits
+    }
+    if not selective:
+        return None
+    return [
+        Alert(
+            f"{of_model(name, 'The limit')} {clause}, so that side decides no row.",
+            "unmet_floor",
+        )
+        for name, model in selective.items()
+        for clause in model.rule.notes
+    ]
+
+
+def _void_guarantees(inputs: ReportInput) -> list[Alert] | None:
+    alerts = [
+        Alert(about_void_guarantee(name, model), "no_guarantee")
+        for name, model in inputs.classifiers.items()
+        if model.rule.no_guarantee
+    ]
+    return alerts or None
+
+
+def about_void_guarantee(name: Hashable, model: ClassifierSnapshot) -> str:
+    """Say why a stored model's `confidence_level` guarantees nothing."""
+    return (
+        f"{of_model(name, 'The stated confidence')} is no guarantee here, since "
+        f"{model.rule.no_guarantee}: the limits may fail more often."
+    )

@@ -10,8 +10,8 @@ from skroc._costs.check_decisions import decision_column, is_one_label, read_bas
 from skroc._costs.cost_table import refuse_unpriced_abstention
 from skroc._costs.predictions import Predictions
 from skroc._cv.response import last_step
-from skroc._rules.fitted_rule import ClassifierSnapshot, snapshot_of
 from skroc._rules.public_rule import Rule
+from skroc._rules.snapshot import ClassifierSnapshot, snapshot_of
 from skroc._validation.arrays import Array, Rows
 from skroc._validation.labels import encode_labels
 from skroc._validation.messages import listed

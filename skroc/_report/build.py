@@ -1,8 +1,10 @@
 """The one builder: from a report's input to its finished results."""
 
-from skroc._report.alerts import biased_costs, find_alerts, monitored_limits
+from skroc._report.alerts import biased_costs, find_alerts, find_reversed_models
+from skroc._report.background import describe_background
 from skroc._report.build_plot_data import roc_picture, rule_picture
-from skroc._report.facts import describe_background, list_facts, rule_in_words
+from skroc._report.drift_alerts import monitored_limits
+from skroc._report.facts import list_facts
 from skroc._report.inputs import ReportInput, RiskCuts
 from skroc._report.sections import make_sections
 from skroc._results.calibration import CALIBRATION_TITLES
@@ -44,13 +46,15 @@ def build_report(inputs: ReportInput) -> Results:
         sections=make_sections(inputs),
         n_rows=float(design.counts.sum()),
         segment_sizes=design.segments and design.segments.totals(design.counts),
-        withheld=_withheld_measures(inputs, cost_alerts),
+        withheld=_withheld_measures(inputs, cost_alerts or []),
     )
-    alerts = cost_alerts + find_alerts(inputs, table)
+    reversed_aucs = find_reversed_models(table)
+    by_kind = find_alerts(inputs, table, reversed_aucs, cost_alerts)
+    alerts = [alert for of_kind in by_kind.values() for alert in of_kind]
     printed = _printed_measures(inputs, table, alerts)
     if inputs.checksums is not None:  # before the user can change the scores
         table.values(printed[0], slots=[0])
-    background, references = describe_background(inputs, table)
+    background, references = describe_background(inputs)
     return Results(
         title=inputs.title,
         table=table,
@@ -58,11 +62,12 @@ def build_report(inputs: ReportInput) -> Results:
         compared=_compared_measures(inputs, printed),
         facts=list_facts(inputs),
         alerts=alerts,
+        checks=list(by_kind),
+        reversed_models=list(reversed_aucs or ()),
         background=background,
         references=references,
         limits={limit.measure.name: limit.value for limit in monitored_limits(inputs)},
         positive_name=inputs.positive_name,
-        rule_in_words=rule_in_words(classifier) if classifier else None,
         rule_picture=rule_picture(classifier, inputs) if classifier else None,
         roc_picture=roc_picture(classifier, inputs.predictions) if classifier else None,
     )

@@ -1,6 +1,7 @@
 """A fitted classifier's rule and some rows, laid out for a plot or a report's page."""
 
 import math
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -16,9 +17,11 @@ from skroc._roc.curve import curve_from_tally
 from skroc._roc.tally import count_scores
 from skroc._rules.abstention import predict_with_error_probability
 from skroc._rules.calibration import Calibrator
-from skroc._rules.fitted_rule import ClassifierSnapshot, FittedRule
+from skroc._rules.fitted_rule import FittedRule
 from skroc._rules.policy import Policy
-from skroc._rules.rule_types import LeastCost, ScoreCuts
+from skroc._rules.rounding import WrittenCut
+from skroc._rules.rule_types import LeastCost, RuleDefinition, ScoreCuts
+from skroc._rules.snapshot import ClassifierSnapshot
 from skroc._validation.arrays import Array, weights_or_ones
 
 # A zone's name, its share of the rows, and the index of its shading.
@@ -90,8 +93,9 @@ def score_zones(
     model: ClassifierSnapshot, rows: Predictions, prevalence: float | None
 ) -> Zones:
     """Lay out a rule of cuts on the score, or on the confidence among more classes."""
-    rule = model.rule.decision_rule
-    policy = model.rule.policy
+    definition = model.definition
+    rule = definition.decision_rule
+    policy = model.policy
     shares = _action_shares(rows, prevalence).tolist()
     sample = _subsample(rows, _MAX_HISTOGRAM_ROWS)
     if isinstance(rule, LeastCost):
@@ -99,18 +103,45 @@ def score_zones(
         cuts, zones = _confidence_cuts(rule, shares)
     else:
         histogram = _score_histogram(model, sample)
-        cuts, zones = _score_cuts(policy, rule, model.definition.sign, shares)
+        cuts, zones = _score_cuts(policy, rule, definition.sign, shares)
 
     # A zone of no width is left out.
     edges = [-math.inf, *cuts, math.inf]
     shown = [k for k in range(len(zones)) if edges[k] < edges[k + 1]]
     zones = [zones[k] for k in shown]
+    cuts = [edges[k] for k in shown[1:]]
+    written = [_written(definition, cut) for cut in cuts]
     return histogram._replace(
-        cuts=[edges[k] for k in shown[1:]],
+        cuts=cuts,
+        cut_labels=[cut.value for cut in written],
+        spans=_spans(written),
         names=[name for name, _, _ in zones],
         sizes=[share for _, share, _ in zones],
         shadings=[shading for _, _, shading in zones],
     )
+
+
+def _written(definition: RuleDefinition, cut: float) -> WrittenCut:
+    """Write a cut that is in the picture's units."""
+    if isinstance(definition.decision_rule, LeastCost):
+        return definition.written_confidence(cut)
+    return definition.written(definition.sign * cut)
+
+
+def _spans(cuts: list[WrittenCut]) -> list[str]:
+    """Say which scores lie in each zone, from left to right."""
+    if not cuts:
+        return []
+
+    def condition(cut: WrittenCut, *, is_right: bool) -> str:
+        return f"{cut.operator(is_reached=is_right == (cut.sign > 0))} {cut.value}"
+
+    between = [
+        f"{condition(left, is_right=True)} and {condition(right, is_right=False)}"
+        for left, right in pairwise(cuts)
+    ]
+    first = condition(cuts[0], is_right=False)
+    return [first, *between, condition(cuts[-1], is_right=True)]
 
 
 def _confidence_histogram(policy: Policy, rule: LeastCost, rows: Predictions) -> Zones:

@@ -1,25 +1,19 @@
 """What a report says in words of its rule, its rows, its costs and its models."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from skroc._costs.predictions import Predictions
 from skroc._costs.pricing import deployment_weights
 from skroc._cv.held_out import HeldOut
-from skroc._cv.response import score_units
 from skroc._render.tables import number
-from skroc._report.alerts import about_void_guarantee
 from skroc._report.baselines import is_model
-from skroc._report.calibration_alerts import describe_calibration_tests
 from skroc._report.inputs import ReportInput
 from skroc._results.results import Fact
-from skroc._results.table import EstimateTable
-from skroc._rules.abstention import describe_floors, note_abstention_method
-from skroc._rules.fitted_rule import ClassifierSnapshot, ModelSnapshot
-from skroc._rules.policy import Policy
+from skroc._rules.abstention import describe_floors
+from skroc._rules.snapshot import ClassifierSnapshot
 from skroc._stats.design import Design
-from skroc._stats.method_notes import taking_notes
 from skroc._validation.arrays import Array, kish_size
 from skroc._validation.labels import Labels, has_implied_positive
 from skroc._validation.messages import counted, join_words
@@ -32,22 +26,16 @@ _OUTCOMES = {
     "tp_cost": "a right flag",
     "tn_cost": "a right pass",
 }
-_AIMS = {
-    "min_tpr": "at most {rest} of the {label} cases are missed",
-    "max_fpr": "at most {share} of the cases that are not {label} are {flagged}",
-    "min_precision": "at least {share} of the cases {flagged} are {label}",
-    "min_npv": "at most {rest} of the cases ruled out are {label}",
-    "min_accuracy": "at least {share} of its decisions are right",
-    "max_positive_rate": "at most {share} of the cases are flagged",
-}
 
 
 def list_facts(inputs: ReportInput) -> list[Fact]:
     """Return the sentences above the table."""
     about_rows = [
         _describe_rows(inputs),
+        *describe_directions(inputs),
         *_describe_assumptions(inputs),
-        *_describe_costs(inputs.predictions),
+        *describe_costs(inputs.predictions),
+        *_describe_constant_baselines(inputs),
     ]
     facts = [Fact(text, "rule") for text in _describe_rule(inputs.classifier)]
     facts += map(Fact, about_rows)
@@ -135,6 +123,27 @@ def _describe_folds(held_out: HeldOut) -> str:
     return f"Held out in {n_folds} folds"
 
 
+def describe_directions(inputs: ReportInput) -> Iterator[str]:
+    """Name the scores whose low values were taken as positive."""
+    if not inputs.low_is_positive:
+        return
+    if len(inputs.low_is_positive) == len(inputs.predictions.models):
+        yield "Low scores count as positive."
+    else:
+        names = join_words(map(str, inputs.low_is_positive), _MOST_LISTED_SEGMENTS)
+        yield f"Low values of {names} count as positive."
+
+
+def _describe_constant_baselines(inputs: ReportInput) -> Iterator[str]:
+    predictions = inputs.predictions
+    for name, baseline in inputs.baselines.items():
+        index = predictions.models.index(name)
+        if predictions.is_constant[index] and not is_model(baseline):
+            label = predictions.costs.actions[predictions.actions[index][0]]
+            subject = "The baseline" if name == "baseline" else f"The baseline {name!r}"
+            yield f"{subject} gives every row {label!r}."
+
+
 def _describe_assumptions(inputs: ReportInput) -> Iterator[str]:
     """Say what expected estimates rest on."""
     if not inputs.is_expected:
@@ -152,13 +161,13 @@ def _describe_assumptions(inputs: ReportInput) -> Iterator[str]:
         )
     if inputs.reference is None:
         yield (
-            "The model kept no held-out rows, so the expected figures have no limits, "
-            "and no shift of the scores can be seen. For those, fit with "
-            "store_curve=True and a method other than 'bayes'."
+            "The model has no held-out rows, so the expected figures have no limits, "
+            "and no shift can be seen. For those, fit it again, with a method other "
+            "than 'bayes'."
         )
 
 
-def _describe_costs(predictions: Predictions) -> Iterator[str]:
+def describe_costs(predictions: Predictions) -> Iterator[str]:
     """State the costs, unless they only count errors or are too many."""
     table = predictions.costs
     labels = predictions.labels
@@ -227,11 +236,7 @@ def _describe_classifiers(inputs: ReportInput) -> Iterator[str]:
     if inputs.rows != "held out":
         return
 
-    classifiers = {
-        name: model
-        for name, model in inputs.models.items()
-        if isinstance(model, ClassifierSnapshot)
-    }
+    classifiers = inputs.classifiers
     if any(model.is_ensemble for model in classifiers.values()):
         yield (
             "These figures are those of single fold models, so they tend to understate "
@@ -246,92 +251,3 @@ def _describe_classifiers(inputs: ReportInput) -> Iterator[str]:
     if len(classifiers) > 1:
         for name, model in classifiers.items():
             yield f"{name}: {model.definition.sentence()}."
-
-
-def describe_background(
-    inputs: ReportInput, table: EstimateTable
-) -> tuple[list[str], list[str]]:
-    """Return the sentences that only the methods state, and the sources they cite."""
-    sentences = []
-    references: list[str] = []
-    for name, model in inputs.models.items():
-        sentences.append(_describe_fit(name, model))
-        if isinstance(model, ClassifierSnapshot) and model.policy.abstains:
-            with taking_notes() as notes:
-                note_abstention_method(model.policy)
-            for step in sorted(notes):
-                sentences.append(step.text)
-                references += step.references
-    if inputs.design.shares is not None:
-        sentences.append("A row that was tested k times counts 1/k each time.")
-    caveat = about_void_guarantee(inputs)
-    if caveat:
-        sentences.append(caveat)
-    return sentences + describe_calibration_tests(inputs, table), references
-
-
-def _describe_fit(name: Hashable, model: ModelSnapshot) -> str:
-    """Name the wrapped model, the splitter and the seed, as they would be typed."""
-    setup = model.setup
-    if setup.estimator is None:
-        return f"The scores and folds of {name!r} were given."
-    text = f"The scores of {name!r} are from {setup.estimator}"
-    if model.held_out is not None and not setup.is_frozen:
-        is_named = setup.splitter is not None
-        text += (
-            f", split by {setup.splitter}"
-            if is_named
-            else ", on splits that were given"
-        )
-
-    if isinstance(model, ClassifierSnapshot) and model.evidence is not None:
-        policy = model.policy
-        how = "chosen" if policy.abstains else f"by method={policy.method!r}"
-        if policy.threshold is not None:
-            text += ", and its threshold was given"
-        else:
-            text += f", and its rule is {how} with the seed {setup.seed}"
-    return " ".join(f"{text}.".split())  # a long repr comes in several lines
-
-
-def rule_in_words(classifier: ClassifierSnapshot) -> str:
-    """Return the rule as a memo would put it, with no symbol and no option's name."""
-    policy = classifier.policy
-    definition = classifier.definition
-    label = None if policy.positive is None else policy.classes[policy.positive]
-    score, _ = score_units(classifier.estimator)
-    if score is None and classifier.rule.response_method != "predict_proba":
-        score = "the model's score"
-    elif score is None and label is None:
-        score = "the model's probabilities"
-    elif score is None:
-        score = f"the model's probability of {label!r}"
-
-    table = definition.table
-    if policy.abstains and not isinstance(table.actions[-1], str):
-        table = table._replace(actions=[*policy.classes, "undecided"])
-    spelt_out = definition._replace(
-        table=table, score=score, notes=[], is_spelt_out=True
-    )
-    text = spelt_out.sentence()
-    aims = _aims(policy, label)
-    if aims:
-        text += f"; the aim is that {join_words(aims)}"
-    return f"The rule: {text[0].lower()}{text[1:]}."
-
-
-def _aims(policy: Policy, label: Hashable) -> list[str]:
-    if policy.caps:
-        return [
-            f"at most {100 * cap:g}% of the cases get {policy.table.actions[action]!r}"
-            for action, cap in policy.caps
-        ]
-    return [
-        _AIMS[name].format(
-            share=f"{100 * limit:g}%",
-            rest=f"{100 - 100 * limit:g}%",
-            label=repr(label),
-            flagged="ruled in" if policy.abstains else "flagged",
-        )
-        for name, limit in policy.constraints.limits.items()
-    ]

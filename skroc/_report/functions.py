@@ -20,11 +20,16 @@ from skroc._stats.bootstrap import Resampling
 from skroc._stats.design import Design
 from skroc._stats.many_aucs import column_checksums
 from skroc._stats.ranking_intervals import RankingMethod
-from skroc._validation.arrays import Array, check_scores
+from skroc._validation.arrays import Array, apply_sign, check_numbers, check_scores
 from skroc._validation.dask import computes_dask
 from skroc._validation.frames import column_names
 from skroc._validation.messages import listed
-from skroc._validation.options import check_prevalence, check_proportion
+from skroc._validation.options import (
+    check_flag,
+    check_prevalence,
+    check_proportion,
+    conflict_error,
+)
 from skroc._validation.scores import (
     check_grades,
     check_risks,
@@ -151,6 +156,7 @@ def ranking_report(
     method: str = "auto",
     confidence_level: float = 0.95,
     pos_label: Label = None,
+    greater_is_positive: bool | Mapping[Any, bool] = True,
     sample_weight: ArrayLike | None = None,
     weight_type: str | None = None,
     groups: ArrayLike | None = None,
@@ -165,8 +171,8 @@ def ranking_report(
 ) -> Report:
     """Compare the rankings of many models, markers or segments on one test set.
 
-    A score is never turned round. One whose whole interval lies below chance is
-    marked in print. Pairs are tested only on demand.
+    A score's direction is never guessed. One whose AUC is surely below a half brings
+    an alert, and is left out of the printed differences.
 
     Parameters
     ----------
@@ -179,6 +185,9 @@ def ranking_report(
         As in :func:`confidence_interval`.
     by : array-like of shape (n_samples,), optional
         Splits the rows into segments or cohorts, which are also reported apart.
+    greater_is_positive : bool or mapping of name to bool, default=True
+        False where low values point to the positive class: for all columns, or for
+        those that a mapping names, as in ``{"albumin": False}``.
     sample_weight, weight_type, groups
         As in :func:`decision_report`.
     method, confidence_level, pos_label, multi_class, average, labels
@@ -219,6 +228,11 @@ def ranking_report(
     predictions, checksums = _check_score_columns(
         y_true, y_score, pos_label, sample_weight, labels
     )
+    low_is_positive = _models_to_negate(greater_is_positive, predictions)
+    if low_is_positive:
+        predictions = _negated(predictions, low_is_positive)
+        if checksums is not None:
+            checksums = column_checksums(predictions.scores)
     level = check_proportion("confidence_level", confidence_level)
     prevalence = options.get("prevalence")
     design = Design.checked(predictions.labels, weight_type, groups)
@@ -232,6 +246,7 @@ def ranking_report(
         design=design,
         procedures=procedures,
         positive_name=_positive_name(pos_label),
+        low_is_positive=low_is_positive,
         checksums=checksums,
     )
     return Report(build_report(inputs))
@@ -337,6 +352,40 @@ def risk_report(
         positive_name=_positive_name(pos_label),
     )
     return Report(build_report(inputs))
+
+
+def _models_to_negate(greater_is_positive: object, rows: Predictions) -> list[Hashable]:
+    """Return the models whose low scores are positive."""
+    if isinstance(greater_is_positive, Mapping):
+        unknown = set(greater_is_positive) - set(rows.models)
+        if unknown:
+            raise ValueError(
+                f"greater_is_positive names {listed(sorted(unknown, key=str))}, but "
+                f"y_score has the columns {listed(rows.models)}."
+            )
+        for name, flag in greater_is_positive.items():
+            check_flag(f"greater_is_positive[{name!r}]", flag)
+        low = [name for name in rows.models if not greater_is_positive.get(name, True)]
+    else:
+        check_flag("greater_is_positive", greater_is_positive)
+        low = [] if greater_is_positive else list(rows.models)
+    if low and rows.labels.positive is None:
+        raise conflict_error(
+            "greater_is_positive=False",
+            "a column for each class",
+            "no single class is positive. If low values are likelier, negate the table",
+        )
+    return low
+
+
+def _negated(rows: Predictions, names: list[Hashable]) -> Predictions:
+    negated = set(names)
+    scores = [
+        # Checked again, since a wide frame's integers may be unsigned.
+        apply_sign(check_numbers(column, "y_score"), -1) if name in negated else column
+        for name, column in zip(rows.models, rows.scores, strict=True)
+    ]
+    return replace(rows, scores=scores)
 
 
 def _positive_name(pos_label: object) -> str:

@@ -19,8 +19,8 @@ from skroc._report.build import build_report
 from skroc._report.inputs import Correction, ReportInput, ReportOptions
 from skroc._report.report import Report
 from skroc._roc.tally import first_of_run
-from skroc._rules.fitted_rule import ClassifierSnapshot, ModelSnapshot, snapshot_of
 from skroc._rules.optimism import assign_blocks, optimism_correction
+from skroc._rules.snapshot import ClassifierSnapshot, ModelSnapshot, snapshot_of
 from skroc._stats.design import Design
 from skroc._validation.arrays import (
     Array,
@@ -322,8 +322,8 @@ def _decide_held_out(
     own_actions = model.rule.decision_rule.decide(held_out.scores, own_costs)
     action_labels = label_array(policy.table.actions)
     positions = encode_labels(action_labels, costs.actions, f"The rule of {name!r}")
-    if policy.method == "bayes" or policy.threshold is not None:
-        return positions[own_actions], None  # these rows did not choose the rule
+    if not policy.is_tuned:
+        return positions[own_actions], None
 
     assert model.evidence is not None
     rows, moved, shares = optimism_correction(

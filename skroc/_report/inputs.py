@@ -8,10 +8,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from skroc._costs.predictions import Predictions
+from skroc._costs.pricing import reweight_to_prevalence
 from skroc._cv.held_out import HeldOut
-from skroc._report.reference import HeldOutReference
 from skroc._roc.ranking_metrics import make_metrics
-from skroc._rules.fitted_rule import ClassifierSnapshot, ModelSnapshot
+from skroc._rules.reference import HeldOutReference
+from skroc._rules.snapshot import ClassifierSnapshot, ModelSnapshot
 from skroc._stats.bootstrap import Resampling
 from skroc._stats.design import Design
 from skroc._stats.ranking_intervals import RankingMethod
@@ -60,6 +61,7 @@ class ReportInput:
     method: str = "auto"  # of the intervals for decisions
     risk_cuts: RiskCuts | None = None  # only `risk_report` has them
     positive_name: str = "positive"
+    low_is_positive: Sequence[Hashable] = ()  # the models whose scores were negated
     checksums: Array | None = None  # of scores that were too many to copy
 
     # "given" rows come with their predictions. The other kinds belong to `models`.
@@ -75,10 +77,18 @@ class ReportInput:
     @cached_property
     def classifier(self) -> ClassifierSnapshot | None:
         """The one classifier that the report is about, if there is just one."""
-        models = list(self.models.values())
-        if len(models) == 1 and isinstance(models[0], ClassifierSnapshot):
-            return models[0]
-        return None
+        if len(self.models) > 1:
+            return None
+        return next(iter(self.classifiers.values()), None)
+
+    @cached_property
+    def classifiers(self) -> dict[Hashable, ClassifierSnapshot]:
+        """The models that are classifiers, by name."""
+        return {
+            name: model
+            for name, model in self.models.items()
+            if isinstance(model, ClassifierSnapshot)
+        }
 
     @cached_property
     def is_expected(self) -> bool:
@@ -90,7 +100,21 @@ class ReportInput:
         """The classifier's held-out rows, as a yardstick for other rows."""
         if self.classifier is None or self.rows == "held out":
             return None
-        return HeldOutReference.of(self.classifier)
+        return self.classifier.reference()
+
+    @cached_property
+    def monitored_weights(self) -> Array:
+        """The weights under which new rows are set against the reference."""
+        assert self.classifier is not None
+        if self.design.prevalence is None:
+            return self.design.weights
+        # The rows' own class balance means nothing, so they get that of the risks.
+        base_rate = self.classifier.rule.least_cost().calibrator.base_rate
+        balance = self.classifier.policy.prevalence or base_rate
+        labels = self.predictions.labels
+        return reweight_to_prevalence(
+            self.design.weights, labels.codes, labels.positive, balance
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,8 @@ from skroc._report.baselines import (
 from skroc._report.build import build_report
 from skroc._report.inputs import ReportInput, ReportOptions
 from skroc._report.report import Report
-from skroc._rules.fitted_rule import ClassifierSnapshot, fingerprint_rows
+from skroc._rules.fitted_rule import fingerprint_rows
+from skroc._rules.snapshot import ClassifierSnapshot
 from skroc._stats.design import Design
 from skroc._validation.arrays import Array
 from skroc._validation.frames import read_source

@@ -272,7 +272,7 @@ class Report:
         width: float | None = None,
         difference: float | None = None,
         power: float = 0.8,
-        models: Sequence[Hashable] | None = None,
+        models: Hashable | Sequence[Hashable] = None,
     ) -> int:
         """Return the rows that a study needs, with this report as its pilot.
 
@@ -300,7 +300,8 @@ class Report:
         """
         table = self._table
         key = table.find_measure(measure)
-        names = [models] if isinstance(models, str) else models
+        is_one_name = isinstance(models, str) or not isinstance(models, Collection)
+        names: Any = [models] if is_one_name and models is not None else models
         if difference is None and (names is None or len(names) == 1):
             indices = [
                 table.find_model(None if names is None else next(iter(names)), key)
@@ -378,13 +379,25 @@ class Report:
             keys = self._table.find_measures(measures)
         return paper_table(self._table, keys, decimals)
 
-    def methods(self) -> str:
-        """Return a paragraph from which every figure can be redone, and its references.
+    def methods(self, measures: str | Sequence[str] | None = None) -> str:
+        """Return a paragraph for a paper, and its references.
 
-        It gives the release, the rows, their design, any folds and seeds, and each
-        measure's method in the words of the code that computed it.
+        It gives the release, the rows, any folds and seeds, and each method with its
+        source. Tuned constants are on the Methods page of that release's manual.
+
+        Parameters
+        ----------
+        measures : str or list of str, optional
+            The figures to cover. By default, those that are printed.
+
+        Returns
+        -------
+        str
         """
-        return self._described_methods().as_text()
+        if measures is None:
+            return self._described_methods().as_text()
+        keys = self._table.find_measures(measures)
+        return describe_methods(self._results, keys).as_text()
 
     def plot(
         self,
@@ -410,16 +423,31 @@ class Report:
         """
         return ReportDisplay(self, measures=measures, pooled=pooled).plot(ax)
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """Return one self-contained page, and write it to `path` if that is given.
+    def to_html(
+        self, path: str | os.PathLike[str] | None = None, title: str | None = None
+    ) -> str:
+        """Return one self-contained page.
 
-        It is for a reader who knows the business and no statistics: the finding and
-        any alerts, the rule as a picture, key figures, segments, calibration, and then
-        the full tables and the methods. It has no script, and its pictures need
-        matplotlib. Of long tables and many segments it says what was left out.
+        It is for a reader who knows the business and no statistics: the finding, any
+        alerts and what was checked, the rule as a picture, key figures, segments,
+        calibration, and then the full tables and the methods. It has no script, and
+        its pictures need matplotlib. It counts whatever it leaves out.
+
+        Parameters
+        ----------
+        path : str or path-like, optional
+            A file to write the page to.
+        title : str, optional
+            The page's heading, as plain text. By default, the kind of report.
+
+        Returns
+        -------
+        str
         """
+        if title is not None and not (isinstance(title, str) and title.strip()):
+            raise ValueError(f"title must be some text; got {title!r:.80}.")
         page = html_page(
-            self, self._results, self._differences(), self._described_methods()
+            self, self._results, self._differences(), self._described_methods(), title
         )
         if path is not None:
             Path(path).write_text(page, encoding="utf-8")
@@ -432,10 +460,11 @@ class Report:
         return html_tables(self._results, self._differences())
 
     def __getstate__(self) -> State:
-        methods = self._described_methods()  # which fills the table
+        for measure in self._table.measures:
+            self._table.values(measure)
         state = {
             "results": self._results,
-            "methods": methods,
+            "methods": self._described_methods(),
             "differences": self._differences(),
         }
         return dump_state("report", state)
@@ -452,7 +481,7 @@ class Report:
 
     def _described_methods(self) -> Methods:
         if self._methods is None:
-            self._methods = describe_methods(self._results)
+            self._methods = describe_methods(self._results, self._results.printed)
         return self._methods
 
     def _differences(self) -> dict[str, PairTable]:

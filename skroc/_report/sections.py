@@ -25,11 +25,11 @@ from skroc._results.expected import ExpectedSection
 from skroc._results.rankings import FoldSection, TestSetSection
 from skroc._results.section import Section
 from skroc._results.threshold import ThresholdSection
-from skroc._rules.evidence import design_effect_of_rates
-from skroc._rules.fitted_rule import ClassifierSnapshot
-from skroc._rules.threshold import threshold_interval
+from skroc._rules.calibration import MIN_RISK
+from skroc._rules.reference import KEPT_LEVEL
+from skroc._rules.snapshot import ClassifierSnapshot
+from skroc._rules.threshold import note_threshold_interval, threshold_interval
 from skroc._stats.count_tables import Cells
-from skroc._stats.cross_validated import held_out_units
 from skroc._stats.design import Design, Segments, distinct_rows
 from skroc._stats.design_effect import time_blocks
 from skroc._stats.forecast import Forecast
@@ -40,6 +40,8 @@ from skroc._validation.arrays import Array
 from skroc._validation.labels import Labels
 from skroc._validation.messages import warn
 from skroc._validation.options import check_choice, conflict_error
+
+_LEAST_CHANCE_OF_ONE_CLASS = 0.001
 
 
 def make_sections(inputs: ReportInput) -> list[Section]:
@@ -308,6 +310,7 @@ def _expected_section(inputs: ReportInput) -> ExpectedSection:
     predictions = inputs.predictions
     labels = predictions.labels
     by_row = _forecast(inputs, design.weights)
+    _refuse_outcomes_of_one_class(labels, by_row.risks, design.counts)
     pooled = by_row.pooled()
 
     # The shares of the actions do not depend on the classes, so any one will do.
@@ -329,25 +332,34 @@ def _expected_section(inputs: ReportInput) -> ExpectedSection:
     )
 
 
+def _refuse_outcomes_of_one_class(labels: Labels, risks: Array, counts: Array) -> None:
+    """Refuse outcomes that are known because of their class, as chargebacks are.
+
+    The other rows are then less likely to be of that class than their risks say.
+    """
+    known = np.flatnonzero(labels.codes >= 0)
+    if not len(known) or np.ptp(labels.codes[known]):
+        return
+    code = labels.codes[known[0]]
+    log_chance = counts[known] @ np.log(risks[code, known].clip(MIN_RISK))
+    if log_chance < math.log(_LEAST_CHANCE_OF_ONE_CLASS):
+        raise ValueError(
+            f"All {counts[known].sum():,.0f} known outcomes are of the class "
+            f"{labels.classes[code]!r}, which their risks do not explain. If only that "
+            "class is reported, the other rows would count it a second time. Give the "
+            "rows that are old enough the other class, or leave y out."
+        )
+
+
 def _monitoring_sections(
     inputs: ReportInput, forecast: Forecast | None, has_calibration: bool
 ) -> list[Section]:
     """Set new rows against the held-out ones: their scores, and any outcomes."""
-    classifier = inputs.classifier
     reference = inputs.reference
-    assert classifier is not None
     assert reference is not None
     design = inputs.design
     labels = inputs.predictions.labels
-    calibrator = classifier.rule.least_cost().calibrator
-    weights = design.weights
-    if design.prevalence is not None:
-        # The rows' own class balance means nothing, so they get that of the risks.
-        balance = classifier.policy.prevalence or calibrator.base_rate
-        weights = reweight_to_prevalence(
-            weights, labels.codes, labels.positive, balance
-        )
-
+    weights = inputs.monitored_weights
     by_row = _forecast(inputs, weights)
     deciles = reference.deciles[by_row.bins]
     sections: list[Section] = [
@@ -384,23 +396,20 @@ def _threshold_interval(
 ) -> Interval:
     """Return the threshold's interval, on scores that rise with the risk."""
     threshold = classifier.rule.threshold
+    policy = classifier.policy
     evidence = classifier.evidence
-    held_out = classifier.held_out
     assert threshold is not None
-    if classifier.policy.threshold is not None:
-        note(LIMITS, "It was given, and is not estimated.")
+    if not policy.is_tuned:
+        note(LIMITS, "There are no limits, since it is not estimated.")
         return Interval(threshold, threshold, threshold, 0.0)
-    if evidence is None:
-        note(LIMITS, "It has no limits, since the model kept no held-out scores.")
-        return Interval(threshold, math.nan, math.nan, math.nan)
+    if evidence is not None:
+        return threshold_interval(
+            policy, evidence, classifier.held_out, threshold, level, is_sampled
+        )
 
-    is_dependent = held_out is not None and (evidence.has_groups or held_out.is_ordered)
-    if held_out is not None and (is_sampled or is_dependent):
-        rows = held_out_units(held_out._replace(groups=None), is_sampled)
-        sizes = rows.size(~held_out.is_positive), rows.size(held_out.is_positive)
-        if is_dependent:
-            design_effect = design_effect_of_rates(held_out, is_sampled, threshold)
-            # Fewer than one row of a class could not be drawn.
-            sizes = tuple(np.maximum(sizes / design_effect.rows_per_trial(level), 1))
-        evidence = evidence._replace(sizes=sizes)
-    return threshold_interval(classifier.policy, evidence, threshold, level)
+    summary = classifier.summary
+    if summary is None or summary.threshold_interval is None or level != KEPT_LEVEL:
+        note(LIMITS, "There are no limits, since the model kept no held-out scores.")
+        return Interval(threshold, math.nan, math.nan, math.nan)
+    note_threshold_interval()
+    return Interval(*summary.threshold_interval.tolist())

@@ -30,6 +30,7 @@ from skroc._stats.design import (
 from skroc._stats.design_effect import DesignEffect, estimate_design_effect
 from skroc._stats.intervals import critical_value, paired_test
 from skroc._stats.method_notes import ESTIMATE, LIMITS, note
+from skroc._stats.recalibration import finite_logits, fit_bend, fit_recalibration
 from skroc._stats.result_types import Comparison
 from skroc._validation.arrays import Array, Numbers
 from skroc._validation.types import Label
@@ -40,6 +41,8 @@ CALIBRATION_TITLES = {
     CALIBRATION_INTERCEPT: "Calibration intercept",
     CALIBRATION_SLOPE: "Calibration slope",
 }
+# It is only tested, for an alert, and so has no title.
+CALIBRATION_BEND = calibration_key("bend")
 _UNDEFINED_WHERE = {
     OBSERVED_OVER_EXPECTED: "the risks are all 0",
     CALIBRATION_INTERCEPT: "the risks are all 0 or 1, or a class has no rows",
@@ -50,9 +53,6 @@ _UNDEFINED_WHERE = {
 }
 # So that a risk of 0 or 1 still has a variance, and one outcome can refute it.
 _MIN_RISK = 1e-12
-
-_MAX_NEWTON_STEPS = 60
-_MAX_STEP_LENGTH = 2  # in logits, since a full step can overshoot
 
 
 class ObservedRate(NamedTuple):
@@ -94,6 +94,7 @@ class CalibrationSection(StandardErrorSection):
     - Brier score: mean((y - p)^2) (Brier, 1950).
     - Observed over expected: sum(y) / sum(p).
     - Slope: b in logit P(y = 1) = a + b logit(p). Intercept: a at b = 1 (Cox, 1958).
+    - Bend: the coefficient of a squared term in that regression; see `fit_bend`.
     - A grade's mean risk: mean(p) over the grade's rows.
 
     Each has the sandwich variance, from the rows' influences on it.
@@ -289,13 +290,15 @@ class CalibrationSection(StandardErrorSection):
             in_grade = self._in_grade(model, self._grade_indices[measure])
             return self._ratio_of_totals(risks * in_grade, in_grade, segments)
 
-        coefficients, leverages, fitted = _fit_recalibration(
-            y,
-            _finite_logits(risks),
-            self.units.weights,
-            segments,
-            fit_slope=measure == CALIBRATION_SLOPE,
+        logits = finite_logits(risks)
+        weights = self.units.weights
+        coefficients, leverages, fitted = fit_recalibration(
+            y, logits, weights, segments, fit_slope=measure != CALIBRATION_INTERCEPT
         )
+        if measure == CALIBRATION_BEND:
+            has_slope = np.isfinite(coefficients)
+            coefficients, leverages = fit_bend(y, logits, fitted, weights, segments)
+            coefficients[~has_slope] = np.nan
         model_variance = self._model_variance(leverages, fitted, segments)
         return _Linearization(coefficients, leverages * (y - fitted), model_variance)
 
@@ -443,97 +446,10 @@ def _squared_group_size(weights: Array, units: Units, segments: Segments) -> Arr
 
 def _note_method(measure: MeasureKey) -> None:
     note(LIMITS, "The limits are from the sandwich variance.")
-    if measure == BRIER:
-        note(LIMITS, "They are made on the logit scale.")
-    elif measure == OBSERVED_OVER_EXPECTED:
-        note(
-            LIMITS,
-            "They are made on the log scale or, where all outcomes are alike, from "
-            "Clopper and Pearson's.",
-        )
-    elif measure.family == "expected":
-        note(LIMITS, "They take Student's t on the grade's rows.")
-    else:
+    if measure in (CALIBRATION_INTERCEPT, CALIBRATION_SLOPE):
         note(
             ESTIMATE,
-            "The outcome has a logistic regression on the logit of the model's own "
-            "probability, with the slope held at 1 for the intercept. A probability of "
-            "0 or 1 is moved halfway to the nearest other; if there is none, the "
-            "figure is undefined.",
+            "The estimate is from a logistic recalibration (Cox, 1958).",
             "Cox (1958). Two further applications of a model for binary regression. "
             "Biometrika 45, 562-565.",
         )
-        note(LIMITS, "They take the regression's own variance, where that is larger.")
-
-
-def _finite_logits(risks: Array) -> Array:
-    """Return logits, with a risk of 0 or 1 moved halfway to the nearest other."""
-    interior = risks[(risks > 0) & (risks < 1)]
-    if not len(interior):
-        return np.full(len(risks), np.nan)
-    lowest = max(interior.min(initial=0.5) / 2, 1e-300)
-    highest = min((1 + interior.max(initial=0.5)) / 2, 1 - 1e-16)
-    return logit(risks.clip(lowest, highest))
-
-
-def _fit_recalibration(
-    y: Array, logits: Array, weights: Array, segments: Segments, *, fit_slope: bool
-) -> tuple[Array, Array, Array]:
-    """Fit logit P(y = 1) = a + b * logits in each segment (Cox, 1958).
-
-    Return the slope b, or else the intercept a at b = 1; each row's leverage; and its
-    fitted probability. The leverage is not the hat value, but the coefficient's entry
-    of inv(X'WX) x, so a row's influence is its leverage times its residual. Newton's
-    method runs on all segments at once, since there may be many.
-    """
-
-    def total(values: Numbers) -> Array:
-        return segments.totals(weights * values)
-
-    def by_row(values: Array) -> Array:
-        return values[segments.codes] if segments.count > 1 else values
-
-    if fit_slope:  # from the best flat line, a full step seldom overshoots
-        intercept = logit(total(y) / total(1))
-        slope = np.zeros(segments.count)
-    else:
-        intercept = np.zeros(segments.count)
-        slope = np.ones(segments.count)
-
-    slope_step = np.zeros(segments.count)
-    for _ in range(_MAX_NEWTON_STEPS):
-        fitted = expit(by_row(intercept) + by_row(slope) * logits)
-        residuals = y - fitted
-        variances = fitted * (1 - fitted)
-        information = total(variances)
-
-        if fit_slope:
-            # About their weighted mean, the logits are uncorrelated with the intercept,
-            # so each coefficient takes its own step.
-            mean_logit = total(variances * logits) / information
-            centered = logits - by_row(mean_logit)
-            logit_variance = total(variances * centered**2) / information
-            logit_variance[logit_variance <= 1e-20] = np.nan  # the risks are all alike
-            leverages = centered / by_row(logit_variance * information)
-
-            slope_step = total(residuals * leverages)
-            step_length = np.abs(slope_step) * np.sqrt(logit_variance)
-            slope_step /= np.fmax(step_length / _MAX_STEP_LENGTH, 1)
-            slope += slope_step
-            intercept -= slope_step * mean_logit
-        else:
-            leverages = by_row(1 / information)
-
-        intercept_step = total(residuals) / information
-        intercept_step = intercept_step.clip(-_MAX_STEP_LENGTH, _MAX_STEP_LENGTH)
-        intercept += intercept_step
-
-        is_moving = np.abs(intercept_step) + np.abs(slope_step) > 1e-10
-        if not is_moving.any():
-            break
-
-    # A fit that never converges has one class, or two that are separated.
-    has_both_classes = (total(y) > 0) & (total(~y) > 0)
-    has_converged = ~is_moving & has_both_classes & np.isfinite(intercept)
-    coefficients = np.where(has_converged, slope if fit_slope else intercept, np.nan)
-    return coefficients, leverages, fitted

@@ -124,22 +124,30 @@ def table_of_pairs(
 def printed_differences(results: Results) -> dict[str, PairTable]:
     """Test a few models on a few measures. Each table is keyed by its heading."""
     table = results.table
-    measures = results.compared or _deciding_measures(table, results.printed)
-    pairs = _printed_pairs(table, measures[0]) if measures else None
-    if pairs is None:
-        return {}
+    measures = compared_measures(results)
+    differences = {}
 
-    def compare(measure: MeasureKey, segment: int | None) -> PairTable:
-        return table_of_pairs(table, measure, "models", pairs, Position(0, segment))
+    def compare(heading: str, measure: MeasureKey, segment: int | None) -> None:
+        pairs = printed_pairs(results, measure)
+        if pairs is not None:
+            shared = Position(0, segment)
+            differences[heading] = table_of_pairs(
+                table, measure, "models", pairs, shared
+            )
 
-    differences = {
-        table.indented_title(measure): compare(measure, None) for measure in measures
-    }
-    if len(table.models) == 2 and len(table.segments) <= _MAX_SEGMENTS_COMPARED:
+    for measure in measures:
+        compare(table.indented_title(measure), measure, None)
+    is_one_pair = bool(measures) and len(table.models) == 2
+    if is_one_pair and len(table.segments) <= _MAX_SEGMENTS_COMPARED:
         title = table.indented_title(measures[-1])
         for segment, name in enumerate(table.segments):
-            differences[f"{title}, {name}"] = compare(measures[-1], segment)
+            compare(f"{title}, {name}", measures[-1], segment)
     return differences
+
+
+def compared_measures(results: Results) -> list[MeasureKey]:
+    """Return the measures whose differences between models are printed."""
+    return results.compared or _deciding_measures(results.table, results.printed)
 
 
 def _deciding_measures(
@@ -161,19 +169,19 @@ def _deciding_measures(
     return [measure for measure in map(decision_key, families) if measure in table]
 
 
-def _printed_pairs(
-    table: EstimateTable, measure: MeasureKey
-) -> tuple[Array, Array] | None:
+def printed_pairs(results: Results, measure: MeasureKey) -> tuple[Array, Array] | None:
     """Return all pairs of a few models, or the first rule against each other one."""
-    n_models = table.section(measure).n_models
-    if n_models < 2:
+    table = results.table
+    models = np.arange(table.section(measure).n_models)
+    if measure.source == "ranking":  # where one that is reversed would lose unfairly
+        models = np.setdiff1d(models, results.reversed_models)
+    if len(models) < 2:
         return None
-    if n_models <= _MAX_MODELS_IN_ALL_PAIRS:
-        first, second = np.triu_indices(n_models, 1)
-        return first, second
-    if table.decisions is not None and n_models <= _MAX_RULES_AGAINST_FIRST:
-        others = np.arange(1, n_models)
-        return np.zeros_like(others), others
+    if len(models) <= _MAX_MODELS_IN_ALL_PAIRS:
+        first, second = np.triu_indices(len(models), 1)
+        return models[first], models[second]
+    if table.decisions is not None and len(models) <= _MAX_RULES_AGAINST_FIRST:
+        return np.zeros_like(models[1:]), models[1:]
     return None
 
 

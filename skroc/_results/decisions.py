@@ -33,7 +33,6 @@ from skroc._roc.confusion_measures import (
     net_benefit_over_treat_all,
 )
 from skroc._stats.count_tables import (
-    BINS_PER_DOUBLING,
     Cells,
     Patterns,
     SegmentTables,
@@ -296,18 +295,10 @@ class DecisionSection(Section):
                 self.measures[measure], self._layout, self.prevalence, self.positive
             )
 
-        if self.rows.table.varying:
-            note(
-                ESTIMATE,
-                "Each row's amount is a cell of its own. A row that could have "
-                "occurred has the size-biased mean amount of the rows given the same "
-                "actions.",
-            )
         mean = TableStatistic.of_cost(self.rows.table, self.prevalence, self.positive)
         if measure == MEAN_COST:
             return mean
 
-        note(ESTIMATE, "The total is the mean times the rows' weight, taken as fixed.")
         cells = _for_segments(self.counted, by_segment)
         weights = reweight_to_prevalence(
             cells.counts, cells.codes, self.positive, self.prevalence
@@ -319,29 +310,17 @@ class DecisionSection(Section):
     ) -> Tabulation:
         """Return a measure on the tables of one rule or of a pair."""
         statistic = self.statistic(measure, by_segment)
-        self._note_design(statistic, rules)
+        if self.n_sampled is not None:
+            note(
+                ESTIMATE,
+                "The sampling weights enter by their effective counts (Kish, 1965).",
+                "Kish (1965). Survey Sampling. Wiley.",
+            )
         choices = [self._possible_actions(rule) for rule in rules]
         patterns = statistic.extreme_patterns(self.rows.table, choices)
         has_amounts = statistic.is_cost and bool(self.rows.table.varying)
         tables = self._segment_tables(tuple(rules), by_segment, has_amounts, patterns)
         return Tabulation(statistic, tables, self.n_sampled)
-
-    def _note_design(self, statistic: TableStatistic, rules: list[int]) -> None:
-        if statistic.prevalence is not None:
-            note(
-                ESTIMATE,
-                "The two classes are reweighted once, over all rows, to a prevalence "
-                f"of {statistic.prevalence:g}.",
-            )
-        if self.n_sampled is not None:
-            note(
-                ESTIMATE,
-                "Cells are split by sampling weight, in steps of a factor of "
-                f"2^(1/{BINS_PER_DOUBLING}), each with Kish's effective count. A row "
-                "that could have occurred has its class's size-biased mean weight.",
-            )
-        if any(self.constants[rule] is not None for rule in rules):
-            note(ESTIMATE, "A rule that is one label is known to give no other.")
 
     def _possible_actions(self, rule: int) -> list[int]:
         constant = self.constants[rule]
@@ -399,17 +378,10 @@ class DecisionSection(Section):
 def _note_optimism() -> None:
     note(
         ESTIMATE,
-        "The estimate is the printed rule's apparent figure on the held-out "
-        "scores, less its optimism. The rule is chosen again without each "
-        "fold. Each row's mean outcome under the rules that it helped to "
-        "choose, less its outcome under the one that it did not, is taken off "
-        "the table's totals. The interval is the union of the apparent "
-        "figure's and the same shifted by the optimism, which for a ratio such "
-        "as LR+ is done on the scale x / (1 + x).",
+        "The optimism of the rule was subtracted (Efron, 1983), by choosing it again "
+        "without each fold.",
         "Efron (1983). Estimating the error rate of a prediction rule. Journal "
         "of the American Statistical Association 78, 316-331.",
-        "Harrell, Lee and Mark (1996). Multivariable prognostic models. "
-        "Statistics in Medicine 15, 361-387.",
     )
 
 
@@ -460,8 +432,8 @@ class NetBenefitSection(DecisionSection):
         """Return a measure as a function of totals."""
         note(
             ESTIMATE,
-            "Risks of t or more are flagged, and the net benefit is (TP - FP t / "
-            "(1 - t)) / n.",
+            "The net benefit is that of decision curve analysis (Vickers and Elkin, "
+            "2006).",
             "Vickers and Elkin (2006). Decision curve analysis. Medical Decision "
             "Making 26, 565-574.",
         )

@@ -118,14 +118,11 @@ class ScoreShiftSection(_MonitoringSection):
         """
         note(
             ESTIMATE,
-            "It is the sum of (a - b) ln(a / b) over the deciles of the held-out "
-            "scores, with half a row in an empty one. With more than two classes, the "
-            "rows are ranked by their likeliest class and its risk.",
+            "The bins are the deciles of the held-out scores.",
         )
         note(
             LIMITS,
-            "Divided by 1/n + 1/m it is a noncentral chi-square, whose root is taken "
-            "as normal. Rows within a group count as one.",
+            "The limits are from a noncentral chi-square (Yurdakul and Naranjo, 2020).",
             "Yurdakul and Naranjo (2020). Statistical properties of the population "
             "stability index. Journal of Risk Model Validation 14, 89-100.",
         )
@@ -247,10 +244,8 @@ class RiskCheckSection(_MonitoringSection):
         """
         note(
             LIMITS,
-            "It is for the rows with an outcome, under the calibrated risks. The "
-            "variance of their gap is that of the outcomes at those risks, "
-            "plus the calibration's binomial error in each decile of the held-out "
-            "scores. The limits are Garwood's for a Poisson count of that dispersion.",
+            "The limits are Poisson ones (Garwood, 1936), which allow for the "
+            "calibration's error.",
             "Garwood (1936). Fiducial limits for the Poisson distribution. Biometrika "
             "28, 437-442.",
         )

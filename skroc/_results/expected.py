@@ -14,7 +14,7 @@ from skroc._stats.count_tables import TableStatistic, cost_range
 from skroc._stats.design import Segments
 from skroc._stats.forecast import CalibrationVariance, Forecast
 from skroc._stats.intervals import critical_value, paired_test
-from skroc._stats.method_notes import ESTIMATE, LIMITS, VARIANCE, note
+from skroc._stats.method_notes import ESTIMATE, VARIANCE, note
 from skroc._stats.result_types import Comparison
 from skroc._stats.score_solver import value_and_gradient
 from skroc._validation.arrays import Array
@@ -77,7 +77,6 @@ class ExpectedSection(StandardErrorSection):
         self, measure: MeasureKey, model: int, segments: Array | None
     ) -> Estimates:
         """Return a rule's estimate, with limits for what the outcomes will show."""
-        note(LIMITS, "The limits are z standard errors either side, within the range.")
         by_segment = segments is not None
         index = np.zeros(1, dtype=np.intp) if segments is None else segments
         statistic = self._statistic(measure, by_segment)
@@ -194,8 +193,7 @@ class ExpectedSection(StandardErrorSection):
         """Return the section that these rows would have, with the expected outcomes."""
         note(
             VARIANCE,
-            "Rows with an outcome add their sampling error: the margins of the score "
-            "interval on the expected table, times the root of their share in it.",
+            "The known outcomes add their sampling error.",
         )
 
         def make_section() -> DecisionSection:
@@ -247,7 +245,7 @@ def _linearize(
     """Return each segment's expected value, and its gradient as class by cell."""
     note(
         ESTIMATE,
-        "A row without an outcome counts in each class by its calibrated risk.",
+        "A row without an outcome counts by its calibrated risk.",
     )
     by_class = [
         statistic.contributions(forecast.cells_of_class(code, segments), rule)

@@ -27,7 +27,9 @@ class Zones(NamedTuple):
     shares: Array  # side by bin: the share of that side's rows
     is_log: bool
     cuts: list[float]  # rising
+    cut_labels: list[str]  # as the rule's sentence writes them
     names: list[str]  # of the zones between the cuts
+    spans: list[str]  # the scores that each zone holds, if there are any cuts
     sizes: list[float]  # each zone's share of all rows
     shadings: list[int]  # the index of each zone's shading
 
@@ -51,7 +53,9 @@ class Zones(NamedTuple):
             shares,
             is_log,
             cuts=[],
+            cut_labels=[],
             names=[],
+            spans=[],
             sizes=[],
             shadings=[],
         )

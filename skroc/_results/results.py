@@ -10,11 +10,13 @@ from skroc._results.table import EstimateTable
 from skroc._validation.types import Label
 
 AlertKind: TypeAlias = Literal[
+    "action_shift",
     "biased_costs",
     "broken_limit",
     "contradicted_risks",
     "miscalibration",
     "no_guarantee",
+    "reversed_score",
     "score_shift",
     "training_rows",
     "unmet_floor",
@@ -32,8 +34,8 @@ class Alert(str):
     ----------
     kind : str
         ``"broken_limit"``, ``"unmet_floor"``, ``"no_guarantee"``, ``"score_shift"``,
-        ``"contradicted_risks"``, ``"miscalibration"``, ``"biased_costs"`` or
-        ``"training_rows"``.
+        ``"action_shift"``, ``"contradicted_risks"``, ``"miscalibration"``,
+        ``"reversed_score"``, ``"biased_costs"`` or ``"training_rows"``.
     measure : str or None
         The measure that it is about, if there is just one.
     segment : label or None
@@ -48,14 +50,10 @@ class Alert(str):
     """
 
     # The constructor's arguments, which `stored_as` writes as it does a named tuple's.
-    _fields = ("text", "kind", "measure", "segment", "model", "fault", "is_of_limit")
+    _fields = ("text", "kind", "measure", "segment")
     kind: AlertKind | None
     measure: str | None
     segment: Label
-    # The rest is for the page's finding.
-    model: Label  # whose risks are miscalibrated
-    fault: str | None  # and how, as in "too high in grade A"
-    is_of_limit: bool  # whether the rule misses one of its caps or floors
 
     def __new__(
         cls,
@@ -63,18 +61,12 @@ class Alert(str):
         kind: AlertKind | None = None,
         measure: str | None = None,
         segment: Label = None,
-        model: Label = None,
-        fault: str | None = None,
-        is_of_limit: bool = False,
     ) -> Self:
         """Give a sentence its attributes."""
         alert = super().__new__(cls, text)
         alert.kind = kind
         alert.measure = measure
         alert.segment = segment
-        alert.model = model
-        alert.fault = fault
-        alert.is_of_limit = is_of_limit or kind in ("broken_limit", "unmet_floor")
         return alert
 
     @property
@@ -102,14 +94,15 @@ class Results:
     compared: list[MeasureKey]  # whose differences are printed, if not the usual ones
     facts: list[Fact]
     alerts: list[Alert]
-    # What only the paragraph on methods states, and the sources that it cites.
+    checks: list[AlertKind]  # the alerts that were looked for
+    reversed_models: list[int]  # whose AUC is surely below a half
+    # How the paragraph on methods opens, and the sources that it cites.
     background: list[str]
     references: list[str]
     limits: dict[str, float]  # the rule's caps and floors, by the measure's name
 
     # For the page.
     positive_name: str  # what a report of scores calls the positive class
-    rule_in_words: str | None
     rule_picture: Zones | Regions | None
     roc_picture: RocPicture | None
     # The baselines of a stored report, if they cannot be compared with its model.

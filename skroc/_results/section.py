@@ -219,7 +219,7 @@ class StandardErrorSection(Section):
         t = (x_a - x_b) / sqrt(v_a + v_b - 2 cov), on Satterthwaite's (1946)
         df = (v_a + v_b)^2 / (v_a^2 / df_a + v_b^2 / df_b).
         """
-        note(TEST, "Segments have Welch's test.")
+        note(TEST, "The segments were compared by Welch's test.")
         segments, (a, b) = index_pairs(first, second)
         estimates = self.errors(measure, model, segments)
 

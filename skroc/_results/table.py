@@ -6,7 +6,6 @@ import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +23,15 @@ from skroc._validation.messages import listed
 from skroc._validation.options import check_choice
 from skroc._validation.types import Label
 
-# Text that sorts as time does, such as "2026-03" or "2026Q1".
-_PERIOD = re.compile(r"\d{4}[-/_ ]?(Q\d|[WM]?\d\d([-/]\d\d)?)")
+# A month, day, moment, week, quarter or half, written so that it sorts as time does.
+# Bare digits may be a postcode or a branch, so the year needs a mark after it.
+_PERIOD = re.compile(
+    r"""(1[89]|2[01])\d\d (
+        ([-/_]|[-_ ]?M) (0[1-9]|1[0-2]) ([-/_] (0[1-9]|[12]\d|3[01]) ([T ]\d\d.*)?)?
+        | [-/_ ]? (W[0-5]\d | Q[1-4] | H[12])
+    )""",
+    re.VERBOSE,
+)
 # A net benefit as a user may type it, with any spelling of the threshold.
 _NET_BENEFIT_NAME = re.compile(
     r"(?P<family>net_benefit\w*)\[(?P<threshold>\d*\.?\d+(e-\d+)?)\]"
@@ -111,15 +117,12 @@ class EstimateTable:
     @cached_property
     def is_over_time(self) -> bool:
         """Whether the segments follow one another in time."""
-        return len(self.segments) > 1 and all(map(self._is_time, self.segments))
+        return len(self.segments) > 1 and all(map(_is_time, self.segments))
 
-    def _is_time(self, segment: Label) -> bool:
-        if isinstance(segment, Real) and not isinstance(segment, bool):
-            return self.is_expected
-        is_period = type(segment).__name__ == "Period"  # pandas may not be installed
-        if is_period or isinstance(segment, datetime.date):
-            return True
-        return _PERIOD.fullmatch(str(segment)) is not None
+    @property
+    def latest_period(self) -> int:
+        """The last segment in time, which an ordered categorical may put anywhere."""
+        return max(range(len(self.segments)), key=lambda k: str(self.segments[k]))
 
     def section(self, measure: MeasureKey) -> Section:
         """Return the section that computes a measure."""
@@ -286,6 +289,13 @@ class EstimateTable:
         }
 
 
+def _is_time(segment: Label) -> bool:
+    is_period = type(segment).__name__ == "Period"  # pandas may not be installed
+    if is_period or isinstance(segment, datetime.date):
+        return True
+    return isinstance(segment, str) and _PERIOD.fullmatch(segment) is not None
+
+
 def _canonical_name(name: str) -> str:
     """Resolve an alias, and respell a threshold such as [.20] as [0.2]."""
     match = _NET_BENEFIT_NAME.fullmatch(name)
@@ -308,3 +318,11 @@ def _as_datetime(name: Label) -> Label:
     if isinstance(name, np.datetime64) or type(name) is datetime.date:
         return np.array(name, dtype="M8[us]").item()
     return name
+
+
+def title_in_sentence(title: str) -> str:
+    """Write a measure's title as within a sentence, where only names keep a capital."""
+    first_word, *_ = title.split()
+    is_name = first_word.endswith("'s") or first_word in ("Brier", "Gini")
+    is_common = first_word[1:].islower() and first_word.isalpha() and not is_name
+    return title[0].lower() + title[1:] if is_common else title

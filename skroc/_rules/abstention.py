@@ -30,8 +30,8 @@ from skroc._rules.evidence import (
 )
 from skroc._rules.policy import RULING_IN, RULING_OUT, Policy
 from skroc._rules.rule_types import DecisionRule, LeastCost, ScoreCuts
-from skroc._rules.threshold import between_scores
-from skroc._stats.method_notes import ESTIMATE, LIMITS, TEST, VARIANCE, note
+from skroc._rules.threshold import between_scores, note_order_statistic
+from skroc._stats.method_notes import LIMITS, TEST, note
 from skroc._validation.arrays import (
     Array,
     effective_size,
@@ -475,34 +475,20 @@ def _advice_on_rows(side: ZoneSide, n_rows: float) -> str:
     return f" The guarantee would need about {n_needed:,.0f} rows like these."
 
 
-def note_abstention_method(policy: Policy) -> None:
-    """Say how the zones are chosen, for a report's methods."""
+def note_guarantee_of_zones(policy: Policy) -> None:
+    """Say how the zones come by their guarantee, for a report's methods."""
     names = set(policy.constraints.limits)
-    if not names:
-        note(ESTIMATE, "With no floor, the rule gives each row its likeliest class.")
-        return
-    floors = describe_floors(policy)
-    note(ESTIMATE, f"The rule decides as many held-out rows as {floors} allow.")
-    if policy.constraints.risk is None:
-        return
-
-    note(VARIANCE, "Each floor has an equal part of the risk.")
     if names & _ORDER_STATISTIC_FLOORS:
-        note(
-            LIMITS,
-            "Those on TPR and FPR take an order statistic.",
-            "Tong, Feng and Li (2018). Neyman-Pearson classification algorithms and NP "
-            "receiver operating characteristics. Science Advances 4, eaao1659.",
-        )
+        note_order_statistic()
     if names - _ORDER_STATISTIC_FLOORS:
         note(
             LIMITS,
-            "Growing zones get exact binomial tests in a fixed sequence, from up to "
-            "three starts with fallback.",
+            "The zones passed exact binomial tests in a fixed sequence with fallback "
+            "(Angelopoulos and others, 2021; Wiens, 2003).",
             "Angelopoulos, Bates, Candès, Jordan and Lei (2021). Learn then Test. "
             "arXiv:2110.01052.",
             "Wiens (2003). A fixed sequence Bonferroni procedure for testing multiple "
             "endpoints. Pharmaceutical Statistics 2, 211-215.",
         )
     if "min_accuracy" in names:
-        note(TEST, "A random quarter of the rows calibrates, and the rest are tested.")
+        note(TEST, "A random quarter of the rows calibrated, and the rest were tested.")

@@ -94,21 +94,6 @@ class Calibrator(NamedTuple):
         reweighted = self.reweight_costs(by_class[:, None], prevalence)[:, 0]
         return reweighted[1 - self.positive], reweighted[self.positive]
 
-    def thinned(self, max_knots: int) -> "Calibrator":
-        """Keep a curve's two ends, and greedily add the knot with the largest error."""
-        if self.kind != "curve" or self.parameters is None:
-            return self
-        knots, risks = self.parameters
-        if len(knots) <= max_knots:
-            return self
-
-        kept = [0, len(knots) - 1]
-        while len(kept) < max_knots:
-            errors = np.abs(interpolate(knots, knots[kept], risks[kept]) - risks)
-            errors[kept] = -1
-            kept = sorted([*kept, int(errors.argmax())])
-        return self._replace(parameters=self.parameters[:, kept])
-
     def _in_class_order(self, negative: Numbers, positive: Numbers) -> Array:
         return np.array([negative, positive] if self.positive else [positive, negative])
 

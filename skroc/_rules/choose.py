@@ -9,12 +9,19 @@ from skroc._rules.abstention import choose_zones
 from skroc._rules.budgets import choose_prices, name_of_cap
 from skroc._rules.calibration import Calibrator
 from skroc._rules.evidence import Evidence
+from skroc._rules.knots import with_few_knots
 from skroc._rules.policy import Policy
 from skroc._rules.rule_types import RISK_RANGE, DecisionRule, LeastCost, ScoreCuts
 from skroc._rules.threshold import choose_threshold, threshold_on_recent_rows
 from skroc._validation.arrays import apply_sign, require_counts
 from skroc._validation.messages import counted
 from skroc._validation.options import conflict_error
+
+# Of a risk curve that decides, and so goes into JSON and SQL.
+_DECIDING_KNOTS = 16
+# Of one that only gives risks, in a model that is to hold no row's score.
+_PRIVATE_KNOTS = 24
+_NOT_BINDING = "is met without changing the rule"
 
 
 def choose_rule(
@@ -34,8 +41,13 @@ def choose_rule(
     return _tuned_cut(policy, evidence)
 
 
-def choose_calibrator(policy: Policy, evidence: Evidence) -> Calibrator:
-    """Return the calibration, or with method='bayes' the model's own probabilities."""
+def choose_calibrator(
+    policy: Policy, evidence: Evidence, *, keeps_rows: bool = True
+) -> Calibrator:
+    """Return the calibration, or with method='bayes' the model's own probabilities.
+
+    The full curve has its knots at the rows' scores, so it stays only beside the rows.
+    """
     if policy.method == "bayes":
         _require_probabilities(evidence)
         base_rate = evidence.trained_prevalence
@@ -45,7 +57,13 @@ def choose_calibrator(policy: Policy, evidence: Evidence) -> Calibrator:
             f"method={policy.method!r} needs held-out scores, which a fit with "
             "method='bayes' does not make. Fit again with the new method."
         )
-    return evidence.calibrator
+    if evidence.tally is None:  # more classes have no knots
+        return evidence.calibrator
+    if policy.table.varying and not policy.has_threshold:  # no cuts can stand for it
+        return with_few_knots(evidence.calibrator, evidence.tally, _DECIDING_KNOTS)
+    if keeps_rows:
+        return evidence.calibrator
+    return with_few_knots(evidence.calibrator, evidence.tally, _PRIVATE_KNOTS)
 
 
 def rule_from_threshold(policy: Policy, response_method: str, sign: int) -> ScoreCuts:
@@ -77,7 +95,7 @@ def _tuned_cut(policy: Policy, evidence: Evidence) -> tuple[ScoreCuts, list[str]
 
     notes = []
     for name, limit in limits.items():
-        outcome = "decided the threshold" if name in binding else "was not reached"
+        outcome = "decided the threshold" if name in binding else _NOT_BINDING
         if name == "max_positive_rate":
             outcome += _on_recent_rows(evidence)
         notes.append(_limit_clause(policy, name, limit, outcome))
@@ -119,7 +137,7 @@ def _cap_clauses(policy: Policy, evidence: Evidence, prices: list[float]) -> lis
         label = policy.table.actions[action]
         price = prices[action]
         if price == 0:
-            outcome = "was not reached"
+            outcome = _NOT_BINDING
         elif cap == 0:
             outcome = f"rules out {label!r}"
         else:

@@ -2,23 +2,21 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from hashlib import sha256
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import indexable
 
 from skroc._costs.cost_table import CostTable
 from skroc._costs.predictions import Predictions
-from skroc._cv.ensemble import FoldEnsemble, kernel_columns
+from skroc._cv.ensemble import kernel_columns
 from skroc._cv.fold_loop import take_rows
 from skroc._cv.held_out import HeldOut
 from skroc._cv.response import follows_positive, read_scores, score_units
-from skroc._cv.splits import make_splitter
 from skroc._persistence.records import stored_as
 from skroc._roc.curve import ROCCurve, curve_from_tally
 from skroc._roc.operating_point import OperatingPoint
@@ -32,13 +30,13 @@ from skroc._rules.choose import (
 )
 from skroc._rules.evidence import Dependence, Evidence
 from skroc._rules.policy import Policy, with_balanced_costs
+from skroc._rules.rounding import MIN_DIGITS, digits_that_part, widen_float32_threshold
 from skroc._rules.rule_types import (
     DecisionRule,
     LeastCost,
     RuleDefinition,
     ScoreCuts,
     name_of_probabilities,
-    widen_float32_threshold,
 )
 from skroc._validation.arrays import (
     Array,
@@ -52,8 +50,6 @@ from skroc._validation.messages import counted, warn
 from skroc._validation.options import conflict_error
 from skroc._validation.types import Features, Label
 
-# Knots of the risk curve that a small pickle keeps, where no decision rests on it.
-_THINNED_KNOTS = 24
 # With fewer rows under a cap, its share on new rows is off by a third or more.
 _MIN_ROWS_UNDER_CAP = 10
 _HASHED_ROWS = 32
@@ -75,6 +71,7 @@ class FittedRule(NamedTuple):
     fingerprint: str | None = None  # of the rows that it was fitted on
     n_rows: int | None = None  # None if a stored model lacks it
     no_guarantee: str | None = None  # why a stored model's `confidence_level` gave none
+    digits: int = MIN_DIGITS  # with which its cuts are written
 
     def training_row_fields(self) -> dict[str, Any]:
         """Return the fields that describe the rows of `fit`, whatever the policy."""
@@ -249,6 +246,7 @@ class FittedRule(NamedTuple):
             sign=sign,
             notes=self.notes,
             abstains=self.policy.abstains,
+            digits=self.digits,
         )
 
     def _response_name(self, model: BaseEstimator) -> str:
@@ -259,69 +257,6 @@ class FittedRule(NamedTuple):
         if policy.positive == 0 and not follows_positive(model, policy.classes):
             return f"-{self.response_method}"
         return self.response_method
-
-
-@stored_as("fit setup")
-class FitSetup(NamedTuple):
-    """How an estimator was fitted, noted at `fit`, since its parameters may change."""
-
-    estimator: str | None  # the wrapped model's repr; None if scores were given
-    splitter: str | None  # its repr; None for splits that were given as a list
-    seed: int
-    is_frozen: bool
-
-    @classmethod
-    def of(
-        cls, estimator: BaseEstimator | None, cv: object, has_groups: bool, seed: int
-    ) -> "FitSetup":
-        """Describe the parameters of a fit."""
-        splitter = make_splitter(cv, grouped=has_groups, seed=seed)
-        return cls(
-            estimator=None if estimator is None else repr(estimator),
-            splitter=repr(splitter) if hasattr(splitter, "split") else None,
-            seed=seed,
-            is_frozen=isinstance(estimator, FrozenEstimator),
-        )
-
-
-@dataclass(frozen=True, kw_only=True)
-class ModelSnapshot:
-    """What a report or a plot may read of any of our fitted estimators."""
-
-    setup: FitSetup
-    held_out: HeldOut | None
-    weight_type: str | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class ClassifierSnapshot(ModelSnapshot):
-    """What they may read of a classifier, which also has a model and a rule."""
-
-    estimator: BaseEstimator
-    rule: FittedRule
-    evidence: Evidence | None  # None with store_curve=False
-    groups: object  # the parameter: a column's name, a function of X, or None
-
-    @property
-    def policy(self) -> Policy:
-        """What the rule was chosen for."""
-        return self.rule.policy
-
-    @property
-    def definition(self) -> RuleDefinition:
-        """The rule in the user's labels and units."""
-        return self.rule.definition(self.estimator)
-
-    @property
-    def is_ensemble(self) -> bool:
-        """Whether the model is the mean of the folds' models."""
-        return isinstance(self.estimator, FoldEnsemble)
-
-
-def snapshot_of(candidate: object) -> ModelSnapshot | None:
-    """Return what one of our estimators has learnt, or None for anything else."""
-    snapshot = getattr(candidate, "_snapshot", None)
-    return None if snapshot is None else snapshot()
 
 
 class RuleFit(NamedTuple):
@@ -350,7 +285,7 @@ def fit_rule(
     """
     if policy.is_balanced:
         policy = with_balanced_costs(policy, held_out)
-    calibrator = choose_calibrator(policy, evidence)
+    calibrator = choose_calibrator(policy, evidence, keeps_rows=store_curve)
     refuse_other_base_rate(policy, evidence)
     if policy.constraints.confidence_level is not None and held_out is not None:
         evidence = evidence._replace(dependence=Dependence.of(held_out))
@@ -360,8 +295,6 @@ def fit_rule(
     if policy.abstains and held_out is not None and notes:
         warn_of_floors(policy, evidence, held_out)
 
-    if policy.has_threshold and not store_curve:
-        calibrator = calibrator.thinned(_THINNED_KNOTS)
     is_float32 = evidence.extremes is not None and evidence.extremes.dtype == np.float32
     fitted = FittedRule(
         policy=policy,
@@ -374,12 +307,27 @@ def fit_rule(
         kernel=kernel,
         fingerprint=fingerprint,
         n_rows=n_rows,
+        digits=_digits_of_cuts(rule, evidence),
     )
 
     if held_out is not None:
         held_out = held_out.keeping_costs(policy.table)
     curve = _held_out_curve(policy, evidence, held_out)
     return RuleFit(fitted, evidence, held_out, curve)
+
+
+def _digits_of_cuts(rule: DecisionRule, evidence: Evidence) -> int:
+    """Return the digits at which no cut is rounded past a score that it was set on."""
+    if not isinstance(rule, ScoreCuts):
+        return MIN_DIGITS
+    tallies = [evidence.tally, evidence.recent and evidence.recent.tally()]
+    needed = [
+        digits_that_part(threshold, evidence.sign, tally.scores[::-1])
+        for threshold in rule.thresholds
+        for tally in tallies
+        if tally is not None
+    ]
+    return max(needed, default=MIN_DIGITS)
 
 
 def _choose_or_explain(

@@ -9,6 +9,7 @@ import numpy as np
 
 from skroc._costs.cost_table import CostTable, abstaining_table
 from skroc._rules.calibration import Calibrator
+from skroc._rules.rounding import MAX_DIGITS, MIN_DIGITS
 from skroc._rules.rule_types import DecisionRule, LeastCost, RuleDefinition, ScoreCuts
 from skroc._validation.arrays import Array
 from skroc._validation.messages import listed
@@ -50,6 +51,8 @@ def write_rule(rule: RuleDefinition) -> str:
     }
     if rule.abstains:
         document["abstains"] = True
+    if rule.digits > MIN_DIGITS:
+        document["digits"] = rule.digits
     if isinstance(rule.decision_rule, ScoreCuts):
         document |= _fields_of_cuts(rule.decision_rule, rule.sign)
     else:
@@ -173,6 +176,8 @@ def _parse_rule(document: dict[str, Any]) -> RuleDefinition:
         table = _parse_costs(document, classes, actions)
         decision_rule = _parse_least_cost(document, classes, actions, positive)
 
+    digits = document.get("digits", MIN_DIGITS)
+    _require(type(digits) is int and digits <= MAX_DIGITS, "digits")
     rule = RuleDefinition(
         classes=classes,
         positive=positive,
@@ -182,6 +187,7 @@ def _parse_rule(document: dict[str, Any]) -> RuleDefinition:
         sign=sign,
         notes=notes,
         abstains=document.get("abstains") is True,
+        digits=digits,
     )
     if rule.abstains:
         _require(_can_abstain(rule), "abstains")

@@ -103,6 +103,11 @@ class Policy(NamedTuple):
         return self.positive is None and self.objective != "cost"
 
     @property
+    def is_tuned(self) -> bool:
+        """Whether the held-out rows choose the rule, and not the user or a formula."""
+        return self.threshold is None and self.method != "bayes"
+
+    @property
     def has_threshold(self) -> bool:
         """Whether one cut serves all rows."""
         if not self.is_flagging:

@@ -126,7 +126,8 @@ class Rule:
             The column that :meth:`decide` would be given, or one for each of `classes`.
             Costs per row are read from their own columns.
         dialect : str, default="duckdb"
-            One of SQLGlot's. ``"duckdb"``, ``"sqlite"`` and ``"postgres"`` are tested.
+            One of SQLGlot's. ``"duckdb"``, ``"sqlite"`` and ``"postgres"`` are tested,
+            and ``"mysql"`` on MariaDB.
         name : str, default="action"
             The name of the new column. The table must not have one of that name, which
             an outer query would read in its place.
@@ -136,7 +137,12 @@ class Rule:
         str
             Without a semicolon, so that it can go into a larger query.
         """
-        from skroc._rules.sql import write_sql  # which needs the optional SQLGlot
+        try:
+            from skroc._rules.sql import write_sql
+        except ImportError as error:
+            raise ImportError(
+                "to_sql needs SQLGlot. Install skroc with its 'sql' extra, skroc[sql]."
+            ) from error
 
         table_parts = _check_names(
             "table", table, "a name, or up to three parts of one", counts=(1, 2, 3)

@@ -9,16 +9,11 @@ from numpy.typing import DTypeLike
 from skroc._costs.cost_table import CostTable
 from skroc._persistence.records import stored_as
 from skroc._rules.calibration import Calibrator
+from skroc._rules.rounding import MIN_DIGITS, WrittenCut, write_cut
 from skroc._validation.arrays import Array
 from skroc._validation.types import Label
 
 RISK_RANGE = -1e-6, 1 + 1e-6  # with room for float32's rounding
-_OPERATOR_WORDS = {
-    ">": "is over",
-    ">=": "is at least",
-    "<": "is under",
-    "<=": "is at most",
-}
 
 
 @stored_as("score cuts")
@@ -94,6 +89,11 @@ class LeastCost(NamedTuple):
         )
         float_type = np.promote_types(dtype, np.float32)
         start, end = np.array([knots[0], knots[-1]]).astype(float_type)
+        # A knot need not be of the scores' type, and must not be rounded inward.
+        if float(start) > knots[0]:
+            start = np.nextafter(start, float_type.type(-np.inf))
+        if float(end) < knots[-1]:
+            end = np.nextafter(end, float_type.type(np.inf))
 
         def action_at(score: np.floating) -> int:
             return int(self.decide(np.array([score]), table)[0])
@@ -134,7 +134,7 @@ class RuleDefinition(NamedTuple):
     sign: int  # -1 if low values of it are positive
     notes: list[str]
     abstains: bool = False  # whether the actions are the classes, and then no decision
-    is_spelt_out: bool = False  # whether the sentence says "is at least" for ">="
+    digits: int = MIN_DIGITS  # with which its cuts part the held-out rows as they do
 
     @property
     def takes_probabilities(self) -> bool:
@@ -144,6 +144,10 @@ class RuleDefinition(NamedTuple):
     def sentence(self) -> str:
         """Say what the rule does, and which limits decided it."""
         return "; ".join([self._main_clause(), *self.notes])
+
+    def written(self, threshold: float) -> WrittenCut:
+        """Write one of its cuts, as its sentence and its pictures do."""
+        return write_cut(threshold, self.sign, self.digits)
 
     def _main_clause(self) -> str:
         rule = self.decision_rule
@@ -177,38 +181,46 @@ class RuleDefinition(NamedTuple):
 
     def _describe_zones(self, cuts: ScoreCuts) -> str:
         assert self.positive is not None
-        label = self.classes[self.positive]
+        name = _class_name(self.classes[self.positive])
         abstain = len(self.classes)
-        abstain_label = self.table.actions[-1]
         if cuts.actions == [abstain]:
-            return f"Give every row {abstain_label!r}"
+            return f"Give every row {self._undecided}"
         if not cuts.thresholds:
             side = "in" if cuts.actions == [self.positive] else "out"
-            return f"Rule {side} {label!r} for every row"
+            return f"Rule {side} {name} for every row"
 
         clauses = []
         if cuts.actions[0] != abstain:
             condition = self._condition(cuts.thresholds[0], is_reached=False)
-            clauses.append(f"Rule out {label!r} when {condition}")
+            clauses.append(f"Rule out {name} when {condition}")
         if cuts.actions[-1] != abstain:
-            start = "rule in" if clauses else f"Rule in {label!r}"
+            start = "rule in" if clauses else f"Rule in {name}"
             clauses.append(f"{start} when {self._condition(cuts.thresholds[-1])}")
         if abstain in cuts.actions:
-            clauses.append(f"else {abstain_label!r}")
+            clauses.append(f"else {self._undecided}")
         return "; ".join(clauses)
+
+    @property
+    def _undecided(self) -> str:
+        """The label of an undecided row, with its meaning if it is a mere number."""
+        label = self.table.actions[-1]
+        return repr(label) if isinstance(label, str) else f"no decision ({label})"
 
     def _describe_confidence(self, rule: LeastCost) -> str:
         max_error = rule.prices[-1] if rule.prices else 0.0  # the price of abstaining
-        abstain_label = self.table.actions[-1]
         if max_error < 0:
-            return f"Give every row {abstain_label!r}"
+            return f"Give every row {self._undecided}"
         if max_error >= 1:
             return "Give every row its likeliest class"
-        min_confidence, _ = _format_threshold(1 - max_error, sign=1)
+        cut = self.written_confidence(1 - max_error)
         return (
             "Give a row its likeliest class when that has a calibrated probability "
-            f"of at least {min_confidence}; else {abstain_label!r}"
+            f"of at least {cut.value}; else {self._undecided}"
         )
+
+    def written_confidence(self, probability: float) -> WrittenCut:
+        """Write a cut on the predicted class's probability, which has no sign."""
+        return write_cut(probability, 1)._replace(reaches=True)
 
     def _describe_least_cost(self) -> str:
         row_costs = dict.fromkeys(
@@ -224,50 +236,17 @@ class RuleDefinition(NamedTuple):
 
     def _condition(self, threshold: float, *, is_reached: bool = True) -> str:
         """Write the test that a score reaches a threshold, or that it does not."""
-        value, value_reaches = _format_threshold(threshold, self.sign)
-        operator = ">" if (self.sign > 0) == is_reached else "<"
-        if value_reaches == is_reached:
-            operator += "="
-        if self.is_spelt_out:
-            operator = _OPERATOR_WORDS[operator]
-        return f"{self.score} {operator} {value}"
+        cut = self.written(threshold)
+        return f"{self.score} {cut.operator(is_reached=is_reached)} {cut.value}"
+
+
+def _class_name(label: Label) -> str:
+    """Name a class so that it can follow "rule out"."""
+    if isinstance(label, str):
+        return repr(label)
+    return "the positive class" if label is True else f"class {label}"
 
 
 def name_of_probabilities(classes: list[Label], positive: int | None) -> str:
     """Return what a rule calls scores that come from `predict_proba`."""
     return "predict_proba" if positive is None else f"P({classes[positive]})"
-
-
-def widen_float32_threshold(threshold: float) -> float:
-    """Return the least double that would reach a threshold once rounded to float32.
-
-    Then a float32 score gets the same action whether it is widened to a double, or
-    written as a decimal and read as one.
-    """
-    with np.errstate(over="ignore"):
-        rounded = np.float32(threshold)
-    if not np.isfinite(rounded):
-        return threshold
-
-    previous = np.nextafter(rounded, np.float32(-np.inf))
-    middle = (float(rounded) + float(previous)) / 2
-    return middle if np.float32(middle) == rounded else math.nextafter(middle, math.inf)
-
-
-def _format_threshold(threshold: float, sign: int) -> tuple[str, bool]:
-    """Return a threshold as one would write it, and whether that value reaches it."""
-    fits_float32 = abs(threshold) < 1e38
-    is_float32 = fits_float32 and widen_float32_threshold(threshold) == threshold
-    float_type = np.float32 if is_float32 else np.float64
-    value = float_type(threshold)
-    previous = np.nextafter(value, float_type(-np.inf))
-
-    # One that lies just above a round number is written as a strict inequality.
-    is_inclusive = len(str(previous)) + 3 > len(str(value))
-    shortest = str(value if is_inclusive else previous)
-    shown = sign * float(shortest) + 0.0  # never -0.0
-
-    digits = max(6, len(f"{shown:.0f}") + 2)
-    if 0.99 < shown < 1:  # probabilities crowd here, so keep the digits after the nines
-        digits = min(17, 4 - math.floor(math.log10(1 - shown)))
-    return f"{shown:.{digits}g}", is_inclusive

@@ -11,9 +11,10 @@ import numpy as np
 from skroc._cv.held_out import HeldOut
 from skroc._roc.constraints import Constraints
 from skroc._roc.operating_point import Cuts, best_cut
-from skroc._rules.evidence import Evidence
+from skroc._rules.evidence import Evidence, design_effect_of_rates
 from skroc._rules.policy import Policy
 from skroc._rules.smoothing import Smoother, bootstrap_best_cuts
+from skroc._stats.cross_validated import held_out_units
 from skroc._stats.method_notes import LIMITS, note
 from skroc._stats.result_types import Interval
 from skroc._validation.arrays import Array
@@ -75,6 +76,16 @@ def _at_order_statistic(evidence: Evidence, chosen: int, unconstrained: int) -> 
     return float(np.nextafter(scores[edge], scores.dtype.type(np.inf)))
 
 
+def note_order_statistic() -> None:
+    """Say what a guarantee on a rate rests on, for a report's methods."""
+    note(
+        LIMITS,
+        "The guarantee on a rate is from an order statistic (Tong, Feng and Li, 2018).",
+        "Tong, Feng and Li (2018). Neyman-Pearson classification algorithms and NP "
+        "receiver operating characteristics. Science Advances 4, eaao1659.",
+    )
+
+
 def between_scores(scores: Array, cut: int) -> float:
     """Return a threshold midway between the last score flagged and the next."""
     if cut == 0:
@@ -122,27 +133,26 @@ def threshold_on_recent_rows(
 
 
 def threshold_interval(
-    policy: Policy, evidence: Evidence, threshold: float, level: float
+    policy: Policy,
+    evidence: Evidence,
+    held_out: HeldOut | None,
+    threshold: float,
+    level: float,
+    is_sampled: bool,
 ) -> Interval:
     """Return an interval for the threshold that is best on the whole population.
 
     Its limits are percentiles of the best cut over draws of the Bayesian bootstrap
     (Rubin, 1981), widened if need be to include `threshold`.
     """
-    if policy.method == "bayes" or evidence.tally is None:
-        note(LIMITS, "It follows from the costs, and is not estimated.")
-        return Interval(threshold, threshold, threshold, 0.0)
     if evidence.recent and "max_positive_rate" in policy.constraints.limits:
-        note(LIMITS, "It has no limits, since its cap was priced on other rows.")
+        note(LIMITS, "There are no limits, since its cap was set on other rows.")
         return Interval(threshold, math.nan, math.nan, math.nan)
-    note(
-        LIMITS,
-        f"It was chosen by method={policy.method!r}. The limits are percentiles of the "
-        f"best threshold over {_N_INTERVAL_DRAWS:,} Bayesian-bootstrap draws of the "
-        "held-out rows.",
-        "Rubin (1981). The Bayesian bootstrap. Annals of Statistics 9, 130-134.",
-    )
+    note_threshold_interval()
+    if held_out is not None:
+        evidence = _at_effective_sizes(evidence, held_out, threshold, level, is_sampled)
 
+    assert evidence.tally is not None
     scores = evidence.tally.scores
     without_guarantee = Constraints(policy.constraints.limits, None)
     drawn_cuts = bootstrap_best_cuts(
@@ -164,6 +174,36 @@ def threshold_interval(
     midpoints = edges[drawn_cuts] / 2 + edges[drawn_cuts + 1] / 2
     std_error = midpoints.clip(edges[-2], edges[1]).std()  # the end cuts' are infinite
     return Interval(threshold, float(low), float(high), float(std_error))
+
+
+def note_threshold_interval() -> None:
+    """Say how the limits of a threshold are made, for a report's methods."""
+    note(
+        LIMITS,
+        f"The limits are percentiles of {_N_INTERVAL_DRAWS:,} Bayesian-bootstrap draws "
+        "(Rubin, 1981).",
+        "Rubin (1981). The Bayesian bootstrap. Annals of Statistics 9, 130-134.",
+    )
+
+
+def _at_effective_sizes(
+    evidence: Evidence,
+    held_out: HeldOut,
+    threshold: float,
+    level: float,
+    is_sampled: bool,
+) -> Evidence:
+    """Count each class as the independent, unweighted rows that it is worth."""
+    is_dependent = evidence.has_groups or held_out.is_ordered
+    if not (is_sampled or is_dependent):
+        return evidence
+    rows = held_out_units(held_out._replace(groups=None), is_sampled)
+    sizes = rows.size(~held_out.is_positive), rows.size(held_out.is_positive)
+    if is_dependent:
+        design_effect = design_effect_of_rates(held_out, is_sampled, threshold)
+        # Fewer than one row of a class could not be drawn.
+        sizes = tuple(np.maximum(sizes / design_effect.rows_per_trial(level), 1))
+    return evidence._replace(sizes=sizes)
 
 
 def signed_margin(scores: Array, threshold: float) -> Array:

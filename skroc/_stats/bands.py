@@ -132,8 +132,7 @@ def widen_to_pointwise_band(
 
     note(
         ADJUSTMENT,
-        f"Where fewer than {_FEW_ROWS} rows place the threshold, the limits take in "
-        "the curve's pointwise band.",
+        "The limits include those of the curve's pointwise band.",
     )
     curve = running_share(x_steps), running_share(y_steps)
     pointwise = band_around([curve], x_size, y_size, level, simultaneous=False)

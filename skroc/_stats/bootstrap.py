@@ -71,8 +71,8 @@ def bootstrap(
     n_resamples = resampling.n_resamples
     note(
         VARIANCE,
-        f"The variance is that of {n_resamples:,} bootstrap draws of the "
-        f"independent units within each class, with the seed {resampling.seed}.",
+        f"The variance is from {n_resamples:,} stratified bootstrap draws (seed "
+        f"{resampling.seed}).",
     )
     # The negatives' cells come first, and then the positives'.
     cells = [curve.steps + is_positive * len(curve.negatives) for curve in curves]

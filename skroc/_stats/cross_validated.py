@@ -115,15 +115,11 @@ def interval_across_folds(
         evaluation = replace(evaluation, influences=_pooled_influences(metric, data))
         error = _sampling_error(data, evaluation, _HALF_NOISE)
     elif not metric.is_full_auc:
-        note(ADJUSTMENT, "The limits take in those around the pooled rows' value.")
+        note(ADJUSTMENT, "The limits include those of the pooled rows.")
         centres.append(_pooled_value(metric, held_out))
 
-    if metric.bias_power and corrects_bias:
-        note(ESTIMATE, "The estimate is the folds' mean less its bias.")
-        estimate = centres[0]
-    else:
-        note(ESTIMATE, "The estimate is the folds' mean.")
-        estimate = mean
+    note(ESTIMATE, "The estimate is the mean over the folds.")
+    estimate = centres[0] if metric.bias_power and corrects_bias else mean
 
     intervals = [
         logit_interval(metric, centre, error, level, extra_optimism=pooled_bias)
@@ -453,13 +449,8 @@ def _sampling_error(
 def _note_fold_variance() -> None:
     note(
         VARIANCE,
-        "The variance is that of the folds' influence curves, in which each row counts "
-        "once however often it is tested. It is multiplied by m / (m - 1), for m units "
-        "of the rarer class in a fold, and for the overlap of the training sets by "
-        f"1 + d / (d + t^2). There d is {_HALF_NOISE:g}, or {_PAIRED_HALF_NOISE:g} "
-        "for a difference, and t is the two-sample statistic that the AUC implies, "
-        "less 2. The variance between folds is taken if it is larger. Limits have "
-        "Satterthwaite's degrees of freedom, and tests the independent units less one.",
+        "The variance is from influence curves (LeDell, Petersen and van der Laan, "
+        "2015), widened for small, overlapping folds.",
         "LeDell, Petersen and van der Laan (2015). Computationally efficient "
         "confidence intervals for cross-validated area under the ROC curve estimates. "
         "Electronic Journal of Statistics 9, 1583-1607.",
@@ -577,12 +568,8 @@ def _jackknife_bias(metric: Metric, data: _Folds) -> tuple[float, float]:
     n_repeats = math.ceil(_JACKKNIFE_FOLDS / n_folds)
     note(
         ADJUSTMENT,
-        "Its upward bias is found by the generalised jackknife, as falling with the "
-        f"size to the power {metric.bias_power:.2g}: the pooled rows are dealt "
-        f"{n_repeats} times into {n_folds} stratified folds, with the seed 0, and set "
-        "against the pool. The limits are those around the mean less that bias, and "
-        "around the mean less the gap to the pool alone, with influences taken on the "
-        "pool. The lower one is moved down by the pool's own bias once more.",
+        "The upward bias was removed by the generalised jackknife (Schucany, Gray "
+        "and Owen, 1971).",
         "Schucany, Gray and Owen (1971). On bias reduction in estimation. Journal of "
         "the American Statistical Association 66, 524-533.",
     )

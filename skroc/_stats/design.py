@@ -198,22 +198,19 @@ def note_delong(units: Units) -> None:
     """Record the form of DeLong's variance that these units call for."""
     note(
         VARIANCE,
-        "The variance is DeLong's, from each row's placement in the other class.",
+        "The variance is that of DeLong, DeLong and Clarke-Pearson (1988).",
         "DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or "
         "more correlated ROC curves. Biometrics 44, 837-845.",
     )
-    if units.ids is None and not units.is_sampled:
-        return
-    clustered = (
-        "Obuchowski (1997). Nonparametric analysis of clustered ROC curve data. "
-        "Biometrics 53, 567-578."
-    )
-    references = [] if units.ids is None else [clustered]  # it has no weights
-    note(
-        VARIANCE,
-        "Weighted influences are summed within each independent unit.",
-        *references,
-    )
+    if units.is_sampled:
+        note(VARIANCE, "The rows' influences have their sampling weights.")
+    if units.ids is not None:
+        note(
+            VARIANCE,
+            "The rows' influences are summed within groups (Obuchowski, 1997).",
+            "Obuchowski (1997). Nonparametric analysis of clustered ROC curve data. "
+            "Biometrics 53, 567-578.",
+        )
 
 
 def _bessel_correction(n_units: Numbers) -> Numbers:

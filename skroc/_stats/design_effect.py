@@ -94,11 +94,6 @@ def time_blocks(segments: Segments) -> Array:
 
     Treating the blocks as groups is the method of batch means.
     """
-    note(
-        ADJUSTMENT,
-        "Rows that are close in time may be alike, so the tested rows are cut into "
-        f"{N_BLOCKS} consecutive blocks, which count as groups (batch means).",
-    )
     codes = segments.codes
     sizes = np.bincount(codes)
     starts = np.cumsum(sizes) - sizes
@@ -358,11 +353,8 @@ class Clusters:
 def _note_design_effect() -> None:
     note(
         ADJUSTMENT,
-        "For the groups, z becomes Student's t on Kish's effective number of groups "
-        "less one, in the class that has fewest, times the root of the design effect. "
-        "That is the variance of the groups' summed influences, corrected for each "
-        "group's leverage, over that of independent rows. It is kept between 1 and its "
-        "value were each group's rows all alike.",
+        "The limits allow for the groups, by a design effect and Student's t (Korn "
+        "and Graubard, 1998).",
         "Korn and Graubard (1998). Confidence intervals for proportions with small "
         "expected number of positive counts estimated from survey data. Survey "
         "Methodology 24, 193-201.",

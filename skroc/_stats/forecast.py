@@ -181,10 +181,8 @@ class Forecast(NamedTuple):
             return np.full(segments.count, np.nan), np.zeros((segments.count, 1))
         note(
             VARIANCE,
-            "The variance has two parts, both by the delta method. One is that of each "
-            "row's outcome, given its risk. The other is the calibration's: the "
-            "held-out rows are cut at their deciles and at the rule's thresholds, and "
-            "each bin's log odds are off by the binomial error of its rows.",
+            "The limits allow for chance in the outcomes and in the calibration, by "
+            "the delta method.",
         )
         centred = gradient - np.sum(self.risks * gradient, axis=0)
         offset_gradient = self.risks * centred * self.variance_ratios
@@ -216,8 +214,8 @@ class Forecast(NamedTuple):
             return independent
         note(
             VARIANCE,
-            "Outcomes within a group have the correlation of the held-out rows' "
-            f"residuals, or 1 if those had no groups: {correlation:.2g}.",
+            "The outcomes within a group were given a correlation of "
+            f"{correlation:.2g}.",
         )
         first, units = distinct_rows([segments.codes, self.groups])
         by_group = np.bincount(units, self.weights * np.sqrt(row_variances)) ** 2

@@ -95,7 +95,7 @@ def satterthwaite_df(class_sizes: Sequence[Numbers], n_means: int = 1) -> Number
 
 def small_sample_df(df: Numbers, otherwise: Numbers = math.inf) -> Array:
     """Return `df` where it is small, and else the df of the usual test."""
-    note(TEST, f"Student's t is used below {_LARGE_SAMPLE_DF} degrees of freedom.")
+    note(TEST, "The tests use Student's t in small samples.")
     return np.where(df < _LARGE_SAMPLE_DF, df, otherwise)
 
 
@@ -113,7 +113,7 @@ def wald_interval(
     metric: Metric, estimate: Numbers, variance: Numbers, confidence_level: float
 ) -> Interval:
     """Return estimate +/- z * sqrt(variance), clipped to the metric's range."""
-    note(LIMITS, "The limits are z standard errors either side, within the range.")
+    note(LIMITS, "The limits are Wald's.")
     std_error = np.sqrt(variance)
     margin = critical_value(confidence_level) * std_error
     low, high = np.clip([estimate - margin, estimate + margin], *metric.range(0.5))
@@ -134,7 +134,7 @@ def logit_interval(
     `extra_optimism` is how much larger that may be, and moves the lower limit alone.
     The limits always hold the estimate.
     """
-    _note_logit_interval(metric, error)
+    _note_logit_interval(error)
     worst, _ = metric.range(error.prevalence)
     centre = np.maximum(estimate - optimism, np.minimum(worst, estimate))
     low, high = _limits_at_fixed_prevalence(metric, centre, error, confidence_level)
@@ -152,18 +152,10 @@ def logit_interval(
     return Interval(*map(float_if_scalar, (estimate, low, high, error.std_error)))
 
 
-def _note_logit_interval(metric: Metric, error: SamplingError) -> None:
-    note(
-        LIMITS,
-        "The limits are made on the logit scale of the metric's range, as for a share "
-        "of as many trials as would give its variance, with "
-        f"{_unseen_variance_factor(metric):.2g} (1/n0 + 1/n1)^2 "
-        "added to that for unseen rows. With fewer than "
-        f"{_FEW_TRIALS} hits or misses, the far limit is at most Clopper and "
-        "Pearson's.",
-    )
+def _note_logit_interval(error: SamplingError) -> None:
+    note(LIMITS, "The limits are on the logit scale.")
     if error.prevalence_variance:
-        note(LIMITS, "The margin of the sample's class balance is added as a square.")
+        note(LIMITS, "The error of the sample's prevalence is included.")
 
 
 def _unseen_variance_factor(metric: Metric) -> float:
@@ -257,8 +249,7 @@ def paired_test(
     """
     note(
         TEST,
-        "A difference is referred to its standard error, and a ratio has Fieller's "
-        "limits.",
+        "The differences have Wald tests, and ratios the limits of Fieller (1954).",
         "Fieller (1954). Some problems in interval estimation. Journal of the Royal "
         "Statistical Society B 16, 175-185.",
     )
@@ -293,7 +284,7 @@ def clopper_pearson(hits: Array, misses: Array, level: float) -> Array:
     """
     note(
         LIMITS,
-        "The limits of one share are Clopper and Pearson's.",
+        "The limits of a share are exact (Clopper and Pearson, 1934).",
         "Clopper and Pearson (1934). The use of confidence or fiducial limits "
         "illustrated in the case of the binomial. Biometrika 26, 404-413.",
     )
@@ -312,8 +303,7 @@ def mcnemar(only_first: float, only_second: float) -> tuple[float, float]:
     """
     note(
         TEST,
-        "Between two rules, the p-value is that of McNemar's exact test. It may be "
-        "above the level where the limits just leave out 0.",
+        "The rules were compared by the exact test of McNemar (1947).",
         "McNemar (1947). Note on the sampling error of the difference between "
         "correlated proportions or percentages. Psychometrika 12, 153-157.",
     )

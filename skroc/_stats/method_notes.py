@@ -17,7 +17,10 @@ ESTIMATE, VARIANCE, LIMITS, ADJUSTMENT, TEST = range(5)
 
 @stored_as("method note")
 class MethodNote(NamedTuple):
-    """Whole sentences on one step of a method."""
+    """A short sentence that names a method and its source, and no tuned constant.
+
+    Its first word must be a common one, since it may follow "For the AUC, ".
+    """
 
     step: int
     text: str

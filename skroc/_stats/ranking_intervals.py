@@ -37,7 +37,7 @@ from skroc._stats.intervals import (
     small_sample_df,
     wald_interval,
 )
-from skroc._stats.method_notes import ADJUSTMENT, LIMITS, TEST, note
+from skroc._stats.method_notes import ADJUSTMENT, LIMITS, note
 from skroc._stats.result_types import Comparison, Interval
 from skroc._validation.arrays import Array, Numbers
 from skroc._validation.dask import computes_dask
@@ -184,8 +184,7 @@ class RankingMethod(NamedTuple):
         if power:
             note(
                 ADJUSTMENT,
-                "The limits allow for the estimate's upward bias, taken as the draws' "
-                f"mean excess over it, divided by 2^{power:.2g} - 1.",
+                "The limits allow for the estimate's upward bias.",
             )
             optimism = float(draws.mean() - contrast.value) / (2**power - 1)
 
@@ -218,16 +217,12 @@ class RankingMethod(NamedTuple):
         # The bootstrap's variance lacks Bessel's correction, and rests on few rows.
         note(
             ADJUSTMENT,
-            "The limits take Student's t with Satterthwaite's df over the classes, "
-            "and that variance times 1 + 1/df.",
+            "The limits use Student's t.",
         )
         error = estimate.error
         df = satterthwaite_df(error.class_sizes)
         error = error._replace(variance=error.variance * (1 + 1 / df), df=df)
 
-        if self.metric.bias_power:
-            factor = 1 + _EXTRA_OPTIMISM
-            note(ADJUSTMENT, f"The lower limit takes {factor} times the bias.")
         optimism = max(estimate.optimism, 0)
         interval = logit_interval(
             self.metric,
@@ -252,15 +247,9 @@ class RankingMethod(NamedTuple):
         error = estimate.error
         if self.resamples:
             # The bootstrap's variance is only as good as the rarer class.
-            note(TEST, "Tests use Student's t, on the rarer class's units less one.")
             n_rarer = np.minimum(error.n_negative, error.n_positive)
             row_df = np.maximum(n_rarer - 1, 1)
         else:
-            note(
-                TEST,
-                "The degrees of freedom are Satterthwaite's over the classes, and at "
-                "most the independent units less one.",
-            )
             class_df = satterthwaite_df(error.class_sizes)
             row_df = np.minimum(class_df, estimate.n_units - 1)
         return np.minimum(row_df, error.group_df)

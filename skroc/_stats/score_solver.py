@@ -126,11 +126,8 @@ def score_limits(formula: Formula, tables: CountTables, z: Array) -> Array:
     """
     note(
         LIMITS,
-        "Limits and tests are score ones: a value is rejected if Pearson's statistic "
-        "exceeds z squared at the likeliest table that has this value. The table "
-        "includes cells that could occur and did not. That gives Wilson's limits for a "
-        "share of counted rows, Tango's for a paired difference of shares, and Mee's "
-        "and Koopman's for a difference and a ratio between segments.",
+        "The limits and tests are score ones (Lang, 2008), which for a simple share "
+        "are Wilson's.",
         "Lang (2008). Score and profile likelihood confidence intervals for "
         "contingency table parameters. Statistics in Medicine 27, 5975-5990.",
     )

@@ -68,3 +68,15 @@ def head_and_tail(count: int, most: int) -> list[int | None]:
 def counted(count: float | np.number, noun: str = "row") -> str:
     """Return '1 row' or '2 rows'."""
     return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+
+
+def segment_in_words(name: object) -> str:
+    """Write a segment's name, and a date without its midnight."""
+    return str(name).removesuffix(" 00:00:00")  # the user's dates may be text too
+
+
+def of_model(name: object, subject: str) -> str:
+    """Say whose a sentence's subject is, if the user has given the model a name."""
+    if name == "model":
+        return subject
+    return f"For {name!r}, {subject[0].lower()}{subject[1:]}"

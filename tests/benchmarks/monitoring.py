@@ -22,6 +22,7 @@ from scipy.stats import norm, rankdata
 from sklearn.frozen import FrozenEstimator
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
+from tasks import make_models
 
 from skroc import CostSensitiveThresholdClassifier as Classifier
 from skroc import ScoreColumn
@@ -82,6 +83,86 @@ def expected(rng, name):
             }
 
 
+def months(n_rows):
+    return pd.period_range("2026-01", periods=12, freq="M")[
+        12 * np.arange(n_rows) // n_rows
+    ]
+
+
+def fires(report, *kinds):
+    return 100 * any(not kinds or alert.kind in kinds for alert in report.alerts)
+
+
+def at_share(is_chosen, share):
+    """Return the chances at which some rows make up a share of the draws."""
+    chances = np.where(
+        is_chosen, share / is_chosen.sum(), (1 - share) / np.sum(~is_chosen)
+    )
+    return chances / chances.sum()
+
+
+def waves(rng, name):
+    """Rows above the cut become five times as common, or positives twenty times."""
+    X, y, *_ = setting(name)
+    cut = X["score"].quantile(0.97)
+    is_above = (X["score"] >= cut).to_numpy()
+    wave = at_share(is_above, 5 * is_above.mean())
+    model, _ = fitted(rng, name, threshold=cut)
+    at_once = model.report(X.iloc[draw(rng, y, 1000, 0, wave)])
+    year = np.r_[draw(rng, y, 11_000, 0), draw(rng, y, 1000, 0, wave)]
+    in_december = model.report(X.iloc[year], by=months(12_000))
+
+    held = draw(rng, y, 60_000, 5, at_share(y == 1, 0.003))
+    column = FrozenEstimator(ScoreColumn("score").fit(X.iloc[held], y[held]))
+    rare = Classifier(column, fn_cost=20).fit(X.iloc[held], y[held])
+    after, calm = (
+        X.iloc[draw(rng, y, 30_000, 0, at_share(y == 1, share))]
+        for share in (0.06, 0.003)
+    )
+    growth = (rare.predict(after).mean() + 1e-9) / (
+        rare.predict(X.iloc[held]).mean() + 1e-9
+    )
+    for figure, report in {
+        "3% flagged become 15%": at_once,
+        "the same in the last of twelve months": in_december,
+        "0.3% positive become 6%": (fraud := rare.report(after)),
+        "the same, where at least 3 times as many are flagged": fraud
+        if growth >= 3
+        else None,
+        "0.3% positive stay so for twelve months": rare.report(calm, by=months(30_000)),
+    }.items():
+        if report is not None:
+            yield {
+                "figure": figure,
+                "a share": fires(report, "action_shift"),
+                "any alert": fires(report),
+            }
+
+
+def refitted(rng, name):
+    """Nothing changes. A model is fitted on 1,000 rows, and watched on the others."""
+    X, y, _, ratio, _ = population(name)
+    order = rng.permutation(len(y))
+    train, new = order[:1000], order[1000:7000]
+    models = make_models(int(rng.integers(1000)))
+    for kind in "logistic", "random forest", "boosting":
+        model = Classifier(models[kind], fn_cost=ratio).fit(X[train], y[train])
+        by = months(len(new))
+        known = model.report(X[new], y[new], by=by, metric="auc")
+        on_change = (
+            "score_shift",
+            "action_shift",
+            "contradicted_risks",
+            "reversed_score",
+        )
+        yield {
+            "figure": kind,
+            "without outcomes": fires(model.report(X[new], by=by)),
+            "with outcomes": fires(known, *on_change),
+            "with that on its own probabilities": fires(known),
+        }
+
+
 def alerts(rng, name):
     X, y, ratio, chances = setting(name)
     model, _ = fitted(rng, name, fn_cost=ratio)
@@ -93,7 +174,7 @@ def alerts(rng, name):
         ("by score", 1000, 1, "contradict"),
     ]:
         new = draw(rng, y, n_rows, 1, chances[shift])
-        by = np.arange(n_rows) % n_months if n_months > 1 else None
+        by = months(n_rows) if n_months > 1 else None
         found = model.report(X.iloc[new], y[new], by=by).alerts
         figure = f"{shift}, {n_rows:,} rows in {n_months}: {word or 'any alert'}"
         yield {"figure": figure, "fires": 100 * any(word in text for text in found)}
@@ -177,7 +258,7 @@ def speed():
     )
 
 
-PARTS = {part.__name__: part for part in (expected, alerts, caps)}
+PARTS = {part.__name__: part for part in (expected, alerts, waves, refitted, caps)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,6 +1,6 @@
 """Measure the alerts on calibration, and studies of the size that skroc returns.
 
-    python tests/benchmarks/planning.py [alerts] [widths] [pilots] [--runs 400]
+    python tests/benchmarks/planning.py [alerts] [bends] [widths] [pilots]
 
 The populations are those of real_coverage.py.
 """
@@ -15,6 +15,8 @@ from joblib import Parallel, delayed
 from real_coverage import SETS, population, true_risks
 from reporting import print_table
 from scipy.special import expit, logit, ndtri
+from scipy.stats import zscore
+from sklearn.linear_model import LogisticRegression
 
 import skroc
 
@@ -60,11 +62,9 @@ def alerts(name, design, n, n_runs):
             options = (
                 {"prevalence": every.mean()} if design == "prevalence" else options
             )
+        extreme = expit(2 * logit(risks) - logit(every.mean()))
         try:
-            reports = [
-                skroc.risk_report(y, own, **options)
-                for own in (risks, expit(2 * logit(risks) - logit(every.mean())))
-            ]
+            reports = [skroc.risk_report(y, own, **options) for own in (risks, extreme)]
         except ValueError:  # fewer than two positives
             continue
         fired.append([bool(report.alerts) for report in reports])
@@ -74,6 +74,22 @@ def alerts(name, design, n, n_runs):
         "false alerts": false,
         "slope 0.5 noticed": noticed,
     }
+
+
+def bends(name, curvature, n, n_runs):
+    """The true log odds bend by `curvature` per squared SD. The told ones do not."""
+    rng, every = np.random.default_rng([5, n]), true_risks(name)[0]["a"]
+    z = zscore(logit(every))
+    true = expit(logit(every) + curvature * (z**2).clip(None, 9))
+    line = LogisticRegression(C=1e9).fit(
+        np.r_[z, z][:, None], np.repeat([0, 1], len(z)), np.r_[1 - true, true]
+    )
+    told = line.predict_proba(z[:, None])[:, 1]
+    fired = []
+    for rows in rng.integers(len(z), size=(n_runs, n)):
+        report = skroc.risk_report(rng.random(n) < true[rows], told[rows])
+        fired.append(any("bent" in alert for alert in report.alerts))
+    return {"": f"a bend of {curvature}, {n:,} rows", "noticed": 100 * np.mean(fired)}
 
 
 def widths(measure, study, n_runs):
@@ -150,6 +166,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     for part, settings in {
         alerts: product(SETS, DESIGNS, (100, 1000)),
+        bends: product(SETS, (0, 0.3), (1000, 5000)),
         widths: product([*MEASURES, "auc"], STUDIES),
         pilots: product(SETS, ["auc", "brier", "cost"]),
     }.items():

@@ -57,7 +57,7 @@ def test_both_estimators_make_the_same_folds(seed, groups):
         for kind in (ROCAggregator, Classifier)
     }
     methods = skroc.cv_report(models, metric="auc").methods()
-    splitter = f"random_state={seed.get('random_state', 0)}, shuffle=True"
+    splitter = f"KFold, seed {seed.get('random_state', 0)})"
     assert " ".join(methods.split()).count(splitter) == 2
 
 

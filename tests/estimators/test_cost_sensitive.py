@@ -304,7 +304,7 @@ def test_what_retune_refuses():
     model = Classifier(Margins()).fit(column(scores), y)
     small = model.retune(store_curve=False)
     assert (small.curve_, small.threshold_) == (None, model.threshold_)
-    assert len(pickle.dumps(small)) < 3000 < 50_000 < len(pickle.dumps(model))
+    assert len(pickle.dumps(small)) < 4000 < 50_000 < len(pickle.dumps(model))
     with pytest.raises(ValueError, match="store_curve=True"):
         small.retune(fn_cost=2)
     with pytest.raises(ValueError, match=r"cannot change \['cv'\]"):

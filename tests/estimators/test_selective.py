@@ -258,7 +258,7 @@ def test_an_unmet_floor_leaves_its_side_unused_and_says_what_would_do():
 def test_a_score_that_knows_nothing_is_not_sent_for_more_rows():
     with pytest.warns(UserWarning, match="More rows like these would not help"):
         model = fit(np.arange(200) % 2, np.zeros(200), min_accuracy=0.9, **SURE)
-    assert str(model.rule_).startswith("Give every row -1")
+    assert str(model.rule_).startswith("Give every row no decision (-1)")
     assert model.thresholds_ == (-np.inf, np.inf)
 
 
@@ -498,7 +498,7 @@ def test_its_report_takes_off_the_optimism():
     y, scores = binormal(8, 300)
     report = fit(y, scores, min_npv=0.9, min_precision=0.75).report()
     assert report.interval("accuracy").estimate < report.apparent("accuracy")
-    assert "min_precision=0.75 and min_npv=0.9" in report.methods()
+    assert "(PPV) at least 0.75 and NPV at least 0.9" in report.methods()
 
 
 def test_reports_on_new_rows_and_beside_other_rules(clinic):

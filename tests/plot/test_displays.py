@@ -243,7 +243,7 @@ def test_margins_are_drawn_on_the_scale_of_the_threshold(data, pos_label):
     alarms = np.sum((model.predict(X) == pos_label) & (y != pos_label))
     for options in ({}, {"threshold": last.threshold_}):
         texts = legend(ScoreDisplay.from_estimator(model, X, y, **options).ax_)
-        assert {f"FP {alarms}", f"threshold {last.threshold_:.3g}"} < set(texts)
+        assert {f"FP {alarms}", f"threshold {last.threshold_:.6g}"} < set(texts)
 
 
 def test_a_rare_outcome_keeps_all_its_dots():

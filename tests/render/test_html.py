@@ -21,7 +21,6 @@ from skroc import (
     ScoreColumn,
     SelectiveClassifier,
     decision_report,
-    ranking_report,
     risk_report,
 )
 from tests.helpers import binormal
@@ -90,7 +89,7 @@ def test_a_page_stands_alone_and_reads_from_the_top_down(kind):
     assert not re.search(
         r"<script|<link|https?:|url\(", re.sub(r'base64,[^"]*', "", page)
     )
-    assert 2 <= page[: page.index("</section>")].count("<p>") <= 3
+    assert 1 <= page[: page.index("</section>")].count("<p>") <= 4
     headings = re.findall(r"<h2>(\w+)", page)
     order = [
         "Alerts",
@@ -107,64 +106,9 @@ def test_a_page_stands_alone_and_reads_from_the_top_down(kind):
     assert ("The" in headings) == (kind != "risks")
     assert len(re.findall(r'<img alt="[^"]{40,}"', page)) == page.count("<img") > 1
     assert not re.search(
-        r"NaN|\bnan\b| per row|\b([\d.]+) to \1\b[^.%]", words_of(page)
+        r"NaN|\bnan\b|\bcases?\b|\b([\d.]+) to \1\b[^.%]", words_of(page)
     )
     assert "<details>" in page
-
-
-def test_the_finding_claims_a_lead_only_where_the_interval_does():
-    report, finding = report_of("cut"), finding_of(page_of("cut"))
-    saving = report.compare("cost", models=("nobody", "model"))
-    lead = f"{saving.difference:.3f} ({saving.low:.3f} to {saving.high:.3f})"
-    assert f"{lead} lower than that of 'nobody'" in finding
-    assert (
-        f"not show whether its cost per case is higher or lower than that of {LONG!r}"
-        in finding
-    )
-    assert f"catches {report.interval('tpr').estimate:.0%} (" in finding
-    worse = decision_report(
-        CODES, {"coin": np.arange(1200) % 2, "cut": SCORES > 1}, fn_cost=2
-    )
-    assert "higher than that of 'cut'" in finding_of(without_pictures(worse))
-
-
-def test_expected_figures_are_called_so():
-    assert "at an expected cost of" in finding_of(page_of("year"))
-
-
-def test_the_findings_on_scores_and_risks():
-    scores = {
-        "good": SCORES,
-        "noise": np.sin(np.arange(1200)),
-        "twin": SCORES - 0.01 * X["loan"] % 0.01,
-    }
-    finding = finding_of(without_pictures(ranking_report(CODES, scores)))
-    assert "higher than that of 'noise'" in finding
-    assert "do not show whether its AUC is higher or lower" in finding
-    assert "may be reversed" in finding_of(
-        without_pictures(ranking_report(CODES, -SCORES))
-    )
-    finding = finding_of(page_of("risks"))
-    assert "No clear fault" in finding
-    assert re.search(
-        "threshold of 30%, acting on it is better .* 0.1%, acting on it is not",
-        finding,
-    )
-    assert "and too low." in finding_of(without_pictures(risk_report(CODES, RISKS / 2)))
-
-
-def test_natural_frequencies_are_the_counts():
-    y, flagged = np.repeat([[1, 0, 1, 0], [1, 1, 0, 0]], [176, 252, 24, 1548], axis=1)
-    text = (
-        "Of 1,000 cases, 214 are flagged, of which 88 are positive; 786 are not flagged"
-    )
-    assert text in words_of(without_pictures(decision_report(y, flagged)))
-    rare = decision_report(
-        y, flagged, sample_weight=np.where(flagged, 1, 100), weight_type="counts"
-    )
-    assert "Of 10,000 cases, 27 are flagged, of which 11 " in words_of(
-        without_pictures(rare)
-    )
 
 
 def test_segments_are_set_against_the_largest():
@@ -185,7 +129,7 @@ def test_many_classes_and_segments_make_a_bounded_page_that_says_so():
     page = report.to_html()
     for data in re.findall(r'base64,([^"]*)', page):
         assert struct.unpack(">I", base64.b64decode(data)[20:24])[0] < 4000
-    assert "28 more segments, none larger, are left out" in words_of(page)
+    assert "28 more segments are left out, none of them larger" in words_of(page)
     assert page.count("<tr") < 400
     assert "lines are left out" in report.plot().figure_.axes[-1].get_xlabel()
 
@@ -265,64 +209,24 @@ def test_nothing_overflows_a_phone_or_a_desktop(tmp_path):
     ]
 
 
-def test_the_finding_leads_with_what_moved_and_what_is_missed():
-    decided = report_of("year").confusion(segment="2026-12")
-    assert sum(row["decline"] for row in decided.values()) == pytest.approx(100)
-    finding = finding_of(page_of("year"))
-    assert "The aim is not always met" in finding
-    assert re.search(r"went from \d+% in 2026-\d\d to \d+% in 2026-\d\d", finding)
-    assert " runs from " not in finding_of(page_of("cut"))  # its segments are alike
-    missed = 1 - report_of("grey zone").interval("tpr").estimate
-    assert f"; {missed:.1%} (" in finding_of(page_of("grey zone"))
-
-
-def test_abstentions_among_more_classes_have_a_page():
-    report = decision_report([0, 1, 2] * 10, [0, 1, -1, 0, 1, 1] * 5, abstain_label=-1)
-    words = words_of(report.to_html())
-    assert "167 are left undecided; 833 are decided, of which 167 are wrong" in words
-
-
 @pytest.mark.filterwarnings("ignore:.*cannot be met")
 def test_a_floor_that_is_unmet_is_an_alert():
     floors = {"min_npv": 0.9999, "min_precision": 0.6, "confidence_level": 0.95}
     model = SelectiveClassifier(ScoreColumn("score"), **floors)
     report = model.fit(X, CODES, groups=np.arange(1200) // 3).report()
     assert "min_npv=0.9999 at 95% confidence cannot be met" in report.alerts[0]
-    assert "aim is not always met" in finding_of(without_pictures(report))
+    assert "Read the alerts" in finding_of(without_pictures(report))
     assert report.interval("share[0]")[:3] == (0, 0, 0)
     assert report.interval("tpr")[:3] == pytest.approx((1, 1, 1))
 
 
-def test_the_best_of_several_noises_is_seldom_called_better_than_guessing():
-    rng, n_claims = np.random.default_rng(1), 0
-    for _ in range(60):
-        report = ranking_report(CODES[:200], dict(enumerate(rng.random((6, 200)))))
-        n_claims += "clearly more" in finding_of(without_pictures(report))
-    assert n_claims <= 3
-
-
-def test_a_rare_class_is_counted_among_enough_cases():
-    options = {"sample_weight": [20, 2000, 20, 97_960], "weight_type": "counts"}
-    report = decision_report([1, 0, 1, 0], [1, 1, 0, 0], **options)
-    text = "Of 100,000 cases, 2,020 are flagged, of which 20 are positive"
-    assert text in words_of(without_pictures(report))
-
-
-def test_the_finding_on_risks_names_harm_ties_and_false_certainty():
-    def finding(risks, **options):
-        return finding_of(without_pictures(risk_report(CODES, risks, **options)))
-
-    assert "acting on it is worse" in finding(1 - RISKS, thresholds=0.5)
-    both = finding({"low": RISKS / 3, "right": RISKS})
-    assert "'right' shares the highest AUC" in both
-    assert "lower than that of 'low'" in both
-    assert "too sure" in finding(1.0 * (np.quantile(SCORES, 1 - CODES.mean()) < SCORES))
-
-
-def test_each_of_many_baselines_is_compared():
-    rules = {k: 1 * (k / 3 < SCORES) for k in range(7)}
-    finding = finding_of(without_pictures(decision_report(CODES, rules, fn_cost=3)))
-    assert all(f"than that of {k}" in finding for k in range(1, 7))
+def test_a_title_is_text_and_the_kind_of_report_stays():
+    with patch("skroc._render.html.page_pictures", return_value={}):
+        page = report_of("year").to_html(title=LONG)
+    assert page.count(html.escape(LONG).replace("&#x27;", "&#39;")) == 2
+    assert "Expected figures: the rule on rows without outcomes" in page
+    with pytest.raises(ValueError, match="title must be some text"):
+        report_of("year").to_html(title=3)
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,7 @@ def test_a_threshold_that_was_given_is_the_one_described():
     assert report.interval("tpr") == exactly(tuple(plain.interval("tpr")))
     assert report.interval("threshold") == (2.5, 2.5, 2.5, 0)
     assert "was given, so no optimism" in str(report)
-    assert "its threshold was given" in report.methods()
+    assert "threshold was fixed beforehand" in report.methods()
     assert "Efron" not in report.methods()
 
 

@@ -35,6 +35,7 @@ FLAG, PER_ROW = fitted(fn_cost=3), fitted(fp_cost=200, fn_cost="loss")
 QUEUE = fitted(cost_matrix=matrix(), max_action_rate={"review": 0.1})
 X, Y = loans(1)
 MONTHS = np.arange(1000) // 250
+DAYS = pd.date_range("2026-01-01", periods=200)
 
 
 @pytest.mark.parametrize(
@@ -191,10 +192,14 @@ def test_alerts_name_the_limit_the_segment_the_figure_and_the_remedy():
     model = FLAG.retune(max_positive_rate=0.2)
     share = model.predict(new[3000:]).mean()
     for report in model.report(new, by=by), model.report(new, y, by=by, **QUICK):
-        cap, shift = report.alerts
+        by_kind = {(a.kind, a.segment): a for a in report.alerts}
+        cap, shift = (
+            by_kind["broken_limit", "2026-04"],
+            by_kind["score_shift", "2026-04"],
+        )
         assert "max_positive_rate=0.2 is not kept" in cap
         assert f"{share:.3f} in segment 2026-04" in cap
-        assert "retune(X=rows)" in cap
+        assert "retune(X=rows)" in report.alerts[0]
         assert "shifted" in shift
         assert "2026-04" in shift
         assert "2026-02" not in cap + shift
@@ -208,22 +213,24 @@ def test_doubled_odds_are_noticed_and_no_change_is_not():
     for seed in range(20):
         # So many outcomes would show up the calibration's own error, were it ignored.
         new, y = loans(200 + seed, 12_000)
-        report = fitted(seed).report(new, y, by=np.arange(12_000) % 12, **QUICK)
+        report = fitted(seed).report(new, y, by=DAYS[np.arange(12_000) % 12], **QUICK)
         quiet.append(report.alerts == [])
     assert np.mean(quiet) >= 0.9
 
 
 def test_many_segments_are_allowed_for():
     capped = FLAG.retune(max_positive_rate=0.2).retune(X=(new := loans(6, 20_000)[0]))
-    assert capped.report(new, by=np.arange(20_000) % 200).alerts == []
+    assert capped.report(new, by=DAYS[np.arange(20_000) % 200]).alerts == []
 
 
 def test_without_held_out_rows_there_are_figures_but_no_limits():
-    report = FLAG.retune(store_curve=False).report(X)
+    rows = pd.DataFrame({"p": expit(1.5 * X["s"] - 1)})
+    model = Classifier(Probabilities(), fn_cost=3, method="bayes").fit(rows, Y)
+    report = model.report(rows)
     found = report.interval("cost")
-    assert found.estimate == exactly(FLAG.report(X).interval("cost").estimate, 0.01)
+    assert found.estimate == exactly(np.minimum(3 * rows["p"], 1 - rows["p"]).mean())
     assert np.isnan(found.low)
-    assert "have no limits" in report.methods()
+    assert "have no limits" in " ".join(str(report).split())
 
 
 @pytest.mark.parametrize(
@@ -253,7 +260,11 @@ def test_a_stored_report_still_compares():
 
 
 @pytest.mark.parametrize(
-    "by", [MONTHS, pd.period_range("2026", periods=4, freq="M").repeat(250)]
+    "by",
+    [
+        np.char.add("2026-0", (MONTHS + 1).astype(str)),
+        pd.period_range("2026", periods=4, freq="M").repeat(250),
+    ],
 )
 def test_months_are_drawn_as_a_run_with_the_limit(by):
     report = QUEUE.report(X, by=by)
@@ -346,18 +357,18 @@ def test_a_baseline_that_knows_more_than_the_scores_needs_outcomes():
     assert FLAG.report(X, Y, baseline=other, **QUICK).alerts == []
 
 
-def test_an_amount_that_foretells_the_outcome_has_no_expected_cost():
+def test_an_amount_that_predicts_the_outcome_has_no_expected_cost():
     rows, y = loans(0)
     rows["loss"] *= 1 + y
     model = Classifier(ScoreColumn("s"), fp_cost=200, fn_cost="loss").fit(rows, y)
     ratio = rows["loss"] @ y / (rows["loss"] @ model.predict_risk(rows)[:, 1])
     report = model.report(X)
-    with pytest.raises(ValueError, match=f"'loss' foretells.*{ratio:.2f} times"):
+    with pytest.raises(ValueError, match=f"'loss' predicts.*{ratio:.2f} times"):
         report.interval("total_cost")
     assert "are left out" in report.alerts[0]
     assert not {"cost", "total_cost"} & set(report.measures)
     assert report.interval("positive_rate").estimate == exactly(model.predict(X).mean())
-    assert "expected cost of" not in report.to_html()
+    assert "expected cost per row" not in report.to_html()
 
 
 def test_rows_that_are_all_alike():

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.metrics import roc_auc_score
 
 import skroc
 from skroc import ROCAggregator, compare, confidence_interval, ranking_report
@@ -329,3 +330,31 @@ def test_many_columns_on_a_grid_tie_only_where_they_are_equal(spoil):
         wins = (1 + np.sign(ranks[y, None] - ranks[~y])) / 2
         variance = sum(wins.mean(a).var(ddof=1) / wins.shape[1 - a] for a in (0, 1))
         assert report.interval("auc", k)[::3] == exactly((wins.mean(), variance**0.5))
+
+
+@pytest.mark.parametrize("n_columns", [2, 20])
+def test_a_column_whose_low_values_are_positive(n_columns):
+    rng = np.random.default_rng(0)
+    y = np.arange(200) % 2
+    frame = pd.DataFrame(rng.integers(0, 9, (200, n_columns), dtype=np.uint8))
+    frame[1] += (3 * (1 - y)).astype(np.uint8)
+    report = ranking_report(y, frame, greater_is_positive={1: False, 0: True})
+    assert report.interval("auc", 0).estimate == exactly(roc_auc_score(y, frame[0]))
+    assert report.interval("auc", 1).estimate == exactly(1 - roc_auc_score(y, frame[1]))
+    assert "Low values of 1 count as positive." in str(report)
+    assert report.sample_size("auc", width=0.05, models=1) > 200
+    every = ranking_report(y, frame, greater_is_positive=False)
+    assert every.interval("auc", 0).estimate == exactly(1 - roc_auc_score(y, frame[0]))
+
+
+@pytest.mark.parametrize(
+    ("direction", "message"),
+    [({"b": False}, r"names \['b'\]"), ({"a": 0}, "True or False"), ("low", "True or")],
+)
+def test_a_direction_that_is_unclear_is_refused(direction, message):
+    with pytest.raises(ValueError, match=message):
+        ranking_report([0, 0, 1, 1], {"a": range(4)}, greater_is_positive=direction)
+    with pytest.raises(ValueError, match="a column for each class"):
+        ranking_report(
+            [0, 1, 2] * 2, {"a": np.eye(3)[[0, 1, 2] * 2]}, greater_is_positive=False
+        )

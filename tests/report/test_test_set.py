@@ -55,6 +55,6 @@ def test_a_metric_never_takes_the_place_of_the_rules_own_rate(rate, metric, opti
 def test_the_methods_describe_the_fit_and_not_later_parameters():
     model = Classifier(LogisticRegression(C=0.5)).fit(X, Y)
     of_fit = model.report(metric="auc").methods()
-    model.set_params(cv=10, estimator__C=99, refit="ensemble")
-    assert "C=0.5" in of_fit
+    model.set_params(cv=10, estimator=GaussianNB(), refit="ensemble")
+    assert "LogisticRegression, held out in 5 folds" in of_fit
     assert model.report(metric="auc").methods() == of_fit

@@ -133,7 +133,7 @@ def test_a_budget_costs_no_more_than_the_linear_programme(caps):
     assert np.sum(expected * (decided[:, None] == ACTIONS)) == pytest.approx(
         best, rel=1e-9 if len(caps) == 1 else 2e-3
     )
-    assert ("not reached" in str(model.rule_)) == (caps["review"] == 0.9)
+    assert ("is met without" in str(model.rule_)) == (caps["review"] == 0.9)
 
 
 def test_a_cap_on_flags_takes_the_rows_that_save_most():

@@ -156,7 +156,7 @@ def test_the_sentence_names_the_limit_that_decided():
     ).rule_
     assert str(rule).split("; ") == [
         f"Flag 1 when decision_function > {rule.thresholds[0]:.0f}",
-        "the limit min_tpr=0.01 at 90% confidence was not reached",
+        "the limit min_tpr=0.01 at 90% confidence is met without changing the rule",
         "the limit max_fpr=0.1 at 90% confidence decided the threshold",
     ]
     assert str(tune([0, 1, 1, 0], S, fp_cost=10).rule_) == "Flag nobody as 1"

@@ -1,12 +1,15 @@
 """A rule in a real database, row for row against `predict`."""
 
+import json
 import os
+import re
 import sqlite3
 
 import duckdb
 import numpy as np
 import pandas as pd
 import psycopg
+import pymysql
 import pytest
 import sqlglot
 from scipy.special import expit, softmax
@@ -24,51 +27,65 @@ TYPES = {"f8": "DOUBLE PRECISION", "f4": "REAL", "i8": "BIGINT"}
 ODD = ["it's", 'a"b', "a.b c", "x -- y", "/* z */", "q\\", "semi;colon", "é\n%s ?"]
 
 
-def quoted(name):
-    return '"' + name.replace('"', '""') + '"'
-
-
 class Database:
     def __init__(self, dialect, connection, schema):
         self.dialect, self.connection, self.schema = dialect, connection, schema
 
+    def quoted(self, name):
+        mark = "`" if self.dialect == "mysql" else '"'
+        return mark + name.replace(mark, 2 * mark) + mark
+
+    def run(self, statement):
+        cursor = (
+            self.connection.cursor() if self.dialect == "mysql" else self.connection
+        )
+        result = cursor.execute(statement)
+        return cursor if self.dialect == "mysql" else result
+
     def load(self, frame, table):
+        types = TYPES | ({"f4": "FLOAT"} if self.dialect == "mysql" else {})
         columns = ", ".join(
-            f"{quoted(name)} {TYPES.get(dtype.str[1:], TYPES['f8'])}"
+            f"{self.quoted(name)} {types.get(dtype.str[1:], types['f8'])}"
             for name, dtype in frame.dtypes.items()
         )
-        self.connection.execute(f"DROP TABLE IF EXISTS {quoted(table)}")
-        self.connection.execute(f"CREATE TEMP TABLE {quoted(table)} ({columns})")
+        table = self.quoted(table)
+        self.run(f"DROP TABLE IF EXISTS {table}")
+        self.run(f"CREATE TEMPORARY TABLE {table} ({columns})")
         cells = zip(*(frame[name].tolist() for name in frame), strict=True)
         # Text keeps NaN apart from NULL. SQLite is given the very doubles.
         if self.dialect == "sqlite":
             marks = ", ".join("?" * frame.shape[1])
-            insert = f"INSERT INTO {quoted(table)} VALUES ({marks})"
-            self.connection.executemany(insert, cells)
+            self.connection.executemany(f"INSERT INTO {table} VALUES ({marks})", cells)
             return
         rows = (
             ", ".join("NULL" if c is None else f"'{c!r}'" for c in r) for r in cells
         )
-        self.connection.execute(
-            f"INSERT INTO {quoted(table)} VALUES ({'), ('.join(rows)})"
-        )
+        self.run(f"INSERT INTO {table} VALUES ({'), ('.join(rows)})")
 
     def decide(self, rule, frame, score, table="loans", name="action"):
         self.load(frame := frame.assign(id=np.arange(len(frame))), table)
         query = rule.to_sql(
             (self.schema, table), score, dialect=self.dialect, name=name
         )
-        found = self.connection.execute(f"SELECT * FROM ({query}) AS q ORDER BY id")
+        found = self.run(f"SELECT * FROM ({query}) AS q ORDER BY id")
         assert [column[0] for column in found.description] == [*frame, name]
         return [row[-1] for row in found.fetchall()]
 
 
-@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres"])
+def server(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} is not set.")
+    return os.environ[variable]
+
+
+@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres", "mysql"])
 def database(request):
     if request.param == "postgres":
-        if not (address := os.environ.get("SKROC_TEST_POSTGRES")):
-            pytest.skip("SKROC_TEST_POSTGRES is not set.")
+        address = server("SKROC_TEST_POSTGRES")
         connection, schema = psycopg.connect(address, autocommit=True), "pg_temp"
+    elif request.param == "mysql":
+        socket, schema = server("SKROC_TEST_MARIADB"), "test"
+        connection = pymysql.connect(unix_socket=socket, user="root", database=schema)
     else:
         module = sqlite3 if request.param == "sqlite" else duckdb
         connection, schema = module.connect(":memory:"), "temp"
@@ -172,6 +189,8 @@ def test_what_is_no_number_gets_no_action(database, options):
     rule = Classifier(ScoreColumn("score"), cv=2, **options).fit(X, Y).rule_
     bad = [None, float("nan"), float("inf"), float("-inf")]
     bad += ["?"] * (database.dialect == "sqlite")
+    if database.dialect == "mysql":  # which cannot store the others
+        bad = [None]
     for column in ["score", "loss"][: 1 + (rule.thresholds is None)]:
         rows = pd.DataFrame(
             {"score": 0.5, "loss": 9.0} | {column: pd.Series(bad, dtype=object)}
@@ -205,12 +224,108 @@ def test_every_threshold_is_read_to_its_last_bit(database):
 def test_a_misspelt_column_is_an_error(database):
     X = pd.DataFrame({"score": SCORES})
     rule = Classifier(ScoreColumn("score")).fit(X, Y).rule_
-    with pytest.raises((sqlite3.Error, duckdb.Error, psycopg.Error), match="scor"):
+    with pytest.raises(
+        (sqlite3.Error, duckdb.Error, psycopg.Error, pymysql.Error), match="scor"
+    ):
         database.decide(rule, X, "scor")
 
 
+TINY = [0.0, -0.0, 5e-324, 1e-323, 3e-320, 1e-300, 1e-160]
+
+
+@pytest.mark.parametrize("factor", [1e-30, 0.3, 7])
+@pytest.mark.parametrize("prevalence", [None, 0.01])
+def test_tiny_scores_times_tiny_amounts(database, factor, prevalence):
+    X = pd.DataFrame({"p": expit(SCORES) ** 400, "loss": LOSS})
+    new = pd.DataFrame([(p, a) for p in [*TINY, 0.5, 1] for a in [*TINY, 0.2, 1e9]])
+    new.columns = X.columns
+    queue = {0: {"a": 0, "b": factor}, 1: {"a": "loss", "b": 0}}
+    for costs in {"fp_cost": factor, "fn_cost": "loss"}, {"cost_matrix": queue}:
+        rule = (
+            Classifier(Probabilities(), prevalence=prevalence, **costs).fit(X, Y).rule_
+        )
+        document = json.loads(rule.to_json())
+        # A stored rule may have a knot at 0, and a wide stretch after it.
+        document["risks"]["parameters"] = [[0.0, 30.0], [0.0, 0.001]]
+        for tested in rule, Rule.from_json(json.dumps(document)):
+            expected = tested.decide(new["p"], new).tolist()
+            assert database.decide(tested, new, "p") == expected
+
+
 @pytest.mark.parametrize(
-    "dialect", ["bigquery", "databricks", "mysql", "snowflake", "trino", "tsql"]
+    ("kind", "method"), [(Probabilities, "bayes"), (ClassMargins, "auto")]
+)
+def test_tiny_scores_of_more_classes(database, kind, method):
+    codes = np.arange(300) % 3
+    X = pd.DataFrame(softmax(RNG.normal(np.eye(3)[codes]), axis=1), columns=[*"pqr"])
+    costs = {
+        0: {"a": 0, "b": 0, "c": 1},
+        1: {"a": 0.3, "b": 0, "c": 0.1},
+        2: {"a": 0, "b": 0.01, "c": 0},
+    }
+    rule = Classifier(kind(), cost_matrix=costs, method=method).fit(X, codes).rule_
+    new = pd.DataFrame([(1.0, q, r) for q in TINY for r in TINY], columns=X.columns)
+    assert database.decide(rule, new, [*X]) == rule.decide(new).tolist()
+
+
+def many_classes(n_classes, **options):
+    codes = np.arange(40 * n_classes) % n_classes
+    logits = np.random.default_rng(2).normal(2 * np.eye(n_classes)[codes])
+    X = pd.DataFrame(softmax(logits, axis=1)).add_prefix("p")
+    costs = (1 - np.eye(n_classes)) * (1 + np.arange(n_classes) % 3)[:, None]
+    return Classifier(Probabilities(), cost_matrix=costs, **options).fit(X, codes), X
+
+
+@pytest.mark.parametrize("options", [{}, {"max_action_rate": {2: 0.05}}])
+def test_costs_that_repeat_are_added_up_once(database, options):
+    model, X = many_classes(7, **options)
+    assert database.decide(model.rule_, X, [*X]) == model.predict(X).tolist()
+
+
+def test_the_query_grows_in_proportion_to_the_classes():
+    def size_per_class(n_classes):
+        model, X = many_classes(n_classes)
+        document = json.loads(model.rule_.to_json())
+        _, *fit = document["risks"]["parameters"][0]
+        document["risks"]["parameters"] = [[1.0, *fit]]  # one fit, whatever the data
+        rule = Rule.from_json(json.dumps(document))
+        return len(rule.to_sql("t", [*X])) / n_classes
+
+    assert size_per_class(40) < 1.1 * size_per_class(10)
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "postgres", "sqlite", "mysql", "tsql"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"fn_cost": "loss"},
+        {"fp_cost": "loss", "fn_cost": "loss", "prevalence": 0.1},
+        {
+            "cost_matrix": matrix(),
+            "max_action_rate": {"review": 0.1},
+            "prevalence": 0.1,
+        },
+    ],
+)
+def test_a_rule_with_costs_per_row_is_short_enough_to_review(dialect, options):
+    X = pd.DataFrame({"score": SCORES, "loss": LOSS})
+    rule = Classifier(ScoreColumn("score"), **options).fit(X, Y).rule_
+    assert len(rule.to_sql("loans", "score", dialect=dialect)) < 8000
+
+
+def test_tsql_has_numbers_for_booleans_and_marks_unicode_text():
+    def outcomes(y, **options):
+        model = Classifier(ScoreColumn(0), **options).fit(SCORES[:, None], y)
+        query = model.rule_.to_sql("t", "x", dialect="tsql")
+        return re.search(r"THEN (\S+) ELSE (\S+) END ELSE", query).groups()
+
+    assert outcomes(Y == 1) == ("1", "0")
+    labels = np.where(Y, "отказ", "it's")
+    assert outcomes(labels, pos_label="отказ") == ("N'отказ'", "N'it''s'")
+
+
+@pytest.mark.parametrize(
+    "dialect", ["bigquery", "databricks", "snowflake", "trino", "tsql"]
 )
 def test_other_dialects_give_one_select_that_parses(dialect):
     X = pd.DataFrame({"score": SCORES.round(), "loss": LOSS})

@@ -1,5 +1,6 @@
 """The held-out rows, as the reference that new ones are compared with."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,34 +8,46 @@ import numpy as np
 
 from skroc._costs.pricing import reweight_to_prevalence
 from skroc._cv.held_out import HeldOut
-from skroc._rules.fitted_rule import ClassifierSnapshot
+from skroc._persistence.records import stored_as
+from skroc._rules.evidence import Evidence
+from skroc._rules.fitted_rule import FittedRule
+from skroc._rules.rounding import round_between
 from skroc._rules.rule_types import ScoreCuts
+from skroc._rules.threshold import threshold_interval
 from skroc._stats.cross_validated import held_out_units
 from skroc._stats.forecast import CalibrationVariance, outcome_variance
 from skroc._validation.arrays import Array, rescale_weights, weights_or_ones
 
 # An amount counts as predicting the outcome beyond this many standard errors.
 _INFORMATIVE_Z = 3
+# The level of the threshold's interval that outlives the rows, and the share of its
+# width by which each limit may move outward, to a round number that is no row's score.
+KEPT_LEVEL = 0.95
+_ROOM_TO_ROUND = 0.02
 
 
+@stored_as("held-out reference")
 class HeldOutReference(NamedTuple):
-    """Bins of the held-out scores: deciles, cut again at the rule's thresholds."""
+    """A summary of the held-out rows, which holds no single one.
+
+    Its bins are the deciles of the scores, cut again at the rule's thresholds.
+    """
 
     edges: Array
     deciles: Array  # the one that each bin lies in
     shares: Array  # of each decile, at the model's prevalence
     size: float  # the effective number of independent units
     calibration_variance: CalibrationVariance
+    action_shares: Array | None  # None if the rows' costs are not known
+    informative_amounts: dict[str, float]  # see `_find_informative_amounts`
+    # In a model without its rows: the threshold's `Interval`.
+    threshold_interval: Array | None = None
 
     @classmethod
-    def of(cls, classifier: ClassifierSnapshot) -> "HeldOutReference | None":
+    def of(
+        cls, rule: FittedRule, evidence: Evidence, held_out: HeldOut
+    ) -> "HeldOutReference":
         """Bin the held-out rows, and find how well each bin's risk is known."""
-        rule = classifier.rule
-        held_out = classifier.held_out
-        evidence = classifier.evidence
-        if held_out is None or evidence is None:
-            return None
-
         weights = weights_or_ones(
             rescale_weights(held_out.weights), len(held_out.codes)
         )
@@ -62,11 +75,48 @@ class HeldOutReference(NamedTuple):
             shares=np.bincount(deciles[bins], row_shares),
             size=size,
             calibration_variance=_calibration_variance(held_out, risks, bins, counts),
+            action_shares=_action_shares(rule, held_out, row_shares),
+            informative_amounts=_find_informative_amounts(rule, held_out, risks, bins),
         )
 
     def assign_bins(self, scores: Array, risks: Array) -> Array:
         """Return each new row's bin."""
         return self.edges.searchsorted(_sort_keys(scores, risks), "right")
+
+
+def summarize_held_out(
+    rule: FittedRule, evidence: Evidence, held_out: HeldOut, is_sampled: bool
+) -> HeldOutReference:
+    """Return all that a report on new rows needs, for a model that keeps no rows."""
+    reference = HeldOutReference.of(rule, evidence, held_out)
+    if rule.threshold is None or not rule.policy.is_tuned:
+        return reference
+    assert evidence.tally is not None
+    estimate, low, high, std_error = threshold_interval(
+        rule.policy, evidence, held_out, rule.threshold, KEPT_LEVEL, is_sampled
+    )
+    if math.isnan(low):
+        return reference
+
+    scores = evidence.tally.scores[::-1]
+    room = _ROOM_TO_ROUND * min(high - low, float(scores[-1]) - float(scores[0]))
+    if math.isfinite(low) and room > 0:
+        low = round_between(low, low - room, scores)
+    if math.isfinite(high) and room > 0:
+        high = round_between(high, high + room, scores)
+    interval = np.array([estimate, low, high, std_error])
+    return reference._replace(threshold_interval=interval)
+
+
+def _action_shares(
+    rule: FittedRule, held_out: HeldOut, row_shares: Array
+) -> Array | None:
+    table = rule.policy.table
+    if not held_out.has_costs(table):
+        return None
+    costs = held_out.priced(table, "A report")
+    actions = rule.decision_rule.decide(held_out.scores, costs)
+    return np.bincount(actions, row_shares, len(table.actions))
 
 
 def _sort_keys(scores: Array, risks: Array) -> Array:
@@ -149,8 +199,8 @@ def _group_dependence(
     return design_effect, float(np.clip(correlation, 0, 1))
 
 
-def find_informative_amounts(
-    classifier: ClassifierSnapshot, reference: HeldOutReference
+def _find_informative_amounts(
+    rule: FittedRule, held_out: HeldOut, risks: Array, bins: Array
 ) -> dict[str, float]:
     """Find the costs whose size predicted the held-out outcomes, beyond the score.
 
@@ -159,15 +209,10 @@ def find_informative_amounts(
     w, outcomes y and risks r. Return, by name, the amounts that were incurred over
     those expected: sum(w x y) / sum(w x r).
     """
-    rule = classifier.rule
-    held_out = classifier.held_out
-    assert held_out is not None
     table = rule.policy.table
     if not table.varying or not held_out.has_costs(table):
         return {}
 
-    risks = rule.least_cost().calibrator(held_out.scores).T
-    bins = reference.assign_bins(held_out.scores, risks)
     units = held_out_units(held_out, True)
     bin_weights = np.bincount(bins, units.weights)
 
@@ -183,5 +228,5 @@ def find_informative_amounts(
             _, source = table.varying[cell]
             label = repr(source) if isinstance(source, str) else name
             incurred = weighted_amounts @ outcomes
-            ratios[label] = incurred / (weighted_amounts @ risks[code])
+            ratios[label] = float(incurred / (weighted_amounts @ risks[code]))
     return ratios
