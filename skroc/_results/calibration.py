@@ -381,8 +381,9 @@ class CalibrationSection(StandardErrorSection):
             grade_df = np.fmax(segments.totals(row_counts * in_grade) - 1, 1)
             variance = independent * (1 + 1 / grade_df)
             df = np.minimum(grade_df, df)
-        elif self.is_reweighted:
-            # A prevalence fixes the classes' totals, which the regression ignores.
+        elif self.is_reweighted and measure != CALIBRATION_BEND:
+            # A prevalence fixes the classes' totals, which the regression ignores. They
+            # hardly move the bend, whose few extreme rows the sandwich alone can miss.
             variance = independent
         else:
             variance = np.fmax(independent, estimate.model_variance)

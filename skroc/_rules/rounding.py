@@ -45,8 +45,11 @@ def write_cut(threshold: float, sign: int, digits: int = MIN_DIGITS) -> WrittenC
     digits = max(digits, len(f"{shown:.0f}") + 2)
     if 0.99 < shown < 1:  # probabilities crowd here, so keep the digits after the nines
         digits = max(digits, 4 - math.floor(math.log10(1 - shown)))
-    is_typed = math.isclose(shown, float(f"{shown:.{_TYPED_DIGITS}g}"), rel_tol=4e-16)
-    if is_typed and not is_float32:
+    typed = float(f"{shown:.{_TYPED_DIGITS}g}")
+    if math.isclose(shown, typed, rel_tol=1e-15) and not is_float32:
+        # A new row may well have this very value, so its side must be the true one.
+        if digits <= _TYPED_DIGITS:
+            is_inclusive = sign * typed >= threshold
         digits = max(digits, _TYPED_DIGITS)
     return WrittenCut(f"{shown:.{min(digits, MAX_DIGITS)}g}", is_inclusive, sign)
 

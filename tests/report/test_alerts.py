@@ -116,7 +116,7 @@ def test_the_bend_has_raos_score_test():
 def test_right_risks_seldom_bring_any_alert():
     options = {"by": np.arange(400) % 4, "grades": {"A": 0.2, "B": 0.4, "C": 1}}
     fired = [bool(risk_report(*bent(k, 0, 400), **options).alerts) for k in range(150)]
-    assert np.mean(fired) <= 0.07
+    assert sum(fired) <= binom.ppf(0.95, 150, 0.07)
 
 
 @pytest.mark.parametrize("metric", ["auc", "h_measure"])

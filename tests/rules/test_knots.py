@@ -127,6 +127,17 @@ def test_a_cut_as_it_is_written_parts_the_rows_as_the_rule_does(marker, options,
     assert str(Rule.from_json(model.rule_.to_json())) == str(model.rule_)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("n_steps", range(-3, 4))
+def test_a_new_row_at_the_written_value_is_on_the_written_side(n_steps, sign):
+    column = ScoreColumn(0, greater_is_positive=sign > 0)
+    threshold = 3.49 + n_steps * np.spacing(3.49)  # as the middle of two values may be
+    model = Classifier(column, threshold=threshold).fit(sign * Z[:, None], Y)
+    *_, comparison, value = str(model.rule_).split()
+    assert value == "3.49"
+    assert ("=" in comparison) == model.predict([[3.49]])[0]
+
+
 @pytest.mark.parametrize("marker", ["two decimals", "float32", "normal"])
 @pytest.mark.parametrize("options", [{}, {"max_fpr": 0.1, "confidence_level": 0.9}])
 def test_the_legends_and_the_page_write_the_rules_own_number(marker, options):
