@@ -34,6 +34,7 @@ from skroc._scoring.functions import (
     roc_auc_score,
     savings_score,
 )
+from skroc._scoring.scorer_dict import ScorerDict
 from skroc._scoring.scorer_factories import (
     make_auc_scorer,
     make_auk_scorer,
@@ -79,6 +80,7 @@ __all__ = [
     "ScoreColumn",
     "ScoreDisplay",
     "Scorer",
+    "ScorerDict",
     "SelectiveClassifier",
     "ThresholdCostDisplay",
     "auk_score",

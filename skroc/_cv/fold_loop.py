@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from joblib.parallel import get_active_backend
@@ -13,16 +13,18 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from skroc._cv.positive_class import fit_model
-from skroc._cv.response import ScoreReader, score_units
+from skroc._cv.response import ScoreReader, score_units, searches_in
 from skroc._cv.splits import Splits
 from skroc._validation.arrays import Array, count_rows
 from skroc._validation.messages import listed
 from skroc._validation.types import Features
 
 _MAX_ATTEMPTS = 4
+_ROWS_PER_VOTE = 100
+_ROWS_SEEN_FOR_VOTES = 1000
 
 # What `delayed` returns: a function, its arguments and its keywords.
-_Job: TypeAlias = tuple[Callable[..., "Fold"], tuple[object, ...], dict[str, object]]
+_Job: TypeAlias = tuple[Callable[..., object], tuple[object, ...], dict[str, object]]
 
 
 class Fold(NamedTuple):
@@ -49,20 +51,32 @@ def score_folds(
     *,
     n_jobs: int | None,
     verbose: int,
-) -> list[Fold]:
-    """Run `task`, which is `fit_and_score` with its options, on each split."""
+    refit: Callable[[], BaseEstimator] | None = None,
+) -> tuple[list[Fold], BaseEstimator]:
+    """Run `task`, which is `fit_and_score` with its options, on each split.
+
+    Any `refit` goes into the same queue, so that no worker waits while it runs. Its
+    result is returned beside the folds.
+    """
     (X,) = indexable(X)
-    tasks = (
-        delayed(task)(clone(estimator), X, y, train, test, fit_params)
-        for train, test in splits.pairs
-    )
-    folds = _run_in_order(tasks, n_jobs)
+
+    def jobs() -> Iterator[_Job]:
+        for train, test in splits.pairs:
+            yield delayed(task)(clone(estimator), X, y, train, test, fit_params)
+        if refit is not None:
+            yield delayed(refit)()
+
+    results = _run_in_order(jobs(), n_jobs)
     if verbose:
-        folds = tqdm(folds, "Folds", splits.n_splits, unit="fold")
-    return list(folds)
+        results = tqdm(
+            results, "Fits", splits.n_splits + (refit is not None), unit="fit"
+        )
+    folds = list(results)
+    model = None if refit is None else folds.pop()
+    return folds, model
 
 
-def _run_in_order(tasks: Iterator[_Job], n_jobs: int | None) -> Iterator[Fold]:
+def _run_in_order(tasks: Iterator[_Job], n_jobs: int | None) -> Iterator[Any]:
     """Yield the tasks' results, sending unfinished ones again if a worker is lost.
 
     joblib hands the data to Dask's workers directly. Dask cannot restore what a lost
@@ -104,7 +118,8 @@ def fit_and_score(
 ) -> Fold:
     """Fit one split, and score its test rows.
 
-    The `window` is scored too, and so are the `reference` rows that it trains on.
+    The `window` is scored too, and so are the `reference` rows that it trains on,
+    unless its scale cannot differ from the final model's.
     """
     params = {
         name: _safe_indexing(value, train) if _is_per_row(value, len(y)) else value
@@ -122,8 +137,8 @@ def fit_and_score(
         return read(model, take_rows(model, X, rows, train))
 
     fold = score_fitted(model, X, train, test, read)
-    if reference is not None:
-        trained_on = reference[np.isin(reference, train)]
+    if reference is not None and not _are_votes(fold, model, len(train)):
+        trained_on = reference[np.isin(reference, train, kind="table")]
         if len(trained_on):
             fold = fold._replace(in_sample=(trained_on, score(trained_on)))
     if window is not None:
@@ -131,6 +146,21 @@ def fit_and_score(
     if keep_model:
         fold = fold._replace(model=model, train=train)
     return fold
+
+
+def _are_votes(fold: Fold, model: BaseEstimator, n_trained: int) -> bool:
+    """Tell whether the scores are shares of a few votes, as those of neighbours are.
+
+    Three votes of fifteen mean the same whatever the training rows, as long as those
+    are many more than the votes. A search may choose another model for the next fold.
+    """
+    if fold.method != "predict_proba" or searches_in(model):
+        return False
+    shares = np.unique(fold.scores[:_ROWS_SEEN_FOR_VOTES])
+    if len(shares) < 2 or np.diff(shares).min() < _ROWS_PER_VOTE / n_trained:
+        return False
+    votes = shares * round(1 / np.diff(shares).min())
+    return bool(np.allclose(votes, votes.round(), rtol=0, atol=1e-9))
 
 
 def score_fitted(

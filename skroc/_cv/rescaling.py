@@ -89,8 +89,7 @@ def rescale_folds(
     """Map the folds' scores, given the final model's scores on the reference rows."""
     pairs_by_fold = []
     for fold in folds:
-        if fold.in_sample is None:
-            return list(folds)  # a training set so small that the sample missed it
+        assert fold.in_sample is not None
         rows, fold_scores = fold.in_sample
         row_weights = None if weights is None else weights[rows]
         sources = _ecdfs(fold_scores, row_weights)

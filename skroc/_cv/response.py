@@ -210,9 +210,29 @@ def read_scores(
     positive: int | None,
 ) -> Array:
     """Return the scores of `classes[positive]`, or without it a column per class."""
-    name = f"The output of {type(model).__name__}.{method}"
+    output = model_output(model, X, method)
+    return scores_from_output(model, output, method, classes, positive)
+
+
+def model_output(model: BaseEstimator, X: Features, method: str) -> Array:
+    """Call one of a model's methods."""
     with towards_positive(is_column(model)):
-        output = as_array(getattr(model, method)(X), name)
+        return as_array(getattr(model, method)(X), _name_of_output(model, method))
+
+
+def _name_of_output(model: BaseEstimator, method: str) -> str:
+    return f"The output of {type(model).__name__}.{method}"
+
+
+def scores_from_output(
+    model: BaseEstimator,
+    output: Array,
+    method: str,
+    classes: Sequence[Label],
+    positive: int | None,
+) -> Array:
+    """Check what a model's method gave, and turn it towards the positive class."""
+    name = _name_of_output(model, method)
     known = _known_classes(model, method, classes)
 
     is_one_column = output.ndim <= 1 or (output.shape[1] == 1 and len(known) == 2)

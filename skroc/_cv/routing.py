@@ -24,6 +24,7 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
+from skroc._cv.out_of_bag import is_out_of_bag
 from skroc._cv.response import is_column, is_sampler, is_search, last_step
 from skroc._cv.splits import (
     keeping_groups_whole,
@@ -157,7 +158,9 @@ def make_router(owner: BaseEstimator) -> MetadataRouter:
     """Describe an estimator that has `estimator` and `cv`, for metadata routing."""
     router = MetadataRouter(owner=type(owner).__name__).add_self_request(owner)
     # A number of folds is grouped whenever groups arrive, so it asks for them.
-    splitter = make_splitter(owner.cv, grouped=True, seed=0)
+    # So does "oob", which must see them to refuse them.
+    cv = None if is_out_of_bag(owner.cv) else owner.cv
+    splitter = make_splitter(cv, grouped=True, seed=0)
     router.add(
         splitter=splitter,
         method_mapping=MethodMapping().add(caller="fit", callee="split"),

@@ -18,6 +18,7 @@ from sklearn.model_selection import (
 )
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from skroc._cv.out_of_bag import is_out_of_bag
 from skroc._cv.response import estimator_type_of
 from skroc._validation.arrays import Array, as_column
 from skroc._validation.labels import Labels
@@ -74,6 +75,11 @@ def make_splitter(cv: object, *, grouped: bool, seed: int) -> object:
         test_size = check_proportion("A fractional cv", cv)
         single_split = GroupShuffleSplit if grouped else StratifiedShuffleSplit
         return single_split(1, test_size=test_size, random_state=seed)
+    if is_out_of_bag(cv):
+        raise ValueError(
+            "cv='oob' gives no folds, so it serves only a classifier, without groups. "
+            "Use a number of folds."
+        )
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         hint = " For a fitted model, use FrozenEstimator." if cv == "prefit" else ""
         raise ValueError(

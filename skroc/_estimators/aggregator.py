@@ -236,7 +236,7 @@ class ROCAggregator(CrossValidated):
 
         splits, window = detect_time_order(task.split(), labels.n_rows)
         usable = SplitFilter(self.estimator, labels, ranks_each_class=True)
-        folds = task.run_folds(usable.watching(splits))
+        folds, _ = task.run_folds(usable.watching(splits))
         usable.warn_of_left_out()
         by_name = _by_split(folds, usable.is_kept)
         is_ordered = window is not None

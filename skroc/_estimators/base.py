@@ -6,13 +6,14 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
 from skroc._cv.fold_loop import Fold, fit_and_score, score_folds
 from skroc._cv.held_out import HeldOut
+from skroc._cv.positive_class import fit_model
 from skroc._cv.response import ScoreReader, training_labels
 from skroc._cv.routing import RoutedParams, make_router
 from skroc._cv.splits import Splits, keeping_groups_whole, make_splits, make_splitter
@@ -126,8 +127,19 @@ class FitTask:
         splits = make_splits(splitter, self.X, self.labels.y, params)
         return keeping_groups_whole(splits, self.labels, params.get("groups"))
 
-    def run_folds(self, splits: Splits, **options: Any) -> list[Fold]:
-        """Fit and score the model on each split. `options` go to `fit_and_score`."""
+    def fit_on_all_rows(self) -> Callable[[], BaseEstimator]:
+        """Return a job that fits a clone, and that a worker can be sent."""
+        y = self.training_labels()
+        model = clone(self.estimator)
+        return partial(fit_model, model, self.X, y, self.routed.fit, self.reader)
+
+    def run_folds(
+        self, splits: Splits, *, refits: bool = False, **options: Any
+    ) -> tuple[list[Fold], BaseEstimator]:
+        """Fit and score each split, and perhaps fit a model on all rows beside them.
+
+        `options` go to `fit_and_score`.
+        """
         return score_folds(
             partial(fit_and_score, read=self.reader, **options),
             self.estimator,
@@ -137,4 +149,5 @@ class FitTask:
             self.routed.fit,
             n_jobs=self.n_jobs,
             verbose=check_verbose(self.verbose),
+            refit=self.fit_on_all_rows() if refits else None,
         )

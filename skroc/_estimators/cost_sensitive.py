@@ -126,9 +126,10 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         booleans, {0, 1} and {-1, 1}. Otherwise, what depends on it is refused.
     response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
         Where the scores come from. ``"auto"`` prefers probabilities.
-    cv : int, float, splitter or iterable, optional
+    cv : int, float, splitter, iterable or "oob", optional
         A number of stratified, shuffled folds, grouped if `groups` is given; the
         share of rows to hold out once; or any scikit-learn splitter. None means 5.
+        ``"oob"`` takes the out-of-bag scores of a forest or of bagging, for one fit.
     groups : str or callable, optional
         The name of a column of X, or a function of X, that gives each row's group.
         Unlike the argument of `fit`, it follows the rows through any search.
@@ -145,9 +146,9 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
     random_state : int, RandomState, Generator or None, default=0
         Seeds the shuffling and the smoothing.
     n_jobs : int, optional
-        Folds to fit at once, through joblib.
+        Models to fit at once, through joblib: the folds' and the final one.
     verbose : int, default=0
-        Show a progress bar over the folds if above 0.
+        Show a progress bar over the fits if above 0.
 
     Attributes
     ----------

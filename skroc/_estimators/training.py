@@ -11,6 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 from skroc._cv.ensemble import make_ensemble
 from skroc._cv.fold_loop import Fold, is_pairwise, require_one_response, take_rows
 from skroc._cv.held_out import HeldOut
+from skroc._cv.out_of_bag import (
+    check_out_of_bag,
+    is_out_of_bag,
+    keeping_out_of_bag_scores,
+    out_of_bag_scores,
+)
 from skroc._cv.positive_class import check_searches, fit_model, scoring_of
 from skroc._cv.rescaling import (
     match_on_window,
@@ -57,7 +63,7 @@ def check_refit(refit: object, estimator: BaseEstimator, method: str) -> None:
 
 def train(task: FitTask, refit: bool | str, *, needs_folds: bool) -> Trained:
     """Fit as the classifier's `estimator`, `cv` and `refit` ask."""
-    y = task.training_labels()
+    task.training_labels()  # which refuses labels that the model cannot learn
     is_frozen = isinstance(task.estimator, FrozenEstimator)
     if (is_frozen or not needs_folds) and task.cv is not None:
         cause = "a FrozenEstimator" if is_frozen else "method='bayes'"
@@ -67,7 +73,9 @@ def train(task: FitTask, refit: bool | str, *, needs_folds: bool) -> Trained:
     if is_frozen:
         return _score_frozen(task)
     if not needs_folds:
-        return Trained(_fit_on_all_rows(task, y))
+        return Trained(task.fit_on_all_rows()())
+    if is_out_of_bag(task.cv):
+        return _score_out_of_bag(task, refit)
 
     # `last_rows` is None unless the splits are ordered, as in time.
     splits, last_rows = detect_time_order(task.split(), task.labels.n_rows)
@@ -75,7 +83,7 @@ def train(task: FitTask, refit: bool | str, *, needs_folds: bool) -> Trained:
     if splits.n_splits > 1:
         window = window_rows(last_rows, task.labels.weights, task.seed)
     if refit and refit != "ensemble":
-        trained, folds = _refit(task, y, splits, window)
+        trained, folds = _refit(task, splits, window)
     elif refit or splits.n_splits == 1:
         trained, folds = _keep_fold_models(
             task, splits, window, as_ensemble=bool(refit)
@@ -103,8 +111,16 @@ def _score_frozen(task: FitTask) -> Trained:
     return Trained(model, HeldOut.collect(task.labels, task.reader.positive, [scored]))
 
 
-def _fit_on_all_rows(task: FitTask, y: Array) -> BaseEstimator:
-    return fit_model(clone(task.estimator), task.X, y, task.routed.fit, task.reader)
+def _score_out_of_bag(task: FitTask, refit: bool | str) -> Trained:
+    """Fit a forest once, and take each row's score from the trees that left it out."""
+    check_out_of_bag(task.estimator, task.labels, refit)
+    model = clone(task.estimator)
+    with keeping_out_of_bag_scores(model):
+        fit_model(model, task.X, task.training_labels(), task.routed.fit, task.reader)
+    scores = out_of_bag_scores(model, task.labels, task.reader)
+    scored = np.arange(task.labels.n_rows), scores
+    held_out = HeldOut.collect(task.labels, task.reader.positive, [scored])
+    return Trained(model, held_out, differs_from_folds=True)
 
 
 def _score_rows(task: FitTask, model: BaseEstimator, rows: Array) -> Array:
@@ -117,23 +133,29 @@ def _weights_of(task: FitTask, rows: Array) -> Array | None:
 
 
 def _refit(
-    task: FitTask, y: Array, splits: Splits, window: Array | None
+    task: FitTask, splits: Splits, window: Array | None
 ) -> tuple[Trained, list[Fold]]:
     """Fit the folds and the final model, and carry the folds' scores to its scale."""
     weights = task.labels.weights
     reference = reference_rows(task.labels.n_rows, splits.n_splits, weights, task.seed)
     usable = SplitFilter(task.estimator, task.labels)
-    folds = task.run_folds(usable.watching(splits), window=window, reference=reference)
+    folds, model = task.run_folds(
+        usable.watching(splits), refits=True, window=window, reference=reference
+    )
     usable.warn_of_left_out()
 
-    model = _fit_on_all_rows(task, y)
+    matched = folds
+    if window is not None:
+        matched = _as_the_last_fold(folds, _weights_of(task, window))
+    # A fold scores no reference row if its scale cannot differ, or it trained on none.
+    if any(fold.in_sample is None for fold in matched):
+        return Trained(model, differs_from_folds=True), matched
+
     final_scores = _score_rows(task, model, reference)
     differs = not ranks_alike(folds, reference, final_scores)
-    if window is not None:
-        folds = _as_the_last_fold(folds, _weights_of(task, window))
     method = task.reader.method(model)
-    folds = rescale_folds(folds, reference, final_scores, method, weights)
-    return Trained(model, differs_from_folds=differs), folds
+    rescaled = rescale_folds(matched, reference, final_scores, method, weights)
+    return Trained(model, differs_from_folds=differs), rescaled
 
 
 def _as_the_last_fold(folds: list[Fold], weights: Array | None) -> list[Fold]:
@@ -149,7 +171,7 @@ def _keep_fold_models(
 ) -> tuple[Trained, list[Fold]]:
     """Keep the one split's model, or the mean of all the folds' models."""
     usable = SplitFilter(task.estimator, task.labels)
-    folds = task.run_folds(usable.watching(splits), window=window, keep_model=True)
+    folds, _ = task.run_folds(usable.watching(splits), window=window, keep_model=True)
     usable.warn_of_left_out()
 
     columns = [fold.train if is_pairwise(fold.model) else None for fold in folds]

@@ -114,6 +114,8 @@ def _describe_fit(name: Hashable, model: ModelSnapshot) -> str:
         elif setup.is_frozen:
             source += ", which was fitted beforehand"
     held_out = model.held_out
+    if setup.is_out_of_bag:
+        return f"{subject} {source}, and were out of bag."
     if held_out is None or setup.is_frozen:
         return f"{subject} {source}."
 

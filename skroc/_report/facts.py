@@ -73,13 +73,16 @@ def _describe_rows(inputs: ReportInput) -> str:
     if inputs.rows != "held out":
         return text
 
-    held_out = next(iter(inputs.models.values())).held_out
+    models = inputs.models.values()
+    held_out = next(iter(models)).held_out
     assert held_out is not None
     is_unnamed = not (
         inputs.predictions.has_decisions or has_implied_positive(labels.classes)
     )
     if labels.positive is not None and is_unnamed:
         text += f" The positive class is {labels.classes[labels.positive]!r}."
+    if all(model.setup.is_out_of_bag for model in models):
+        return f"Out of bag: {text}"
     return f"{_describe_folds(held_out)}: {text}"
 
 

@@ -1,12 +1,13 @@
 """The base class of the ranking metrics: a value, a range and an influence function."""
 
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from skroc._roc.sorting import auc_from_keys, sort_with_labels
-from skroc._roc.tally import RankedRows, count_scores, rank_rows, running_share
+from skroc._roc.sorting import SortedKeys, auc_from_keys, sort_with_labels
+from skroc._roc.tally import RankedRows, Tally, count_scores, rank_rows, running_share
 from skroc._validation.arrays import Array, Numbers, Scores, rescale_weights
 from skroc._validation.messages import warn_one_class
 
@@ -15,6 +16,36 @@ METRICS: dict[str, type["Metric"]] = {}
 # A curve of two steps, with one class on each, is the best or the worst ranking.
 _RANKED_FIRST = np.array([1.0, 0.0])
 _RANKED_LAST = np.array([0.0, 1.0])
+
+
+@dataclass
+class ScoredRows:
+    """Checked rows of two classes, sorted when a metric first needs it."""
+
+    is_positive: Array
+    scores: Array
+    weights: Array | None
+
+    @cached_property
+    def packed(self) -> SortedKeys | None:
+        """The quick sort, which needs unweighted rows of both classes."""
+        n_positive = np.count_nonzero(self.is_positive)
+        if self.weights is not None or not 0 < n_positive < len(self.scores):
+            return None
+        return sort_with_labels(self.scores, self.is_positive)
+
+    @cached_property
+    def corners(self) -> tuple[Array, Array]:
+        """The negatives and the positives between the curve's corners."""
+        assert self.packed is not None
+        return self.packed.corners()
+
+    @cached_property
+    def tally(self) -> Tally:
+        """Each class's weight at each score."""
+        return count_scores(
+            self.is_positive, self.scores, rescale_weights(self.weights)
+        )
 
 
 @dataclass(frozen=True)
@@ -118,18 +149,15 @@ class Metric:
         self, positive: Array, scores: Array, weights: Array | None
     ) -> float:
         """Evaluate on checked rows, by the fastest exact way."""
-        can_skip_tally = (
-            weights is None
-            and self.needs_only_corners
-            and 0 < np.count_nonzero(positive) < len(positive)
-        )
-        packed = sort_with_labels(scores, positive) if can_skip_tally else None
-        if packed is None:
-            tally = count_scores(positive, scores, rescale_weights(weights))
-            return self.evaluate_curve(tally.negatives, tally.positives)
+        return self.evaluate_scored(ScoredRows(positive, scores, weights))
+
+    def evaluate_scored(self, rows: ScoredRows) -> float:
+        """Evaluate on rows whose sort other metrics may share."""
+        if not self.needs_only_corners or rows.packed is None:
+            return self.evaluate_curve(rows.tally.negatives, rows.tally.positives)
         if self.is_full_auc:
-            return float(self.from_auc(auc_from_keys(packed.keys)))
-        return self.evaluate_curve(*packed.corners())
+            return float(self.from_auc(auc_from_keys(rows.packed.keys)))
+        return self.evaluate_curve(*rows.corners)
 
     def as_tpr_at_fpr(
         self, negatives: Array, positives: Array

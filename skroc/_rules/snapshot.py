@@ -9,6 +9,7 @@ from sklearn.frozen import FrozenEstimator
 
 from skroc._cv.ensemble import FoldEnsemble
 from skroc._cv.held_out import HeldOut
+from skroc._cv.out_of_bag import is_out_of_bag
 from skroc._cv.response import is_search, last_step
 from skroc._cv.splits import make_splitter
 from skroc._persistence.records import stored_as
@@ -28,13 +29,16 @@ class FitSetup(NamedTuple):
     shuffle_seed: int | None  # the splitter's, if it has one
     seed: int
     is_frozen: bool
+    is_out_of_bag: bool
 
     @classmethod
     def of(
         cls, estimator: BaseEstimator | None, cv: object, has_groups: bool, seed: int
     ) -> "FitSetup":
         """Describe the parameters of a fit."""
-        splitter = make_splitter(cv, grouped=has_groups, seed=seed)
+        splitter = None
+        if not is_out_of_bag(cv):
+            splitter = make_splitter(cv, grouped=has_groups, seed=seed)
         shuffle_seed = getattr(splitter, "random_state", None)
         return cls(
             model=None if estimator is None else _model_name(estimator),
@@ -44,6 +48,7 @@ class FitSetup(NamedTuple):
             else None,
             seed=seed,
             is_frozen=isinstance(estimator, FrozenEstimator),
+            is_out_of_bag=is_out_of_bag(cv),
         )
 
 

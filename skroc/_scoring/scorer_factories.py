@@ -15,6 +15,7 @@ from skroc._cv.response import RESPONSE_METHODS
 from skroc._roc.ranking_metrics import make_metric
 from skroc._scoring.averaging import check_reduction
 from skroc._scoring.functions import rate_metric_name
+from skroc._scoring.scorer_dict import ScorerDict
 from skroc._scoring.scorers import Scorer
 from skroc._validation.options import check_choice, check_prevalence, is_number
 from skroc._validation.types import CostMatrix, Label
@@ -196,7 +197,7 @@ def make_roc_scorers(
     average: str = "macro",
     pos_label: Label | None = None,
     response_method: str = "auto",
-) -> dict[str, Scorer]:
+) -> ScorerDict:
     """Make a scoring dict with the keys ``auc``, ``auk`` and ``h_measure``.
 
     Parameters
@@ -206,7 +207,8 @@ def make_roc_scorers(
 
     Returns
     -------
-    dict
+    ScorerDict
+        A dict that is also callable, and then gives all three from one prediction.
 
     Examples
     --------
@@ -220,11 +222,11 @@ def make_roc_scorers(
         "pos_label": pos_label,
         "response_method": response_method,
     }
-    return {
-        "auc": make_auc_scorer(**options),
-        "auk": make_auk_scorer(**options),
-        "h_measure": make_h_measure_scorer(**options),
-    }
+    return ScorerDict(
+        auc=make_auc_scorer(**options),
+        auk=make_auk_scorer(**options),
+        h_measure=make_h_measure_scorer(**options),
+    )
 
 
 def make_cost_scorer(

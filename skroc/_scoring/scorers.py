@@ -32,19 +32,21 @@ from skroc._cv.response import (
     choose_response,
     last_step,
     model_classes,
-    read_scores,
-    refuse_pairwise_margins,
 )
 from skroc._cv.routing import routing_is_on
 from skroc._persistence.records import State, dump_state, load_state
+from skroc._roc.ranking_metric_base import Metric
+from skroc._roc.ranking_metrics import make_metric
 from skroc._scoring.functions import (
     auk_score,
     cost_loss,
     h_measure_score,
+    rate_metric_name,
     rate_score,
     roc_auc_score,
     savings_score,
 )
+from skroc._scoring.shared_scores import SharedScores
 from skroc._validation.arrays import (
     Array,
     as_array,
@@ -111,16 +113,25 @@ class Scorer:
         **costs: ArrayLike | None,
     ) -> float:
         """Score a fitted model on X. A scorer of costs also takes them as arrays."""
+        return self._score(SharedScores(estimator, X), y_true, sample_weight, **costs)
+
+    def _score(
+        self,
+        shared: SharedScores,
+        y_true: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        **costs: ArrayLike | None,
+    ) -> float:
         unknown = set(costs) - set(self._requests)
         if unknown:
             raise TypeError(f"{self!r} got the unexpected keyword {min(unknown)!r}.")
-        _refuse_stand_in(estimator)
+        _refuse_stand_in(shared.model)
         if self._scores_decisions:
             cost_arrays = costs_among(costs)
             return self._score_decisions(
-                estimator, X, y_true, sample_weight, cost_arrays
+                shared.model, shared.X, y_true, sample_weight, cost_arrays
             )
-        return self._score_ranking(estimator, X, y_true, sample_weight)
+        return self._score_ranking(shared, y_true, sample_weight)
 
     @property
     def _scores_decisions(self) -> bool:
@@ -190,18 +201,15 @@ class Scorer:
         return f"make_{self._metric}_scorer({', '.join(options)})"
 
     def _score_ranking(
-        self,
-        estimator: BaseEstimator,
-        X: Features,
-        y_true: ArrayLike,
-        sample_weight: ArrayLike | None,
+        self, shared: SharedScores, y_true: ArrayLike, sample_weight: ArrayLike | None
     ) -> float:
+        estimator = shared.model
         check_is_fitted(estimator)
         options = {**self._kwargs, "sample_weight": sample_weight}
         response_method = options.pop("response_method", "auto")
         y = as_array(y_true, "y_true")
         if is_table(y):
-            scores = _multilabel_scores(estimator, X, response_method)
+            scores = _multilabel_scores(estimator, shared.X, response_method)
             return self._score_func(y, scores, **options)
 
         classes = model_classes(estimator, y)
@@ -213,20 +221,24 @@ class Scorer:
                 )
             return warn_one_class("the metric")
 
-        if len(classes) == 2:
-            pos_label = self._known_positive(estimator, classes)
-            if pos_label is None:
-                pos_label = self._default_positive(estimator, classes, y, sample_weight)
-            options["pos_label"] = pos_label
-            positive = classes.index(pos_label)
-            method = choose_response(estimator, response_method, MARGINS_FIRST)
-        else:
-            positive = None
+        if len(classes) > 2:
             method = choose_response(estimator, response_method, PROBABILITIES_FIRST)
+            scores = shared.scores(method, classes, None)
+            return self._score_func(y, scores, labels=classes, **options)
 
-        scores = read_scores(estimator, X, method, classes, positive)
-        refuse_pairwise_margins(estimator, X, method, scores, classes)
-        return self._score_func(y, scores, labels=classes, **options)
+        pos_label = self._known_positive(estimator, classes)
+        if pos_label is None:
+            pos_label = self._default_positive(estimator, classes, y, sample_weight)
+        method = choose_response(estimator, response_method, MARGINS_FIRST)
+        rows = shared.rows(method, classes, pos_label, y, sample_weight)
+        return self._ranking_metric().evaluate_scored(rows)
+
+    def _ranking_metric(self) -> Metric:
+        not_of_metric = {*_READING_OPTIONS, "pos_label"}
+        options = {k: v for k, v in self._kwargs.items() if k not in not_of_metric}
+        is_rate = self._metric == "rate"
+        name = rate_metric_name(options.get("at_tpr")) if is_rate else self._metric
+        return make_metric(name, **options)
 
     def _default_positive(
         self,
