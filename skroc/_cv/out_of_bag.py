@@ -6,6 +6,7 @@ They are the final model's own (Breiman, 1996), so a rule costs one fit.
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from inspect import signature
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
@@ -67,7 +68,10 @@ def _learns_from_y(part: object) -> bool:
         return any(map(_learns_from_y, part))
     if isinstance(part, FrozenEstimator) or not isinstance(part, BaseEstimator):
         return False
-    if get_tags(part).target_tags.required or is_classifier(part) or is_regressor(part):
+    y = signature(part.fit).parameters.get("y")
+    needs_y = get_tags(part).target_tags.required or (y and y.default is y.empty)
+    # SelectKBest's tags leave it open, though its scores are as a rule those of y.
+    if needs_y or hasattr(part, "score_func") or is_classifier(part):
         return True
     return _learns_from_y(list(part.get_params(deep=False).values()))
 
@@ -109,7 +113,7 @@ def out_of_bag_scores(model: BaseEstimator, labels: Labels, read: ScoreReader) -
     if n_unscored:
         raise ValueError(
             f"{_OPTION} has no score for {counted(n_unscored)}, which were never out "
-            f"of bag. Raise n_estimators, or lower max_samples. Where weights make "
+            "of bag. Raise n_estimators, or lower max_samples. Where weights make "
             "some rows far likelier to be drawn, use a number of folds."
         )
     return scores_from_output(model, output, method, read.classes, read.positive)

@@ -158,11 +158,10 @@ def describe_zones(zones: Zones) -> str:
         f"{label}, {size:.0%} of the rows"
         for label, size in zip(_zone_labels(zones), zones.sizes, strict=True)
     )
-    return (
-        f"The spread of {zones.score}. Above the line: {upper_name}. "
-        f"Below it: {lower_name or 'nothing'}. Each is scaled to its own "
-        f"total. From left to right: {sizes}."
-    )
+    sides = f"Above the line: {upper_name}."
+    if lower_name:
+        sides += f" Below it: {lower_name}. Each is scaled to its own total."
+    return f"The spread of {zones.score}. {sides} From left to right: {sizes}."
 
 
 def _zone_labels(zones: Zones) -> list[str]:

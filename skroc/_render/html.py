@@ -77,7 +77,7 @@ def html_page(
     with np.errstate(all="ignore"):
         pictures = {}
         if can_draw:
-            pictures = page_pictures(report, results, measures_over_time)
+            pictures = page_pictures(report, results, measures_over_time, summary.model)
         return template.render(
             results=results,
             title=title,

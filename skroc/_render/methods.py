@@ -68,7 +68,7 @@ def describe_methods(results: Results, measures: list[MeasureKey]) -> Methods:
     if any(_count_printed_pairs(results, measure) > 1 for measure in measures):
         sentences.append("Pairs of models have the correction of Holm (1979).")
         references.add(_HOLM)
-    sentences.append("Constants are on the Methods page of that version's manual.")
+    sentences.append("That version's Methods page gives the constants.")
     return Methods([" ".join(sentences)], sorted(references))
 
 

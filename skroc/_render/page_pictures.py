@@ -48,16 +48,19 @@ class Picture(NamedTuple):
 
 
 def page_pictures(
-    report: "Report", results: Results, measures_over_time: list[MeasureKey]
+    report: "Report", results: Results, measures_over_time: list[MeasureKey], lead: int
 ) -> dict[str, Picture]:
-    """Draw the pictures that a report allows, keyed by their names in the template."""
+    """Draw the pictures that a report allows, keyed by their names in the template.
+
+    Of many models, the `lead` is always among those that are drawn.
+    """
     with off_screen():
         pictures = {
             "rule": _rule_picture(results.rule_picture),
             "run": _run_chart(results, measures_over_time),
             "forest": _forest_plot(report),
-            "roc": _roc_picture(results),
-        } | _risk_pictures(results.table)
+            "roc": _roc_picture(results, lead),
+        } | _risk_pictures(results.table, lead)
     return {name: picture for name, picture in pictures.items() if picture is not None}
 
 
@@ -84,7 +87,7 @@ def _forest_plot(report: "Report") -> Picture:
     return _encode(ReportDisplay(report).plot().figure_, description)
 
 
-def _roc_picture(results: Results) -> Picture | None:
+def _roc_picture(results: Results, lead: int) -> Picture | None:
     table = results.table
     description = (
         "The ROC curve: the share of positive rows flagged, against the share of "
@@ -93,7 +96,9 @@ def _roc_picture(results: Results) -> Picture | None:
     section = table.sections[0]
     if isinstance(section, TestSetSection) and section.labels.positive is not None:
         is_positive = section.labels.is_positive
-        curves = _curves(table, is_positive, section.scores, section.units.weights)
+        curves = _curves(
+            table, is_positive, section.scores, section.units.weights, lead
+        )
         return _overlay(ROCDisplay, curves, section.n_models, description)
 
     roc = results.roc_picture
@@ -111,7 +116,7 @@ def _roc_picture(results: Results) -> Picture | None:
     return _overlay(display, {roc.name: roc.curve}, 1, description)
 
 
-def _risk_pictures(table: EstimateTable) -> dict[str, Picture]:
+def _risk_pictures(table: EstimateTable, lead: int) -> dict[str, Picture]:
     """Draw the reliability curve and, if no rule was chosen, the decision curve."""
     section = table.section(BRIER) if BRIER in table else None
     if not isinstance(section, CalibrationSection):
@@ -119,7 +124,9 @@ def _risk_pictures(table: EstimateTable) -> dict[str, Picture]:
     if section.is_positive.all() or not section.is_positive.any():
         return {}
 
-    curves = _curves(table, section.is_positive, section.risks, section.units.weights)
+    curves = _curves(
+        table, section.is_positive, section.risks, section.units.weights, lead
+    )
     # Bands take the rows to be independent and counted, and several would be a blur.
     are_plain_rows = section.units.is_counted and not section.is_reweighted
     level = table.level if are_plain_rows and len(curves) == 1 else None
@@ -155,14 +162,20 @@ def _threshold_grid(table: EstimateTable, risks: Array) -> Array:
 
 
 def _curves(
-    table: EstimateTable, is_positive: Array, columns: Columns, weights: Array
+    table: EstimateTable,
+    is_positive: Array,
+    columns: Columns,
+    weights: Array,
+    lead: int,
 ) -> dict[Label, ROCCurve]:
-    """Return the first few models' curves. A lone one needs no name."""
-    names = table.models[: len(_LINE_STYLES)] if len(columns) > 1 else [None]
-    return {
-        name: curve_from_tally(count_scores(is_positive, scores, weights), (0, 1), 1)
-        for name, scores in zip(names, columns, strict=False)
-    }
+    """Return the curves of the lead and the first others. A lone one needs no name."""
+    others = [model for model in range(len(columns)) if model != lead]
+    curves = {}
+    for model in sorted([lead, *others[: len(_LINE_STYLES) - 1]]):
+        tally = count_scores(is_positive, columns[model], weights)
+        name = table.models[model] if others else None
+        curves[name] = curve_from_tally(tally, (0, 1), 1)
+    return curves
 
 
 def _overlay(
@@ -178,9 +191,7 @@ def _overlay(
             make_display(curve, name=name, linestyle=style).plot(ax)
 
     if n_models > len(curves):
-        description += (
-            f" Only the first {len(curves)} of {n_models:,} models are drawn."
-        )
+        description += f" Only {len(curves)} of {n_models:,} models are drawn."
     return _draw(draw, description)
 
 

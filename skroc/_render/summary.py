@@ -23,6 +23,7 @@ from skroc._results.measure_key import (
     MeasureKey,
     decision_key,
 )
+from skroc._results.rankings import RankingSection
 from skroc._results.results import Results
 from skroc._results.table import EstimateTable, title_in_sentence
 from skroc._validation.types import Label
@@ -38,7 +39,7 @@ _RATES: dict[Subject, tuple[list[str], list[str]]] = {
     "zones": (["abstain_rate", "tpr", "fpr"], ["npv", "precision"]),
     "abstentions": (["abstain_rate", "accuracy"], []),
     "actions": ([], []),
-    "classes": (["accuracy"], []),
+    "classes": (["accuracy", "balanced_accuracy"], []),
 }
 _MAX_ACTIONS_IN_FINDING = 8
 _MAX_SEGMENT_MEASURES = 3
@@ -148,8 +149,12 @@ class Summary:
         """Whether the classes were reweighted to a prevalence."""
         if self.table.decisions is not None:
             return self.table.decisions.prevalence is not None
-        section = self.table.sections[1] if self.subject == "risks" else None
-        return isinstance(section, CalibrationSection) and section.is_reweighted
+        if self.subject == "risks":
+            section = self.table.section(BRIER)
+            return isinstance(section, CalibrationSection) and section.is_reweighted
+        section = self.table.section(self.lead[0])
+        assert isinstance(section, RankingSection)
+        return bool(section.procedures[self.lead[0].family].metric.fixed_prevalence)
 
     @cached_property
     def _actions(self) -> dict[MeasureKey, Label]:
@@ -177,11 +182,8 @@ class Summary:
             of_risks = [OBSERVED_OVER_EXPECTED, CALIBRATION_SLOPE]
             return self.results.printed[:1] + of_risks * (self.subject == "risks")
         rates, _ = _RATES[self.subject]
-        return [
-            *map(decision_key, rates),
-            *self._actions,
-            *[MEAN_COST] * self.has_costs,
-        ]
+        measures = [key for key in map(decision_key, rates) if key in self.table]
+        return [*measures, *self._actions, *[MEAN_COST] * self.has_costs]
 
     @property
     def cards(self) -> list[MeasureKey]:
@@ -191,7 +193,8 @@ class Summary:
             return metrics + self.lead[1:]
         rates, further = _RATES[self.subject]
         costs = [MEAN_COST, TOTAL_COST] * self.has_costs
-        return [*map(decision_key, rates + further), *costs]
+        measures = map(decision_key, rates + further)
+        return [key for key in measures if key in self.table] + costs
 
     @property
     def segment_measures(self) -> list[MeasureKey]:

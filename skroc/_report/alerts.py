@@ -16,6 +16,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from skroc._cv.response import is_column
 from skroc._render.tables import number
 from skroc._report.calibration_alerts import miscalibration_alerts
 from skroc._report.drift_alerts import (
@@ -32,10 +33,11 @@ from skroc._results.table import EstimateTable
 from skroc._roc.ranking_metrics import AUC
 from skroc._rules.snapshot import ClassifierSnapshot
 from skroc._stats.result_types import Interval
-from skroc._validation.messages import counted, of_model
+from skroc._validation.messages import join_words, of_model
 
 _AUC = MeasureKey("ranking", "auc")
 _MAX_NAMED = 3
+_MAX_LISTED = 12
 
 
 @np.errstate(all="ignore")  # an estimate that is NaN brings no alert
@@ -87,6 +89,10 @@ def biased_costs(inputs: ReportInput) -> list[Alert] | None:
 def _training_rows(inputs: ReportInput) -> list[Alert] | None:
     if inputs.rows != "training":
         return None  # some of the rows may still have been passed to fit
+    assert inputs.classifier is not None
+    is_given = inputs.classifier.policy.threshold is not None
+    if is_given and is_column(inputs.classifier.estimator) and not inputs.is_expected:
+        return None  # a given cut on a column has learnt nothing from them
     return [
         Alert(
             "These are the very rows that were passed to fit, so the figures are too "
@@ -137,11 +143,11 @@ def _reversed_scores(
         alerts.append(
             Alert(text, "reversed_score", _AUC.name if _AUC in table else None)
         )
-    n_more = len(aucs) - len(alerts)
-    if n_more:
+    others = [repr(table.models[model]) for model in list(aucs)[_MAX_NAMED:]]
+    if others:
         text = (
-            f"The AUC is below 0.5 for {counted(n_more, 'more score')}. Among many, "
-            "some are so by chance."
+            f"The AUC is also below 0.5 for {join_words(others, _MAX_LISTED)}. Among "
+            "many scores, some are so by chance."
         )
         alerts.append(Alert(text, "reversed_score"))
     return alerts

@@ -19,7 +19,7 @@ from skroc._rules.policy import Policy
 from skroc._rules.snapshot import ClassifierSnapshot, ModelSnapshot
 from skroc._rules.threshold import note_order_statistic
 from skroc._stats.design_effect import N_BLOCKS
-from skroc._stats.method_notes import ESTIMATE, note, taking_notes
+from skroc._stats.method_notes import ESTIMATE, VARIANCE, note, taking_notes
 from skroc._validation.messages import counted, join_words
 from skroc._version import __version__
 
@@ -145,6 +145,8 @@ def _note_rule(model: ClassifierSnapshot) -> None:
             f"The threshold was chosen for {_describe_objective(policy)}, "
             f"{_CHOICES[policy.method]} (seed {model.setup.seed}){within}.",
         )
+    elif policy.is_balanced:
+        note(ESTIMATE, f"The rule aims at the best balanced accuracy{within}.")
     else:
         risks = "calibrated risks" if policy.is_tuned else "the model's own risks"
         note(
@@ -153,6 +155,10 @@ def _note_rule(model: ClassifierSnapshot) -> None:
             f"{within}.",
             _ELKAN,
         )
+
+    if model.evidence is not None and model.evidence.recent is not None and limits:
+        rows = counted(model.evidence.recent.n_rows, "later row")
+        note(VARIANCE, f"Any cap was set on {rows}.")
 
     if policy.constraints.confidence_level is None:
         return

@@ -1,6 +1,6 @@
 """Alerts on a model's own probabilities, where their level, slope or shape is off."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy.special import logit
 
 from skroc._render.tables import format_limits, number
 from skroc._report.inputs import ReportInput
+from skroc._report.sections import calibration_section
 from skroc._results.calibration import CALIBRATION_BEND, CalibrationSection
 from skroc._results.measure_key import (
     BRIER,
@@ -51,36 +52,57 @@ def miscalibration_alerts(
     inputs: ReportInput, table: EstimateTable
 ) -> list[Alert] | None:
     """Return an alert for each fault, or for each rule one that holds them all."""
-    if BRIER not in table:
-        return None
-    section = table.section(BRIER)
-    assert isinstance(section, CalibrationSection)
     if inputs.risk_cuts is not None:
-        return _alerts_on_risks(table, section)
+        return _alerts_on_risks(table)
 
-    # At a prevalence of the rule's own, the model's probabilities are for another one.
-    rules = {
-        model: classifier
-        for model, classifier in enumerate(inputs.classifiers.values())
-        if classifier.policy.prevalence is None
-    }
     alerts = []
-    for model, classifier in rules.items():
+    is_checked = False
+    for name, classifier in inputs.classifiers.items():
+        section, model = _own_risks(inputs, table, name)
+        # At a prevalence of the rule's, the model's probabilities are for another one.
+        if section is None or classifier.policy.prevalence is not None:
+            continue
+        is_checked = True
         faults = list(_on_all_rows(section, model, _MIN_SURE_ERROR_OF_A_RULE))
         if not faults:
             continue
-        subject = of_model(table.models[model], "The model's own probabilities")
+        subject = of_model(name, "The model's own probabilities")
         effect = "The rule does not rest on them; for risks, use predict_risk."
         if classifier.policy.method == "bayes":
             effect = "The rule rests on them: use method='auto', which calibrates."
-        details = [f"The risks are {_in_words(table, fault)}" for fault in faults]
+        details = [
+            f"The risks are {_in_words(table, section, fault)}" for fault in faults
+        ]
         text = " ".join([f"{subject} are poorly calibrated.", *details, effect])
         measure = _measure_name(table, faults[0]) if len(faults) == 1 else None
         alerts.append(Alert(text, "miscalibration", measure))
-    return alerts if rules else None
+    return alerts if is_checked else None
 
 
-def _alerts_on_risks(table: EstimateTable, section: CalibrationSection) -> list[Alert]:
+def _own_risks(
+    inputs: ReportInput, table: EstimateTable, name: Hashable
+) -> tuple[CalibrationSection | None, int]:
+    """Return the section that holds a classifier's probabilities, and their position.
+
+    Beside a model without any the table has none, and the classifier gets its own.
+    """
+    if BRIER in table:
+        section = table.section(BRIER)
+        assert isinstance(section, CalibrationSection)
+        return section, table.models.index(name)
+    classifier = inputs.classifiers[name]
+    policy = classifier.policy
+    has_risks = classifier.rule.response_method == "predict_proba"
+    has_positive_class = policy.positive is not None and policy.is_positive_known
+    if len(inputs.models) == 1 or not (has_risks and has_positive_class):
+        return None, 0
+    assert classifier.held_out is not None
+    return calibration_section(inputs, [classifier.held_out.scores]), 0
+
+
+def _alerts_on_risks(table: EstimateTable) -> list[Alert]:
+    section = table.section(BRIER)
+    assert isinstance(section, CalibrationSection)
     models = range(section.n_models)
     faults = [fault for model in models for fault in _on_all_rows(section, model, 1.0)]
     in_segments = [
@@ -92,7 +114,7 @@ def _alerts_on_risks(table: EstimateTable, section: CalibrationSection) -> list[
     for fault in faults + in_segments[:_MAX_NAMED]:
         subject = of_model(table.models[fault.model], "The risks are")
         segment = None if fault.segment is None else table.segments[fault.segment]
-        text = f"{subject} {_in_words(table, fault)}"
+        text = f"{subject} {_in_words(table, section, fault)}"
         alerts.append(
             Alert(text, "miscalibration", _measure_name(table, fault), segment)
         )
@@ -190,7 +212,7 @@ def _measure_name(table: EstimateTable, fault: _Fault) -> str | None:
     return fault.measure.name if fault.measure and is_in_table else None
 
 
-def _in_words(table: EstimateTable, fault: _Fault) -> str:
+def _in_words(table: EstimateTable, section: CalibrationSection, fault: _Fault) -> str:
     """Return what follows "The risks are"."""
     model, segment, measure, error = fault
     if measure is None:
@@ -208,17 +230,26 @@ def _in_words(table: EstimateTable, fault: _Fault) -> str:
             f"{ends} at the ends and too {middle} in the middle."
         )
 
-    estimate, low, high, _ = table.interval(measure, model, segment)
-    numbers = ", ".join(filter(None, [number(estimate), format_limits(low, high)]))
-    if measure == CALIBRATION_SLOPE:
-        verdict = "too modest" if error > 0 else "too extreme"
-        return f"{'reversed' if high < 0 else verdict}{where}: slope {numbers}."
+    def as_text(estimate: float, low: float, high: float) -> str:
+        return ", ".join(filter(None, [number(estimate), format_limits(low, high)]))
+
     verdict = "too low" if error > 0 else "too high"
-    if measure == OBSERVED_OVER_EXPECTED:
-        return f"{verdict}{where}: observed / expected {numbers}."
-    (grade,) = measure.arguments
-    risk = table.interval(calibration_key("expected", grade), model, segment).estimate
-    return (
-        f"{verdict} in grade {grade}{where}: observed rate {numbers}, for a mean risk "
-        f"of {number(risk)}."
+    if measure.arguments:
+        (grade,) = measure.arguments
+        observed = table.interval(measure, model, segment)
+        risk = table.interval(calibration_key("expected", grade), model, segment)
+        return (
+            f"{verdict} in grade {grade}{where}: observed rate "
+            f"{as_text(*observed[:3])}, for a mean risk of {number(risk.estimate)}."
+        )
+
+    estimates = section.estimates_at_level(
+        measure, model, segment is not None, section.level
     )
+    estimate, low, high = (float(field[segment or 0]) for field in estimates[:3])
+    if measure == OBSERVED_OVER_EXPECTED:
+        return f"{verdict}{where}: observed / expected {as_text(estimate, low, high)}."
+    verdict = "too modest" if error > 0 else "too extreme"
+    if high < 0:
+        verdict = "reversed"
+    return f"{verdict}{where}: slope {as_text(estimate, low, high)}."

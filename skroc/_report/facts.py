@@ -33,6 +33,7 @@ def list_facts(inputs: ReportInput) -> list[Fact]:
     about_rows = [
         _describe_rows(inputs),
         *describe_directions(inputs),
+        *_describe_grades(inputs),
         *_describe_assumptions(inputs),
         *describe_costs(inputs.predictions),
         *_describe_constant_baselines(inputs),
@@ -49,7 +50,9 @@ def _describe_rule(classifier: ClassifierSnapshot | None) -> Iterator[str]:
         return
     yield f"Rule: {classifier.definition.sentence()}."
     if classifier.policy.abstains and classifier.policy.constraints.limits:
-        yield f"Floors: {describe_floors(classifier.policy)}."
+        is_sure = classifier.policy.constraints.confidence_level is not None
+        caveat = "" if is_sure else ", with no guarantee"
+        yield f"Limits: {describe_floors(classifier.policy)}{caveat}."
 
 
 def _describe_rows(inputs: ReportInput) -> str:
@@ -70,17 +73,16 @@ def _describe_rows(inputs: ReportInput) -> str:
         )
     if design.prevalence is not None:
         text += f" Restated at a prevalence of {design.prevalence:g}."
+    if labels.positive is not None and not inputs.predictions.has_decisions:
+        is_implied = has_implied_positive(labels.classes) and labels.positive == 1
+        if not is_implied:
+            text += f" The positive class is {labels.classes[labels.positive]!r}."
     if inputs.rows != "held out":
         return text
 
     models = inputs.models.values()
     held_out = next(iter(models)).held_out
     assert held_out is not None
-    is_unnamed = not (
-        inputs.predictions.has_decisions or has_implied_positive(labels.classes)
-    )
-    if labels.positive is not None and is_unnamed:
-        text += f" The positive class is {labels.classes[labels.positive]!r}."
     if all(model.setup.is_out_of_bag for model in models):
         return f"Out of bag: {text}"
     return f"{_describe_folds(held_out)}: {text}"
@@ -137,6 +139,13 @@ def describe_directions(inputs: ReportInput) -> Iterator[str]:
         yield f"Low values of {names} count as positive."
 
 
+def _describe_grades(inputs: ReportInput) -> Iterator[str]:
+    grades = {} if inputs.risk_cuts is None else inputs.risk_cuts.grades
+    if grades:
+        tops = (f"{name} up to {top:g}" for name, top in grades.items())
+        yield f"Grades of risk: {join_words(tops)}."
+
+
 def _describe_constant_baselines(inputs: ReportInput) -> Iterator[str]:
     predictions = inputs.predictions
     for name, baseline in inputs.baselines.items():
@@ -171,12 +180,15 @@ def _describe_assumptions(inputs: ReportInput) -> Iterator[str]:
 
 
 def describe_costs(predictions: Predictions) -> Iterator[str]:
-    """State the costs, unless they only count errors or are too many."""
+    """State the costs, unless they only count errors."""
     table = predictions.costs
     labels = predictions.labels
     if not (predictions.has_decisions and predictions.is_priced):
         return
-    if table.is_zero_one or table.fixed.size > _MOST_LISTED_COSTS:
+    if table.is_zero_one:
+        return
+    if table.fixed.size > _MOST_LISTED_COSTS:
+        yield f"The {table.fixed.size:,} costs of the matrix are not listed."
         return
 
     if labels.positive is not None and table.actions == labels.classes:

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from skroc._costs.cost_table import CostTable
-from skroc._costs.predictions import Predictions
+from skroc._costs.predictions import Columns, Predictions
 from skroc._costs.pricing import reweight_to_prevalence
 from skroc._report.inputs import Correction, ReportInput, RiskCuts
 from skroc._results.calibration import CalibrationSection
@@ -90,7 +90,7 @@ def _observed_sections(inputs: ReportInput) -> list[Section]:
             _fold_section(inputs) if inputs.folds else _test_set_section(inputs)
         )
     if _are_risks(predictions):
-        sections.append(_calibration_section(inputs))
+        sections.append(calibration_section(inputs, predictions.scores))
     if inputs.risk_cuts is not None:
         sections += _risk_band_sections(design, predictions, inputs.risk_cuts)
     return sections
@@ -242,7 +242,8 @@ def _are_risks(predictions: Predictions) -> bool:
     return bool(np.min(predictions.scores) >= 0 and np.max(predictions.scores) <= 1)
 
 
-def _calibration_section(inputs: ReportInput) -> CalibrationSection:
+def calibration_section(inputs: ReportInput, risks: Columns) -> CalibrationSection:
+    """Return the section on some models' risks for the report's rows."""
     design = inputs.design
     is_positive = inputs.predictions.labels.is_positive
     weights = reweight_to_prevalence(
@@ -250,7 +251,7 @@ def _calibration_section(inputs: ReportInput) -> CalibrationSection:
     )
     return CalibrationSection(
         is_positive=is_positive,
-        risks=list(inputs.predictions.scores),
+        risks=list(risks),
         units=design.units._replace(weights=weights),
         is_reweighted=design.prevalence is not None,
         segments=design.segments,

@@ -378,8 +378,7 @@ class DecisionSection(Section):
 def _note_optimism() -> None:
     note(
         ESTIMATE,
-        "The optimism of the rule was subtracted (Efron, 1983), by choosing it again "
-        "without each fold.",
+        "The rule's optimism (Efron, 1983) was cross-validated and subtracted.",
         "Efron (1983). Estimating the error rate of a prediction rule. Journal "
         "of the American Statistical Association 78, 316-331.",
     )

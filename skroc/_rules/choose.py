@@ -141,7 +141,9 @@ def _cap_clauses(policy: Policy, evidence: Evidence, prices: list[float]) -> lis
         elif cap == 0:
             outcome = f"rules out {label!r}"
         else:
-            outcome = f"decided a shadow price of {price:.4g} for each {label!r}"
+            outcome = (
+                f"decided a shadow price of {price:.4g} for each row given {label!r}"
+            )
         outcome += _on_recent_rows(evidence)
         clauses.append(_limit_clause(policy, name_of_cap(policy, action), cap, outcome))
     return clauses

@@ -9,7 +9,7 @@ import numpy as np
 from skroc._costs.pricing import reweight_to_prevalence
 from skroc._cv.held_out import HeldOut
 from skroc._persistence.records import stored_as
-from skroc._rules.evidence import Evidence
+from skroc._rules.evidence import REFIT_VARIANCE_FACTOR, Evidence
 from skroc._rules.fitted_rule import FittedRule
 from skroc._rules.rounding import round_between
 from skroc._rules.rule_types import ScoreCuts
@@ -68,12 +68,14 @@ class HeldOutReference(NamedTuple):
         size = evidence.n_effective
         if held_out.groups is not None:
             size = min(held_out_units(held_out, True).size(), size)
-        counts = weights / weights.sum() * evidence.n_effective
+        # New rows meet the refitted model, which has errors of its own.
+        inflation = REFIT_VARIANCE_FACTOR if evidence.differs_from_folds else 1
+        counts = weights / weights.sum() * evidence.n_effective / inflation
         return cls(
             edges=edges,
             deciles=deciles,
             shares=np.bincount(deciles[bins], row_shares),
-            size=size,
+            size=size / inflation,
             calibration_variance=_calibration_variance(held_out, risks, bins, counts),
             action_shares=_action_shares(rule, held_out, row_shares),
             informative_amounts=_find_informative_amounts(rule, held_out, risks, bins),

@@ -1,14 +1,17 @@
 """Several scorers as one callable, so that they share one prediction."""
 
+from collections import defaultdict
 from typing import Any
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.metrics import check_scoring
+from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import (
+    MetadataRequest,
     MetadataRouter,
     MethodMapping,
-    process_routing,
+    get_routing_for_object,
 )
 
 from skroc._cv.routing import routing_is_on
@@ -43,7 +46,7 @@ class ScorerDict(dict[str, Any]):
         self, estimator: BaseEstimator, X: Features, y_true: ArrayLike, **params: Any
     ) -> dict[str, float]:
         """Score a fitted model on X by each scorer. `params` are such as weights."""
-        routed = process_routing(self, "score", **params) if routing_is_on() else None
+        routed = self._route(params) if params and routing_is_on() else None
         shared = SharedScores(estimator, X)
         results = {}
         for name, scorer in self._scorers().items():
@@ -67,11 +70,31 @@ class ScorerDict(dict[str, Any]):
             for name, scorer in self.items()
         }
 
-    def get_metadata_routing(self) -> MetadataRouter:
-        """Return what the scorers ask for."""
+    def _route(self, params: dict[str, Any]) -> Bunch:
+        """Give each scorer what it has asked for."""
         mapping = MethodMapping().add(caller="score", callee="score")
         router = MetadataRouter(owner=type(self).__name__)
-        return router.add(method_mapping=mapping, **self._scorers())
+        router.add(method_mapping=mapping, **self._scorers())
+        router.validate_metadata(method="score", params=params)
+        return router.route_params(caller="score", params=params)
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Return what the scorers ask for, as one request.
+
+        A router's refusal would come only while scoring, and there turn into NaN.
+        """
+        wishes = defaultdict(set)
+        for scorer in self._scorers().values():
+            for name, alias in get_routing_for_object(scorer).score.requests.items():
+                if isinstance(alias, str):
+                    wishes[alias].add(True)
+                else:
+                    wishes[name].add(alias)
+        request = MetadataRequest(owner=repr(self))
+        for name, wanted in wishes.items():
+            alias = None if None in wanted else True in wanted
+            request.score.add_request(param=name, alias=alias)
+        return request
 
     def _accept_sample_weight(self) -> bool:
         """Answer a search, which asks this when routing is off."""

@@ -247,12 +247,7 @@ def paired_test(
     roughly, so it may weaken the evidence but not add to it: the test takes the value
     nearest 0 between the raw and the corrected difference, and the limits cover both.
     """
-    note(
-        TEST,
-        "The differences have Wald tests, and ratios the limits of Fieller (1954).",
-        "Fieller (1954). Some problems in interval estimation. Journal of the Royal "
-        "Statistical Society B 16, 175-185.",
-    )
+    note(TEST, "The differences have Wald tests.")
     smaller, larger = np.sort([difference, difference - optimism], axis=0)
     nearest_zero = np.clip(0.0, smaller, larger)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -119,24 +119,18 @@ def waves(rng, name):
         X.iloc[draw(rng, y, 30_000, 0, at_share(y == 1, share))]
         for share in (0.06, 0.003)
     )
-    growth = (rare.predict(after).mean() + 1e-9) / (
-        rare.predict(X.iloc[held]).mean() + 1e-9
-    )
     for figure, report in {
         "3% flagged become 15%": at_once,
         "the same in the last of twelve months": in_december,
-        "0.3% positive become 6%": (fraud := rare.report(after)),
-        "the same, where at least 3 times as many are flagged": fraud
-        if growth >= 3
-        else None,
+        "0.3% positive become 6%": rare.report(after),
         "0.3% positive stay so for twelve months": rare.report(calm, by=months(30_000)),
     }.items():
-        if report is not None:
-            yield {
-                "figure": figure,
-                "a share": fires(report, "action_shift"),
-                "any alert": fires(report),
-            }
+        yield {
+            "figure": figure,
+            "a share": fires(report, "action_shift"),
+            "any alert": fires(report),
+            "percent flagged": 100 * report.interval("positive_rate").estimate,
+        }
 
 
 def refitted(rng, name):

@@ -2,8 +2,8 @@
 
     python tests/benchmarks/speed.py [part ...]
 
-The parts are auc, jobs, reports, decisions, risks, rules, memory and stream; and, only
-if named, releases.
+The parts are fits, auc, jobs, reports, decisions, risks, rules, memory and stream; and,
+only if named, releases.
 
 Each time is the best of several runs, which take turns with their rivals. Results
 are checked to agree before they are timed. Run it on an idle machine, with
@@ -23,6 +23,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from main_job import FITS, data, fit_jobs, scoring_jobs
 from reporting import print_table
 from scipy import stats
 from scipy.special import expit, ndtr
@@ -71,6 +72,24 @@ def peak_bytes(job):
 
 def ms(seconds):
     return f"{1000 * seconds:,.0f} ms" if seconds >= 0.1 else f"{1000 * seconds:.3g} ms"
+
+
+def fits():
+    races = {"`cross_validate`, 15 neighbours, 10,000 rows": (scoring_jobs(), 5)}
+    for name, (model, n_rows, options, rounds) in FITS.items():
+        races[f"`fit`, {name}, {n_rows:,} rows"] = (
+            fit_jobs(model, n_rows, options),
+            rounds,
+        )
+    rivals = ["scikit-learn", "with `confusion_matrix`", "empulse", "bare fits"]
+    for job, (tools, rounds) in races.items():
+        times = dict(zip(tools, race(*tools.values(), rounds=rounds), strict=True))
+        yield {"job": job, "skroc": ms(times["skroc"])} | {
+            f"÷ {rival}": f"{times['skroc'] / times[rival]:.2f}"
+            if rival in times
+            else ""
+            for rival in rivals
+        }
 
 
 def auc():
@@ -358,6 +377,9 @@ def averages():
 
 
 def memory():
+    model = skroc.CostSensitiveThresholdClassifier(LogisticRegression(), fn_cost=5)
+    peak = peak_bytes(partial(model.fit, *data(MILLION)))
+    yield {"job": "`fit`, logistic, 1,000,000 rows", "extra": f"{peak / 1e6:.0f} MB"}
     for shape in list(SHAPES)[:2]:
         peak = peak_bytes(partial(skroc.roc_auc_score, *draw(10 * MILLION, 0.4, shape)))
         yield {"job": f"AUC, 10,000,000 {shape}", "extra": f"{peak / 1e7:.0f} B a row"}
@@ -395,6 +417,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*")
     warnings.filterwarnings("ignore", ".*segments hold only one class")
     chosen = parser.parse_args().parts
-    for part in (stream, auc, jobs, reports, decisions, risks, rules, memory, releases):
+    parts = stream, fits, auc, jobs, reports, decisions, risks, rules, memory, releases
+    for part in parts:
         if part.__name__ in chosen or not (chosen or part is releases):
             print_table(part.__name__, list(part()))

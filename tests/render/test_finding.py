@@ -245,3 +245,17 @@ def test_actions_and_rivals_that_are_left_out_are_counted():
     rules = {k: 1 * (k / 9 < SCORES) for k in range(20)}
     page = without_pictures(decision_report(CODES, rules, fn_cost=3))
     assert "Not compared above: 19 other models." in words_of(page)
+
+
+def test_the_page_says_where_it_did_not_look():
+    model = Classifier(ScoreColumn("score")).fit(X, CODES)
+    numbered = without_pictures(model.report(X, by=np.arange(1200) // 100))
+    assert "all rows together, and not at each segment" in words_of(numbered)
+    assert "In each period it looked only for a limit" in words_of(page_of("year"))
+
+
+def test_a_metric_at_another_prevalence_and_an_unusual_positive_class_are_named():
+    options = {"metric": "auk", "prevalence": 0.01, "n_resamples": 20, "pos_label": 1}
+    page = without_pictures(ranking_report(2 - CODES, SCORES, **options))
+    assert "at the prevalence given below" in finding_of(page)
+    assert "The positive class is 1." in words_of(page)

@@ -83,6 +83,8 @@ def test_a_classifier_keeps_its_alert_beside_another():
     models = {k: Classifier(Probabilities(), fn_cost=2).fit(risks, Y) for k in "ab"}
     (alone,) = cv_report({"a": models["a"]}, metric="auc").alerts
     assert alone in cv_report(models, metric="auc").alerts
+    models["b"] = Classifier(ScoreColumn(0), fn_cost=2).fit(risks, Y)
+    assert cv_report(models, metric="auc").alerts == [alone]
 
 
 def bent(seed, curvature, n=4000):
@@ -169,7 +171,8 @@ def test_outcomes_of_one_class_alone_are_refused_unless_they_are_few():
 def test_the_rows_of_fit_and_outcomes_that_have_changed():
     model = Classifier(ScoreColumn(0)).fit(X, Y)
     assert about(model.report(X, Y, metric="auc")) == [("training_rows", None, None)]
-    (alert,) = model.report(X, Y[::-1], metric="auc").alerts
+    assert model.retune(threshold=0).report(X, Y, metric="auc").alerts == []
+    alert, *_ = model.report(X, Y[::-1], metric="auc").alerts
     assert alert.kind == "contradicted_risks"
 
 
