@@ -160,8 +160,9 @@ def _fitted_parts(model: BaseEstimator) -> Iterator[BaseEstimator]:
     if isinstance(model, FrozenEstimator):
         inner.append(model.estimator)
     # A forest's many trees hold no search.
-    if isinstance(model, FoldEnsemble) or _holds_search(model):
-        inner += attributes.get("estimators_", [])
+    members = attributes.get("estimators_", [])
+    if len(members) and (isinstance(model, FoldEnsemble) or _holds_search(model)):
+        inner += list(members)
     for part in inner:
         yield from _fitted_parts(part)
 

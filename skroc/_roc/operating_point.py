@@ -125,11 +125,11 @@ _add_measure_properties()
 class Cuts(NamedTuple):
     """False and true positives at some cuts, and the prevalence to judge them at."""
 
-    # Arrays, or numbers for a single cut.
+    # Arrays, or numbers for a single cut. Stacked draws have a column of each total.
     fp: Any
     tp: Any
-    n_negative: float
-    n_positive: float
+    n_negative: Any
+    n_positive: Any
     deployed_prevalence: float | None
 
     @property

@@ -98,14 +98,19 @@ class Calibrator(NamedTuple):
         return np.array([negative, positive] if self.positive else [positive, negative])
 
 
-def calibrate(tally: Tally, *, is_monotone: bool = True) -> Array:
-    """Return two rows: rising scores, and the probability of a positive at each.
+def calibrate(tally: Tally) -> Array:
+    """Return two rows: rising scores, and the probability of a positive at each."""
+    return fit_risk_curves(tally)[:2]
+
+
+def fit_risk_curves(tally: Tally) -> Array:
+    """Return three rows: rising scores, rising risks, and risks that may also fall.
 
         logit(p) = a + b * z + f(z)
 
     Here z is the normal score of a row's mid-rank, and f is a sum of Gaussian bumps.
     The model is fitted for each of `_BENDS`, and the fits are averaged by their
-    marginal likelihoods. With `is_monotone`, isotonic regression is applied to that
+    marginal likelihoods. The rising risks are the isotonic regression of that
     average. Only ranks enter, so margins, probabilities and the saturated output of
     naive Bayes are all treated alike.
     """
@@ -115,7 +120,7 @@ def calibrate(tally: Tally, *, is_monotone: bool = True) -> Array:
     last_negative = np.flatnonzero(negatives)[-1]
     if not positives[: last_negative + 1].any():
         # A smooth fit on ranks would blur a clean gap between the classes.
-        return np.array([scores[last_negative : last_negative + 2], [0.0, 1.0]])
+        return np.array([scores[last_negative : last_negative + 2], [0, 1], [0, 1]])
 
     sizes = negatives + positives
     mid_ranks = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
@@ -127,9 +132,8 @@ def calibrate(tally: Tally, *, is_monotone: bool = True) -> Array:
     bin_centres = np.add.reduceat(sizes * z, starts) / bin_sizes
 
     risks = _average_over_bends(bin_centres, bin_positives, bin_sizes, knots=z[starts])
-    if is_monotone:
-        risks = isotonic_regression(risks, weights=bin_sizes).x
-    return np.array([scores[starts], risks])
+    rising = isotonic_regression(risks, weights=bin_sizes).x
+    return np.array([scores[starts], rising, risks])
 
 
 def _average_over_bends(

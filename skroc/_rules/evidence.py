@@ -13,7 +13,7 @@ from skroc._persistence.records import stored_as
 from skroc._roc.constraints import Constraints
 from skroc._roc.operating_point import Cuts
 from skroc._roc.tally import Tally
-from skroc._rules.calibration import Calibrator, calibrate, calibrate_classes
+from skroc._rules.calibration import Calibrator, calibrate_classes, fit_risk_curves
 from skroc._stats.cross_validated import are_dependent, held_out_units
 from skroc._stats.design import Segments, Units
 from skroc._stats.design_effect import (
@@ -178,6 +178,7 @@ class Evidence(NamedTuple):
     # The mean score on the rows of `trained_prevalence`, and their effective number.
     mean_score: tuple[float, float] | None = None
     dependence: Dependence | None = None  # None for independent rows
+    non_monotone: Calibrator | None = None  # the calibration, before it is made to rise
 
     def calibrated_on(self, held_out: HeldOut) -> "Evidence":
         """Return a copy that is counted and calibrated on these rows."""
@@ -191,7 +192,7 @@ class Evidence(NamedTuple):
 
         tally = count_each_row_once(held_out, held_out.tally())
         evidence = evidence._replace(tally=tally)
-        return evidence._replace(calibrator=evidence.fit_calibrator(held_out.positive))
+        return evidence.with_risk_curves(held_out.positive)
 
     def _with_sample_sizes(self, held_out: HeldOut) -> "Evidence":
         """Record what the rows are worth, each counted once however often tested."""
@@ -213,20 +214,23 @@ class Evidence(NamedTuple):
         class_sizes = units.size(~is_positive), units.size(is_positive)
         return evidence._replace(sizes=class_sizes)
 
-    def fit_calibrator(self, positive: int, *, is_monotone: bool = True) -> Calibrator:
-        """Fit the risk curve to the tally."""
+    def with_risk_curves(self, positive: int) -> "Evidence":
+        """Fit the risk curves to the tally."""
         assert self.tally is not None
         effective = self.effective_tally()
-        curve = calibrate(effective, is_monotone=is_monotone)
-        calibrator = Calibrator("curve", curve, positive, _prevalence(effective))
-        if self.sizes is None:
-            return calibrator
-
-        # Resizing each class changed the class balance, so move the risks back.
-        knots = curve[0]
         prevalence = _prevalence(self.tally)
-        risks = calibrator.reweighted(knots, prevalence)[:, positive]
-        return Calibrator("curve", np.array([knots, risks]), positive, prevalence)
+        knots, rising, free = fit_risk_curves(effective)
+
+        def curve(risks: Array) -> Calibrator:
+            parameters = np.array([knots, risks])
+            fitted = Calibrator("curve", parameters, positive, _prevalence(effective))
+            if self.sizes is None:
+                return fitted
+            # Resizing each class changed the class balance, so move the risks back.
+            moved = fitted.reweighted(knots, prevalence)[:, positive]
+            return Calibrator("curve", np.array([knots, moved]), positive, prevalence)
+
+        return self._replace(calibrator=curve(rising), non_monotone=curve(free))
 
     def effective_tally(self) -> Tally:
         """Return the tally, with weights that add up to its effective sample size."""
@@ -295,8 +299,11 @@ def fit_softmax_calibrator(
 
 def first_occurrences(held_out: HeldOut) -> Array:
     """Return where each row is first tested. Repeated splits test it again."""
-    _, first = np.unique(held_out.rows, return_index=True)
-    return first
+    # By the rows' order, and without a sort.
+    n_tested = len(held_out.rows)
+    first = np.full(held_out.rows.max() + 1, n_tested)
+    np.minimum.at(first, held_out.rows, np.arange(n_tested))
+    return first[first < n_tested]
 
 
 def count_each_row_once(held_out: HeldOut, tally: Tally) -> Tally:

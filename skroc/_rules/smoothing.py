@@ -183,9 +183,11 @@ class Smoother:
             return None  # only a stretch that isotonic regression levelled hides a dip
 
         assert self.policy.positive is not None
-        return self._expected_cuts(
-            self.evidence.fit_calibrator(self.policy.positive, is_monotone=False)
-        )
+        evidence = self.evidence
+        if evidence.non_monotone is None:  # a stored model may lack it
+            evidence = evidence.with_risk_curves(self.policy.positive)
+        assert evidence.non_monotone is not None
+        return self._expected_cuts(evidence.non_monotone)
 
     @cached_property
     def _error_costs(self) -> Costs:
@@ -287,16 +289,27 @@ def bootstrap_best_cuts(
 
     # The draws are in effective rows. Scale each class back to its observed weight.
     negatives, positives = evidence.tally.steps
-    fp = running_total(drawn_negatives) * (negatives.sum() / binned.negatives.sum())
-    tp = running_total(drawn_positives) * (positives.sum() / binned.positives.sum())
+    drawn_negatives *= negatives.sum() / binned.negatives.sum()
+    drawn_positives *= positives.sum() / binned.positives.sum()
+    is_allowed = True if among is None else among[candidates]
 
+    is_plain_cost = policy.objective == "cost" and policy.prevalence is None
+    if is_plain_cost and not policy.constraints.limits:
+        # The usual case needs one running total, of what each step saves.
+        costs = policy.costs
+        scale = max(costs.miss, costs.false_alarm) or 1
+        drawn_positives *= costs.miss / scale
+        drawn_negatives *= costs.false_alarm / scale
+        savings = running_total(drawn_positives - drawn_negatives)
+        return candidates[np.where(is_allowed, savings, -np.inf).argmax(axis=1)]
+
+    fp = running_total(drawn_negatives)
+    tp = running_total(drawn_positives)
     with np.errstate(invalid="ignore"):  # a class of tiny weight can be drawn as none
         draws = Cuts(fp, tp, fp[:, -1:], tp[:, -1:], policy.prevalence)
         values = objective_values(policy.objective, draws, policy.costs)
         meets_limits = policy.constraints.meets(draws).values()
-    is_usable = np.all([~np.isnan(values), *meets_limits], axis=0)
-    if among is not None:
-        is_usable &= among[candidates]
+    is_usable = np.all([~np.isnan(values), *meets_limits], axis=0) & is_allowed
 
     best_cuts = candidates[_argmax_among(values, is_usable)]
     return best_cuts[is_usable.any(axis=1)]
