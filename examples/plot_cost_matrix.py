@@ -32,7 +32,7 @@ forest = RandomForestClassifier(random_state=0)
 classifier = CostSensitiveThresholdClassifier(forest, cost_matrix=matrix).fit(X, y)
 
 rules = {
-    "Likeliest class": classifier.estimator_.predict(X_test),
+    "Most probable class": classifier.estimator_.predict(X_test),
     "Cheapest class": classifier.predict(X_test),
 }
 figure, axes = plt.subplots(1, 2, figsize=(9, 4.4), layout="constrained")

@@ -41,7 +41,7 @@ for metric in ("auc", "auk", "h_measure"):
 
 # %%
 # Each is the cheaper one over some range of costs. The axis is the false positive's
-# share of the two costs, so the left is where a missed case is dear.
+# share of the two costs, so the left is where a missed case is costly.
 
 curves = {n: skroc.ROCCurve.from_predictions(y_test, s) for n, s in scores.items()}
 ranges = skroc.cheapest_ranges(curves)

@@ -4,7 +4,7 @@ Train on a balanced sample, deploy at the true rate
 
 Only 5.2% of these loans go bad, but the model is trained on as many bad loans as good
 ones. A threshold that is tuned on that sample flags nearly everybody. ``prevalence``
-tunes it for the real population. A missed bad loan costs 10, and a false alarm 1.
+tunes it for the real population. A missed bad loan costs 10, and a false positive 1.
 """
 
 from pathlib import Path

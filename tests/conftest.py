@@ -1,5 +1,4 @@
 import os
-import sys
 
 # Tests run side by side on tiny arrays, where more threads only fight for the cores.
 for _name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
@@ -9,15 +8,6 @@ import numpy as np
 import pytest
 import sklearn
 from sklearn.datasets import make_classification
-
-os.environ["MPLBACKEND"] = "Agg"
-
-
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    if pyplot := sys.modules.get("matplotlib.pyplot"):
-        pyplot.close("all")
 
 
 @pytest.fixture(params=range(12))

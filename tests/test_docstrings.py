@@ -1,4 +1,4 @@
-"""Every parameter that a docstring names can be passed."""
+"""Each public docstring has an example, and names just the parameters it has."""
 
 import inspect
 import re
@@ -26,6 +26,11 @@ def documented():
                 "skroc"
             ):
                 yield f"{name}.{member}", own
+
+
+@pytest.mark.parametrize("name", skroc.__all__)
+def test_each_public_name_has_an_example(name):
+    assert ">>> " in getattr(skroc, name).__doc__  # which pytest runs as a doctest
 
 
 def test_the_parameters_of_each_docstring_are_those_of_its_signature():

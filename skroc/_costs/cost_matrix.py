@@ -214,5 +214,5 @@ def _refuse_degenerate_matrix(
     if len(actions) < 2 or (costs == costs[:, :1]).all():
         raise ValueError(
             "In cost_matrix all decisions cost the same. Make at least one error "
-            "dearer than the right answer."
+            "cost more than the right answer."
         )

@@ -115,7 +115,7 @@ def refuse_degenerate_costs(given: Mapping[str, object]) -> None:
     if len(pairs) == 2 and all(fixed[wrong] == fixed[right] for wrong, right in pairs):
         raise ValueError(
             "fp_cost equals tn_cost and fn_cost equals tp_cost, so all decisions cost "
-            "the same. Make at least one error dearer than the right answer."
+            "the same. Make at least one error cost more than the right answer."
         )
 
 

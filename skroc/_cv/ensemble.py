@@ -34,6 +34,16 @@ class FoldEnsemble(BaseEstimator):  # type: ignore[misc]
         The folds' fitted models.
     classes_ : ndarray
         The sorted labels, if the members are classifiers.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skroc import CostSensitiveThresholdClassifier
+    >>> X, y = make_classification(200, random_state=0)
+    >>> model = CostSensitiveThresholdClassifier(LogisticRegression(), refit="ensemble")
+    >>> len(model.fit(X, y).estimator_.estimators_)
+    5
     """
 
     estimators_: list[BaseEstimator]

@@ -114,6 +114,6 @@ def out_of_bag_scores(model: BaseEstimator, labels: Labels, read: ScoreReader) -
         raise ValueError(
             f"{_OPTION} has no score for {counted(n_unscored)}, which were never out "
             "of bag. Raise n_estimators, or lower max_samples. Where weights make "
-            "some rows far likelier to be drawn, use a number of folds."
+            "some rows much more likely to be drawn, use a number of folds."
         )
     return scores_from_output(model, output, method, read.classes, read.positive)

@@ -389,11 +389,11 @@ class ROCAggregator(CrossValidated):
         prevalence: float | None = None,
         **options: Any,
     ) -> Interval:
-        """Say how sure the mean of the folds' values is.
+        """Compute a confidence interval for a metric's mean over the folds.
 
         The interval is for the mean true metric of the folds' fitted models, whatever
         the method of averaging. Repeats of the same rows do not narrow it. H and the
-        average precision are biased upward on small folds, and have that taken off.
+        average precision are biased upward on small folds, and are corrected for that.
 
         Parameters
         ----------
@@ -489,7 +489,7 @@ class ROCAggregator(CrossValidated):
         simultaneous: bool = True,
         weight_type: str | None = None,
     ) -> Band:
-        """Bound the mean true curve of the folds' models.
+        """Compute a confidence band for the mean true curve of the folds' models.
 
         Parameters
         ----------

@@ -296,7 +296,7 @@ class DecisionClassifier(ClassifierMixin, CrossValidated):  # type: ignore[misc]
         tn_cost: ArrayLike | None = None,
         **options: Any,
     ) -> Report:
-        """Say what the rule will do on new rows, and how sure that is.
+        """Estimate the rule's performance on new rows, with confidence intervals.
 
         With X and y, it describes that test set. With X alone, it counts the actions,
         and gives the figures that the calibrated risks lead one to expect. On new rows,

@@ -74,62 +74,81 @@ def _has_one_threshold(classifier: CostSensitiveThresholdClassifier) -> bool:
 
 
 class CostSensitiveThresholdClassifier(DecisionClassifier):
-    """A classifier that makes the cheapest decisions its scores allow.
+    """A classifier whose decision threshold minimises the expected cost.
 
     The wrapped model is scored out of fold, a threshold is chosen on those scores,
     and the model is refitted on all rows. With costs per row, more than two classes
     or other actions, each row gets the action with the least expected cost.
 
+    Most uses need only `estimator`, the two errors' costs and `pos_label`. After
+    `estimator`, the parameters are listed in four groups:
+
+    - **Costs:** `fp_cost`, `fn_cost`, `tp_cost`, `tn_cost`, `cost_matrix`,
+      `pos_label`, `prevalence`.
+    - **Limits:** `min_tpr`, `max_fpr`, `min_precision`, `max_positive_rate`,
+      `max_action_rate`, `confidence_level`.
+    - **The choice of rule:** `objective`, `threshold`, `method`, `response_method`.
+    - **Fitting:** `cv`, `groups`, `weight_type`, `refit`, `store_curve`,
+      `random_state`, `n_jobs`, `verbose`.
+
     Parameters
     ----------
     estimator : classifier, regressor or outlier detector
-        A model or pipeline that gives scores. A regressor's are its ``predict``. A
-        ``FrozenEstimator`` is never refitted, and all rows tune its threshold.
-    threshold : float, optional
-        A threshold of your own, in the scores' own units. It is not tuned, though the
-        folds still validate it, and the costs or the objective then serve `score`
-        alone. It cannot stand beside a limit, or costs per row.
-    objective : str or callable, default="auto"
-        What the threshold makes best: ``"cost"``, a measure such as ``"f1"`` or
-        ``"youden"``, or a function ``f(tp, fp, fn, tn)`` of arrays of shares, which is
-        maximised. ``"auto"`` is the cost if one is given, or no limit is. Otherwise it
-        is ``"specificity"`` under `min_tpr` alone, and else ``"tpr"``. More than two
-        classes can have ``"balanced_accuracy"``.
+        A model or pipeline that gives scores. A regressor's scores are its
+        predictions. A ``FrozenEstimator`` is never refitted, and all rows tune its
+        threshold.
+
     fp_cost, fn_cost, tp_cost, tn_cost : float, str or callable, optional
-        The cost of each outcome: a number, the name of a column of X, or a function
-        of X. None means 1 for an error, and 0 for a right answer. A gain is a negative
-        `tp_cost` or `tn_cost`, and needs both errors' costs. As a pipeline's last step
-        the classifier sees scaled columns, so wrap the pipeline to read raw ones.
+        The cost of a false positive, a false negative, a true positive and a true
+        negative: a number, the name of a column of X, or a function of X. None means
+        1 for an error, and 0 for a correct decision. A gain is a negative `tp_cost` or
+        `tn_cost`, and needs both errors' costs. As a pipeline's last step the
+        classifier sees scaled columns, so wrap the pipeline to read raw ones.
     cost_matrix : array-like, DataFrame or nested mapping, optional
         Costs for any number of classes: rows true, columns predicted. An array is in
         the order of `classes_`. The other two are matched by label. Their columns may
         be other actions, such as "review", and their cells columns or functions of X.
+    pos_label : label, optional
+        The positive class, which is flagged. By default the wrapped model's own, or
+        else 1 among booleans, {0, 1} and {-1, 1}. With other labels it is required
+        wherever the result depends on it.
     prevalence : float, optional
         The share of positives where the model will be used, if y's differs.
+
     min_tpr, max_fpr, min_precision, max_positive_rate : float, optional
-        Limits that the rule must meet on the held-out rows. Beside costs they only rule
-        thresholds out. With costs per row, `max_positive_rate` flags the rows that save
-        most.
+        Limits that the rule must meet on the held-out rows. Beside costs they only
+        exclude thresholds. With costs per row, `max_positive_rate` flags the rows that
+        save most.
     max_action_rate : mapping of action to float, optional
         The greatest share of rows that may get each of some actions.
     confidence_level : float, optional
         The probability that all the limits hold on new data. It is exact for a
-        ``FrozenEstimator`` or ``refit=False``, and after a refit keeps a margin for it.
+        ``FrozenEstimator`` or ``refit=False``, and approximate after a refit.
+
+    objective : str or callable, default="auto"
+        What the threshold optimises: ``"cost"``, a measure such as ``"f1"`` or
+        ``"youden"``, or a function ``f(tp, fp, fn, tn)`` of arrays of shares, which is
+        maximised. ``"auto"`` is the cost if one is given, or no limit is. Otherwise it
+        is ``"specificity"`` under `min_tpr` alone, and else ``"tpr"``. More than two
+        classes can have ``"balanced_accuracy"``.
+    threshold : float, optional
+        A fixed threshold, in the scores' own units. It is not tuned, though the folds
+        still validate it, and the costs or the objective then serve `score` alone. It
+        cannot be combined with a limit, or with costs per row.
     method : {"auto", "smoothed", "calibrated", "empirical", "bayes"}, default="auto"
         ``"empirical"`` is the exact optimum of the held-out rows, which is noisy.
         ``"calibrated"`` applies Elkan's rule to probabilities calibrated on them.
         ``"smoothed"`` blends that with the optimum's mean over bootstrap draws.
         ``"bayes"`` applies Elkan's rule to the model's own probabilities, with no
         folds. ``"auto"`` is smoothed if there is one threshold, else calibrated.
-    pos_label : label, optional
-        The class that is flagged. By default the wrapped model's own, or else 1 among
-        booleans, {0, 1} and {-1, 1}. Otherwise, what depends on it is refused.
     response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
         Where the scores come from. ``"auto"`` prefers probabilities.
+
     cv : int, float, splitter, iterable or "oob", optional
         A number of stratified, shuffled folds, grouped if `groups` is given; the
         share of rows to hold out once; or any scikit-learn splitter. None means 5.
-        ``"oob"`` takes the out-of-bag scores of a forest or of bagging, for one fit.
+        For rows in time order, pass a ``TimeSeriesSplit``. ``"oob"`` takes the
+        out-of-bag scores of a forest or of bagging, and so needs only one fit.
     groups : str or callable, optional
         The name of a column of X, or a function of X, that gives each row's group.
         Unlike the argument of `fit`, it follows the rows through any search.

@@ -33,7 +33,7 @@ class SelectiveClassifier(DecisionClassifier):
     With two classes, one cut rules the positive class out, another rules it in, and
     the rows between are left undecided. A side without a floor is not used. With
     `min_accuracy`, rows of any number of classes are decided from the most confident
-    down. With no floor at all, every row gets its likeliest class.
+    down. With no floor at all, every row gets its most probable class.
 
     Parameters
     ----------

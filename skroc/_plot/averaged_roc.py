@@ -71,6 +71,14 @@ class AveragedROCDisplay:
     ----------
     ax_, figure_
         Where it was drawn.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skroc import AveragedROCDisplay
+    >>> X, y = make_classification(200, random_state=0)
+    >>> display = AveragedROCDisplay.from_estimator(LogisticRegression(), X, y)
     """
 
     def __init__(

@@ -79,6 +79,13 @@ class CostCurveDisplay(CurveDisplay):
     ----------
     ax_, figure_
         Where it was drawn.
+
+    Examples
+    --------
+    >>> from skroc import CostCurveDisplay
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> display = CostCurveDisplay.from_predictions(y_true, y_score, name="model")
     """
 
     kind: str = "optimal"
@@ -179,6 +186,15 @@ class CostWeightDisplay(CurveDisplay):
     ----------
     ax_, figure_
         Where it was drawn.
+
+    Examples
+    --------
+    >>> from skroc import CostWeightDisplay
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> display = CostWeightDisplay.from_predictions(
+    ...     y_true, y_score, severity_ratio=0.5
+    ... )
     """
 
     severity_ratio: float | None = None

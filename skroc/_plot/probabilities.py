@@ -81,6 +81,15 @@ class ReliabilityDisplay(CurveDisplay):
     ----------
     Dimitriadis, Gneiting and Jordan (2021). Stable reliability diagrams for
     probabilistic classifiers.
+
+    Examples
+    --------
+    >>> from skroc import ReliabilityDisplay
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> display = ReliabilityDisplay.from_predictions(y_true, y_score)
+    >>> display.observed.round(2)
+    array([0.  , 0.  , 0.  , 0.  , 0.67, 0.67, 0.67, 1.  , 1.  , 1.  ])
     """
 
     confidence_level: float | None = 0.95
@@ -149,7 +158,7 @@ class ReliabilityDisplay(CurveDisplay):
         level = self.confidence_level
         if level is not None and self.prevalence is None:
             risks, low, high = _consistency_band(_tally_of_rows(self), level)
-            label = f"{100 * level:g}% band if the risks are right"
+            label = f"{100 * level:g}% band under perfect calibration"
             shade_between(ax, risks, low, high, style["color"], label)
         self._draw_histograms(ax, style["color"], right, is_first)
 
@@ -253,6 +262,17 @@ class NetBenefitDisplay(CurveDisplay):
     References
     ----------
     Vickers and Elkin (2006). Decision curve analysis.
+
+    Examples
+    --------
+    >>> from skroc import NetBenefitDisplay
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> display = NetBenefitDisplay.from_predictions(
+    ...     y_true, y_score, thresholds=[0.2, 0.5]
+    ... )
+    >>> display.net_benefit
+    array([0.425, 0.3  ])
     """
 
     _needs_probabilities = True

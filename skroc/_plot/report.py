@@ -80,6 +80,12 @@ class ReportDisplay:
         Where it was drawn.
     figure_ : Figure
         The figure.
+
+    Examples
+    --------
+    >>> from skroc import decision_report
+    >>> report = decision_report([0, 0, 0, 1, 1, 1], [0, 0, 1, 0, 1, 1])
+    >>> display = report.plot(["sensitivity", "specificity"])
     """
 
     def __init__(

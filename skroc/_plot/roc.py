@@ -90,6 +90,15 @@ class ROCDisplay(CurveDisplay):
     ----------
     ax_, figure_
         Where it was drawn.
+
+    Examples
+    --------
+    >>> from skroc import ROCDisplay
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> display = ROCDisplay.from_predictions(y_true, y_score, interval=True)
+    >>> display.curve.auc()
+    0.92
     """
 
     threshold: float | None = None
@@ -268,6 +277,15 @@ class KappaDisplay(CurveDisplay):
     ----------
     ax_, figure_
         Where it was drawn.
+
+    Examples
+    --------
+    >>> from skroc import KappaDisplay
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> display = KappaDisplay.from_predictions(y_true, y_score)
+    >>> round(display.curve.auk(), 2)
+    0.42
     """
 
     prevalence: float | None = None

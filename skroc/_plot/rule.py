@@ -60,6 +60,21 @@ class ActionDisplay:
     ----------
     ax_, figure_
         Where it was drawn.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skroc import CostSensitiveThresholdClassifier
+    >>> X, y = make_classification(200, random_state=0)
+    >>> costs = {
+    ...     0: {"pass": 0, "review": 1, "stop": 4},
+    ...     1: {"pass": 9, "review": 1, "stop": 0},
+    ... }
+    >>> model = CostSensitiveThresholdClassifier(
+    ...     LogisticRegression(), cost_matrix=costs
+    ... )
+    >>> display = model.fit(X, y).plot()
     """
 
     def __init__(self, regions: Regions) -> None:
@@ -102,6 +117,15 @@ class AbstentionDisplay:
         The panels.
     figure_ : Figure
         The figure.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skroc import SelectiveClassifier
+    >>> X, y = make_classification(200, random_state=0)
+    >>> model = SelectiveClassifier(LogisticRegression(), min_accuracy=0.98)
+    >>> display = model.fit(X, y).plot()
     """
 
     def __init__(self, zones: Zones, trade_off: CoverageCurve) -> None:
@@ -396,7 +420,7 @@ def _draw_simplex(ax: Axes, classes: Sequence[Label], xlabel: str) -> None:
         (0.5, 1.02, "center", "bottom"),
     ]
     for label, (x, y, ha, va) in zip(classes, corners, strict=True):
-        text = wrap_text(f"surely {label}", 30)
+        text = wrap_text(f"P({label}) = 1", 30)
         ax.text(x, y, text, ha=ha, va=va, fontsize="small", parse_math=False)
     ax.plot([0, 1, 0.5, 0], [0, 0, 1, 0], color=GREY, linewidth=0.8)
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.12, 1.12), xticks=[], yticks=[], xlabel=xlabel)

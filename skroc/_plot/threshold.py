@@ -98,6 +98,13 @@ class ScoreDisplay(CurveDisplay):
     ----------
     ax_, figure_
         Where it was drawn.
+
+    Examples
+    --------
+    >>> from skroc import ScoreDisplay
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> display = ScoreDisplay.from_predictions(y_true, y_score, threshold=0.5)
     """
 
     threshold: float | None = None
@@ -212,6 +219,13 @@ class ThresholdCostDisplay(CurveDisplay):
     ----------
     ax_, figure_
         Where it was drawn.
+
+    Examples
+    --------
+    >>> from skroc import ThresholdCostDisplay
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> display = ThresholdCostDisplay.from_predictions(y_true, y_score, fn_cost=2)
     """
 
     threshold: float | None = None
@@ -338,6 +352,15 @@ class MeasureDisplay(CurveDisplay):
         The numbers, as :meth:`ROCCurve.table` gives them.
     ax_, figure_
         Where it was drawn.
+
+    Examples
+    --------
+    >>> from skroc import MeasureDisplay
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> display = MeasureDisplay.from_predictions(
+    ...     y_true, y_score, measures="lift", x="positive_rate"
+    ... )
     """
 
     _options_from_model = RULE_OPTIONS - {"objective"}
@@ -455,6 +478,15 @@ class DecisionDisplay(CurveDisplay):
         The panels.
     figure_ : Figure
         The figure.
+
+    Examples
+    --------
+    >>> from skroc import DecisionDisplay
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> display = DecisionDisplay.from_predictions(y_true, y_score, fn_cost=2)
+    >>> len(display.ax_)
+    3
     """
 
     threshold: float | None = None

@@ -146,8 +146,9 @@ def _risk_pictures(table: EstimateTable, lead: int) -> dict[str, Picture]:
         partial(NetBenefitDisplay, confidence_level=level, thresholds=thresholds),
         curves,
         section.n_models,
-        "The net benefit of acting from each risk upward: positives found, less "
-        "false alarms at that risk's odds. The highest line is the best policy.",
+        "The net benefit of acting from each risk upward: positives found, minus "
+        "false positives weighted by that risk's odds. The highest line is the best "
+        "policy.",
     )
     return {"reliability": reliability, "benefit": benefit}
 

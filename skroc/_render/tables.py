@@ -136,7 +136,7 @@ def estimates_table(
     columns = label_columns | {
         "Estimate": True,
         _interval_heading(table): True,
-        "Apparent": has_apparent,
+        "Uncorrected": has_apparent,
     }
     notes = [_REVERSED_NOTE] if has_reversed else []
     return Table(
@@ -280,9 +280,9 @@ def notes_on_counts(table: EstimateTable) -> list[str]:
 
     causes = []
     if decisions.corrections[0] is not None:
-        causes.append("no optimism is taken off")
+        causes.append("not corrected for optimism")
     if decisions.prevalence is not None:
-        causes.append("they are not restated at the prevalence")
+        causes.append("not reweighted to the prevalence")
     return [f"The counts are as observed: {', and '.join(causes)}."] if causes else []
 
 

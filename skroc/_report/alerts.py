@@ -105,7 +105,7 @@ def _training_rows(inputs: ReportInput) -> list[Alert] | None:
 
 @np.errstate(all="ignore")
 def find_reversed_models(table: EstimateTable) -> dict[int, Interval] | None:
-    """Return each AUC that is surely below a half, whichever metrics were asked for."""
+    """Return each AUC that is significantly below 0.5, whatever the metrics are."""
     section = next((s for s in table.sections if isinstance(s, RankingSection)), None)
     if section is None:
         return None

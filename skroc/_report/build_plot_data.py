@@ -157,7 +157,7 @@ def _confidence_histogram(policy: Policy, rule: LeastCost, rows: Predictions) ->
         sides = ["it is right", "it is wrong"]
         is_up = predicted != codes
     weights = weights_or_ones(rows.labels.weights, len(codes))
-    name = "Probability of the likeliest class"
+    name = "Probability of the most probable class"
     return Zones.of(name, sides, 1 - error_risks, is_up, weights)
 
 

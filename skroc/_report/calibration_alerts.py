@@ -24,10 +24,10 @@ from skroc._roc.binomial import binomial_lower_limit
 from skroc._validation.arrays import Array
 from skroc._validation.messages import counted, of_model, segment_in_words
 
-# With enough rows any risks are surely off. Less than this factor, in the odds or in
+# With enough rows any error is significant. Less than this factor, in the odds or in
 # the slope, is not worth an alert.
 _MIN_ERROR = 1.05
-# A rule calibrates the scores itself, so there the error must surely pass this factor.
+# A rule calibrates the scores itself, so there the whole interval must pass this.
 _MIN_SURE_ERROR_OF_A_RULE = 1.2
 # Parts of the report's chance of a false alert. On all rows, a model's level, slope and
 # bend have one each, and its grades share one. All tests in segments share the last.
@@ -40,7 +40,7 @@ _MAX_NAMED = 12
 
 
 class _Fault(NamedTuple):
-    """A figure that is surely off. A `measure` of None is for risks of 0 or 1."""
+    """A figure that is significantly off. `measure` is None for risks of 0 or 1."""
 
     model: int
     segment: int | None
@@ -217,8 +217,8 @@ def _in_words(table: EstimateTable, section: CalibrationSection, fault: _Fault) 
     model, segment, measure, error = fault
     if measure is None:
         return (
-            f"too sure: {error:.1%} of those that are exactly 0 or 1 are wrong. Are "
-            "they decisions, and not probabilities?"
+            f"overconfident: {error:.1%} of those that are exactly 0 or 1 are wrong. "
+            "Are they decisions, and not probabilities?"
         )
     where = ""
     if segment is not None:
@@ -226,8 +226,8 @@ def _in_words(table: EstimateTable, section: CalibrationSection, fault: _Fault) 
     if measure == CALIBRATION_BEND:
         ends, middle = ("low", "high") if error > 0 else ("high", "low")
         return (
-            f"bent{where}: even with their level and slope put right, they are too "
-            f"{ends} at the ends and too {middle} in the middle."
+            f"non-linear{where}: even with their intercept and slope corrected, they "
+            f"are too {ends} at the ends and too {middle} in the middle."
         )
 
     def as_text(estimate: float, low: float, high: float) -> str:
@@ -249,7 +249,7 @@ def _in_words(table: EstimateTable, section: CalibrationSection, fault: _Fault) 
     estimate, low, high = (float(field[segment or 0]) for field in estimates[:3])
     if measure == OBSERVED_OVER_EXPECTED:
         return f"{verdict}{where}: observed / expected {as_text(estimate, low, high)}."
-    verdict = "too modest" if error > 0 else "too extreme"
+    verdict = "too moderate" if error > 0 else "too extreme"
     if high < 0:
         verdict = "reversed"
     return f"{verdict}{where}: slope {as_text(estimate, low, high)}."

@@ -56,7 +56,7 @@ def monitored_limits(inputs: ReportInput) -> list[Limit]:
     chance = ""
     if policy.constraints.confidence_level is None:
         chance = " Chance in the fit can do this too, unless confidence_level is set."
-    reprice = f"Price it again on recent rows, with retune(X=rows).{chance}"
+    reprice = f"Retune it on recent rows, with retune(X=rows).{chance}"
     refit = f"Choose the rule again, with a fit on recent outcomes.{chance}"
     if inputs.classifier.evidence is None:  # and so it cannot be retuned
         reprice = refit

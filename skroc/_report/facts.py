@@ -21,10 +21,10 @@ from skroc._validation.messages import counted, join_words
 _MOST_LISTED_SEGMENTS = 12
 _MOST_LISTED_COSTS = 16
 _OUTCOMES = {
-    "fp_cost": "a false alarm",
-    "fn_cost": "a miss",
-    "tp_cost": "a right flag",
-    "tn_cost": "a right pass",
+    "fp_cost": "a false positive",
+    "fn_cost": "a false negative",
+    "tp_cost": "a true positive",
+    "tn_cost": "a true negative",
 }
 
 
@@ -66,13 +66,13 @@ def _describe_rows(inputs: ReportInput) -> str:
     if design.is_sampled:
         total_weight = design.counts @ design.weights
         relative = design.weights / design.weights.max()
-        worth = kish_size(design.counts @ relative, design.counts @ relative**2)
+        n_effective = kish_size(design.counts @ relative, design.counts @ relative**2)
         text += (
             " All figures and counts use their sampling weights, which total "
-            f"{total_weight:,.6g} and are worth {worth:,.0f} unweighted rows."
+            f"{total_weight:,.6g}, with an effective sample size of {n_effective:,.0f}."
         )
     if design.prevalence is not None:
-        text += f" Restated at a prevalence of {design.prevalence:g}."
+        text += f" Reweighted to a prevalence of {design.prevalence:g}."
     if labels.positive is not None and not inputs.predictions.has_decisions:
         is_implied = has_implied_positive(labels.classes) and labels.positive == 1
         if not is_implied:
@@ -173,9 +173,9 @@ def _describe_assumptions(inputs: ReportInput) -> Iterator[str]:
         )
     if inputs.reference is None:
         yield (
-            "The model has no held-out rows, so the expected figures have no limits, "
-            "and no shift can be seen. For those, fit it again, with a method other "
-            "than 'bayes'."
+            "The model has no held-out rows, so the expected figures have no "
+            "intervals, and no shift can be seen. For those, fit it again, with a "
+            "method other than 'bayes'."
         )
 
 
@@ -234,7 +234,7 @@ def _describe_segments(design: Design) -> Iterator[Fact]:
         yield Fact(f"Segments: {named}.", "segments")
     if design.segments.are_groups:
         yield Fact(
-            "Each segment lies within one group, so its limits are for that group "
+            "Each segment lies within one group, so its intervals are for that group "
             "alone, and take its rows as independent."
         )
 
@@ -260,8 +260,8 @@ def _describe_classifiers(inputs: ReportInput) -> Iterator[str]:
     for name, model in classifiers.items():
         if model.policy.threshold is not None:
             yield (
-                f"The threshold of {name!r} was given, so no optimism is taken off. "
-                "That is right only if these rows did not guide it."
+                f"The threshold of {name!r} was given, so it has no optimism "
+                "correction. That is right only if these rows did not guide it."
             )
     if len(classifiers) > 1:
         for name, model in classifiers.items():

@@ -65,7 +65,7 @@ def decision_report(
     method: str = "auto",
     confidence_level: float = 0.95,
 ) -> Report:
-    """Say what some decisions do, and how sure that is.
+    """Estimate the performance of fixed decisions, with confidence intervals.
 
     The rules must have been fixed without these rows. For a threshold that was chosen
     on them, use the classifier's ``report``, which allows for that.
@@ -85,7 +85,7 @@ def decision_report(
         The decision that leaves a row undecided. There are then no costs, unless
         `cost_matrix` has a column for it.
     prevalence : float, optional
-        Reweigh the two classes, once over all rows, so that positives have this share.
+        Reweight the two classes, once over all rows, so that positives have this share.
     sample_weight : array-like of shape (n_samples,), optional
         Weights of 0 or more, which need `weight_type`.
     weight_type : {"counts", "sampling"}, optional
@@ -171,8 +171,8 @@ def ranking_report(
 ) -> Report:
     """Compare the rankings of many models, markers or segments on one test set.
 
-    A score's direction is never guessed. One whose AUC is surely below a half brings
-    an alert, and is left out of the printed differences.
+    A score's direction is never guessed. One whose AUC is significantly below 0.5
+    brings an alert, and is left out of the printed differences.
 
     Parameters
     ----------
@@ -274,7 +274,7 @@ def risk_report(
     verbose: int = 0,
     **options: Any,
 ) -> Report:
-    """Say how well some risks rank, whether they are right, and what they are worth.
+    """Estimate the discrimination, calibration and net benefit of predicted risks.
 
     The risks must have been made without these rows. Calibration that is clearly off
     is among the report's ``alerts``.
@@ -373,7 +373,7 @@ def _models_to_negate(greater_is_positive: object, rows: Predictions) -> list[Ha
         raise conflict_error(
             "greater_is_positive=False",
             "a column for each class",
-            "no single class is positive. If low values are likelier, negate the table",
+            "no single class is positive. If low values point to a class, negate them",
         )
     return low
 

@@ -47,9 +47,9 @@ def cv_report(
     confidence_level: float = 0.95,
     **options: Any,
 ) -> Report:
-    """Say which of several cross-validated models is best, without any further fit.
+    """Compare several cross-validated models, without any further fit.
 
-    Classifiers are compared on their decisions, less each rule's optimism, and on
+    Classifiers are compared on their decisions, corrected for optimism, and on
     their rankings. Aggregators have rankings only.
 
     Parameters

@@ -35,7 +35,7 @@ _FEWEST_DRAWS, _MOST_DRAWS = 200, 2000
 
 
 class Correction(NamedTuple):
-    """Signed shares of rows and actions, which take a rule's optimism off its table."""
+    """Signed shares of rows and actions, which correct a rule's table for optimism."""
 
     rows: Array
     actions: Array

@@ -97,15 +97,16 @@ class Report:
     def apparent(
         self, measure: str, model: Hashable = None, segment: Hashable = None
     ) -> float:
-        """Return a figure of the final rule on the very rows that chose it.
+        """Return a figure before its optimism correction: the "Uncorrected" column.
 
-        It is optimistic. Only a report on held-out rows has it.
+        It is the rule's performance on the held-out scores that chose it, and not the
+        model's on its training rows. Only a report on held-out rows has it.
         """
         key, position = self._locate(measure, model, segment)
         if not self._table.has_apparent(key, position.model):
             raise ValueError(
-                f"There is no apparent {key.name} here. It is for the decisions of a "
-                "rule that was chosen on the report's own rows."
+                f"There is no uncorrected {key.name} here. It is for the decisions of "
+                "a rule that was chosen on the report's own rows."
             )
         return self._table.apparent(key, *position)
 
@@ -167,7 +168,7 @@ class Report:
         Returns
         -------
         Interval
-            It leaves out 1 just when the difference's interval leaves out 0.
+            It excludes 1 exactly when the difference's interval excludes 0.
         """
         key = self._table.find_measure(measure)
         pair, tests = self._test_pair(key, models, segments, model, segment)
@@ -195,7 +196,7 @@ class Report:
         -------
         dict
             The columns ``a``, ``b``, ``difference``, ``low``, ``high``, ``pvalue`` and
-            ``adjusted_pvalue``. The limits are not adjusted.
+            ``adjusted_pvalue``. The intervals are not adjusted.
         """
         key = self._table.find_measure(measure)
         count = len(self._comparable(key, over))

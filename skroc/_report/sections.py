@@ -401,7 +401,7 @@ def _threshold_interval(
     evidence = classifier.evidence
     assert threshold is not None
     if not policy.is_tuned:
-        note(LIMITS, "There are no limits, since it is not estimated.")
+        note(LIMITS, "There is no interval, since it is not estimated.")
         return Interval(threshold, threshold, threshold, 0.0)
     if evidence is not None:
         return threshold_interval(
@@ -410,7 +410,7 @@ def _threshold_interval(
 
     summary = classifier.summary
     if summary is None or summary.threshold_interval is None or level != KEPT_LEVEL:
-        note(LIMITS, "There are no limits, since the model kept no held-out scores.")
+        note(LIMITS, "There is no interval, since the model kept no held-out scores.")
         return Interval(threshold, math.nan, math.nan, math.nan)
     note_threshold_interval()
     return Interval(*summary.threshold_interval.tolist())

@@ -446,7 +446,7 @@ def _squared_group_size(weights: Array, units: Units, segments: Segments) -> Arr
 
 
 def _note_method(measure: MeasureKey) -> None:
-    note(LIMITS, "The limits are from the sandwich variance.")
+    note(LIMITS, "The intervals use the sandwich variance.")
     if measure in (CALIBRATION_INTERCEPT, CALIBRATION_SLOPE):
         note(
             ESTIMATE,

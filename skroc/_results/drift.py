@@ -122,7 +122,7 @@ class ScoreShiftSection(_MonitoringSection):
         )
         note(
             LIMITS,
-            "The limits are from a noncentral chi-square (Yurdakul and Naranjo, 2020).",
+            "The intervals use a noncentral chi-square (Yurdakul and Naranjo, 2020).",
             "Yurdakul and Naranjo (2020). Statistical properties of the population "
             "stability index. Journal of Risk Model Validation 14, 89-100.",
         )
@@ -244,7 +244,7 @@ class RiskCheckSection(_MonitoringSection):
         """
         note(
             LIMITS,
-            "The limits are Poisson ones (Garwood, 1936), which allow for the "
+            "The intervals are Poisson (Garwood, 1936), and allow for the "
             "calibration's error.",
             "Garwood (1936). Fiducial limits for the Poisson distribution. Biometrika "
             "28, 437-442.",

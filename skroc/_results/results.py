@@ -95,7 +95,7 @@ class Results:
     facts: list[Fact]
     alerts: list[Alert]
     checks: list[AlertKind]  # the alerts that were looked for
-    reversed_models: list[int]  # whose AUC is surely below a half
+    reversed_models: list[int]  # whose AUC is significantly below a half
     # How the paragraph on methods opens, and the sources that it cites.
     background: list[str]
     references: list[str]

@@ -245,7 +245,7 @@ def net_benefit_over_treat_all(risk: float) -> Measure:
     """
     odds = risk / (1 - risk)
     return Measure(
-        f"  lead over treating all at {risk:g}",
+        f"  gain over treating all at {risk:g}",
         lambda tp, fp, fn, tn: (odds * tn - fn) / (tp + fp + fn + tn),
         (-1.0, odds),
         needs_every_class=False,

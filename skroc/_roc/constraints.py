@@ -67,7 +67,7 @@ class Constraints:
             )
         if not limits:
             raise ValueError(
-                "confidence_level says how surely a constraint must hold, so it "
+                "confidence_level is the probability that a limit holds, so it "
                 f"needs one of {', '.join(names)}."
             )
         return cls(limits, level)

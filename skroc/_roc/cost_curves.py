@@ -21,6 +21,14 @@ class CostRange(NamedTuple):
         The ends of the range, as ``fp_cost / (fp_cost + fn_cost)``.
     models : tuple
         The name of the cheapest model, or several names if they tie.
+
+    Examples
+    --------
+    >>> from skroc import ROCCurve, cheapest_ranges
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> cheapest_ranges({"only": ROCCurve.from_predictions(y_true, y_score)})
+    [CostRange(low=0.0, high=1.0, models=('only',))]
     """
 
     low: float

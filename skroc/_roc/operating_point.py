@@ -56,6 +56,15 @@ class OperatingPoint:
     greater_is_positive : bool
         False for a :class:`ScoreColumn` whose low values are positive. The rows with
         ``score <= threshold`` are then flagged, and ``-inf`` flags nobody.
+
+    Examples
+    --------
+    >>> from skroc import ROCCurve
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> point = ROCCurve.from_predictions(y_true, y_score).at(0.5)
+    >>> point.tpr, point.fpr, point.precision
+    (0.8, 0.2, 0.8)
     """
 
     threshold: float

@@ -105,7 +105,7 @@ def _uses_earlier_folds_only(held_out: HeldOut) -> bool:
 def optimism_correction(
     policy: Policy, evidence: Evidence, held_out: HeldOut, final_actions: Array
 ) -> tuple[Array, Array, Array]:
-    """Return rows, actions and signed shares that take a rule's optimism off a table.
+    """Return rows, actions and signed shares that correct a table for optimism.
 
     Each row is compared with itself: its action by the rule that was chosen without it
     is added, and the mean of its actions by the rules that it helped to choose is

@@ -211,10 +211,10 @@ class RuleDefinition(NamedTuple):
         if max_error < 0:
             return f"Give every row {self._undecided}"
         if max_error >= 1:
-            return "Give every row its likeliest class"
+            return "Give every row its most probable class"
         cut = self.written_confidence(1 - max_error)
         return (
-            "Give a row its likeliest class when that has a calibrated probability "
+            "Give a row its most probable class when that has a calibrated probability "
             f"of at least {cut.value}; else {self._undecided}"
         )
 

@@ -146,7 +146,7 @@ def threshold_interval(
     (Rubin, 1981), widened if need be to include `threshold`.
     """
     if evidence.recent and "max_positive_rate" in policy.constraints.limits:
-        note(LIMITS, "There are no limits, since its cap was set on other rows.")
+        note(LIMITS, "There is no interval, since its cap was set on other rows.")
         return Interval(threshold, math.nan, math.nan, math.nan)
     note_threshold_interval()
     if held_out is not None:
@@ -180,8 +180,8 @@ def note_threshold_interval() -> None:
     """Say how the limits of a threshold are made, for a report's methods."""
     note(
         LIMITS,
-        f"The limits are percentiles of {_N_INTERVAL_DRAWS:,} Bayesian-bootstrap draws "
-        "(Rubin, 1981).",
+        f"The interval is from percentiles of {_N_INTERVAL_DRAWS:,} "
+        "Bayesian-bootstrap draws (Rubin, 1981).",
         "Rubin (1981). The Bayesian bootstrap. Annals of Statistics 9, 130-134.",
     )
 

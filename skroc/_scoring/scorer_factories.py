@@ -92,6 +92,17 @@ def make_auk_scorer(
     Returns
     -------
     Scorer
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.model_selection import cross_val_score
+    >>> from skroc import make_auk_scorer
+    >>> X, y = make_classification(200, random_state=0)
+    >>> scorer = make_auk_scorer(normalize=True)
+    >>> cross_val_score(LogisticRegression(), X, y, scoring=scorer).shape
+    (5,)
     """
     metric_options = {"normalize": normalize, "prevalence": prevalence}
     return _ranking_scorer(
@@ -129,6 +140,17 @@ def make_h_measure_scorer(
     Returns
     -------
     Scorer
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.model_selection import cross_val_score
+    >>> from skroc import make_h_measure_scorer
+    >>> X, y = make_classification(200, random_state=0)
+    >>> scorer = make_h_measure_scorer(severity_ratio=1 / 4)
+    >>> cross_val_score(LogisticRegression(), X, y, scoring=scorer).shape
+    (5,)
     """
     metric_options = {
         "severity_ratio": severity_ratio,

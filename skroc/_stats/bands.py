@@ -51,7 +51,7 @@ def band(
     sample_weight: ArrayLike | None = None,
     weight_type: str | None = None,
 ) -> Band:
-    """Bound a model's true ROC curve, from one test set.
+    """Compute a confidence band for a ROC curve, from one test set.
 
     Both rates at a threshold are binomial shares, so each point of the curve has a
     joint confidence region for FPR and TPR. The band is the envelope of these. It uses
@@ -132,7 +132,7 @@ def widen_to_pointwise_band(
 
     note(
         ADJUSTMENT,
-        "The limits include those of the curve's pointwise band.",
+        "The intervals include those of the curve's pointwise band.",
     )
     curve = running_share(x_steps), running_share(y_steps)
     pointwise = band_around([curve], x_size, y_size, level, simultaneous=False)

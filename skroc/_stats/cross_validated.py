@@ -115,7 +115,7 @@ def interval_across_folds(
         evaluation = replace(evaluation, influences=_pooled_influences(metric, data))
         error = _sampling_error(data, evaluation, _HALF_NOISE)
     elif not metric.is_full_auc:
-        note(ADJUSTMENT, "The limits include those of the pooled rows.")
+        note(ADJUSTMENT, "The intervals include those of the pooled rows.")
         centres.append(_pooled_value(metric, held_out))
 
     note(ESTIMATE, "The estimate is the mean over the folds.")

@@ -353,7 +353,7 @@ class Clusters:
 def _note_design_effect() -> None:
     note(
         ADJUSTMENT,
-        "The limits allow for the groups, by a design effect and Student's t (Korn "
+        "The intervals allow for the groups, by a design effect and Student's t (Korn "
         "and Graubard, 1998).",
         "Korn and Graubard (1998). Confidence intervals for proportions with small "
         "expected number of positive counts estimated from survey data. Survey "

@@ -176,12 +176,12 @@ class Forecast(NamedTuple):
         """
         if calibration is None:
             note(
-                VARIANCE, "There are no limits, since the model kept no held-out rows."
+                VARIANCE, "There is no interval, since the model kept no held-out rows."
             )
             return np.full(segments.count, np.nan), np.zeros((segments.count, 1))
         note(
             VARIANCE,
-            "The limits allow for chance in the outcomes and in the calibration, by "
+            "The intervals allow for chance in the outcomes and in the calibration, by "
             "the delta method.",
         )
         centred = gradient - np.sum(self.risks * gradient, axis=0)

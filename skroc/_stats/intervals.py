@@ -113,7 +113,7 @@ def wald_interval(
     metric: Metric, estimate: Numbers, variance: Numbers, confidence_level: float
 ) -> Interval:
     """Return estimate +/- z * sqrt(variance), clipped to the metric's range."""
-    note(LIMITS, "The limits are Wald's.")
+    note(LIMITS, "The intervals are Wald's.")
     std_error = np.sqrt(variance)
     margin = critical_value(confidence_level) * std_error
     low, high = np.clip([estimate - margin, estimate + margin], *metric.range(0.5))
@@ -153,7 +153,7 @@ def logit_interval(
 
 
 def _note_logit_interval(error: SamplingError) -> None:
-    note(LIMITS, "The limits are on the logit scale.")
+    note(LIMITS, "The intervals are on the logit scale.")
     if error.prevalence_variance:
         note(LIMITS, "The error of the sample's prevalence is included.")
 
@@ -279,7 +279,7 @@ def clopper_pearson(hits: Array, misses: Array, level: float) -> Array:
     """
     note(
         LIMITS,
-        "The limits of a share are exact (Clopper and Pearson, 1934).",
+        "The intervals of proportions are exact (Clopper and Pearson, 1934).",
         "Clopper and Pearson (1934). The use of confidence or fiducial limits "
         "illustrated in the case of the binomial. Biometrika 26, 404-413.",
     )

@@ -184,7 +184,7 @@ class RankingMethod(NamedTuple):
         if power:
             note(
                 ADJUSTMENT,
-                "The limits allow for the estimate's upward bias.",
+                "The intervals allow for the estimate's upward bias.",
             )
             optimism = float(draws.mean() - contrast.value) / (2**power - 1)
 
@@ -217,7 +217,7 @@ class RankingMethod(NamedTuple):
         # The bootstrap's variance lacks Bessel's correction, and rests on few rows.
         note(
             ADJUSTMENT,
-            "The limits use Student's t.",
+            "The intervals use Student's t.",
         )
         error = estimate.error
         df = satterthwaite_df(error.class_sizes)
@@ -303,7 +303,7 @@ def _allow_for_groups(
 
 def _percentile_interval(estimate: Estimate, level: float) -> Interval:
     """Return the percentile interval of the draws, moved down for any optimism."""
-    note(LIMITS, "The limits are percentiles of the draws.")
+    note(LIMITS, "The intervals are from percentiles of the draws.")
     draws = estimate.draws
     assert draws is not None
     value = float(estimate.value)
@@ -342,7 +342,7 @@ def confidence_interval(
     verbose: int = 0,
     **options: float | None,
 ) -> Interval:
-    """Say how sure a metric is, from one test set.
+    """Compute a confidence interval for a metric, from one test set.
 
     The interval is for this fitted model's metric on the population that the test
     rows were drawn from. For cross-validation, use :class:`ROCAggregator`.

@@ -26,6 +26,15 @@ class Interval(NamedTuple):
         The limits. They are seldom symmetric about the estimate.
     std_error : float
         The estimate's standard error.
+
+    Examples
+    --------
+    >>> from skroc import confidence_interval
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> estimate, low, high, std_error = confidence_interval(y_true, y_score)
+    >>> estimate, low < estimate < high
+    (0.92, True)
     """
 
     estimate: float
@@ -51,6 +60,15 @@ class Comparison(NamedTuple):
         error. Any part of the difference that may be optimism is left out.
     pvalue : float
         Two-sided, against the hypothesis of no difference.
+
+    Examples
+    --------
+    >>> from skroc import compare
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> test = compare(y_true, y_score, [0.5] * 10)  # against a constant score
+    >>> round(test.difference, 2)
+    0.42
     """
 
     difference: float
@@ -72,6 +90,14 @@ class JointTest(NamedTuple):
         The chi-squared statistic.
     pvalue : float
         Against the hypothesis that none differs.
+
+    Examples
+    --------
+    >>> from skroc import decision_report
+    >>> y_true, y_pred = [1, 1, 0, 0] * 3, [1, 0, 0, 0] * 3
+    >>> report = decision_report(y_true, y_pred, by=list("aaaabbbbcccc"))
+    >>> round(report.joint_test("sensitivity", over="segments").pvalue, 2)
+    1.0
     """
 
     statistic: float
@@ -97,6 +123,16 @@ class Pooled(NamedTuple):
         ranking metric, and on the log scale for observed over expected.
     i_squared : float
         The share, from 0 to 1, of the segments' variation that is not chance.
+
+    Examples
+    --------
+    >>> from skroc import ranking_report
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> centre = ["a"] * 10 + ["b"] * 10 + ["c"] * 10
+    >>> pooled = ranking_report(y_true * 3, y_score * 3, by=centre).pooled("auc")
+    >>> round(pooled.estimate, 2), pooled.i_squared
+    (0.92, 0.0)
     """
 
     estimate: float
@@ -125,6 +161,15 @@ class Band:
         The probability that the band holds the true curve.
     simultaneous : bool
         Whether that is for the whole curve at once, or for each point alone.
+
+    Examples
+    --------
+    >>> from skroc import band
+    >>> y_true = [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+    >>> y_score = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    >>> limits = band(y_true, y_score)
+    >>> bool(all(limits.low <= limits.tpr) and all(limits.tpr <= limits.high))
+    True
     """
 
     fpr: Array

@@ -126,7 +126,7 @@ def score_limits(formula: Formula, tables: CountTables, z: Array) -> Array:
     """
     note(
         LIMITS,
-        "The limits and tests are score ones (Lang, 2008), which for a simple share "
+        "Score intervals and tests were used (Lang, 2008), which for a proportion "
         "are Wilson's.",
         "Lang (2008). Score and profile likelihood confidence intervals for "
         "contingency table parameters. Statistics in Medicine 27, 5975-5990.",

@@ -68,7 +68,7 @@ def require_target_prevalence(
         raise ValueError(
             f"The model has prevalence={model_prevalence:g}, so these rows may have "
             f"been sampled by class. If so, pass prevalence={model_prevalence:g} to "
-            "restate them. If they are as they came, pass prevalence='observed'."
+            "reweight them. If they are as they came, pass prevalence='observed'."
         )
 
 

@@ -5,8 +5,6 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from imblearn.pipeline import make_pipeline as make_imbalanced_pipeline
-from imblearn.under_sampling import RandomUnderSampler
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import make_multilabel_classification
@@ -23,7 +21,6 @@ from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
-from xgboost import XGBClassifier
 
 from skroc import CostSensitiveThresholdClassifier as Classifier
 from tests import oracles
@@ -32,19 +29,31 @@ from tests.helpers import Margins, Probabilities, S, Y, binormal, column, exactl
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
 
+def scaled_logistic():
+    return make_pipeline(StandardScaler(), LogisticRegression())
+
+
+def margins():
+    return LinearSVC(random_state=0)
+
+
+def boosted_trees():
+    return pytest.importorskip("xgboost").XGBClassifier(n_estimators=5, n_jobs=1)
+
+
+def undersampled():
+    imblearn = pytest.importorskip("imblearn")
+    sampler = imblearn.under_sampling.RandomUnderSampler(random_state=0)
+    return imblearn.pipeline.make_pipeline(sampler, GaussianNB())
+
+
 @pytest.mark.parametrize(
-    "model",
-    [
-        make_pipeline(StandardScaler(), LogisticRegression()),
-        LinearSVC(random_state=0),
-        XGBClassifier(n_estimators=5, n_jobs=1),
-        make_imbalanced_pipeline(RandomUnderSampler(random_state=0), GaussianNB()),
-    ],
-    ids=["pipeline", "margins", "xgboost", "imbalanced-learn"],
+    "make_model", [scaled_logistic, margins, boosted_trees, undersampled]
 )
 @pytest.mark.parametrize("method", ["auto", "empirical", "calibrated"])
-def test_the_reported_cost_is_the_cost_at_the_threshold(data, model, method):
+def test_the_reported_cost_is_the_cost_at_the_threshold(data, make_model, method):
     X, y = data
+    model = make_model()
     train, test = split = next(FOLDS.split(X, y))
     options = {"cv": [split], "refit": False}  # a refit may rescale the scores
     fitted = Classifier(model, fn_cost=3, method=method, **options).fit(X, y)

@@ -83,6 +83,6 @@ def figures(report):
     found |= {"measures": report.measures, "table": report.to_dict()}
     if "cost" in report.measures:
         found["confusion"] = [report.confusion(model) for model in report.models]
-    if "Apparent" in str(report) and "cost" in report.measures:
+    if "Uncorrected" in str(report) and "cost" in report.measures:
         found["apparent"] = report.apparent("cost")
     return found

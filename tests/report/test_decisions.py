@@ -430,7 +430,7 @@ REPORT = decision_report(Y, {"a": A, "b": B, "c": 0}, by=SIDE)
             lambda: REPORT.compare("tpr", models=("a", "b"), model="a"),
             "names both itself",
         ),
-        (lambda: REPORT.apparent("tpr"), "no apparent"),
+        (lambda: REPORT.apparent("tpr"), "no uncorrected"),
         (lambda: decision_report(Y, A).pairwise("tpr", over="segments"), "no segments"),
     ],
 )

@@ -81,7 +81,7 @@ def test_the_estimate_is_the_apparent_figure_less_its_optimism(options, monkeypa
     assert report.interval("accuracy")[:3] == exactly(
         (apparent - expected, low - max(expected, 0), high - min(expected, 0))
     )
-    assert "Apparent" in str(report)
+    assert "Uncorrected" in str(report)
 
 
 def test_few_rows_are_dealt_until_it_is_that_of_many_splits():
