@@ -123,7 +123,8 @@ class CostSensitiveThresholdClassifier(DecisionClassifier):
         The greatest share of rows that may get each of some actions.
     confidence_level : float, optional
         The probability that all the limits hold on new data. It is exact for a
-        ``FrozenEstimator`` or ``refit=False``, and approximate after a refit.
+        ``FrozenEstimator`` or ``refit=False``, approximate after a refit, and refused
+        with ``cv="oob"``.
 
     objective : str or callable, default="auto"
         What the threshold optimises: ``"cost"``, a measure such as ``"f1"`` or

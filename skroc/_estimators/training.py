@@ -238,6 +238,7 @@ def gather_evidence(task: FitTask, trained: Trained, *, is_sampled: bool) -> Evi
         is_sampled=is_sampled,
         differs_from_folds=trained.differs_from_folds,
         is_coarse=trained.is_coarse,
+        is_out_of_bag=is_out_of_bag(task.cv),
         sign=sign,
     )
 

@@ -13,7 +13,7 @@ from scipy.special import betainc
 
 from skroc._render.tables import number
 from skroc._report.inputs import ReportInput
-from skroc._results.drift import RiskCheckSection, ScoreShiftSection
+from skroc._results.drift import RiskCheckSection, ScoreShiftSection, sizes_by_slot
 from skroc._results.measure_key import SCORE_SHIFT, MeasureKey, decision_key
 from skroc._results.results import Alert, AlertKind
 from skroc._results.table import EstimateTable
@@ -103,10 +103,11 @@ def _simultaneous_intervals(table: EstimateTable, measure: MeasureKey) -> Array:
 
 
 def shifted_scores(inputs: ReportInput, table: EstimateTable) -> list[Alert] | None:
-    """Name each slot where the scores have moved, both surely and far."""
+    """Name each slot where the scores have moved, both significantly and far."""
     if SCORE_SHIFT not in table or inputs.classifier is None:
         return None
-    section = _score_shift_section(table)
+    section = table.section(SCORE_SHIFT)
+    assert isinstance(section, ScoreShiftSection)
     slots = np.arange(1 + _count_periods(table))
     shifts = section.interval_fields(SCORE_SHIFT, slots, table.level)[0]
     # A quarter of the level each, since the alert on risks takes the whole of it.
@@ -129,16 +130,16 @@ def shifted_scores(inputs: ReportInput, table: EstimateTable) -> list[Alert] | N
 
 
 def shifted_actions(inputs: ReportInput, table: EstimateTable) -> list[Alert] | None:
-    """Name each action whose share is surely far from that on the held-out rows.
+    """Name each action whose share is significantly far from its held-out share.
 
     A rare action can grow manyfold within one decile, which the PSI does not see.
     """
     reference = inputs.reference
-    if SCORE_SHIFT not in table or reference is None or reference.action_shares is None:
+    if inputs.rows != "new" or reference is None or reference.action_shares is None:
         return None
     assert inputs.classifier is not None
     shares = _shares_by_slot(inputs, _count_periods(table))
-    sizes = _score_shift_section(table).sizes[: len(shares)]
+    sizes = sizes_by_slot(inputs.design, inputs.monitored_weights)[: len(shares)]
     n_actions = len(reference.action_shares)
     alphas = _shared_out((1 - table.level) / 2 / n_actions, len(shares))
 
@@ -231,12 +232,6 @@ def contradicted_risks(inputs: ReportInput, table: EstimateTable) -> list[Alert]
 
 def _count_periods(table: EstimateTable) -> int:
     return len(table.segments) if table.is_over_time else 0
-
-
-def _score_shift_section(table: EstimateTable) -> ScoreShiftSection:
-    section = table.section(SCORE_SHIFT)
-    assert isinstance(section, ScoreShiftSection)
-    return section
 
 
 def _shared_out(alpha: float, n_slots: int) -> Array:

@@ -257,6 +257,12 @@ def _describe_classifiers(inputs: ReportInput) -> Iterator[str]:
             "These figures are those of single fold models, so they tend to understate "
             "an ensemble."
         )
+    if any(model.setup.is_out_of_bag for model in classifiers.values()):
+        yield (
+            "Out-of-bag scores come from only some of the model's members, and are "
+            "noisier than its own. The intervals do not allow for that, and so hold "
+            "less often than they say. To publish figures, use folds or a test set."
+        )
     for name, model in classifiers.items():
         if model.policy.threshold is not None:
             yield (

@@ -358,14 +358,19 @@ def _monitoring_sections(
     """Set new rows against the held-out ones: their scores, and any outcomes."""
     reference = inputs.reference
     assert reference is not None
+    assert inputs.classifier is not None
     design = inputs.design
     labels = inputs.predictions.labels
     weights = inputs.monitored_weights
     by_row = _forecast(inputs, weights)
-    deciles = reference.deciles[by_row.bins]
-    sections: list[Section] = [
-        ScoreShiftSection.of(design, weights, deciles, reference.shares, reference.size)
-    ]
+    sections: list[Section] = []
+    # Out-of-bag scores have fewer votes, so their deciles differ with no drift at all.
+    if not inputs.classifier.setup.is_out_of_bag:
+        deciles = reference.deciles[by_row.bins]
+        shift = ScoreShiftSection.of(
+            design, weights, deciles, reference.shares, reference.size
+        )
+        sections.append(shift)
     if labels.codes.max() >= 0:
         with np.errstate(all="ignore"):
             check = RiskCheckSection.of(

@@ -88,20 +88,15 @@ class ScoreShiftSection(_MonitoringSection):
         reference_size: float,
     ) -> "ScoreShiftSection":
         """Count the new rows in each decile of the held-out scores."""
-        splits = [Segments.single(len(weights))]
-        if design.segments is not None:
-            splits.append(design.segments)
-
         n_bins = len(reference_shares)
         by_split = [
             np.bincount(split.codes * n_bins + deciles, weights, split.count * n_bins)
-            for split in splits
+            for split in _whole_and_segments(design)
         ]
         counts = np.concatenate(by_split).reshape(-1, n_bins)
-        sizes = [_effective_sizes(design, weights, split) for split in splits]
         return cls(
             shares=counts / counts.sum(axis=1, keepdims=True),
-            sizes=np.concatenate(sizes),
+            sizes=sizes_by_slot(design, weights),
             reference_shares=reference_shares,
             reference_size=reference_size,
             level=design.level,
@@ -154,6 +149,17 @@ class ScoreShiftSection(_MonitoringSection):
         terms = (self.shares - self.reference_shares) ** 2 / pooled / (1 / n + 1 / m)
         df = max(len(self.reference_shares) - 1, 1)
         return chdtrc(df, terms.sum(axis=1))
+
+
+def _whole_and_segments(design: Design) -> list[Segments]:
+    whole = Segments.single(len(design.counts))
+    return [whole] if design.segments is None else [whole, design.segments]
+
+
+def sizes_by_slot(design: Design, weights: Array) -> Array:
+    """Return the effective sample size of all rows, and then of each segment."""
+    splits = _whole_and_segments(design)
+    return np.concatenate([_effective_sizes(design, weights, s) for s in splits])
 
 
 def _effective_sizes(design: Design, weights: Array, segments: Segments) -> Array:

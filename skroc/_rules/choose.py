@@ -196,6 +196,13 @@ def refuse_unreliable_limits(policy: Policy, evidence: Evidence) -> None:
     if policy.constraints.confidence_level is None:
         return
 
+    if evidence.is_out_of_bag:
+        raise conflict_error(
+            "confidence_level",
+            "cv='oob'",
+            "out-of-bag scores are noisier than the model's own, so a limit would fail "
+            "more often than stated. Fit with a number of folds",
+        )
     if evidence.is_sampled:
         raise conflict_error(
             "confidence_level",

@@ -173,6 +173,7 @@ class Evidence(NamedTuple):
     # Whether the model in use ranks rows otherwise than the folds' models did.
     differs_from_folds: bool = False
     is_coarse: bool = False  # whether it is the mean of models with few scores each
+    is_out_of_bag: bool = False
     recent: HeldOut | None = None  # rows without outcomes, on which caps are priced
     sign: int = 1  # -1 if the scores are the negatives of a column's values
     # The mean score on the rows of `trained_prevalence`, and their effective number.

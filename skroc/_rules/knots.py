@@ -1,6 +1,9 @@
 """A risk curve of a few round knots, which can be read, and lists no row's score."""
 
 import math
+from bisect import bisect_left
+from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 from scipy.special import expit, logit
@@ -14,6 +17,9 @@ from skroc._validation.arrays import Array
 _TOLERANCE = 0.01
 _N_BALANCING_STEPS = 4
 _RISK_DIGITS = 4
+
+# The position of a score, and -1 or 1 for a knot just below or above it.
+_Place: TypeAlias = tuple[int, int]
 
 
 def with_few_knots(calibrator: Calibrator, tally: Tally, max_knots: int) -> Calibrator:
@@ -36,30 +42,47 @@ def with_few_knots(calibrator: Calibrator, tally: Tally, max_knots: int) -> Cali
 def _choose_knots(
     scores: Array, risks: Array, row_scores: Array, max_knots: int
 ) -> tuple[Array, Array]:
-    """Keep adding a knot beside the score with the largest error in the log odds.
+    """Keep splitting the stretch that has the largest error in the log odds.
 
-    The knot takes that score's risk. The curve rises, so a knot just above the score
-    lowers it there, and one just below raises it. With both it is exact, which a score
-    of a few grades needs.
+    A knot lies beside a score, and takes its risk. The curve rises, so a knot just
+    above the score lowers it there, and one just below raises it. With both it is
+    exact, which a score of a few grades needs.
     """
+    log_odds = _log_odds(risks)
 
-    def beside(index: int, side: int) -> float:
+    @cache
+    def knot_at(place: _Place) -> float:
+        index, side = place
         halfway = scores[index] / 2 + scores[index + side] / 2
         return round_between(float(scores[index]), float(halfway), row_scores)
 
+    def curve_through(places: list[_Place]) -> tuple[Array, Array]:
+        knots = np.array([knot_at(place) for place in places])
+        return knots, risks[[index for index, _ in places]]
+
+    def errors_of(places: list[_Place]) -> Array:
+        return _log_odds(_risks_at(scores, *curve_through(places))) - log_odds
+
     last = len(scores) - 1
-    chosen = {(0, 1): beside(0, 1), (last, -1): beside(last, -1)}
-    while True:
-        places = sorted(chosen)
-        knots = np.array([chosen[place] for place in places])
-        knot_risks = risks[[index for index, _ in places]]
-        errors = _log_odds(_risks_at(scores, knots, knot_risks)) - _log_odds(risks)
+    chosen = [(0, 1), (last, -1)]
+    while len(chosen) < max_knots:
+        errors = errors_of(chosen)
         worst = int(np.abs(errors).argmax())
-        place = worst, 1 if errors[worst] > 0 else -1
+        side = 1 if errors[worst] > 0 else -1
         is_close = abs(errors[worst]) < _TOLERANCE or worst in (0, last)
-        if is_close or place in chosen or len(chosen) == max_knots:
-            return knots, knot_risks
-        chosen[place] = beside(*place)
+        if is_close or (worst, side) in chosen:
+            break
+
+        # Where scores span many powers of ten, a line is all but a step, and the worst
+        # score lies next to a knot. Halving the stretch's log odds then gains far more.
+        position = bisect_left(chosen, (worst, side))
+        (start, _), (stop, _) = chosen[position - 1 : position + 1]
+        middle = int(log_odds.searchsorted((log_odds[start] + log_odds[stop]) / 2))
+        candidates = [worst, middle] if start < middle < stop else [worst]
+        trials = [sorted([*chosen, (index, side)]) for index in candidates]
+        largest = [np.abs(errors_of(trial)[start : stop + 1]).max() for trial in trials]
+        chosen = trials[np.argmin(largest)]
+    return curve_through(chosen)
 
 
 def _balance(

@@ -1,12 +1,14 @@
 """Measure rules and reports from out-of-bag scores, on rows that no tree has seen.
 
-    python tests/benchmarks/out_of_bag.py [regret] [promises] [--runs 50]
+    python tests/benchmarks/out_of_bag.py [regret] [promises] [folds] [--runs 50]
 
 A model trains on some rows of a set, and all its other rows stand for the population.
+skroc refuses a guarantee on these scores. The refusal is lifted here, to show why.
 """
 
 import argparse
 import warnings
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -62,10 +64,10 @@ def regret(name, seed):
             }
 
 
-def promises(name, seed):
+def promises(name, seed, models=MODELS, cv="oob"):
     X, X_test, y, y_test, ratio = halves(name, 1000, seed)
-    for kind, bag in MODELS.items():
-        model = Classifier(bag.set_params(random_state=seed), cv="oob", fn_cost=ratio)
+    for kind, bag in models.items():
+        model = Classifier(bag.set_params(random_state=seed), cv=cv, fn_cost=ratio)
         try:
             model.fit(X, y)
         except ValueError:
@@ -90,10 +92,16 @@ def promises(name, seed):
             row[f"{measure} covered"] = 100 * (low <= truth <= high)
         for option, limit, costs in LIMITS:
             options = {"fn_cost": 1, option: limit, "confidence_level": 0.95} | costs
-            rate = rates(model.retune(**options).threshold_)[option[4:]]
+            with patch("skroc._rules.fitted_rule.refuse_unreliable_limits"):
+                rate = rates(model.retune(**options).threshold_)[option[4:]]
             fails = rate < limit if option.startswith("min") else rate > limit
             row[f"{option}={limit} fails"] = 100 * fails
         yield row
+
+
+def folds(name, seed):
+    """The same for a forest with five folds, to compare with."""
+    return promises(name, seed, {"forest, cv=5": MODELS["forest"]}, cv=5)
 
 
 def run(part, name, seed):
@@ -103,10 +111,13 @@ def run(part, name, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["regret", "promises"])
-    parser.add_argument("--runs", type=int, default=50, help="a tenth of it for regret")
+    parser.add_argument("parts", nargs="*", default=["regret", "promises", "folds"])
+    parser.add_argument(
+        "--runs", type=int, default=50, help="fewer for parts with folds"
+    )
     arguments = parser.parse_args()
-    for part, n_runs in (regret, arguments.runs // 10), (promises, arguments.runs):
+    for part, divisor in (regret, 10), (promises, 1), (folds, 3):
+        n_runs = arguments.runs // divisor
         if part.__name__ not in arguments.parts:
             continue
         batches = Parallel(-1, backend="multiprocessing")(

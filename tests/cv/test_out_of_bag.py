@@ -77,8 +77,21 @@ def test_retuning_reports_plots_and_storing_work_from_those_scores():
     assert 0.25 < np.mean(scores >= capped.threshold_) <= 0.3
     report = capped.report(metric="auc")
     assert "Out of bag: 200 rows" in str(report)
+    assert "hold less often" in " ".join(str(report).split())
+    with pytest.raises(ValueError, match="confidence_level and cv='oob'"):
+        capped.retune(confidence_level=0.9)
     assert "were out of bag" in report.methods()
     assert len(capped.plot().ax_) == 3
+
+
+def test_coarser_scores_are_not_taken_for_drift_but_a_wave_is_noticed():
+    X, y = make_classification(3000, weights=[0.95], flip_y=0.05, random_state=0)
+    model = Classifier(FOREST, cv="oob", fn_cost=5).fit(X[:1000], y[:1000])
+    calm = model.report(X[1000:])
+    assert "score_shift" not in calm.measures
+    assert not calm.alerts
+    wave = model.report(np.r_[X[1000:1300], X[1000:][y[1000:] == 1]])
+    assert [alert.kind for alert in wave.alerts] == ["action_shift"]
 
 
 def test_the_other_class_more_classes_and_abstentions():
@@ -111,6 +124,7 @@ def test_rows_without_weight_need_no_score():
         (RandomForestRegressor(3, random_state=0), {}, "never out of bag"),
         (FOREST, {"groups": lambda X: X[:, 0] > 0}, "rest of its group"),
         (FOREST, {"refit": "ensemble"}, "makes no split"),
+        (FOREST, {"min_tpr": 0.5, "confidence_level": 0.9}, "fail more often"),
         (FOREST, {"refit": False}, "makes no split"),
         (FOREST, {"method": "bayes"}, "needs no folds"),
         (make_sampling_pipeline(RandomUnderSampler(), FOREST), {}, "resamples"),

@@ -215,8 +215,9 @@ def test_misspelt_keywords(make, data, wrap):
 def test_the_bar_shows_only_on_request(make, data, capsys):
     make(LogisticRegression()).fit(*data)
     assert capsys.readouterr() == ("", "")
-    make(LogisticRegression(), verbose=1).fit(*data)
-    assert "5/5" in capsys.readouterr().err
+    model = make(LogisticRegression(), verbose=1).fit(*data)
+    n_fits = 5 + hasattr(model, "estimator_")
+    assert f"{n_fits}/{n_fits}" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -205,7 +205,7 @@ def test_no_all_clear_is_given_but_the_checks_are_named():
     words = words_of(page_of("risks"))
     assert not re.search(r"[Nn]o (clear )?fault|well calibrated", words)
     assert re.search(
-        "looked for .* off in level, slope or shape. It looked for no", words
+        "looked for .* off in level, slope or shape.*It looked for no", words
     )
 
 

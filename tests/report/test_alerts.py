@@ -99,7 +99,7 @@ def test_risks_that_are_bent_though_right_in_level_and_slope(curvature, ends):
     y, risks = bent(0, curvature)
     line = LogisticRegression(C=1e9).fit(logit(risks)[:, None], y)
     (alert,) = risk_report(y, line.predict_proba(logit(risks)[:, None])[:, 1]).alerts
-    assert "bent" in alert
+    assert "non-linear" in alert
     assert f"too {ends} at the ends" in alert
 
 
@@ -189,5 +189,5 @@ def test_those_of_an_older_report_are_sentences_alone():
 def test_the_manual_lists_every_kind():
     manual = Path(__file__).parents[2] / "docs" / "monitoring.md"
     section = manual.read_text(encoding="utf-8").split("## Alerts")[1].split("\n## ")[0]
-    listed = re.findall(r"^\|[^|]+\| `(\w+)` \|", section, re.MULTILINE)
+    listed = re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE)
     assert set(listed) - {"kind"} == set(get_args(AlertKind))

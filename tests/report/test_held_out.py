@@ -111,7 +111,7 @@ def test_a_threshold_that_was_given_is_the_one_described():
     report, plain = model.report(), decision_report(Y, 1 * (SCORES >= 2.5))
     assert report.interval("tpr") == exactly(tuple(plain.interval("tpr")))
     assert report.interval("threshold") == (2.5, 2.5, 2.5, 0)
-    assert "was given, so no optimism" in str(report)
+    assert "was given, so it has no optimism" in " ".join(str(report).split())
     assert "threshold was fixed beforehand" in report.methods()
     assert "Efron" not in report.methods()
 

@@ -230,7 +230,7 @@ def test_without_held_out_rows_there_are_figures_but_no_limits():
     found = report.interval("cost")
     assert found.estimate == exactly(np.minimum(3 * rows["p"], 1 - rows["p"]).mean())
     assert np.isnan(found.low)
-    assert "have no limits" in " ".join(str(report).split())
+    assert "have no intervals" in " ".join(str(report).split())
 
 
 @pytest.mark.parametrize(

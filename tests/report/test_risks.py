@@ -134,7 +134,7 @@ def test_counts_are_repeated_rows():
     ("distort", "words"),
     [
         (lambda x: 2 * x + 1.2, "The risks are too extreme: slope 0.5"),
-        (lambda x: x / 2 - 0.5, "The risks are too modest: slope 2."),
+        (lambda x: x / 2 - 0.5, "The risks are too moderate: slope 2."),
         (lambda x: x + 0.5, "The risks are too high: observed / expected 0.7"),
         (lambda x: x - 0.5, "The risks are too low: observed / expected 1."),
         (lambda x: -x - 3, "The risks are reversed: slope -1."),
