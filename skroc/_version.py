@@ -1,3 +1,3 @@
 """The release, which reports name in their methods."""
 
-__version__ = "2.0.0.dev0"
+__version__ = "2.0.0"

@@ -19,7 +19,7 @@ _HOLM = (
 )
 # What all the measures from one source are called, once listed or if they are many.
 _NAMES_OF_SOURCES = {
-    "decisions": "figures of the decisions",
+    "decisions": "decision measures",
     "ranking": "ranking metrics",
     "calibration": "calibration",
     "monitoring": "checks on new rows",
@@ -64,11 +64,12 @@ def describe_methods(results: Results, measures: list[MeasureKey]) -> Methods:
     for shared, (first, *others) in texts_by_measures.items():
         subject = _name_measures(table, shared, measures, listed)
         listed.update(shared)
-        sentences += [f"For the {subject}, {first[0].lower()}{first[1:]}", *others]
+        article = "" if subject.startswith("Youden") else "the "
+        sentences += [f"For {article}{subject}, {first[0].lower()}{first[1:]}", *others]
     if any(_count_printed_pairs(results, measure) > 1 for measure in measures):
         sentences.append("Pairs of models have the correction of Holm (1979).")
         references.add(_HOLM)
-    sentences.append("That version's Methods page gives the constants.")
+    sentences.append("skroc's documentation lists the constants.")
     return Methods([" ".join(sentences)], sorted(references))
 
 

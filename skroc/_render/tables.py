@@ -221,7 +221,7 @@ def _notes_on_undefined(table: EstimateTable, measures: list[MeasureKey]) -> lis
     notes = []
     for reason, titles in titles_by_reason.items():
         if reason is None:
-            notes.append("A share of no rows is undefined.")
+            notes.append("A rate is undefined where its denominator is 0.")
             continue
         subject = f"{join_words(titles, 3)} {'are' if len(titles) > 1 else 'is'}"
         notes.append(f"{subject} undefined where {reason}.")

@@ -29,7 +29,7 @@ _ELKAN = (
 )
 _CHOICES = {
     "empirical": "as the exact optimum",
-    "smoothed": "with bootstrap smoothing",
+    "smoothed": "with calibration and bootstrap smoothing",
     "calibrated": "under calibrated risks",
 }
 _KINDS_OF_ROWS = {"new": "new row", "training": "training row"}
@@ -82,14 +82,14 @@ def _describe_rows(inputs: ReportInput) -> str:
     design = inputs.design
     labels = inputs.predictions.labels
     rows = counted(round(design.counts.sum()), _KINDS_OF_ROWS.get(inputs.rows, "row"))
-    if design.groups is not None:
-        rows += f" in {counted(design.units.n_units(), 'group')}"
     if inputs.is_expected:
         rows += f", {design.counts @ (labels.codes >= 0):,.0f} with an outcome"
     elif labels.positive is None or not labels.is_positive_known:
         rows += f", of {len(labels.classes)} classes"
     else:
         rows += f", {design.counts @ labels.is_positive:,.0f} of them positive"
+    if design.groups is not None:
+        rows += f", in {counted(design.units.n_units(), 'group')}"
     if design.is_sampled:
         rows += ", with sampling weights"
     if design.prevalence is not None:

@@ -74,6 +74,11 @@ def with_baseline(
         )
     column = decision_column(baseline, option, n_rows, may_be_scalar=True)
     known_actions = predictions.costs.actions
+    if isinstance(baseline, float) and baseline not in known_actions:
+        raise ValueError(
+            f"{option}={baseline!r} is none of the labels {listed(known_actions)}. To "
+            f"compare with a threshold, pass model.retune(threshold={baseline!r})."
+        )
     if not is_one_label(baseline):
         actions = encode_labels(column, known_actions, option)
         return predictions.with_decisions(name, actions[rows])

@@ -380,9 +380,10 @@ def pool_segments(
     link = pooling_link(table, measure)
     if link is None or not isinstance(section, StandardErrorSection):
         raise ValueError(
-            f"{measure.name} cannot be pooled over the segments. The metrics of a "
-            "ranking can, and from a model's own probabilities "
-            f"{listed(key.name for key in _CALIBRATION_LINKS)}."
+            f"{measure.name} cannot be pooled over the segments. Only ranking metrics "
+            "such as the AUC can, and for predicted probabilities also "
+            f"{listed(key.name for key in _CALIBRATION_LINKS)}. For the rest, use "
+            "interval, on all rows or with segment=."
         )
     if section.segments_are_linked():
         raise ValueError(

@@ -153,10 +153,10 @@ class Constraints:
         advice = self._suggest_limits(cuts, meets, names) + self._suggest_sample_size(
             cuts
         )
-        return (
-            f"No threshold meets {asked}, on {cuts.n_positive:g} positives and "
-            f"{cuts.n_negative:g} negatives. {advice}"
-        )
+        sizes = f"{cuts.n_positive:g} positives and {cuts.n_negative:g} negatives"
+        if self.confidence_level and cuts.n_positive % 1:
+            sizes = f"an effective sample size of {sizes}"
+        return f"No threshold meets {asked}, on {sizes}. {advice}"
 
     def _suggest_limits(
         self, cuts: Cuts, meets: dict[str, Array], names: Mapping[str, str]

@@ -166,7 +166,9 @@ def _cross_validate(
     if not train_rows:
         raise ValueError(
             "A report chooses the rule again without each fold, which leaves too few "
-            f"rows. Use more folds, or report on a test set. {failure}"
+            "rows or groups. Use more folds, or report on a test set. To report on a "
+            "threshold as if it were fixed, without the optimism correction, call "
+            f"model.retune(threshold=model.threshold_).report(). {failure}"
         )
     return test_actions, np.concatenate(train_rows), np.concatenate(train_actions)
 

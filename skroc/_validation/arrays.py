@@ -182,7 +182,8 @@ def check_scores(y_score: object, n_rows: int, name: str = "y_score") -> Array:
     if array.ndim == 2 and array.shape[1] == 2:
         raise ValueError(
             f"{name} has shape {array.shape}, like all of predict_proba. For two "
-            f"classes pass the positive class's column, such as {name}[:, 1]."
+            "classes pass the positive class's column, which is "
+            "list(model.classes_).index(pos_label). It is not always the second."
         )
     column = as_column(array, name)
     check_length(name, len(column), n_rows)

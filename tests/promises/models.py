@@ -1,4 +1,4 @@
-"""The model inside the stored pickles. Its module and name must never change."""
+"""The models inside the stored pickles. Their module and names must never change."""
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -18,6 +18,24 @@ class Nearest(ClassifierMixin, BaseEstimator):
 
     def predict(self, X):
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+class Bag(Nearest):
+    """A forest's stand-in, whose out-of-bag scores leave each row out in turn.
+
+    scikit-learn's own models would not open under its other releases.
+    """
+
+    def __init__(self, oob_score=False):
+        self.oob_score = oob_score
+
+    def fit(self, X, y):
+        scores = [
+            Nearest().fit(X[~left_out], y[~left_out]).predict_proba(X[left_out])
+            for left_out in np.eye(len(y), dtype=bool)
+        ]
+        self.oob_decision_function_ = np.concatenate(scores)
+        return super().fit(X, y)
 
 
 def amount(X):

@@ -1,14 +1,16 @@
 """Record what a release promises: `python -m tests.promises.records`.
 
-It adds the pickles and rules of a new format, and never rewrites a stored file.
+It adds a new format's pickles, skops file and rules, and never rewrites a stored file.
 """
 
 import json
+import zipfile
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
+import skops.io
 from sklearn.base import clone
 
 import skroc
@@ -16,9 +18,9 @@ from skroc import CostSensitiveThresholdClassifier as Classifier
 from skroc import ROCAggregator, ROCCurve
 from skroc._persistence.records import PICKLE_FORMAT
 from tests.promises import reports
-from tests.promises.models import Nearest, amount
+from tests.promises.models import Bag, Nearest, amount
 
-FORMAT, RULE_VERSION = 3, 1  # those of the last release
+FORMAT, RULE_VERSION = 4, 1  # those of the last release
 STORED = Path(__file__).with_name("stored")
 
 CODES = np.arange(60) % 3
@@ -52,7 +54,7 @@ def make_objects():
         ),
         "point": ROCCurve.from_predictions(Y, scores, **fraud).at(0.5, prevalence=0.1),
         "interval": skroc.confidence_interval(Y, scores, **fraud),
-    } | (make_newer_objects(scores, fraud) if FORMAT > 1 else {})
+    } | make_newer_objects(scores, fraud)
 
 
 def make_newer_objects(scores, fraud):
@@ -74,6 +76,12 @@ def make_newer_objects(scores, fraud):
         "test_report": Classifier(Nearest(), **fraud).fit(X, Y).report(X, Y),
         "ranking_report": skroc.ranking_report(Y, {"a": scores, "b": X[:, 1]}, **fraud),
         "rate_scorer": skroc.make_rate_scorer(at_fpr=0.2, **fraud),
+        "given_threshold": Classifier(Nearest(), threshold=0.4, **fraud).fit(X, Y),
+        "out_of_bag": Classifier(Bag(), cv="oob", fn_cost=2, **fraud).fit(X, Y),
+        "scorer_dict": skroc.make_roc_scorers(**fraud),
+        "pooled": skroc.ranking_report(
+            Y, scores, by=np.arange(60) // 20, **fraud
+        ).pooled("auc"),
         "savings_scorer": skroc.make_savings_scorer(baseline="good", **fraud),
     }
 
@@ -96,6 +104,7 @@ def make_rules():
         {"pos_label": "fraud"},
     )
     policies = {
+        "knots": {"fn_cost": "loss"},
         "threshold": {"min_tpr": 0.9},
         "nobody": {"fp_cost": 1e6},
         "cuts": {"cost_matrix": actions(2)},
@@ -123,16 +132,18 @@ def make_rules():
 
 def results(thing):
     """Use an object as its owner would, and return what it gave as numbers."""
+    if isinstance(thing, skroc.ScorerDict):
+        return list(thing(Nearest().fit(X, Y), X, Y).values())
     if callable(thing):
         return [thing(Nearest().fit(X, Y), X, Y)]
-    if isinstance(thing, skroc.Interval):
+    if isinstance(thing, skroc.Interval | skroc.Pooled):
         return list(thing)
     if isinstance(thing, skroc.OperatingPoint):
         return [thing.tpr, thing.specificity, thing.precision, thing.total_cost]
-    if isinstance(thing, getattr(skroc, "Report", ())):
+    if isinstance(thing, skroc.Report):
         table = thing.to_dict()
         return [*table["estimate"], *thing.interval("auc")[::3]]
-    if isinstance(thing, getattr(skroc, "Rule", ())):
+    if isinstance(thing, skroc.Rule):
         return [thing.actions.index(a) for a in thing.decide(np.linspace(0, 1, 60), X)]
     if hasattr(thing, "fit") and not hasattr(thing, "classes_"):
         return results(clone(thing).fit(X, Y))[:3]
@@ -156,9 +167,15 @@ def results(thing):
 
 if __name__ == "__main__":
     assert FORMAT == PICKLE_FORMAT, "Raise FORMAT to that of this release."
-    for name, thing in make_objects().items():
+    objects = {
+        name: (thing, [float(value) for value in results(thing)])
+        for name, thing in make_objects().items()
+    }
+    for name, record in objects.items():
         if not (path := STORED / f"format{FORMAT}_{name}.joblib").exists():
-            joblib.dump((thing, [float(value) for value in results(thing)]), path)
+            joblib.dump(record, path)
+    if not (path := STORED / f"format{FORMAT}.skops").exists():
+        skops.io.dump(objects, path, compression=zipfile.ZIP_DEFLATED)
     for name, report in reports.make_reports().items():
         if not (path := STORED / "reports" / f"format{FORMAT}_{name}.joblib").exists():
             joblib.dump((report, reports.figures(report)), path, compress=True)

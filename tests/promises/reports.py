@@ -13,7 +13,7 @@ from skroc import (
     ranking_report,
     risk_report,
 )
-from tests.promises.models import Nearest, amount
+from tests.promises.models import Bag, Nearest, amount
 
 CODES = np.arange(90) % 3
 X = np.c_[np.sin(np.arange(90) ** 2) + CODES / 2, np.cos(np.arange(90) * 7.0)]
@@ -53,6 +53,10 @@ def make_reports():
         "held_out_classes": fitted(y=CODES, cost_matrix=1 - np.eye(3)).report(),
         "repeated": fitted(fn_cost=2, cv=repeated).report(by=SIDE),
         "ordered": fitted(fn_cost=2, cv=TimeSeriesSplit(3)).report(),
+        "out_of_bag": fitted(Bag(), fn_cost=2, cv="oob").report(),
+        "reversed": ranking_report(
+            Y, {"a": X[:, 0], "b": -X[:, 0]}, greater_is_positive={"a": False}
+        ),
         "classifiers": cv_report(
             {m: fitted(fn_cost=2, method=m) for m in ("empirical", "calibrated")},
             metric=["average_precision", "h_measure"],

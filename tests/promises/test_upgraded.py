@@ -157,8 +157,10 @@ def test_a_result_has_the_fields_that_it_had(name, thing, facts):
         assert np.array_equal(getattr(thing, field), value)
 
 
-def test_what_skops_stored_gives_the_results_it_gave():
-    stored = load(STORED / "format3.skops")
-    assert set(stored) == set(records.make_objects())
+@pytest.mark.parametrize("number", range(3, records.FORMAT + 1))
+def test_what_skops_stored_gives_the_results_it_gave(number):
+    stored = load(STORED / f"format{number}.skops")
+    pickles = STORED.glob(f"format{number}_*.joblib")
+    assert {f"format{number}_{name}" for name in stored} == {p.stem for p in pickles}
     for thing, results in stored.values():
         assert records.results(thing) == exactly(results)
