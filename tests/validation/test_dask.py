@@ -22,8 +22,8 @@ Y, SCORES = binormal(0, 6000)
 SCORES = SCORES.round(3)
 
 
-@pytest.fixture(scope="module")
-def client():
+@contextlib.contextmanager
+def local_cluster():
     with (
         LocalCluster(
             n_workers=2,
@@ -36,6 +36,19 @@ def client():
         Client(cluster) as client,
     ):
         yield client
+
+
+@pytest.fixture(scope="module")
+def client():
+    with local_cluster() as client:
+        yield client
+
+
+@pytest.fixture
+def own_cluster():
+    """For a test that kills a worker, since Dask does not always restart it."""
+    with local_cluster():
+        yield
 
 
 def assert_is_the_curve(curve, y=Y, scores=SCORES, **options):
@@ -115,7 +128,7 @@ def make_killer(marker):
     return die_once
 
 
-def test_a_worker_lost_midway_changes_no_curve(client, tmp_path):
+def test_a_worker_lost_midway_changes_no_curve(own_cluster, tmp_path):
     die_once = make_killer(marker := tmp_path / "died")
 
     def read(block, block_id=None):
@@ -135,7 +148,7 @@ def test_a_worker_lost_midway_changes_no_curve(client, tmp_path):
         (skroc.ROCAggregator, "fold_aucs_"),
     ],
 )
-def test_folds_run_on_the_cluster(client, data, tmp_path, kind, result):
+def test_folds_run_on_the_cluster(own_cluster, data, tmp_path, kind, result):
     die_once = make_killer(marker := tmp_path / "died")
 
     class Mortal(LogisticRegression):
@@ -143,7 +156,6 @@ def test_folds_run_on_the_cluster(client, data, tmp_path, kind, result):
             die_once()
             return super().fit(X, y)
 
-    client.wait_for_workers(2)
     # On a busy machine, a killed worker takes more than joblib's 10 s to come back.
     with joblib.parallel_config("dask", wait_for_workers_timeout=120):
         remote = kind(Mortal(), n_jobs=-1).fit(*data)
