@@ -1,7 +1,7 @@
 """The programs in each released manual still run, without a warning.
 
 `manuals/` holds each release's code blocks by page, but for those that a later
-release repeats.
+release repeats. A page that today's manual repeats is left to `test_docs.py`.
 """
 
 import re
@@ -9,8 +9,16 @@ from pathlib import Path
 
 import pytest
 
-PAGES = {
-    f"{path.stem}-{page}": re.findall(r"^```python\n(.*?)^```", text, re.S | re.M)
+from tests.test_docs import PAGES as CURRENT_PAGES
+
+
+def program(page):
+    return "\n".join(re.findall(r"^```python\n(.*?)^```", page, re.S | re.M))
+
+
+CURRENT = {program(text) for text in CURRENT_PAGES.values()}
+PROGRAMS = {
+    f"{path.stem}-{page}": program(text)
     for path in sorted(Path(__file__).with_name("manuals").glob("*.md"))
     for page, text in re.findall(
         r"^## (\S+)\n(.*?)(?=^## |\Z)", path.read_text("utf-8"), re.S | re.M
@@ -18,9 +26,10 @@ PAGES = {
 }
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize(
+    "page", [page for page in PROGRAMS if PROGRAMS[page] not in CURRENT]
+)
 def test_a_released_page_still_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    program = "\n".join(PAGES[page])
-    assert "skroc" in program
-    exec(compile(program, page, "exec"), {})
+    assert "skroc" in PROGRAMS[page]
+    exec(compile(PROGRAMS[page], page, "exec"), {})
