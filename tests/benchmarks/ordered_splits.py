@@ -26,7 +26,9 @@ from skroc import ROCCurve, ScoreColumn, cost_loss
 MODELS = {
     "logistic": make_pipeline(StandardScaler(), LogisticRegression()),
     "forest": RandomForestClassifier(30, random_state=0),
-    "boosting": HistGradientBoostingClassifier(max_iter=50, learning_rate=0.2),
+    "boosting": HistGradientBoostingClassifier(
+        max_iter=50, learning_rate=0.2, random_state=0
+    ),
 }
 CAP, FN_COST = 0.1, 6
 
