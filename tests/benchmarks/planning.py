@@ -88,7 +88,7 @@ def bends(name, curvature, n, n_runs):
     fired = []
     for rows in rng.integers(len(z), size=(n_runs, n)):
         report = skroc.risk_report(rng.random(n) < true[rows], told[rows])
-        fired.append(any("bent" in alert for alert in report.alerts))
+        fired.append(any("non-linear" in alert for alert in report.alerts))
     return {"": f"a bend of {curvature}, {n:,} rows", "noticed": 100 * np.mean(fired)}
 
 
