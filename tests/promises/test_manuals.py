@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.test_docs import PAGES as CURRENT_PAGES
+from tests.test_docs import BLOCK, PAGES
 
 
 def program(page):
-    return "\n".join(re.findall(r"^```python\n(.*?)^```", page, re.S | re.M))
+    return "\n".join(code for code, _ in BLOCK.findall(page))
 
 
-CURRENT = {program(text) for text in CURRENT_PAGES.values()}
+CURRENT = {program(text) for text in PAGES.values()}
 PROGRAMS = {
     f"{path.stem}-{page}": program(text)
     for path in sorted(Path(__file__).with_name("manuals").glob("*.md"))
